@@ -1,0 +1,1 @@
+"""Arrays to an array: the choice of network, exposure, guide prefiltering and tiles."""

@@ -1,0 +1,48 @@
+"""Checks on the arrays that a caller hands in."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import QuellError
+
+Array = NDArray[Any]
+"""Height x width x channels of floats of any precision, with any strides."""
+
+MAX_SIDE = 65_536
+
+
+def as_array(name: str, value: Any, channels: tuple[int, ...]) -> Array:
+    """The value with three axes, without a copy, once it is known to be a usable picture."""
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError) as error:
+        raise QuellError(f"The {name} is not an array of pixels: {error}") from None
+    if array.dtype.kind != "f":
+        raise QuellError(
+            f"The {name} holds {array.dtype} values. Give floats, with 1 standing for white."
+        )
+    shaped = array[..., None] if array.ndim == 2 else array
+    if shaped.ndim != 3 or shaped.shape[2] not in channels:
+        raise QuellError(
+            f"The {name} has the shape {array.shape}. "
+            f"Give height x width x {' or '.join(map(str, channels))} channels."
+        )
+    if shaped.size == 0:
+        raise QuellError(f"The {name} is empty ({size_of(shaped)}): there is nothing to denoise.")
+    if max(shaped.shape) > MAX_SIDE:
+        raise QuellError(f"The {name} has {size_of(shaped)}, and the limit is {MAX_SIDE} a side.")
+    return shaped
+
+
+def check_same_size(arrays: Mapping[str, Array | None]) -> None:
+    sizes = {name: size_of(array) for name, array in arrays.items() if array is not None}
+    if len(set(sizes.values())) > 1:
+        listed = ", ".join(f"the {name} has {size}" for name, size in sizes.items())
+        raise QuellError(f"The passes differ in size: {listed}. Give passes of the same render.")
+
+
+def size_of(array: Array) -> str:
+    return f"{array.shape[1]} x {array.shape[0]} pixels"

@@ -1,0 +1,87 @@
+"""Which network and which encoding each kind of image gets."""
+
+from dataclasses import dataclass, replace
+
+from ..backends.protocol import Encoding, Image, Transfer
+from ..errors import OptionError, QuellError
+from ..monitor import Monitor
+from ..network.catalogue import color_family, sized
+from ..network.graph import Network
+from ..options import Options
+from .runner import Runner
+
+_INPUTS = {3: "one image", 6: "colour and albedo", 9: "colour, albedo and normal"}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    network: Network
+    encoding: Encoding
+    automatic_exposure: bool = False
+
+    def exposed_for(self, runner: Runner, main: Image) -> "Recipe":
+        """This recipe with its exposure settled, so that other images can share it."""
+        if not self.automatic_exposure:
+            return self
+        return Recipe(self.network, replace(self.encoding, scale=runner.backend.exposure(main)))
+
+    def apply(
+        self, runner: Runner, sources: list[Image], monitor: Monitor, target: Image | None = None
+    ) -> Image:
+        if target is None:
+            target = runner.backend.empty(sources[0].shape)
+        encoding = self.exposed_for(runner, sources[0]).encoding
+        runner.run(self.network, encoding, sources, target, monitor)
+        return target
+
+
+def color_recipe(runner: Runner, options: Options, guides: int) -> Recipe:
+    """For colour with no guide (0), an albedo (1), or an albedo and a normal (2)."""
+    hdr = options.hdr is not False
+    if options.lightmap == "directional":
+        family, encoding = "rtlightmap_dir", Encoding(Transfer.LINEAR, signed=True)
+    elif options.lightmap == "hdr":
+        family, encoding = "rtlightmap_hdr", Encoding(Transfer.LOG, hdr=True)
+    elif options.hdr and options.srgb:
+        raise OptionError("An sRGB-encoded picture cannot be HDR. Turn hdr or srgb off.")
+    else:
+        hdr = hdr and not options.srgb
+        family = color_family(hdr=hdr, guides=guides, clean_guides=options.prefilter != "fast")
+        transfer = Transfer.PU if hdr else Transfer.LINEAR if options.srgb else Transfer.SRGB
+        encoding = Encoding(transfer, hdr=hdr)
+    if options.lightmap != "none" and guides:
+        raise QuellError("The lightmap weights take no albedo or normal. Leave them out.")
+    return _main_recipe(runner, options, family, encoding, inputs=3 + 3 * guides)
+
+
+def albedo_recipe(runner: Runner, options: Options) -> Recipe:
+    """For an albedo as the picture itself."""
+    transfer = Transfer.LINEAR if options.srgb else Transfer.SRGB
+    return _main_recipe(runner, options, "rt_alb", Encoding(transfer), inputs=3)
+
+
+def normal_recipe(runner: Runner, options: Options) -> Recipe:
+    """For a normal as the picture itself."""
+    return _main_recipe(runner, options, "rt_nrm", Encoding(Transfer.LINEAR, signed=True), inputs=3)
+
+
+def prefilter_recipes(runner: Runner, options: Options, guides: int) -> list[Recipe]:
+    """One for each guide that is denoised before use. The colour's settings do not reach them."""
+    if options.prefilter != "accurate":
+        return []
+    plain = Options(quality=options.quality)
+    return [recipe(runner, plain) for recipe in (albedo_recipe, normal_recipe)[:guides]]
+
+
+def _main_recipe(
+    runner: Runner, options: Options, family: str, encoding: Encoding, inputs: int
+) -> Recipe:
+    network = runner.network(options.weights or sized(family, options.quality))
+    if network.inputs != inputs:
+        raise QuellError(
+            f"The weights {options.weights} take {_INPUTS[network.inputs]}, "
+            f"but there is {_INPUTS[inputs]}. Give weights that fit the passes."
+        )
+    if options.input_scale is None:
+        return Recipe(network, encoding, automatic_exposure=encoding.hdr)
+    return Recipe(network, replace(encoding, scale=options.input_scale))

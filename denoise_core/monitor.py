@@ -1,0 +1,30 @@
+"""How running work reports to whoever asked for it."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+
+log = logging.getLogger("quell")
+
+Progress = Callable[[float], object]
+"""Takes the fraction done, on the thread that asked for the work. Raising from it cancels."""
+
+
+@dataclass(frozen=True)
+class Monitor:
+    progress: Progress = lambda fraction: None
+    warn: Callable[[str], object] = log.warning
+
+    def split(self, costs: Sequence[float]) -> list["Monitor"]:
+        """A monitor for each of several steps, which share this one's progress by their costs."""
+        total = sum(costs) or 1
+        edges = [done / total for done in accumulate(costs, initial=0)]
+        return [self._between(start, end) for start, end in pairwise(edges)]
+
+    def _between(self, start: float, end: float) -> "Monitor":
+        return replace(self, progress=lambda done: self.progress(start * (1 - done) + end * done))
+
+
+QUIET = Monitor()
+"""Shows no progress, and sends warnings to the log."""

@@ -1,0 +1,219 @@
+"""Every option, declared once. Flags, Blender properties and the reference page follow from it."""
+
+import math
+import numbers
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from .errors import OptionError
+
+Group = Literal["picture", "shot", "machine"]
+Kind = Literal["choice", "switch", "integer", "number", "path", "names"]
+
+
+@dataclass(frozen=True)
+class Option:
+    """What an option means and which values it takes. A default of None stands for unset."""
+
+    group: Group
+    kind: Kind
+    default: Any
+    help: str
+    choices: Mapping[str, str] = field(default_factory=dict)
+    minimum: float = -math.inf
+    maximum: float = math.inf
+    name: str = ""
+
+    @property
+    def variable(self) -> str:
+        """The environment variable that sets a machine option."""
+        return f"QUELL_{self.name.upper()}"
+
+    @property
+    def expects(self) -> str:
+        """The values it takes, in words."""
+        span = f"from {self.minimum:g} " + (
+            f"to {self.maximum:g}" if self.maximum < math.inf else "up"
+        )
+        return {
+            "choice": "one of " + ", ".join(self.choices),
+            "switch": "true or false",
+            "integer": f"a whole number {span}",
+            "number": f"a number {span}",
+            "path": "the path of a file",
+            "names": ", ".join(self.choices) + " or a list of names",
+        }[self.kind]
+
+    def parse(self, value: Any) -> Any:
+        """The value in its one canonical form, whether it comes typed out or as an object."""
+        if value is None:
+            return self.default
+        try:
+            return self._convert(value)
+        except (KeyError, TypeError, ValueError, OverflowError):
+            raise OptionError(f"{self.name} must be {self.expects}, not {value!r}.") from None
+
+    def _convert(self, value: Any) -> Any:
+        word = str(value).strip().lower()
+        match self.kind:
+            case "choice" | "names" if word in self.choices:
+                return word
+            case "switch":
+                return {"true": True, "1": True, "false": False, "0": False}[word]
+            case "integer" | "number" if isinstance(value, str | numbers.Real):
+                number = int(word) if self.kind == "integer" else float(word)
+                if math.isfinite(number) and self.minimum <= number <= self.maximum:
+                    return number
+            case "path":
+                return Path(value)
+            case "names":
+                if names := _names(value.split(",") if isinstance(value, str) else value):
+                    return names
+        raise ValueError(value)
+
+
+def _names(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, map(str.strip, names))))
+
+
+def _option(group: Group, kind: Kind, default: Any, help: str, **limits: Any) -> Any:
+    return field(default=default, metadata={"option": Option(group, kind, default, help, **limits)})
+
+
+def _choice(group: Group, help: str, **choices: str) -> Any:
+    return _option(group, "choice", next(iter(choices)), help, choices=choices)
+
+
+@dataclass(frozen=True)
+class Options:
+    """A checked value for every option. `Options.of` also consults the environment."""
+
+    quality: str = _choice(
+        "picture",
+        "How much time to spend on the picture",
+        high="The largest network, as in Blender",
+        balanced="The standard network, as in Blender",
+        fast="The smallest network, as in Blender",
+        best="High, averaged over mirrored runs",
+    )
+    prefilter: str = _choice(
+        "picture",
+        "How to treat noise in the albedo and normal passes",
+        accurate="Denoise the guides first",
+        fast="Let the network deal with noisy guides",
+        none="Trust that the guides are clean",
+    )
+    hdr: bool | None = _option(
+        "picture", "switch", None, "Keep values above 1. Unset: true, except for files of integers"
+    )
+    srgb: bool | None = _option(
+        "picture", "switch", None, "The colour is sRGB-encoded, not linear. Unset: from the file"
+    )
+    input_scale: float | None = _option(
+        "picture",
+        "number",
+        None,
+        "Exposure at which the network sees the colour. Unset: automatic",
+        minimum=1e-30,
+        maximum=1e30,
+    )
+    lightmap: str = _choice(
+        "picture",
+        "Use the weights trained for baked light",
+        none="A camera's picture",
+        hdr="A lightmap",
+        directional="A directional lightmap, with values from -1 to 1",
+    )
+    weights: Path | None = _option(
+        "picture", "path", None, "A .tza file that replaces the colour network"
+    )
+    strength: float = _option(
+        "picture", "number", 1.0, "Below 1, mix the noisy picture back in", minimum=0, maximum=1
+    )
+    wrap: str = _choice(
+        "picture",
+        "Edges at which the picture continues on its other side",
+        none="No edge",
+        x="Left and right, as in a panorama",
+        xy="All four, as in a tiling texture",
+    )
+    alpha: str = _choice(
+        "picture",
+        "What to do with the alpha channel",
+        keep="Leave it as rendered",
+        denoise="Denoise it too",
+    )
+    passes: str | tuple[str, ...] = _option(
+        "shot",
+        "names",
+        "beauty",
+        "Which passes to denoise",
+        choices={"beauty": "The combined picture alone", "all": "Every pass that holds light"},
+    )
+    temporal: int = _option(
+        "shot", "integer", 0, "Frames on each side that steady a frame", minimum=0, maximum=4
+    )
+    backend: str = _choice(
+        "machine",
+        "What runs the network",
+        auto="The fastest that works here",
+        reference="Plain NumPy: slow, for checking the others",
+        cpu="Quell's kernel on the processor",
+        cudnn="cuDNN on an NVIDIA GPU",
+        cuda="Quell's kernels on an NVIDIA GPU",
+    )
+    device: int = _option("machine", "integer", 0, "Which GPU to use", minimum=0)
+    threads: int | None = _option(
+        "machine",
+        "integer",
+        None,
+        "Processor threads. Unset: the cores this process may use",
+        minimum=1,
+        maximum=4096,
+    )
+    max_memory: float | None = _option(
+        "machine",
+        "number",
+        None,
+        "Working memory in MB, besides the inputs, the prefiltered guides and the result. "
+        "Unset: chosen from what is free",
+        minimum=1,
+    )
+    instruction_set: str = _choice(
+        "machine",
+        "Which build of the processor kernel to use",
+        auto="The fastest that this processor runs",
+        avx512="x86-64 with AVX-512",
+        avx2="x86-64 with AVX2 and FMA",
+        neon="64-bit Arm",
+        portable="Any processor",
+    )
+
+    def __post_init__(self) -> None:
+        for name, option in OPTIONS.items():
+            object.__setattr__(self, name, option.parse(getattr(self, name)))
+
+    @classmethod
+    def of(cls, **given: Any) -> "Options":
+        """The given options; machine options that are not given come from the environment."""
+        for name in given.keys() - OPTIONS.keys():
+            raise OptionError(f"There is no option {name!r}. There are: {', '.join(OPTIONS)}.")
+        for name, option in OPTIONS.items():
+            text = os.environ.get(option.variable) if option.group == "machine" else None
+            if text and given.get(name) is None:
+                try:
+                    given[name] = option.parse(text)
+                except OptionError as error:
+                    raise OptionError(f"{option.variable}: {error}") from None
+        return cls(**given)
+
+    def in_group(self, group: Group) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in OPTIONS if OPTIONS[name].group == group}
+
+
+OPTIONS: Mapping[str, Option] = {
+    each.name: replace(each.metadata["option"], name=each.name) for each in fields(Options)
+}

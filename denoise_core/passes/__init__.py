@@ -1,0 +1,1 @@
+"""Frames to frames: pass roles, light passes and time."""

@@ -1,0 +1,55 @@
+"""What every entry point hands to the denoiser, and what it gets back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ..backends.protocol import Image
+from ..errors import QuellError
+from ..filter.arrays import Array
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Which of a frame's passes is which, by name."""
+
+    color: str
+    """The combined picture. The denoised one comes back under this name."""
+    noisy: str | None = None
+    """Where the noisy picture is, if `color` has been denoised already."""
+    albedo: str | None = None
+    normal: str | None = None
+    vector: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """The named passes of one view of one layer, with rows bottom-up as in Blender."""
+
+    passes: Mapping[str, Array]
+    """Named without their layer or view. The mapping may load a pass only when asked for it."""
+    roles: Roles
+    number: int = 0
+    layer: str = ""
+    view: str = ""
+    hdr: bool = True
+    """What the source says of its colour; it counts where the option is unset."""
+    srgb: bool = False
+    """Likewise."""
+    panorama: bool = False
+    """Its left and right edges meet, whatever the `wrap` option says."""
+    neighbour_only: bool = False
+    """It is there to steady the frames next to it, and gets no outcome of its own."""
+
+
+@dataclass(frozen=True, eq=False)
+class Denoised:
+    frame: Frame
+    passes: Mapping[str, Image]
+    """The passes to replace, each with the shape of the original."""
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Failed:
+    frame: Frame
+    error: QuellError

@@ -1,0 +1,51 @@
+"""The one road: every entry point denoises by calling `denoise_frames`."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from ..errors import Cancelled, QuellError
+from ..filter.picture import denoise_picture
+from ..filter.runner import Runner
+from ..monitor import QUIET, Monitor, Progress
+from ..options import Options
+from .frame import Denoised, Failed, Frame
+
+
+def denoise_frames(
+    runner: Runner, options: Options, frames: Iterable[Frame], progress: Progress = QUIET.progress
+) -> Iterator[Denoised | Failed]:
+    """An outcome for each frame, in the order given. One that fails does not stop the rest.
+
+    Frames come in rising order of their numbers; layers and views may be interleaved. The stream
+    is read only as far ahead as `options.temporal` needs. `progress` starts again for each frame.
+    """
+    for frame in frames:
+        if frame.neighbour_only:
+            continue
+        try:
+            yield _denoise_alone(runner, options, frame, progress)
+        except Cancelled:
+            raise
+        except QuellError as error:
+            yield Failed(frame, error)
+
+
+def denoise_still(
+    runner: Runner, options: Options, frame: Frame, progress: Progress = QUIET.progress
+) -> Denoised:
+    """A stream of one frame, whose failure is raised."""
+    (outcome,) = denoise_frames(runner, replace(options, temporal=0), [frame], progress)
+    if isinstance(outcome, Failed):
+        raise outcome.error
+    return outcome
+
+
+def _denoise_alone(runner: Runner, options: Options, frame: Frame, progress: Progress) -> Denoised:
+    roles, warnings = frame.roles, list[str]()
+    if options.hdr is None and options.srgb is None:
+        options = replace(options, hdr=frame.hdr, srgb=frame.srgb)
+    names = (roles.noisy or roles.color, roles.albedo, roles.normal)
+    color, albedo, normal = (frame.passes[name] if name else None for name in names)
+    monitor = Monitor(progress, warnings.append)
+    clean = denoise_picture(runner, options, color, albedo, normal, monitor)
+    return Denoised(frame, {roles.color: clean}, tuple(warnings))
