@@ -1,0 +1,73 @@
+"""The structures of `kernel/kernel.h`, which documents them."""
+
+from ctypes import Structure, c_double, c_int64, c_void_p
+from typing import Any
+
+from ..protocol import Image
+
+TILE = 4
+POINTS = 36
+GROUP = 6
+LINE = 16
+WAITS = 4
+ENCODE, CONVOLVE, FINISH = range(3)
+
+
+def _all(kind: Any, names: str) -> list[tuple[str, Any]]:
+    return [(name, kind) for name in names.split()]
+
+
+class Ring(Structure):
+    _fields_ = [
+        *_all(c_void_p, "data zero_row"),
+        *_all(c_int64, "rows row_stride height width channels"),
+    ]
+
+
+class Operand(Structure):
+    _fields_ = [("ring", Ring), ("weight", c_void_p), *_all(c_int64, "inputs upsampled")]
+
+
+class Stage(Structure):
+    _fields_ = [
+        *_all(c_int64, "kind width block_width operand_count"),
+        ("operands", Operand * 2),
+        *_all(c_void_p, "bias packed"),
+        *_all(c_int64, "outputs pooled"),
+        ("output", Ring),
+    ]
+
+
+class Picture(Structure):
+    _fields_ = [
+        ("data", c_void_p),
+        *_all(c_int64, "height width channels row_stride pixel_stride channel_stride"),
+    ]
+
+
+class Pixels(Structure):
+    _fields_ = [
+        ("sources", Picture * 3),
+        ("target", Picture),
+        *_all(c_int64, "source_count top left transfer hdr is_signed"),
+        ("scale", c_double),
+    ]
+
+
+class Job(Structure):
+    _fields_ = [
+        *_all(c_void_p, "stages steps unfinished"),
+        ("tickets", c_int64),
+        ("pixels", Pixels),
+        *_all(c_int64, "cancelled next_ticket"),
+    ]
+
+
+class Worker(Structure):
+    _fields_ = [*_all(c_void_p, "scratch ticks"), *_all(c_int64, "step ticket holds_ticket")]
+
+
+def picture(image: Image) -> Picture:
+    row, pixel, channel = (stride // image.itemsize for stride in image.strides)
+    # A stride of zero lets a single channel be read as three.
+    return Picture(image.ctypes.data, *image.shape, row, pixel, channel * (image.shape[2] > 1))

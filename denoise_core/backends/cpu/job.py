@@ -1,0 +1,102 @@
+"""Binding a plan to memory: the structures that the kernel works from."""
+
+from collections.abc import Sequence
+from ctypes import Array, addressof
+
+import numpy as np
+
+from ...network.graph import INPUT, Network, align
+from ...network.stages import Stage, fuse
+from ..protocol import Encoding, Image
+from . import abi
+from .plan import Plan, padded_inputs
+
+
+def aligned_zeros(size: int) -> Image:
+    """Floats that start on a cache line."""
+    raw = np.zeros(size + abi.LINE, np.float32)
+    start = -(raw.ctypes.data // raw.itemsize) % abi.LINE
+    return raw[start : start + size]
+
+
+def _packed_size(stage: Stage) -> int:
+    return abi.POINTS * padded_inputs(stage) * align(len(stage.bias), abi.LINE)
+
+
+class Weights:
+    """Room for a network's weights as the kernel wants them. The first job fills it."""
+
+    def __init__(self, network: Network) -> None:
+        stages = fuse(network)
+        ends = np.cumsum([_packed_size(stage) for stage in stages])
+        self.packed = np.split(aligned_zeros(ends[-1]), ends[:-1])
+        self.biases = [np.pad(stage.bias, (0, -len(stage.bias) % abi.LINE)) for stage in stages]
+        self.filled = False
+
+    @staticmethod
+    def bytes_for(network: Network) -> int:
+        return 4 * sum(map(_packed_size, fuse(network)))
+
+
+class Job:
+    """One run of a plan. It keeps alive all the memory that its structures point to."""
+
+    def __init__(self, plan: Plan, weights: Weights, arena: Image, pixels: abi.Pixels) -> None:
+        self.buffers: list[np.ndarray] = []
+        self._free = arena
+        steps, unfinished = plan.steps
+        self.stages = self._stages(plan, weights)
+        self.ticks = np.zeros((plan.threads, align(len(self.stages), abi.LINE)), np.int64)
+        self.workers = [
+            abi.Worker(self._keep(self._take(plan.scratch_size)), self._keep(ticks))
+            for ticks in self.ticks
+        ]
+        tables = self._keep(steps), self._keep(unfinished.copy())
+        self.shared = abi.Job(addressof(self.stages), *tables, unfinished.sum(), pixels)
+
+    def _stages(self, plan: Plan, weights: Weights) -> Array[abi.Stage]:
+        rings = self._rings(plan)
+        stages = (abi.Stage * len(plan.tracks))()
+        stages[0].output = rings[INPUT]
+        for bound, track, block_width in zip(stages, plan.tracks, plan.block_widths, strict=True):
+            bound.width, bound.block_width = plan.width >> track.level, block_width
+        parts = zip(stages[1:], plan.stages, weights.packed, weights.biases, strict=True)
+        for bound, stage, packed, bias in parts:
+            bound.kind = abi.CONVOLVE if stage.output in rings else abi.FINISH
+            bound.output = rings.get(stage.output, abi.Ring())
+            bound.packed, bound.bias = self._keep(packed), self._keep(bias)
+            bound.outputs, bound.pooled = len(stage.bias), stage.pooled
+            bound.operand_count = len(stage.operands)
+            for index, operand in enumerate(stage.operands):
+                weight = None if weights.filled else self._keep(np.ascontiguousarray(operand.weight))
+                bound.operands[index] = abi.Operand(
+                    rings[operand.tensor], weight, operand.weight.shape[1], operand.upsampled
+                )
+        return stages
+
+    def _rings(self, plan: Plan) -> dict[str, abi.Ring]:
+        zero_row = self._take(plan.zero_row_size)
+        zero_row[:] = 0
+        zeros, rings = self._keep(zero_row), {}
+        for name, ring in plan.rings.items():
+            rows = self._take(ring.size).reshape(ring.rows, ring.row_stride)
+            rows[:, : ring.channels] = rows[:, (1 + ring.width) * ring.channels :] = 0
+            size = ring.height, ring.width, ring.channels
+            rings[name] = abi.Ring(self._keep(rows), zeros, *rows.shape, *size)
+        return rings
+
+    def _take(self, size: int) -> Image:
+        taken, self._free = self._free[:size], self._free[size:]
+        return taken
+
+    def _keep(self, array: np.ndarray) -> int:
+        self.buffers.append(array)
+        return array.ctypes.data
+
+
+def describe_pixels(
+    encoding: Encoding, sources: Sequence[Image], target: Image, origin: tuple[int, int]
+) -> abi.Pixels:
+    pictures = tuple(map(abi.picture, sources))
+    curve = encoding.transfer, encoding.hdr, encoding.signed, encoding.scale
+    return abi.Pixels(pictures, abi.picture(target), len(sources), *origin, *curve)

@@ -1,0 +1,74 @@
+// The last convolution. Three outputs cannot fill a vector, so here the inputs do: it is a direct
+// convolution whose lanes are added up at the end.
+#include "kernel.h"
+
+typedef float quad __attribute__((vector_size(16)));
+typedef float loose_quad __attribute__((vector_size(16), aligned(4), may_alias));
+
+// Row by row, vector by vector, column by column, output by output. `packed` starts as zeros.
+void pack_finish(const Stage *stage) {
+  const Operand *operand = stage->operands;
+  const count vectors = operand->ring.channels / LANES;
+  for (count output = 0; output < 3; output++) {
+    for (count input = 0; input < operand->inputs; input++) {
+      for (int tap = 0; tap < 9; tap++) {
+        const count vector = ((tap / 3 * vectors + input / LANES) * 3 + tap % 3) * 3 + output;
+        stage->packed[vector * LANES + input % LANES] =
+            operand->weight[(output * operand->inputs + input) * 9 + tap];
+      }
+    }
+  }
+}
+
+INLINE quad fold(vec v) {
+  const union {
+    vec whole;
+    quad parts[LANES / 4];
+  } split = {v};
+  quad sum = split.parts[0];
+  UNROLL for (int part = 1; part < LANES / 4; part++) sum += split.parts[part];
+  return sum;
+}
+
+INLINE quad add_pairs(quad a, quad b) {
+  return __builtin_shufflevector(a, b, 0, 2, 4, 6) + __builtin_shufflevector(a, b, 1, 3, 5, 7);
+}
+
+static void convolve_row(const Stage *stage, count y, count x, count width, float *rgb) {
+  const Ring *ring = &stage->operands[0].ring;
+  const count stride = ring->channels;
+  const float *rows[3], *bias = stage->bias;
+  for (int row = 0; row < 3; row++) rows[row] = pixel_at(ring, y + row - 1, x - 1);
+
+  for (count start = 0; start < width; start += TILE) {
+    vec sums[TILE * 3] = {0};
+    const float *weights = stage->packed;
+    for (int row = 0; row < 3; row++) {
+      for (count channel = 0; channel < stride; channel += LANES) {
+        const float *in = rows[row] + start * stride + channel;
+        _Pragma("GCC unroll 1") for (int tap = 0; tap < 3; tap++, in += stride) {
+          UNROLL for (int i = 0; i < TILE * 3; i++) {
+            sums[i] += load(in + i / 3 * stride) * load(weights + i % 3 * LANES);
+          }
+          weights += 3 * LANES;
+        }
+      }
+    }
+    UNROLL for (int i = 0; i < TILE * 3; i += 4) {
+      const quad total = add_pairs(add_pairs(fold(sums[i]), fold(sums[i + 1])),
+                                   add_pairs(fold(sums[i + 2]), fold(sums[i + 3])));
+      const quad biases = {bias[i % 3], bias[(i + 1) % 3], bias[(i + 2) % 3], bias[i % 3]};
+      *(loose_quad *)(rgb + start * 3 + i) = total + biases;
+    }
+  }
+}
+
+void finish(const Stage *stage, const Pixels *pixels, Block block, float *scratch) {
+  const count left = most(block.x, pixels->left);
+  const count right = least(block.x + block.width, pixels->left + pixels->target.width);
+  const count bottom = least(block.y + TILE, pixels->top + pixels->target.height);
+  for (count y = most(block.y, pixels->top); y < bottom && left < right; y++) {
+    convolve_row(stage, y, left, right - left, scratch);
+    decode(pixels, scratch, y - pixels->top, left - pixels->left, right - left);
+  }
+}

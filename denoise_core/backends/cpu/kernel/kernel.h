@@ -1,0 +1,104 @@
+// What Python hands to the kernel; `abi.py` mirrors it. Sizes and strides count floats.
+#pragma once
+#include "vector.h"
+
+#ifdef _WIN32
+#define EXPORT __declspec(dllexport)
+#else
+#define EXPORT __attribute__((visibility("default")))
+#endif
+
+typedef int64_t count;
+
+enum {
+  TILE = 4,          // a Winograd tile gives 4x4 pixels, so a band of rows is 4 high
+  SPAN = TILE + 2,   // from 6x6 pixels
+  POINTS = SPAN * SPAN,
+  LINE = 16,         // floats in a cache line; convolutions' channels are padded to whole lines
+};
+
+// The latest rows of a tensor, channels last, with zeros to the left and right of each row.
+typedef struct {
+  float *data, *zero_row;
+  count rows, row_stride;
+  count height, width, channels;
+} Ring;
+
+typedef struct {
+  Ring ring;
+  const float *weight;  // outputs x inputs x 3 x 3
+  count inputs, upsampled;
+} Operand;
+
+enum { ENCODE, CONVOLVE, FINISH };
+
+typedef struct {
+  count kind, width, block_width;
+  count operand_count;
+  Operand operands[2];
+  const float *bias;
+  float *packed;  // the weights in the order of use, from quell_pack
+  count outputs, pooled;
+  Ring output;
+} Stage;
+
+typedef struct {
+  float *data;
+  count height, width, channels;
+  count row_stride, pixel_stride, channel_stride;
+} Picture;
+
+enum { LINEAR, SRGB, PU, LOG };
+
+typedef struct {
+  Picture sources[3], target;
+  count source_count;
+  count top, left;  // of the target within the sources
+  count transfer, hdr, is_signed;
+  double scale;
+} Pixels;
+
+// One band of one stage. Each of its blocks has a ticket, and is worked on by one thread.
+typedef struct {
+  count stage, band;
+  count first_ticket, end_ticket;
+  count counter;      // its place in Job.unfinished
+  count waits[4][2];  // ranges of counters that must reach zero before it starts
+} Step;
+
+typedef struct {
+  const Stage *stages;
+  const Step *steps;
+  count *unfinished;  // blocks, for each band of each stage
+  count tickets;
+  Pixels pixels;
+  count cancelled, next_ticket;
+} Job;
+
+typedef struct {
+  float *scratch;
+  count *ticks;  // time spent in each stage
+  count step, ticket, holds_ticket;
+} Worker;
+
+// Rows y to y + TILE and columns x to x + width of a stage.
+typedef struct {
+  count y, x, width;
+} Block;
+
+INLINE count least(count a, count b) { return a < b ? a : b; }
+INLINE count most(count a, count b) { return a > b ? a : b; }
+INLINE count round_up(count n, count multiple) { return (n + multiple - 1) / multiple * multiple; }
+
+INLINE float *pixel_at(const Ring *ring, count y, count x) {
+  int inside = y >= 0 && y < ring->height;
+  float *row = inside ? ring->data + y % ring->rows * ring->row_stride : ring->zero_row;
+  return row + (x + 1) * ring->channels;
+}
+
+void encode(const Pixels *pixels, const Ring *input, Block block, float *scratch);
+void convolve(const Stage *stage, Block block, float *scratch);
+void finish(const Stage *stage, const Pixels *pixels, Block block, float *scratch);
+void decode(const Pixels *pixels, float *rgb, count y, count x, count width);
+void pack_convolve(const Stage *stage);
+void pack_finish(const Stage *stage);

@@ -1,0 +1,40 @@
+// What this processor can do.
+#include "kernel.h"
+
+#ifdef __x86_64__
+#include <cpuid.h>
+
+INLINE int has(uint32_t flags, uint32_t wanted) { return (flags & wanted) == wanted; }
+
+// 3 if the processor and the system run x86-64-v3 (AVX2), 4 for v4 (AVX-512), or else 1.
+EXPORT count quell_x86_level(void) {
+  uint32_t a, b, c, d, saved_registers;
+  if (!__get_cpuid(1, &a, &b, &c, &d)) return 1;
+  if (!has(c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C | bit_MOVBE)) return 1;
+  __asm__("xgetbv" : "=a"(saved_registers), "=d"(d) : "c"(0));
+  if (!has(saved_registers, 0x06) || !__get_cpuid_count(7, 0, &a, &b, &c, &d)) return 1;
+  if (!has(b, bit_AVX2 | bit_BMI | bit_BMI2)) return 1;
+  const uint32_t v4 = bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL;
+  return has(b, v4) && has(saved_registers, 0xe0) ? 4 : 3;
+}
+#endif
+
+// Multiply-adds on registers alone, to be timed. Returns how many it did.
+EXPORT count quell_exercise(count rounds) {
+  enum { CHAINS = GROUP * PANEL };
+  volatile float unknown = 0.5f;  // keeps the compiler from doing the sums itself
+  const vec half = splat(unknown);
+  vec sums[CHAINS];
+  UNROLL for (int i = 0; i < CHAINS; i++) sums[i] = splat(unknown);
+  for (count round = 0; round < rounds; round++) {
+    _Pragma("GCC unroll 24") for (int i = 0; i < CHAINS; i++) sums[i] = sums[i] * half + half;
+  }
+  for (int i = 1; i < CHAINS; i++) sums[0] += sums[i];
+  for (int lane = 0; lane < LANES; lane++) unknown = sums[0][lane];
+  return rounds * CHAINS * LANES;
+}
+
+#ifdef _WIN32
+// The library has no C runtime to supply its entry point.
+int _DllMainCRTStartup(void *module, unsigned reason, void *reserved) { return 1; }
+#endif

@@ -1,0 +1,112 @@
+// Exposure, encoding and decoding, as `reference/pixels.py` specifies them.
+#include <float.h>
+
+#include "kernel.h"
+
+static const float A = 1412.83765f, B = 1.64593172f, C = 0.431384981f, D = -2.94139609e-3f;
+static const float E = 0.192653254f, F = 6.26026094e-3f, G = 0.998620152f;
+static const float Y0 = 1.5794576e-6f, Y1 = 3.22087631e-2f, X0 = 2.23151711e-3f, X1 = 0.370974749f;
+static const float PU_MAX = 3.13511901f, LOG_MAX = 11.0898818f;  // the curves' values at 65504
+
+INLINE vec forward(vec y, count transfer) {
+  if (transfer == SRGB) {
+    return choose(y <= 0.0031308f, 12.92f * y, 1.055f * power(y, 1 / 2.4f) - 0.055f);
+  }
+  if (transfer == PU) {
+    vec ln = logarithm(choose(y <= Y1, y, y + F));
+    vec curved = choose(y <= Y1, B * exponential(C * ln) + D, E * ln + G);
+    return choose(y <= Y0, A * y, curved) * (1 / PU_MAX);
+  }
+  return transfer == LOG ? logarithm(y + 1) * (1 / LOG_MAX) : y;
+}
+
+INLINE vec inverse(vec x, count transfer) {
+  if (transfer == SRGB) {
+    return choose(x <= 0.04045f, x * (1 / 12.92f), power((x + 0.055f) * (1 / 1.055f), 2.4f));
+  }
+  if (transfer == PU) {
+    x *= PU_MAX;
+    vec ln = choose(x <= X1, logarithm((x - D) * (1 / B)) * (1 / C), (x - G) * (1 / E));
+    return choose(x <= X0, x * (1 / A), exponential(ln) - choose(x <= X1, splat(0), splat(F)));
+  }
+  return transfer == LOG ? exponential(x * LOG_MAX) - 1 : x;
+}
+
+INLINE float *picture_at(const Picture *picture, count y, count x) {
+  return picture->data + y * picture->row_stride + x * picture->pixel_stride;
+}
+
+// Copies pixels of three channels between any two layouts.
+INLINE void copy_pixels(const float *restrict from, count from_pixel, count from_channel,
+                        float *restrict to, count to_pixel, count to_channel, count pixels) {
+  for (count x = 0; x < pixels; x++) {
+    UNROLL for (int c = 0; c < 3; c++) {
+      to[x * to_pixel + c * to_channel] = from[x * from_pixel + c * from_channel];
+    }
+  }
+}
+
+static void encode_values(const Pixels *pixels, count source, float *values, count length) {
+  const float scale = source ? 1 : (float)pixels->scale;
+  const float high = !source && pixels->hdr ? FLT_MAX : 1;
+  const count is_signed = source ? source == 2 : pixels->is_signed;
+  const count transfer = source ? LINEAR : pixels->transfer;
+  for (count i = 0; i < length; i += LANES) {
+    vec value = clamp(load(values + i) * scale, is_signed ? -1 : 0, high);
+    store(values + i, forward(is_signed ? value * 0.5f + 0.5f : value, transfer));
+  }
+}
+
+void encode(const Pixels *pixels, const Ring *input, Block block, float *scratch) {
+  for (count y = block.y; y < block.y + TILE; y++) {
+    float *row = pixel_at(input, y, block.x);
+    const Picture *from = pixels->sources;
+    const count width = y < from->height ? most(least(block.width, from->width - block.x), 0) : 0;
+    for (count source = 0; width && source < pixels->source_count; source++, from++) {
+      copy_pixels(picture_at(from, y, block.x), from->pixel_stride, from->channel_stride,  //
+                  scratch, 3, 1, width);
+      encode_values(pixels, source, scratch, 3 * width);
+      copy_pixels(scratch, 3, 1, row + 3 * source, input->channels, 1, width);
+    }
+    for (count i = width * input->channels; i < block.width * input->channels; i++) row[i] = 0;
+  }
+}
+
+void decode(const Pixels *pixels, float *rgb, count y, count x, count width) {
+  const Picture *to = &pixels->target;
+  for (count i = 0; i < 3 * width; i += LANES) {
+    store(rgb + i, inverse(clamp(load(rgb + i), 0, FLT_MAX), pixels->transfer));
+  }
+  for (float *pixel = rgb; to->channels == 1 && pixel < rgb + 3 * width; pixel += 3) {
+    pixel[0] = pixel[1] = pixel[2] = (pixel[0] + pixel[1] + pixel[2]) / 3;
+  }
+  const float unscale = (float)(1 / pixels->scale);
+  for (count i = 0; i < 3 * width; i += LANES) {
+    vec value = pixels->is_signed ? load(rgb + i) * 2 - 1 : load(rgb + i);
+    store(rgb + i, (pixels->hdr ? value : smaller(value, splat(1))) * unscale);
+  }
+  copy_pixels(rgb, 3, 1, picture_at(to, y, x), to->pixel_stride, to->channel_stride, width);
+}
+
+// The mean luminance of each bin, in rows `first` to `end` of a grid of bins.
+EXPORT void quell_bin_luminance(const Picture *color, count rows, count columns, count first,
+                                count end, float *means) {
+  for (count bin = first * columns; bin < end * columns; bin++) {
+    const count row = bin / columns, column = bin % columns;
+    const count top = row * color->height / rows, bottom = (row + 1) * color->height / rows;
+    const count left = column * color->width / columns;
+    const count width = (column + 1) * color->width / columns - left;
+    float sums[3] = {0};
+    for (count y = top; y < bottom; y++) {
+      const float *pixel = picture_at(color, y, left);
+      for (count x = 0; x < width; x++, pixel += color->pixel_stride) {
+        UNROLL for (int c = 0; c < 3; c++) {
+          const float value = pixel[c * color->channel_stride];
+          sums[c] += value > 0 ? value : 0;
+        }
+      }
+    }
+    const float sum = 0.212671f * sums[0] + 0.715160f * sums[1] + 0.072169f * sums[2];
+    means[bin] = (sum < FLT_MAX ? sum : FLT_MAX) / (float)(width * (bottom - top));
+  }
+}
