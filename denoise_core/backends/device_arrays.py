@@ -1,0 +1,48 @@
+"""Callers' arrays that already lie on a GPU. CuPy is imported only once one turns up."""
+
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .protocol import Backend, Image
+
+# DLPack's numbers for CUDA memory and CUDA managed memory.
+_CUDA_DEVICE_TYPES = (2, 13)
+
+
+def on_device(value: Any) -> bool:
+    return (
+        not isinstance(value, np.ndarray)
+        and hasattr(value, "__dlpack_device__")
+        and value.__dlpack_device__()[0] in _CUDA_DEVICE_TYPES
+    )
+
+
+def as_ndarray(value: Any) -> NDArray[Any]:
+    """A NumPy array, or for a tensor on a GPU a CuPy array. Neither is a copy if it can be a view."""
+    if not on_device(value):
+        return np.asarray(value)
+    try:
+        cupy = import_module("cupy")
+        array: NDArray[Any] = value if isinstance(value, cupy.ndarray) else cupy.from_dlpack(value)
+    except ImportError:
+        raise TypeError("it is on a GPU, and CuPy is not installed to read it.") from None
+    except (BufferError, RuntimeError) as error:
+        raise TypeError(str(error)) from None
+    return array
+
+
+def to_host(array: Any) -> NDArray[Any]:
+    host: NDArray[Any] = array.get() if on_device(array) else array
+    return host
+
+
+def deliver(backend: Backend, image: Image, like: Any) -> Image:
+    """A back end's image, moved to where the caller's array `like` lies."""
+    if not on_device(like):
+        return backend.download(image)
+    with like.device:
+        delivered: Image = import_module("cupy").asarray(image)
+    return delivered
