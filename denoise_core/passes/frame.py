@@ -1,6 +1,6 @@
 """What every entry point hands to the denoiser, and what it gets back."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from ..backends.protocol import Image
@@ -39,6 +39,12 @@ class Frame:
     """Its left and right edges meet, whatever the `wrap` option says."""
     neighbour_only: bool = False
     """It is there to steady the frames next to it, and gets no outcome of its own."""
+    islands: Array | None = None
+    """For a bake: height x width labels of its UV islands (0 for none), or a mask of them all."""
+    margin: int = 0
+    """For a bake: how many texels around the islands take their denoised colour."""
+    elsewhere: Collection[str] = ()
+    """The passes of the render's other layers: the `passes` option may name them too."""
 
 
 @dataclass(frozen=True, eq=False)
