@@ -1,14 +1,119 @@
 """Finding out from their names which pass is which."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 from ..errors import QuellError
 from .frame import Roles
 
+NOTHING = "none"
+"""Chosen as a guide, it says to do without."""
 
-def find_roles(names: Collection[str]) -> Roles:
-    """The roles among the passes of one view of one layer."""
-    if "Combined" not in names:
-        raise QuellError(f"There is no colour pass among: {', '.join(names)}.")
-    usual = ("Noisy Image", "Denoising Albedo", "Denoising Normal", "Vector")
-    return Roles("Combined", *(name if name in names else None for name in usual))
+
+@dataclass(frozen=True)
+class Renderer:
+    """The names that one renderer gives to each role, the most suitable first."""
+
+    name: str
+    color: Sequence[str]
+    albedo: Sequence[str]
+    normal: Sequence[str]
+    vector: Sequence[str] = ()
+    """Only vectors that mean what Blender's do."""
+    noisy: Sequence[str] = ()
+    known_by: Sequence[str] = ()
+    """For names that mean something else elsewhere: they count only beside one of these."""
+
+
+RENDERERS = (
+    Renderer(
+        "Blender",
+        ["Combined", "Image", "Noisy Image"],
+        ["Denoising Albedo"],
+        ["Denoising Normal"],
+        vector=["Vector"],
+        noisy=["Noisy Image"],
+    ),
+    Renderer(
+        "Arnold", ["RGBA"], ["denoise_albedo", "diffuse_albedo", "albedo"], ["N", "N_denoise"]
+    ),
+    Renderer(
+        "V-Ray",
+        ["RGBA"],
+        ["diffuse"],
+        ["normals", "bumpNormals"],
+        known_by=["normals", "bumpNormals", "lighting", "GI"],
+    ),
+    Renderer("RenderMan", ["Ci"], ["albedo"], ["normal", "Nn"]),
+    Renderer("Karma", ["C"], ["albedo"], ["N"]),
+    Renderer("pbrt", ["RGBA"], ["Albedo"], ["Ns", "N"]),
+    Renderer("Redshift", ["RGBA"], ["DiffuseFilter"], ["BumpNormals", "N"]),
+    Renderer("any other", ["RGBA", "RGB", "beauty", "color"], ["albedo"], ["normal", "normals"]),
+)
+
+
+def find_roles(names: Collection[str], chosen: Mapping[str, str] | None = None) -> Roles:
+    """The roles among the passes of one view of one layer. `chosen` settles some by hand."""
+    given = {role: named(name, names) for role, name in (chosen or {}).items()}
+
+    def find(role: str) -> str | None:
+        return given[role] if role in given else find_role(role, names)
+
+    color = find("color")
+    if color is None:
+        raise QuellError(
+            f"There is no colour pass among: {', '.join(names)}. Name one with --color."
+        )
+    albedo = find("albedo")
+    is_beauty = any(_matches(row.color, [color]) for row in RENDERERS if row.noisy)
+    noisy = find("noisy") if is_beauty else None
+    normal = find("normal") if albedo else given.get("normal")
+    return Roles(color, noisy if noisy != color else None, albedo, normal, find("vector"))
+
+
+def find_role(role: str, names: Collection[str]) -> str | None:
+    """The pass for one role, as the renderers that explain most of the passes would have it."""
+    rows = [row for row in RENDERERS if not row.known_by or _matches(row.known_by, names)]
+    offers = [(_fit(row, names), _matches(getattr(row, role), names)) for row in rows]
+    best = max((fit for fit, offer in offers if offer), default=0)
+    candidates = sorted({name for fit, offer in offers if fit == best for name in offer})
+    if len(candidates) > 1:
+        raise QuellError(
+            f"The {role} could be any of: {', '.join(candidates)}. Choose one with --{role}."
+        )
+    return candidates[0] if candidates else None
+
+
+def could_be(role: str, name: str) -> bool:
+    return any(_matches(getattr(row, role), [name]) for row in RENDERERS)
+
+
+def named(wanted: str, names: Collection[str]) -> str | None:
+    """The pass that a user means by a name, however they spell it."""
+    if wanted in names:
+        return wanted
+    if wanted.lower() == NOTHING:
+        return None
+    found = [name for name in names if _plain(name) == _plain(wanted)]
+    if len(found) != 1:
+        raise QuellError(
+            f"There is no pass {wanted!r}. Choose one of: {', '.join(found or names)}."
+        )
+    return found[0]
+
+
+def _fit(row: Renderer, names: Collection[str]) -> int:
+    return sum(bool(_matches(usual, names)) for usual in (row.color, row.albedo, row.normal))
+
+
+def _matches(usual: Iterable[str], names: Collection[str]) -> list[str]:
+    """The passes that bear the first of the usual names that any of them bears."""
+    for wanted in map(_plain, usual):
+        if found := [name for name in names if _plain(name.rpartition(".")[2]) == wanted]:
+            return found
+    return []
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[ _-]", "", name.casefold())

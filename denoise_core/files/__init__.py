@@ -1,0 +1,1 @@
+"""Image files to frames, and denoised frames back into image files."""

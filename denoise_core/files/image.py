@@ -1,0 +1,177 @@
+"""An image file's headers and pixels, exactly as stored, through OpenImageIO."""
+
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import OpenImageIO as oiio  # noqa: N813 (its documented short name)
+from numpy.typing import NDArray
+
+from ..errors import QuellError
+from ..filter.arrays import MAX_SIDE
+
+MAX_CHANNELS = 1024
+MAX_PARTS = 1024
+EXR = "openexr"
+_NEWER_EXR_READER = "openexr:core"
+
+Pixels = NDArray[Any]
+"""Height x width x channels, rows top-down, in the file's own number type."""
+
+
+@dataclass(frozen=True, eq=False)
+class Header:
+    path: Path
+    format: str
+    specs: tuple[oiio.ImageSpec, ...]
+    """One for each part of an EXR, or each page of a TIFF."""
+    mipmapped: bool
+
+
+@dataclass(frozen=True, eq=False)
+class ImageFile:
+    header: Header
+    parts: tuple[Pixels, ...]
+
+
+def read_header(path: Path) -> Header:
+    with _opened(path) as reader:
+        return _header(path, reader)
+
+
+def read_image(path: Path) -> ImageFile:
+    with _opened(path) as reader:
+        header = _header(path, reader)
+        return ImageFile(header, tuple(_pixels(reader, *part) for part in enumerate(header.specs)))
+
+
+def id_channels(spec: oiio.ImageSpec) -> list[int]:
+    """The 32-bit integer channels of a part that has floats too. Pixels holds their bits."""
+    return [index for index, kind in enumerate(spec.channelformats) if kind.basetype == oiio.UINT32]
+
+
+def library_name(path: Path) -> str:
+    try:
+        return str(path).encode().decode()
+    except UnicodeError:
+        raise OSError(errno.EILSEQ, "its path is not valid UTF-8") from None
+
+
+class _UnreadableError(Exception):
+    """Its message is a clause that says why."""
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[oiio.ImageInput]:
+    reader = None
+    try:
+        reader = _open(path)
+        yield reader
+    except OSError as error:
+        raise QuellError(f"Cannot read {path}: {error.strerror}.") from None
+    except MemoryError:
+        raise QuellError(f"Cannot read {path}: it does not fit in memory.") from None
+    except (_UnreadableError, UnicodeDecodeError) as error:
+        raise QuellError(f"Cannot read {path}: {error}.") from None
+    finally:
+        if reader:
+            reader.close()
+
+
+def _open(path: Path) -> oiio.ImageInput:
+    if path.exists() and not path.is_file():
+        raise _UnreadableError("it is not a file")
+    with path.open("rb") as file:
+        if not file.read(1):
+            raise _UnreadableError("it is empty. Render or copy it again")
+    config = oiio.ImageSpec()
+    config.attribute("oiio:UnassociatedAlpha", 1)
+    reader = oiio.ImageInput.open(library_name(path), config)
+    if not reader and oiio.get_int_attribute(_NEWER_EXR_READER):
+        oiio.geterror()
+        oiio.attribute(_NEWER_EXR_READER, 0)  # only the older one reads subsampled chroma
+        reader = oiio.ImageInput.open(library_name(path), config)
+        oiio.attribute(_NEWER_EXR_READER, 1)
+    if not reader:
+        raise _UnreadableError(
+            f"it is no image, is damaged, or passes the limits of {MAX_SIDE} pixels a side and "
+            f"{MAX_CHANNELS} channels ({_first_line(oiio.geterror())})"
+        )
+    return reader
+
+
+def _header(path: Path, reader: oiio.ImageInput) -> Header:
+    specs: list[oiio.ImageSpec] = []
+    mipmapped = False
+    while reader.seek_subimage(len(specs), 0):
+        specs.append(oiio.ImageSpec(reader.spec()))
+        _check_limits(specs[-1], len(specs))
+        if reader.format_name() == EXR:
+            _check_ends(reader, len(specs) - 1, specs[-1])
+        mipmapped |= reader.seek_subimage(len(specs) - 1, 1)
+        reader.geterror()
+    if not specs or len(specs) < specs[0].get_int_attribute("oiio:subimages"):
+        raise _damaged(reader)
+    reader.geterror()
+    return Header(path, reader.format_name(), tuple(specs), mipmapped)
+
+
+def _check_limits(spec: oiio.ImageSpec, parts: int) -> None:
+    if spec.deep or spec.depth > 1:
+        kind = "a deep image" if spec.deep else "a volume"
+        raise _UnreadableError(f"it is {kind}, and Quell denoises flat images. Flatten it first")
+    if min(spec.width, spec.height, spec.nchannels) < 1:
+        raise _UnreadableError("it has no pixels")
+    for count, limit, what in (
+        (max(spec.width, spec.height), MAX_SIDE, "pixels a side"),
+        (spec.nchannels, MAX_CHANNELS, "channels"),
+        (parts, MAX_PARTS, "parts"),
+    ):
+        if count > limit:
+            raise _UnreadableError(f"it claims {count} {what}, and the limit is {limit}")
+    _ = spec.channelnames  # raises unless they are UTF-8
+
+
+def _check_ends(reader: oiio.ImageInput, part: int, spec: oiio.ImageSpec) -> None:
+    """Find out that a file is cut short before spending time and memory on the rest of it."""
+    for row in (spec.height - 1, 0):
+        if spec.tile_width:
+            x = spec.x + (spec.width - 1) // spec.tile_width * spec.tile_width
+            y = spec.y + row // spec.tile_height * spec.tile_height
+            right, bottom = spec.x + spec.width, spec.y + spec.height
+            end = reader.read_tiles(
+                part, 0, x, right, y, min(y + spec.tile_height, bottom), 0, 1, 0, 1
+            )
+        else:
+            end = reader.read_scanlines(
+                part, 0, spec.y + row, spec.y + row + 1, 0, 0, spec.nchannels
+            )
+        if end is None:
+            raise _damaged(reader)
+
+
+def _pixels(reader: oiio.ImageInput, part: int, spec: oiio.ImageSpec) -> Pixels:
+    def read(first: int, end: int, kind: Any) -> Pixels:
+        pixels = reader.read_image(part, 0, first, end, kind)
+        if pixels is None or reader.has_error:
+            raise _damaged(reader)
+        return pixels.reshape(spec.height, spec.width, end - first)
+
+    pixels = read(0, spec.nchannels, oiio.FLOAT if spec.channelformats else spec.format)
+    for index in id_channels(spec):
+        pixels.view(np.uint32)[..., index] = read(index, index + 1, oiio.UINT32)[..., 0]
+    pixels.flags.writeable = False
+    return pixels
+
+
+def _damaged(reader: oiio.ImageInput) -> _UnreadableError:
+    detail = _first_line(reader.geterror())
+    return _UnreadableError(f"it is truncated or damaged ({detail}). Render or copy it again")
+
+
+def _first_line(message: str) -> str:
+    return message.strip().partition("\n")[0].rstrip(". ")

@@ -1,0 +1,69 @@
+"""A file's passes as arrays, with rows bottom-up."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import OpenImageIO as oiio  # noqa: N813 (its documented short name)
+
+from ..filter.arrays import Array
+from .encoding import to_floats
+from .image import ImageFile, read_image
+from .layout import Key, Place, find_passes
+
+
+class Passes(Mapping[str, Array]):
+    """Makes each array when it is asked for: most passes of a file never are."""
+
+    def __init__(self, makers: Mapping[str, Callable[[], Array]]) -> None:
+        self._makers = makers
+
+    def __getitem__(self, name: str) -> Array:
+        return self._makers[name]()
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._makers
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._makers)
+
+    def __len__(self) -> int:
+        return len(self._makers)
+
+
+def read_passes(path: Path) -> dict[Key, Passes]:
+    """Every pass by layer and view, as floats that are otherwise as stored. Read-only."""
+    image = read_image(path)
+    return {
+        key: Passes({name: partial(pass_of, image, place) for name, place in places.items()})
+        for key, places in find_passes(image.header).items()
+    }
+
+
+def pass_of(image: ImageFile, place: Place, window: oiio.ImageSpec | None = None) -> Array:
+    """One pass, cropped or padded with zeros to another part's data window if one is given."""
+    pixels = to_floats(image.parts[place.part][..., channel_index(place)])
+    own = image.header.specs[place.part]
+    if window is not None and window_of(window) != window_of(own):
+        padded = np.zeros((window.height, window.width, len(place.channels)), pixels.dtype)
+        padded[overlap(window, own)] = pixels[overlap(own, window)]
+        pixels = padded
+    return pixels[::-1]
+
+
+def channel_index(place: Place) -> slice | list[int]:
+    """A slice where possible, because that takes the channels without a copy."""
+    first, end = place.channels[0], place.channels[-1] + 1
+    return slice(first, end) if place.channels == tuple(range(first, end)) else [*place.channels]
+
+
+def window_of(spec: oiio.ImageSpec) -> tuple[int, int, int, int]:
+    return spec.x, spec.y, spec.width, spec.height
+
+
+def overlap(spec: oiio.ImageSpec, other: oiio.ImageSpec) -> tuple[slice, slice]:
+    """The rows and columns of one data window that lie in the other too."""
+    rows = np.clip([other.y - spec.y, other.y + other.height - spec.y], 0, spec.height)
+    columns = np.clip([other.x - spec.x, other.x + other.width - spec.x], 0, spec.width)
+    return slice(*rows), slice(*columns)

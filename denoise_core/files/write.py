@@ -1,0 +1,105 @@
+"""Writing pixels under their headers, through OpenImageIO."""
+
+import mmap
+import struct
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import OpenImageIO as oiio  # noqa: N813 (its documented short name)
+
+from ..errors import QuellError
+from ..filter.arrays import Array
+from ..passes.roles import could_be
+from .atomic import replacing
+from .image import EXR, Pixels, id_channels, library_name, read_header, read_image
+from .layout import Key
+
+_UINT, _FLOAT = struct.pack("<i", 0), struct.pack("<i", 2)  # OpenEXR's codes for pixel types
+
+
+def write_parts(
+    path: Path, format: str, specs: Sequence[oiio.ImageSpec], parts: Iterable[Pixels]
+) -> None:
+    """The inverse of `read_image`."""
+    with replacing(path) as partial:
+        _encode(partial, format, [_ids_as_floats(spec) for spec in specs], parts)
+        if format == EXR and any(map(id_channels, specs)):
+            _restore_ids(partial, specs)
+        try:  # encoders can miss a disk that fills up under their last buffer
+            (read_header if format == EXR else read_image)(partial)
+        except QuellError:
+            raise OSError("it came out incomplete") from None
+
+
+def write_passes(
+    path: Path,
+    layers: Mapping[Key, Mapping[str, Array]],
+    metadata: Mapping[str, str] | None = None,
+) -> None:
+    """A multilayer EXR of floats as Blender would save it: the inverse of `read_passes`."""
+    names: list[str] = []
+    arrays = []
+    for (layer, view), passes in layers.items():
+        for name, array in passes.items():
+            arrays.append(np.atleast_3d(array)[::-1])
+            stem = ".".join(filter(None, (layer, name, view)))
+            names += [f"{stem}.{letter}" for letter in _letters(name, arrays[-1].shape[2])]
+    pixels = np.concatenate(arrays, axis=2, dtype=np.float32)
+    spec = oiio.ImageSpec(pixels.shape[1], pixels.shape[0], len(names), oiio.FLOAT)
+    spec.channelnames = tuple(names)
+    if views := tuple(dict.fromkeys(view for _, view in layers if view)):
+        spec.attribute("multiView", f"string[{len(views)}]", views)
+    for key, text in {"BlenderMultiChannel": "Quell", **(metadata or {})}.items():
+        spec.attribute(key, text)
+    write_parts(path, EXR, [spec], [pixels])
+
+
+def _letters(name: str, count: int) -> str:
+    if count == 1:
+        return "Z" if "Depth" in name or name == "Mist" else "X"
+    directions = could_be("normal", name) or could_be("vector", name) or name == "Position"
+    return ("XYZW" if directions or count == 2 else "RGBA")[:count]
+
+
+def _encode(path: Path, format: str, specs: list[oiio.ImageSpec], parts: Iterable[Pixels]) -> None:
+    writer = oiio.ImageOutput.create(format)
+    if not writer:
+        raise OSError(oiio.geterror())
+    name = library_name(path)
+
+    def check(done: bool) -> None:
+        if not done:
+            raise OSError(writer.geterror().strip().partition("\n")[0].rstrip("."))
+
+    try:
+        check(writer.open(name, tuple(specs)) if specs[1:] else writer.open(name, specs[0]))
+        for index, pixels in enumerate(parts):
+            check(index == 0 or writer.open(name, specs[index], "AppendSubimage"))
+            check(writer.write_image(np.ascontiguousarray(pixels)))
+    finally:
+        closed = writer.close()
+    check(closed)
+
+
+def _ids_as_floats(spec: oiio.ImageSpec) -> oiio.ImageSpec:
+    """OpenImageIO would round integers that share a part with floats, so they go in disguise."""
+    disguised = oiio.ImageSpec(spec)
+    if id_channels(spec):
+        disguised.channelformats = tuple(
+            oiio.TypeDesc(oiio.FLOAT) if kind.basetype == oiio.UINT32 else kind
+            for kind in spec.channelformats
+        )
+    return disguised
+
+
+def _restore_ids(path: Path, specs: Sequence[oiio.ImageSpec]) -> None:
+    """Lossless compression treats both 32-bit types alike, so only the channel lists change."""
+    with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as data:
+        start = 0
+        for spec in specs:
+            start = data.find(b"channels\0chlist\0", start + 1)
+            for index in id_channels(spec):
+                entry = b"\0%s\0" % spec.channelnames[index].encode()
+                at = data.find(entry + _FLOAT, start) + len(entry)
+                data[at : at + len(_UINT)] = _UINT
