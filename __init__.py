@@ -1,0 +1,37 @@
+"""Quell, the Blender extension. Nothing is imported until Blender enables it."""
+
+from contextlib import ExitStack
+from importlib import import_module
+
+MODULES = (
+    "ui.properties",
+    "operators.session",
+    "ui.preferences",
+    "operators.background",
+    "operators.gpu_support",
+    "operators.command",
+)
+"""Each has any of a `classes` tuple, `register()` and `unregister()`."""
+
+_undo = ExitStack()
+
+
+def register() -> None:
+    from bpy.utils import register_class, unregister_class
+
+    # If a module fails, those before it are unregistered again.
+    with ExitStack() as undo:
+        for name in MODULES:
+            module = import_module(f".{name}", __package__)
+            for each in getattr(module, "classes", ()):
+                register_class(each)
+                undo.callback(unregister_class, each)
+            if hasattr(module, "register"):
+                module.register()
+            if hasattr(module, "unregister"):
+                undo.callback(module.unregister)
+        _undo.push(undo.pop_all())
+
+
+def unregister() -> None:
+    _undo.close()

@@ -1,0 +1,1 @@
+"""What Blender does: the render hook, the button, the node and bakes."""

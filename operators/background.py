@@ -1,0 +1,139 @@
+"""Operators whose work runs on a thread, with progress and Esc, or blocks when a script calls."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from bpy.types import Context, Event, Operator
+
+from ..denoise_core.errors import Cancelled, QuellError
+from ..denoise_core.monitor import Monitor
+from .headless import fail_the_run
+
+Work = Callable[[Monitor], Any]
+"""It must not touch Blender's data. Reporting progress raises `Cancelled` once the user asks."""
+
+
+class Job:
+    """Work on a thread of its own, which starts at once."""
+
+    def __init__(self, work: Work) -> None:
+        self.fraction = 0.0
+        self.warnings: list[str] = []
+        self._cancelled = False
+        self._result: Any = None
+        self._error: Exception | None = None
+        self._thread = threading.Thread(target=self._run, args=(work,), name="Quell")
+        self._thread.start()
+
+    @property
+    def done(self) -> bool:
+        return not self._thread.is_alive()
+
+    def cancel(self) -> None:
+        self._cancelled = True
+
+    def wait(self) -> None:
+        self._thread.join()
+
+    def result(self) -> Any:
+        """Wait for the work, then return what it returned or raise what it raised."""
+        self.wait()
+        if self._error:
+            raise self._error
+        return self._result
+
+    def _run(self, work: Work) -> None:
+        try:
+            self._result = work(Monitor(self._progress, self.warnings.append))
+        except Exception as error:
+            self._error = error
+
+    def _progress(self, fraction: float) -> None:
+        self.fraction = fraction
+        if self._cancelled:
+            raise Cancelled
+
+
+jobs: dict[str, Job] = {}
+"""What is running, by its operator's class name, for panels that draw progress."""
+
+
+class BackgroundOperator(Operator):
+    """Subclasses supply `prepare` and `conclude`. A `QuellError` becomes an error report."""
+
+    def prepare(self, context: Context) -> Work:
+        """Read from Blender all that the work needs, and return the work."""
+        raise NotImplementedError
+
+    def conclude(self, context: Context, result: Any) -> str:
+        """Hand the work's result to Blender, and say in a sentence what was done."""
+        raise NotImplementedError
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        cls.poll_message_set("It is running already")
+        return cls.__name__ not in jobs
+
+    def execute(self, context: Context) -> set[Any]:
+        monitor = Monitor(warn=lambda warning: self.report({"WARNING"}, warning))
+        return self._finish(context, lambda: self.prepare(context)(monitor))
+
+    def invoke(self, context: Context, event: Event) -> set[Any]:
+        try:
+            self._job = jobs[type(self).__name__] = Job(self.prepare(context))
+        except QuellError as error:
+            return self._fail(error)
+        self._timer = context.window_manager.event_timer_add(0.1, window=context.window)
+        context.window_manager.modal_handler_add(self)
+        return {"RUNNING_MODAL"}
+
+    def modal(self, context: Context, event: Event) -> set[Any]:
+        if event.type == "ESC" and event.value == "PRESS":
+            self._job.cancel()
+            return {"RUNNING_MODAL"}
+        if event.type != "TIMER":
+            return {"PASS_THROUGH"}
+        if not self._job.done:
+            _show(context, f"{self.bl_label}: {self._job.fraction:.0%}. Press Esc to stop")
+            return {"PASS_THROUGH"}
+        self.cancel(context)
+        for warning in self._job.warnings:
+            self.report({"WARNING"}, warning)
+        return self._finish(context, self._job.result)
+
+    def cancel(self, context: Context) -> None:
+        """Blender also calls this when it closes the window or loads another file."""
+        self._job.cancel()
+        self._job.wait()
+        jobs.pop(type(self).__name__, None)
+        context.window_manager.event_timer_remove(self._timer)
+        _show(context, None)
+
+    def _finish(self, context: Context, result: Callable[[], Any]) -> set[Any]:
+        try:
+            self.report({"INFO"}, self.conclude(context, result()))
+        except QuellError as error:
+            return self._fail(error)
+        return {"FINISHED"}
+
+    def _fail(self, error: QuellError) -> set[Any]:
+        fail_the_run()
+        self.report({"WARNING" if isinstance(error, Cancelled) else "ERROR"}, str(error))
+        return {"CANCELLED"}
+
+
+def _show(context: Context, status: str | None) -> None:
+    if context.workspace:
+        context.workspace.status_text_set(status)
+    for window in context.window_manager.windows:
+        for area in window.screen.areas:
+            if area.type in {"PROPERTIES", "IMAGE_EDITOR", "PREFERENCES"}:
+                area.tag_redraw()
+
+
+def unregister() -> None:
+    for job in jobs.values():
+        job.cancel()
+        job.wait()
+    jobs.clear()

@@ -1,0 +1,1 @@
+"""Denoising the Render Result: while Cycles renders it, or afterwards."""

@@ -1,0 +1,63 @@
+"""The Render Result as arrays. Only an engine that is rendering can write to it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from ...denoise_core.backends.protocol import Image
+
+NO_LAYER = "\x01"
+
+
+class Passes(Mapping[str, Image]):
+    """One view of one layer. A pass is copied out, rows bottom-up, each time it is asked for."""
+
+    def __init__(self, engine: Any, layer: str, view_index: int) -> None:
+        self._engine, self._layer, self._view_index = engine, layer, view_index
+
+    def __getitem__(self, name: str) -> Image:
+        found, result = self._passes()[name], self._engine.get_result()
+        image = np.empty((result.resolution_y, result.resolution_x, found.channels), np.float32)
+        found.rect.foreach_get(image.ravel())
+        return image
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._passes()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._passes())
+
+    def __len__(self) -> int:
+        return len(self._passes())
+
+    def channels(self, name: str) -> str:
+        """The letters of a pass's channels, such as RGBA."""
+        return str(self._passes()[name].channel_id)
+
+    def write(self, name: str, image: Image, channels: str = "RGBA") -> None:
+        """Set a pass. If it is new, it gets these channels."""
+        if name not in self:
+            self._engine.add_pass(name, len(channels), channels, layer=self._layer)
+        # Writing to a pass that was never allocated crashes. Ending a tile allocates them all,
+        # and a tile of no layer overwrites nothing.
+        self._engine.end_result(self._engine.begin_result(0, 0, 1, 1, layer=NO_LAYER))
+        self._passes()[name].rect.foreach_set(np.ascontiguousarray(image, np.float32).ravel())
+
+    def _passes(self) -> dict[str, Any]:
+        passes = self._engine.get_result().layers[self._layer].passes
+        return {each.name: each for each in passes if each.view_id == self._view_index}
+
+
+Result = Mapping[str, Mapping[str, Passes]]
+"""By view layer, then by view. Without stereo the one view is named ""."""
+
+
+def result_of(engine: Any) -> Result:
+    result = engine.get_result()
+    return {
+        layer.name: {
+            view.name: Passes(engine, layer.name, index) for index, view in enumerate(result.views)
+        }
+        for layer in result.layers
+    }

@@ -1,0 +1,55 @@
+"""The one Runner that renders, nodes and bakes share, so that weights and plans are made once."""
+
+import threading
+from typing import TYPE_CHECKING, Any
+
+import bpy
+
+from ..denoise_core.options import Options
+
+if TYPE_CHECKING:
+    from ..denoise_core.filter.runner import Runner
+
+_runner: "Runner | None" = None
+_lock = threading.Lock()
+
+
+def options(**given: Any) -> Options:
+    """The given options, with the machine options from the preferences and the environment."""
+    from ..ui.preferences import machine_options
+
+    return Options.of(**machine_options() | given)
+
+
+def runner(options: Options) -> "Runner":
+    """The Runner for these machine options. The first call is slow; any thread may make it."""
+    global _runner
+    from ..denoise_core.filter.runner import Runner
+
+    with _lock:
+        if _runner is None or _runner.options.in_group("machine") != options.in_group("machine"):
+            release()
+            _runner = Runner(options)
+        return _runner
+
+
+def release() -> None:
+    """Give back the working memory, which Cycles may need. Weights stay loaded."""
+    if _runner is not None:
+        _runner.release()
+
+
+def reset() -> None:
+    """Choose the back end afresh at the next denoise."""
+    global _runner
+    release()
+    _runner = None
+
+
+def register() -> None:
+    # Blender's own OpenImageIO reads and writes the files.
+    bpy.utils.expose_bundled_modules()
+
+
+def unregister() -> None:
+    reset()

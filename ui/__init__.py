@@ -1,0 +1,1 @@
+"""Panels, properties, preferences and menus. They draw, and decide nothing."""
