@@ -28,6 +28,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (KeyboardInterrupt, Cancelled):
         print("quell: interrupted", file=sys.stderr)
         return INTERRUPTED
+    except MemoryError:
+        print("quell: error: There is not enough memory. Try --max-memory.", file=sys.stderr)
+        return FAILED
     except (QuellError, OSError) as error:
         print(f"quell: error: {error}", file=sys.stderr)
         return WRONG_USAGE if isinstance(error, OptionError) else FAILED

@@ -5,6 +5,12 @@ import argparse
 from ..options import OPTIONS, Group, Option, Options
 
 _PLACEHOLDERS = {"integer": "N", "number": "X", "path": "FILE", "names": "NAMES"}
+_ROLES = {
+    "color": "The pass to denoise",
+    "albedo": "The albedo pass, or none",
+    "normal": "The normal pass, or none",
+    "vector": "The motion pass, laid out as Blender's Vector, or none",
+}
 
 
 def add_option_flags(parser: argparse.ArgumentParser, *groups: Group) -> None:
@@ -13,7 +19,9 @@ def add_option_flags(parser: argparse.ArgumentParser, *groups: Group) -> None:
         for option in (option for option in OPTIONS.values() if option.group == group):
             flag = "--" + option.name.replace("_", "-")
             if option.kind == "switch":
-                _add_switch(section, flag, option)
+                section.add_argument(
+                    flag, action=argparse.BooleanOptionalAction, help=_help(option)
+                )
             else:
                 placeholder = _PLACEHOLDERS.get(option.kind) or "|".join(option.choices)
                 section.add_argument(flag, metavar=placeholder, help=_help(option))
@@ -24,8 +32,15 @@ def options_from(arguments: argparse.Namespace) -> Options:
     return Options.of(**{name: getattr(arguments, name, None) for name in OPTIONS})
 
 
-def _add_switch(section: argparse._ArgumentGroup, flag: str, option: Option) -> None:
-    section.add_argument(flag, action=argparse.BooleanOptionalAction, help=_help(option))
+def add_pass_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    section = parser.add_argument_group("the passes, where their names do not tell")
+    for role, text in _ROLES.items():
+        section.add_argument(f"--{role}", metavar="PASS", help=text)
+    return section
+
+
+def pass_names_from(arguments: argparse.Namespace) -> dict[str, str]:
+    return {role: name for role in _ROLES if (name := getattr(arguments, role))}
 
 
 def _help(option: Option) -> str:

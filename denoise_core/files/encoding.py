@@ -32,11 +32,12 @@ def to_floats(stored: NDArray[Any]) -> Array:
 
 def to_stored(values: Array, dtype: DTypeLike) -> NDArray[Any]:
     """Rounded and clipped to a number type, so that no bright pixel overflows."""
-    kind = np.dtype(dtype)
+    kind: np.dtype[Any] = np.dtype(dtype)
     if kind.kind == "f":
         largest = min(np.finfo(kind).max, np.finfo(np.float32).max)
         return np.clip(values, -float(largest), float(largest)).astype(kind)
-    return np.rint(values.clip(0, 1).astype(np.float64) * np.iinfo(kind).max).astype(kind)
+    scaled: Array = values.clip(0, 1).astype(np.float64) * np.iinfo(kind).max
+    return scaled.round().astype(kind)
 
 
 def srgb_to_linear(x: Array) -> Array:

@@ -1,6 +1,6 @@
 """From an image file, and the files of its guides, to frames."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -10,12 +10,12 @@ import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 from ..errors import QuellError
 from ..filter.arrays import Array
 from ..passes.frame import Frame
-from ..passes.roles import NOTHING
+from ..passes.roles import NOTHING, find_role
 from . import encoding
 from .image import Header, ImageFile, read_image
-from .layout import Place
+from .layout import Place, find_passes
 from .passes import Passes, pass_of, window_of
-from .survey import Picture, guide_in, survey
+from .survey import COMPOSITE, Picture, guide_in, survey, title
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class Guides:
     """By role: color, albedo, normal or vector."""
     files: Mapping[str, Path] = field(default_factory=dict)
     """By role: albedo or normal."""
+    wanted: bool = True
+    """Without guides, the user is warned."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,7 @@ class Source:
 
     image: ImageFile
     pictures: Mapping[Frame, Picture]
+    warnings: tuple[str, ...]
 
 
 def read_frames(path: Path) -> list[Frame]:
@@ -45,7 +48,9 @@ def read_source(path: Path, guides: Guides, number: int = 0) -> Source:
     image = read_image(path)
     others = {role: read_image(file) for role, file in guides.files.items()}
     pictures = {}
-    surveyed = survey(image.header, _chosen(guides))
+    # A role that has a file is not looked for in the colour's own.
+    chosen = {**guides.names, **dict.fromkeys(guides.files, NOTHING)}
+    surveyed = survey(image.header, chosen)
     for picture in surveyed:
         spec = image.header.specs[picture.places[picture.roles.color].part]
         sources = {name: (image, place) for name, place in picture.places.items()}
@@ -56,6 +61,8 @@ def read_source(path: Path, guides: Guides, number: int = 0) -> Source:
             _check_size(role, other.header, place, spec)
             sources[f"{role} file"] = other, place
             roles = replace(roles, **{role: f"{role} file"})
+        if "albedo" in others and "normal" not in chosen:
+            roles = replace(roles, normal=find_role("normal", picture.places))
         if roles.normal and not roles.albedo:
             raise QuellError("A normal needs an albedo. Give the albedo too, or neither.")
         readers = {roles.albedo: _albedo, roles.normal: _normal}
@@ -71,18 +78,33 @@ def read_source(path: Path, guides: Guides, number: int = 0) -> Source:
             picture.view,
             hdr=not encoding.holds_integers(spec),
             srgb=encoding.is_srgb(spec),
-            panorama=spec.get_string_attribute("textureformat") == "LatLong Environment",
+            panorama=_is_panorama(image.header.specs[0]),
             elsewhere=frozenset(
                 name for other in surveyed if other is not picture for name in other.places
             ),
         )
         pictures[frame] = picture
-    return Source(image, pictures)
+    return Source(image, pictures, tuple(_warnings(image.header, list(pictures), guides)))
 
 
-def _chosen(guides: Guides) -> dict[str, str]:
-    """A role that has a file is not looked for in the colour's own."""
-    return {**guides.names, **dict.fromkeys(guides.files, NOTHING)}
+def _warnings(header: Header, frames: list[Frame], guides: Guides) -> Iterator[str]:
+    for frame in frames:
+        if guides.wanted and not frame.roles.albedo and "albedo" not in guides.names:
+            where = title(frame.layer, frame.view) if len(frames) > 1 else ""
+            yield (
+                f"{where}No albedo was found, so the colour is denoised without guides, which "
+                "loses detail. Render an albedo and a normal, or name them with --albedo and "
+                "--normal or with --albedo-file and --normal-file."
+            )
+    skipped = {layer for layer, _ in find_passes(header)} - {frame.layer for frame in frames}
+    if COMPOSITE in skipped and "color" not in guides.names:
+        yield f"The layer {COMPOSITE} is the compositor's result, and stays as it is."
+
+
+def _is_panorama(spec: oiio.ImageSpec) -> bool:
+    """The add-on marks its equirectangular renders, and OpenEXR has a mark for environment maps."""
+    environment = spec.get_string_attribute("textureformat") == "LatLong Environment"
+    return environment or spec.get_string_attribute("quell/panorama") == "1"
 
 
 def _check_size(role: str, header: Header, place: Place, color: oiio.ImageSpec) -> None:

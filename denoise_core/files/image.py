@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from ..errors import QuellError
 from ..filter.arrays import MAX_SIDE
+from .formats import EXR
 
 MAX_CHANNELS = 1024
 MAX_PARTS = 1024
-EXR = "openexr"
 _NEWER_EXR_READER = "openexr:core"
 
 Pixels = NDArray[Any]
@@ -30,6 +30,7 @@ class Header:
     specs: tuple[oiio.ImageSpec, ...]
     """One for each part of an EXR, or each page of a TIFF."""
     mipmapped: bool
+    modified: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +48,12 @@ def read_image(path: Path) -> ImageFile:
     with _opened(path) as reader:
         header = _header(path, reader)
         return ImageFile(header, tuple(_pixels(reader, *part) for part in enumerate(header.specs)))
+
+
+def limit_threads(count: int) -> None:
+    """For the whole process."""
+    oiio.attribute("threads", count)
+    oiio.attribute("exr_threads", count)
 
 
 def id_channels(spec: oiio.ImageSpec) -> list[int]:
@@ -117,7 +124,7 @@ def _header(path: Path, reader: oiio.ImageInput) -> Header:
     if not specs or len(specs) < specs[0].get_int_attribute("oiio:subimages"):
         raise _damaged(reader)
     reader.geterror()
-    return Header(path, reader.format_name(), tuple(specs), mipmapped)
+    return Header(path, reader.format_name(), tuple(specs), mipmapped, path.stat().st_mtime)
 
 
 def _check_limits(spec: oiio.ImageSpec, parts: int) -> None:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 
 from ..passes.roles import could_be
-from .image import EXR, Header
+from .formats import EXR
+from .image import Header
 
 Key = tuple[str, str]
 """A layer and a view. Either may be empty."""

@@ -12,7 +12,8 @@ from ..errors import QuellError
 from ..filter.arrays import Array
 from ..passes.roles import could_be
 from .atomic import replacing
-from .image import EXR, Pixels, id_channels, library_name, read_header, read_image
+from .formats import EXR
+from .image import Pixels, id_channels, library_name, read_header, read_image
 from .layout import Key
 
 _UINT, _FLOAT = struct.pack("<i", 0), struct.pack("<i", 2)  # OpenEXR's codes for pixel types

@@ -1,0 +1,1 @@
+"""From files and patterns to jobs, run here or on a farm."""

@@ -1,0 +1,117 @@
+"""Shots on Dask distributed, in runs of neighbouring frames. All machines see the same files."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache, partial
+from importlib import import_module
+from typing import Any
+
+from ..errors import QuellError
+from ..filter.runner import Runner
+from ..monitor import QUIET, Progress, log
+from ..options import OPTIONS, Options
+from .jobs import Job, Report, Shot, failure
+from .pipeline import OnReport, denoise_shots
+
+_RUNS_PER_WORKER = 4
+_CONNECT_SECONDS = 10
+
+
+def denoise_on_farm(
+    address: str, options: Options, shots: Sequence[Shot], progress: Progress, on_report: OnReport
+) -> None:
+    """`progress` takes the number of files that have ended."""
+    weights = options.weights and options.weights.absolute()
+    options, ended = replace(options, weights=weights), 0
+    with _connected(address) as (distributed, client):
+        workers = len(client.nthreads())
+        if not workers:
+            log.warning("The scheduler has no workers yet. Waiting for one.")
+        runs, pending = {}, distributed.as_completed(loop=client.loop)
+
+        def submit(run: Shot) -> None:
+            # As one opaque call, or Dask would search every job for futures.
+            task = client.submit(partial(_work, _absolute(run), options), pure=False, retries=1)
+            runs[task.key] = run
+            pending.add(task)
+
+        length = _run_length(sum(len(shot.wanted) for shot in shots), workers, options.temporal)
+        for shot in shots:
+            for run in _runs(shot, length, options.temporal):
+                submit(run)
+        for task in pending:
+            run = runs.pop(task.key)
+            try:
+                reports = task.result()
+            except distributed.KilledWorker:
+                reports = []
+                if len(run.wanted) == 1:
+                    reports = [failure(run.wanted[0], "It brought down each worker that tried it.")]
+                else:  # find the frame that does it
+                    for single in _runs(run, 1, options.temporal):
+                        submit(single)
+            except Exception as error:  # whatever a worker or the connection may raise
+                reason = f"The farm failed: {str(error) or type(error).__name__}"
+                reports = [failure(job, reason) for job in run.wanted]
+            task.release()  # or Dask would do the run again if its worker died later
+            typed = {job.source.absolute(): job for job in run.wanted}
+            for report in reports:
+                job = typed[report.source.absolute()]
+                on_report(replace(report, source=job.source, target=job.target))
+            ended += len(reports)
+            progress(ended)
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[tuple[Any, Any]]:
+    try:
+        distributed = import_module("distributed")
+    except ImportError:
+        raise QuellError("--scheduler needs Dask: pip install 'quell-denoiser[farm]'.") from None
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise QuellError(
+            f"Cannot reach a Dask scheduler at {address}: {error}. Start one with `dask scheduler`."
+        ) from None
+    try:
+        yield distributed, client
+    finally:
+        client.close()
+
+
+def _run_length(frames: int, workers: int, radius: int) -> int:
+    """Short enough to keep all workers busy, long enough to pay for the frames at both ends."""
+    even = math.ceil(frames / max(workers, 1))
+    return min(even, max(4 + 8 * radius, min(even // _RUNS_PER_WORKER, 16 + 16 * radius)))
+
+
+def _runs(shot: Shot, length: int, radius: int) -> Iterator[Shot]:
+    wanted = shot.wanted
+    for start in range(0, len(wanted), length):
+        yield shot.part(wanted[start : start + length], radius)
+
+
+def _absolute(shot: Shot) -> Shot:
+    def moved(job: Job) -> Job:
+        guides = {role: path.absolute() for role, path in job.guide_files.items()}
+        target = job.target and job.target.absolute()
+        return replace(job, source=job.source.absolute(), target=target, guide_files=guides)
+
+    return replace(shot, jobs=tuple(map(moved, shot.jobs)))
+
+
+def _work(run: Shot, options: Options) -> list[Report]:
+    """On a worker. Its own environment gives the machine options that the user left alone."""
+    machine = options.in_group("machine")
+    given = {name: value for name, value in machine.items() if value != OPTIONS[name].default}
+    reports: list[Report] = []
+    denoise_shots(_runner(Options.of(**given)), options, [run], QUIET.progress, reports.append)
+    return reports
+
+
+@cache
+def _runner(machine: Options) -> Runner:
+    return Runner(machine)

@@ -1,0 +1,102 @@
+"""From what a user types to the files that it means."""
+
+import glob
+import os
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import QuellError
+from ..files.formats import FORMATS, format_of
+from .sequences import Pattern, number_names, patterns_in
+
+
+@dataclass(frozen=True)
+class Input:
+    path: Path
+    number: int | None
+
+
+def find_sequences(texts: Iterable[str], guides: Iterable[str] = ()) -> list[list[Input]]:
+    """The files in sequences with rising numbers. A file with no number is one by itself.
+
+    A folder or a glob does not take in the files that serve as guides.
+    """
+    ignored = {_canonical(path) for text in guides for path in _guide_files(text)}
+    files: dict[Path, Path] = {}
+    numbered: dict[Path, tuple[Pattern, int]] = {}
+    for text in texts:
+        pattern, frames = _sequence(text)
+        if pattern:
+            numbered |= {_canonical(path): (pattern, number) for number, path in frames.items()}
+        for path in frames.values() or _files(text, ignored):
+            files.setdefault(_canonical(path), path)
+    names = defaultdict(list)
+    for path in files.keys() - numbered.keys():
+        names[path.parent].append(path.name)
+    for folder, siblings in names.items():
+        numbered |= {folder / name: found for name, found in number_names(siblings).items()}
+
+    sequences: dict[object, list[Input]] = defaultdict(list)
+    for canonical, path in files.items():
+        pattern, number = numbered.get(canonical, (None, None))
+        sequences[(canonical.parent, pattern) if pattern else canonical].append(Input(path, number))
+    return [sorted(each, key=lambda file: file.number or 0) for each in sequences.values()]
+
+
+def guide_finder(text: str) -> Callable[[Input], Path]:
+    """Gives an input its guide: the one file that is named, or its frame of a sequence."""
+    pattern, frames = _sequence(text)
+    if not pattern and not Path(text).exists():
+        raise QuellError(f"There is no file or sequence {text}. Check the path.")
+
+    def find(file: Input) -> Path:
+        if not pattern:
+            return Path(text)
+        if file.number is None:
+            raise QuellError(f"{file.path} has no frame number to look up in {text}. Name a file.")
+        return frames.get(file.number) or Path(text).with_name(pattern.name(file.number))
+
+    return find
+
+
+def _guide_files(text: str) -> Iterable[Path]:
+    return _sequence(text)[1].values() or [Path(text)]
+
+
+def _sequence(text: str) -> tuple[Pattern | None, Mapping[int, Path]]:
+    """What exists under exactly that name is never a pattern."""
+    path = Path(text)
+    if not os.path.lexists(path) and path.parent.is_dir():
+        for pattern in patterns_in(path.name):
+            if frames := pattern.frames_among(file.name for file in path.parent.iterdir()):
+                return pattern, {number: path.with_name(name) for number, name in frames.items()}
+    return None, {}
+
+
+def _files(text: str, ignored: Collection[Path]) -> list[Path]:
+    path = Path(text)
+    if os.path.lexists(path) and not path.is_dir():
+        return [path]
+    found = path.iterdir() if text and path.is_dir() else _glob(path)
+    images = [each for each in found if format_of(each) and not each.name.startswith(".")]
+    images = [each for each in images if not each.is_dir() and _canonical(each) not in ignored]
+    if not images and text and path.is_dir():
+        raise QuellError(f"The folder {text} has no images ({', '.join(FORMATS)}).")
+    if not images:
+        raise QuellError(f"There is no file, folder or sequence {text!r}. Check the path.")
+    return sorted(images)
+
+
+def _glob(path: Path) -> list[Path]:
+    """Brackets are tried as a set of letters, then as themselves."""
+    for pattern in (str(path), str(path).replace("[", "[[]")):
+        if found := glob.glob(pattern, recursive=True):  # noqa: PTH207 (it may be absolute)
+            return [Path(each) for each in found]
+    return []
+
+
+def _canonical(path: Path) -> Path:
+    # The name stays: frames that are links to one file are still frames of their own.
+    return Path(os.path.realpath(path.parent), path.name)

@@ -1,0 +1,74 @@
+"""The work for each file, and the report on it. These travel to a farm's workers and back."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Job:
+    source: Path
+    target: Path | None
+    """None for a file that is read only to steady its neighbours."""
+    number: int | None = None
+    pass_names: Mapping[str, str] = field(default_factory=dict)
+    guide_files: Mapping[str, Path] = field(default_factory=dict)
+    again: bool = False
+    """Denoise it even if Quell already has."""
+
+
+@dataclass(frozen=True)
+class Shot:
+    """Files of one sequence, with rising numbers."""
+
+    jobs: tuple[Job, ...]
+    span: range
+    """From the first to the last number of the whole sequence."""
+
+    @property
+    def wanted(self) -> list[Job]:
+        return [job for job in self.jobs if job.target]
+
+    def part(self, wanted: Sequence[Job], radius: int) -> "Shot":
+        """What it takes to write some of the files exactly as the whole shot would."""
+        places: set[int] = set()
+        for number in map(_number, wanted):
+            first = bisect_left(self.jobs, number - radius, key=_number)
+            places.update(range(first, bisect_right(self.jobs, number + radius, key=_number)))
+        sources = {job.source for job in wanted}
+        near = (self.jobs[place] for place in sorted(places))
+        jobs = (job if job.source in sources else replace(job, target=None) for job in near)
+        return Shot(tuple(jobs), self.span)
+
+
+def _number(job: Job) -> int:
+    return job.number or 0
+
+
+@dataclass(frozen=True)
+class Report:
+    source: Path
+    target: Path | None
+    number: int | None
+    status: Literal["denoised", "skipped", "failed"]
+    message: str = ""
+    """Why it failed or was skipped."""
+    warnings: tuple[str, ...] = ()
+    passes: tuple[str, ...] = ()
+
+
+def failure(job: Job, message: str) -> Report:
+    return Report(job.source, job.target, job.number, "failed", message)
+
+
+def summary(reports: Sequence[Report]) -> str:
+    counts = Counter(report.status for report in reports)
+    text = f"Denoised {counts['denoised']} of {len(reports)} file{'s' * (len(reports) != 1)}"
+    if counts["skipped"]:
+        text += f", skipped {counts['skipped']}"
+    if failed := [report.source.name for report in reports if report.status == "failed"]:
+        text += f". Failed: {', '.join(failed)}"
+    return text + "."

@@ -1,0 +1,80 @@
+"""Where each output goes, and the checks that no file is lost on the way."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+from ..errors import OptionError
+from ..files.formats import FORMATS, format_of
+from .inputs import Input
+from .sequences import patterns_in
+
+DEFAULT_FOLDER = "denoised"
+
+
+def target_finder(
+    output: str | None, inputs: list[Input], *, one_file: bool
+) -> Callable[[Input], Path]:
+    """`one_file`: the user named a single file, so a lone # in the output is only a letter."""
+    if not output:
+        return lambda file: file.path.parent / DEFAULT_FOLDER / file.path.name
+    path = Path(output)
+    if path.is_dir() or output.endswith(("/", os.sep)):
+        return lambda file: path / file.path.name
+    patterns = [each for each in patterns_in(path.name) if each.digits > 1 or not one_file]
+    if not format_of(path) and path.suffix.lower() not in _suffixes(inputs):
+        if re.fullmatch(r"\.[A-Za-z]{2,4}", path.suffix) or any(p.digits > 1 for p in patterns):
+            raise OptionError(
+                f"The output {output} is in no format that Quell writes ({', '.join(FORMATS)}). "
+                "For a folder, end it with a slash."
+            )
+        return lambda file: path / file.path.name
+
+    def find(file: Input) -> Path:
+        if not patterns:
+            return path
+        if file.number is None:
+            raise OptionError(f"{file.path} has no frame number for {output}. Give a folder.")
+        return path.with_name(patterns[0].name(file.number))
+
+    return find
+
+
+def check_targets(targets: Mapping[Path, Path], inputs: Iterable[Path], *, in_place: bool) -> None:
+    """`targets` are by source. `inputs` are all files of the shots, to be read or not."""
+    writers: dict[object, Path] = {}
+    precious = {_identity(path): path for path in inputs}
+    for source, target in targets.items():
+        identity = _identity(target)
+        if identity in precious and not in_place:
+            raise OptionError(
+                f"The output {target} would overwrite the input {precious[identity]}. "
+                "Give another output, or --in-place to replace the inputs."
+            )
+        if writers.setdefault(_spelling(target), source) != source:
+            raise OptionError(
+                f"{writers[_spelling(target)]} and {source} would both be written to {target}. "
+                "Give a folder or a pattern that tells them apart, or leave the output out."
+            )
+
+
+def _suffixes(inputs: Iterable[Input]) -> set[str]:
+    """Any format that OpenImageIO can write may stay as it is."""
+    suffixes = {file.path.suffix.lower() for file in inputs}
+    return suffixes - {""} if len(suffixes) == 1 else set()
+
+
+def _identity(path: Path) -> object:
+    """The same for every path to a file: through links, mounts, `..` or another letter case."""
+    try:
+        status = Path(os.path.realpath(path)).stat()
+    except OSError:
+        return _spelling(path)
+    return (status.st_dev, status.st_ino) if status.st_ino else _spelling(path)
+
+
+def _spelling(path: Path) -> str:
+    real = os.path.realpath(path)
+    return real if sys.platform == "linux" else real.casefold()

@@ -1,0 +1,52 @@
+"""Show the passes of an image, or the layers of a network.
+
+For an image: its layers and the role found for each pass. For a .tza weight file or the name of a
+variant: the layer table with shapes and FLOPs.
+"""
+
+import argparse
+import re
+from pathlib import Path
+
+from ..errors import QuellError
+from .flags import add_pass_flags, pass_names_from
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="An image, a .tza file or a variant's name")
+    parser.add_argument(
+        "--size",
+        type=_size,
+        default=(1920, 1080),
+        metavar="WxH",
+        help="The picture for which to give a network's shapes and FLOPs (default: 1920x1080)",
+    )
+    add_pass_flags(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from ..network.catalogue import load_variant, variants
+    from ..network.unet import load_unet
+    from .tables import describe_image, describe_network
+
+    path = Path(arguments.file)
+    variant = arguments.file.removesuffix(".tza")
+    if not path.exists() and variant in variants():
+        lines = describe_network(load_variant(variant), *arguments.size)
+    elif not path.exists() and not path.suffix:
+        raise QuellError(
+            f"There is no file or variant {arguments.file!r}. Variants: {', '.join(variants())}."
+        )
+    elif path.suffix.lower() == ".tza":
+        lines = describe_network(load_unet(path), *arguments.size)
+    else:
+        lines = describe_image(path, pass_names_from(arguments))
+    for line in lines:
+        print(line)
+    return 0
+
+
+def _size(text: str) -> tuple[int, int]:
+    if not (found := re.fullmatch(r"([1-9]\d{0,5})[xX]([1-9]\d{0,5})", text)):
+        raise argparse.ArgumentTypeError("give a width and a height, such as 1920x1080")
+    return int(found[1]), int(found[2])

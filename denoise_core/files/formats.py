@@ -1,0 +1,23 @@
+"""The formats that Quell looks for in a folder and can convert to, by their suffixes."""
+
+from pathlib import Path
+
+EXR = "openexr"
+
+FORMATS = {
+    **dict.fromkeys((".exr", ".sxr", ".mxr"), EXR),
+    **dict.fromkeys((".tif", ".tiff"), "tiff"),
+    **dict.fromkeys((".jpg", ".jpeg"), "jpeg"),
+    ".png": "png",
+    ".hdr": "hdr",
+    ".pfm": "pnm",
+}
+
+
+def format_of(path: Path) -> str | None:
+    """OpenImageIO's name for the format."""
+    return FORMATS.get(path.suffix.lower())
+
+
+def converts(source: Path, target: Path) -> bool:
+    return format_of(target) not in (None, format_of(source))
