@@ -1,15 +1,22 @@
 """The Python interface: arrays in, an array out."""
 
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
+from .backends.device_arrays import to_host
 from .backends.protocol import Image
-from .errors import OptionError
+from .errors import OptionError, QuellError
+from .filter.islands import Islands
 from .filter.picture import denoise_picture
 from .filter.runner import Runner
 from .monitor import QUIET, Monitor, Progress
 from .options import OPTIONS, Options
+from .passes.frame import Frame
+from .passes.roles import find_roles
+from .passes.stream import denoise_still
 
 
 class Denoiser:
@@ -31,12 +38,57 @@ class Denoiser:
         return self._runner.backend.name
 
     def denoise(
-        self, color: Any, albedo: Any = None, normal: Any = None, *, progress: Progress | None = None
+        self,
+        color: Any,
+        albedo: Any = None,
+        normal: Any = None,
+        *,
+        islands: Any = None,
+        progress: Progress | None = None,
     ) -> Image:
-        """The denoised colour, as a new float32 array of the same shape."""
+        """The denoised colour, as a new float32 array of the same shape.
+
+        With no colour, it is the albedo or the normal that is denoised. `islands` keeps the UV
+        islands of a bake apart: height x width labels (0 for unused texels), or a mask.
+        """
         monitor = Monitor(progress) if progress else QUIET
-        result = denoise_picture(self._runner, self._options, color, albedo, normal, monitor)
-        return result.reshape(np.shape(color))
+        apart = None if islands is None else Islands(islands)
+        result = denoise_picture(
+            self._runner, self._options, color, albedo, normal, monitor, islands=apart
+        )
+        main = next(each for each in (color, albedo, normal) if each is not None)
+        return result.reshape(tuple(np.shape(main)))
+
+    def denoise_passes(
+        self,
+        passes: Mapping[str, Any],
+        albedo: Any = None,
+        normal: Any = None,
+        *,
+        select: str | Iterable[str] = "all",
+        progress: Progress | None = None,
+    ) -> dict[str, Any]:
+        """The passes of a render by name, with those that hold light denoised and still adding up.
+
+        Guides that are not given are looked for among the passes. `select` takes the values of
+        the `passes` option. Passes that are not denoised come back as the objects they were.
+        """
+        if not isinstance(passes, Mapping) or not all(isinstance(name, str) for name in passes):
+            raise QuellError("The passes must be a dictionary from names to arrays.")
+        given = {"albedo": albedo, "normal": normal}
+        roles = {role: f"({role})" for role, guide in given.items() if guide is not None}
+        arrays = {**passes, **{name: given[role] for role, name in roles.items()}}
+        frame = Frame(
+            {name: to_host(each) for name, each in arrays.items()}, find_roles(arrays, roles)
+        )
+        options = replace(self._options, passes=select)  # type: ignore[arg-type]
+        outcome = denoise_still(self._runner, options, frame, progress or QUIET.progress)
+        for warning in outcome.warnings:
+            QUIET.warn(warning)
+        clean = {
+            name: each.reshape(np.shape(passes[name])) for name, each in outcome.passes.items()
+        }
+        return {**passes, **clean}
 
     def close(self) -> None:
         """Give memory and threads back. A later call takes them again."""
@@ -54,9 +106,10 @@ def denoise(
     albedo: Any = None,
     normal: Any = None,
     *,
+    islands: Any = None,
     progress: Progress | None = None,
     **options: Any,
 ) -> Image:
     """Denoise one picture. For several, a `Denoiser` saves the set-up."""
     with Denoiser(**options) as denoiser:
-        return denoiser.denoise(color, albedo, normal, progress=progress)
+        return denoiser.denoise(color, albedo, normal, islands=islands, progress=progress)

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
+from ..backends.device_arrays import as_ndarray
 from ..errors import QuellError
 
 Array = NDArray[Any]
@@ -17,7 +17,7 @@ MAX_SIDE = 65_536
 def as_array(name: str, value: Any, channels: tuple[int, ...]) -> Array:
     """The value with three axes, without a copy, once it is known to be a usable picture."""
     try:
-        array = np.asarray(value)
+        array = as_ndarray(value)
     except (TypeError, ValueError) as error:
         raise QuellError(f"The {name} is not an array of pixels: {error}") from None
     if array.dtype.kind != "f":

@@ -1,13 +1,18 @@
-"""Denoising the pictures that share one pair of guides."""
+"""Denoising a picture, or several that belong together, with every option for pictures."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from ..backends.device_arrays import deliver, on_device
 from ..backends.protocol import Image
 from ..errors import QuellError
 from ..monitor import QUIET, Monitor
 from ..options import Options
-from .arrays import Array, as_array, check_same_size
-from .recipes import color_recipe, prefilter_recipes
+from . import alpha
+from .arrays import as_array, check_same_size
+from .guided import Picture, denoise_guided, made_finite
+from .islands import Islands, denoise_islands
+from .recipes import Kind
 from .runner import Runner
 
 
@@ -18,31 +23,73 @@ def denoise_picture(
     albedo: Any = None,
     normal: Any = None,
     monitor: Monitor = QUIET,
+    *,
+    islands: Islands | None = None,
+    repair: bool = True,
 ) -> Image:
-    """The colour denoised, as height x width x channels in main memory."""
-    if normal is not None and albedo is None:
+    """The colour denoised, as height x width x channels; without a colour, the one guide given.
+
+    Without `repair`, NaN and Inf reach the network, as they do in OIDN.
+    """
+    picture, *guides = checked(color, albedo, normal)
+    if options.strength == 1 and options.alpha == "keep" and islands is None:
+        return denoise_guided(runner, options, [picture], guides, monitor, repair)[0]
+    noisy = made_finite(picture, monitor)
+    (clean,) = denoise_together(runner, options, [noisy], guides, islands, monitor)
+    result = mixed(noisy.pixels, settled(options, noisy.pixels, clean), options.strength)
+    return deliver(runner.backend, result, picture.pixels) if on_device(picture.pixels) else result
+
+
+def checked(color: Any, albedo: Any, normal: Any) -> list[Picture]:
+    """The picture to denoise and then its guides, once they are known to fit together."""
+    given = {
+        "colour": (color, Kind.COLOR),
+        "albedo": (albedo, Kind.ALBEDO),
+        "normal": (normal, Kind.NORMAL),
+    }
+    pictures = [
+        Picture(name, as_array(name, value, (1, 3, 4)), kind)
+        for name, (value, kind) in given.items()
+        if value is not None
+    ]
+    if color is None and len(pictures) != 1:
+        raise QuellError("There is no colour. Give one, or else an albedo or a normal alone.")
+    if color is not None and normal is not None and albedo is None:
         raise QuellError("A normal needs an albedo. Give the albedo too, or neither.")
-    given = {"albedo": albedo, "normal": normal}
-    guides = {name: as_array(name, v, (1, 3, 4)) for name, v in given.items() if v is not None}
-    color = as_array("colour", color, (1, 3, 4))
-    check_same_size({"colour": color, **guides})
-    return runner.attempt(
-        lambda: _denoise(runner, options, color, list(guides.values()), monitor), monitor
-    )
+    check_same_size({picture.name: picture.pixels for picture in pictures})
+    return pictures
 
 
-def _denoise(
-    runner: Runner, options: Options, color: Array, guides: list[Array], monitor: Monitor
-) -> Image:
-    backend = runner.backend
-    recipe = color_recipe(runner, options, len(guides))
-    prefilters = prefilter_recipes(runner, options, len(guides))
-    steps = monitor.split([each.network.cost for each in (*prefilters, recipe)])
-    images = [backend.upload(guide[..., :3]) for guide in guides]
-    for index, prefilter in enumerate(prefilters):
-        images[index] = prefilter.apply(runner, [images[index]], steps[index])
-    noisy = backend.upload(color)
-    result = backend.empty(noisy.shape)
-    result[..., 3:] = noisy[..., 3:]
-    recipe.apply(runner, [noisy[..., :3], *images], steps[-1], result[..., :3])
-    return backend.download(result)
+def denoise_together(
+    runner: Runner,
+    options: Options,
+    pictures: Sequence[Picture],
+    guides: Sequence[Picture],
+    islands: Islands | None,
+    monitor: Monitor,
+) -> list[Image]:
+    """Finite pictures in main memory, denoised at full strength. The first has the alpha."""
+    color = pictures[0].pixels
+    everything = [*pictures, *(alpha.alpha_pictures(color) if options.alpha == "denoise" else [])]
+    if islands:
+        results = denoise_islands(runner, options, everything, guides, islands, monitor)
+    else:
+        results = denoise_guided(runner, options, everything, guides, monitor)
+    results, alphas = results[: len(pictures)], results[len(pictures) :]
+    if alphas:
+        results[0][..., 3:], factor = alpha.combine(color, alphas)
+        for picture, result in zip(pictures, results, strict=True):
+            if picture is pictures[0] or picture.kind is Kind.PART:
+                result[..., :3] *= factor
+    return results
+
+
+def settled(options: Options, noisy: Image, clean: Image) -> Image:
+    """The last word on a denoised alpha, after whatever has blended the picture."""
+    has_new_alpha = options.alpha == "denoise" and noisy.shape[2] == 4
+    return alpha.settled(noisy, clean) if has_new_alpha else clean
+
+
+def mixed(noisy: Image, clean: Image, strength: float) -> Image:
+    """Part of the way from noisy to clean. What is the same in both stays exactly so."""
+    return clean if strength == 1 else noisy + strength * (clean - noisy)

@@ -1,6 +1,7 @@
 """Which network and which encoding each kind of image gets."""
 
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 
 from ..backends.protocol import Encoding, Image, Transfer
 from ..errors import OptionError, QuellError
@@ -13,17 +14,38 @@ from .runner import Runner
 _INPUTS = {3: "one image", 6: "colour and albedo", 9: "colour, albedo and normal"}
 
 
+class Kind(Enum):
+    """What a picture shows."""
+
+    COLOR = auto()
+    PART = auto()
+    """A share of the light in the colour that it is denoised with."""
+    SHADE = auto()
+    """Light or shadow without the colour of the surface that it falls on."""
+    COVERAGE = auto()
+    """From 0 to 1, as alpha and the colour of a light pass are."""
+    ALBEDO = auto()
+    NORMAL = auto()
+
+
 @dataclass(frozen=True)
 class Recipe:
     network: Network
     encoding: Encoding
     automatic_exposure: bool = False
+    runs: int = 1
+    """How many mirrored runs are averaged."""
+
+    @property
+    def cost(self) -> float:
+        return self.network.cost * self.runs
 
     def exposed_for(self, runner: Runner, main: Image) -> "Recipe":
         """This recipe with its exposure settled, so that other images can share it."""
         if not self.automatic_exposure:
             return self
-        return Recipe(self.network, replace(self.encoding, scale=runner.backend.exposure(main)))
+        encoding = replace(self.encoding, scale=runner.backend.exposure(main))
+        return replace(self, encoding=encoding, automatic_exposure=False)
 
     def apply(
         self, runner: Runner, sources: list[Image], monitor: Monitor, target: Image | None = None
@@ -33,6 +55,18 @@ class Recipe:
         encoding = self.exposed_for(runner, sources[0]).encoding
         runner.run(self.network, encoding, sources, target, monitor)
         return target
+
+
+def recipe_for(runner: Runner, options: Options, kind: Kind, guides: int) -> Recipe:
+    match kind:
+        case Kind.COLOR | Kind.PART | Kind.SHADE:
+            return color_recipe(runner, options, guides)
+        case Kind.COVERAGE:
+            return albedo_recipe(runner, Options(quality=options.quality))
+        case Kind.ALBEDO:
+            return albedo_recipe(runner, options)
+        case Kind.NORMAL:
+            return normal_recipe(runner, options)
 
 
 def color_recipe(runner: Runner, options: Options, guides: int) -> Recipe:
@@ -69,7 +103,7 @@ def prefilter_recipes(runner: Runner, options: Options, guides: int) -> list[Rec
     """One for each guide that is denoised before use. The colour's settings do not reach them."""
     if options.prefilter != "accurate":
         return []
-    plain = Options(quality=options.quality)
+    plain = Options(quality="high" if options.quality == "best" else options.quality)
     return [recipe(runner, plain) for recipe in (albedo_recipe, normal_recipe)[:guides]]
 
 
@@ -82,6 +116,7 @@ def _main_recipe(
             f"The weights {options.weights} take {_INPUTS[network.inputs]}, "
             f"but there is {_INPUTS[inputs]}. Give weights that fit the passes."
         )
+    runs = 4 if options.quality == "best" else 1
     if options.input_scale is None:
-        return Recipe(network, encoding, automatic_exposure=encoding.hdr)
-    return Recipe(network, replace(encoding, scale=options.input_scale))
+        return Recipe(network, encoding, automatic_exposure=encoding.hdr, runs=runs)
+    return Recipe(network, replace(encoding, scale=options.input_scale), runs=runs)

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ..errors import Cancelled, QuellError
-from ..filter.picture import denoise_picture
 from ..filter.runner import Runner
 from ..monitor import QUIET, Monitor, Progress
 from ..options import Options
 from .frame import Denoised, Failed, Frame
+from .still import denoise_alone
 
 
 def denoise_frames(
@@ -41,11 +41,6 @@ def denoise_still(
 
 
 def _denoise_alone(runner: Runner, options: Options, frame: Frame, progress: Progress) -> Denoised:
-    roles, warnings = frame.roles, list[str]()
-    if options.hdr is None and options.srgb is None:
-        options = replace(options, hdr=frame.hdr, srgb=frame.srgb)
-    names = (roles.noisy or roles.color, roles.albedo, roles.normal)
-    color, albedo, normal = (frame.passes[name] if name else None for name in names)
-    monitor = Monitor(progress, warnings.append)
-    clean = denoise_picture(runner, options, color, albedo, normal, monitor)
-    return Denoised(frame, {roles.color: clean}, tuple(warnings))
+    warnings = list[str]()
+    passes = denoise_alone(runner, options, frame, Monitor(progress, warnings.append))
+    return Denoised(frame, passes, tuple(dict.fromkeys(warnings)))

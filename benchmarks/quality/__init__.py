@@ -1,0 +1,1 @@
+"""The quality benchmark: scenes of our own, their converged references, and the measurements."""

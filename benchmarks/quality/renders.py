@@ -1,0 +1,69 @@
+"""Rendering the scenes and shots with Cycles, once: the files are kept in a folder."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+Builder = Callable[[], Any]
+
+SIZE = (256, 160)
+STILL_SAMPLES = (8, 64)
+SHOT_SAMPLES = 8
+STILL_REFERENCE_SAMPLES = 512
+SHOT_REFERENCE_SAMPLES = 256
+
+
+def still(folder: Path, build: Builder, samples: int) -> Path:
+    """Every pass of a scene. Combined is denoised by Blender, and Noisy Image is the raw one."""
+    path = folder / f"{build.__name__}_{samples}.exr"
+    if not path.exists():
+        scene = build()
+        store_light_passes(scene)
+        render(scene, path, samples, SIZE, denoise=True)
+    return path
+
+
+def shot(folder: Path, build: Builder, samples: int) -> list[Path]:
+    """The frames of a shot. Those of a reference are denoised by Blender."""
+    scene, reference = build(), samples == SHOT_REFERENCE_SAMPLES
+    scene.view_layers[0].use_pass_vector = True
+    scene.cycles.use_animated_seed = not reference
+    if not reference:
+        store_light_passes(scene)
+    paths = []
+    for number in range(1, scene.frame_end + 1):
+        paths.append(folder / f"{build.__name__}_{samples}_{number:02}.exr")
+        if not paths[-1].exists():
+            scene.frame_set(number)
+            render(scene, paths[-1], samples, SIZE, denoise=reference)
+    return paths
+
+
+def store_light_passes(scene: Any) -> None:
+    layer = scene.view_layers[0]
+    for kind in ("diffuse", "glossy", "transmission"):
+        for part in ("direct", "indirect", "color"):
+            setattr(layer, f"use_pass_{kind}_{part}", True)
+    layer.use_pass_emit = layer.use_pass_environment = True
+    layer.cycles.use_pass_volume_direct = layer.cycles.use_pass_volume_indirect = True
+
+
+def render(
+    scene: Any, path: Path, samples: int, size: tuple[int, int], denoise: bool, depth: str = "32"
+) -> None:
+    """Write the current frame as a multilayer EXR with the guide passes."""
+    # The seed follows the sample count, so that a reference shares no noise with what it judges.
+    scene.cycles.samples = scene.cycles.seed = samples
+    scene.cycles.use_denoising = denoise
+    scene.view_layers[0].cycles.denoising_store_passes = True
+    scene.render.resolution_x, scene.render.resolution_y = size
+    settings = scene.render.image_settings
+    if bpy.app.version >= (5, 0):
+        settings.media_type = "MULTI_LAYER_IMAGE"
+    settings.file_format, settings.color_depth = "OPEN_EXR_MULTILAYER", depth
+    bpy.ops.render.render()
+    unfinished = path.with_suffix(".part.exr")
+    bpy.data.images["Render Result"].save_render(str(unfinished), scene=scene)
+    unfinished.replace(path)

@@ -1,0 +1,105 @@
+"""Running the networks for all the pictures that share one pair of guides."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..backends.device_arrays import deliver, to_host
+from ..backends.protocol import Image
+from ..monitor import Monitor
+from ..network.graph import ALIGNMENT
+from ..options import Options
+from . import runs
+from .arrays import Array
+from .recipes import Kind, Recipe, prefilter_recipes, recipe_for
+from .repair import repaired
+from .runner import Runner
+
+# What Cycles gives the shadow catcher: shade has none of the surface's pattern.
+_FLAT_ALBEDO = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    name: str
+    """What messages call it."""
+    pixels: Array
+    """One or three channels. A fourth is copied to the result."""
+    kind: Kind = Kind.COLOR
+    mirrored: bool = False
+    """The network sees it left to right reversed, and so errs differently than on its fellows."""
+
+
+def denoise_guided(
+    runner: Runner,
+    options: Options,
+    pictures: Sequence[Picture],
+    guides: Sequence[Picture],
+    monitor: Monitor,
+    repair: bool = True,
+) -> list[Image]:
+    """Each picture through its network. The guides are the albedo and then the normal, if any."""
+    shifts = _shifts(pictures[0].pixels, options.wrap)
+
+    def upload(picture: Picture) -> Image:
+        image = runner.backend.upload(picture.pixels)
+        if repair and not np.isfinite(image).all():
+            image = runner.backend.upload(repaired(to_host(picture.pixels), picture.name, monitor))
+        return _rolled(image, shifts)
+
+    def run(
+        recipe: Recipe, main: Image, helpers: Sequence[Image], step: Monitor, mirrored: bool = False
+    ) -> Image:
+        result = runner.backend.empty(main.shape)
+        result[..., 3:] = main[..., 3:]
+        view = np.s_[:, :: -1 if mirrored else 1, :3]
+        sources = [image[view] for image in (main, *helpers)]
+        runs.apply(runner, recipe, sources, result[view], options.wrap, step)
+        return result
+
+    def work() -> list[Image]:
+        prefilters = prefilter_recipes(runner, options, len(guides))
+        recipes = [recipe_for(runner, options, each.kind, len(guides)) for each in pictures]
+        steps = iter(monitor.split([recipe.cost for recipe in (*prefilters, *recipes)]))
+        # Each image goes up just before its network, so that a GPU works while the next is sent.
+        clean_guides = []
+        for index, guide in enumerate(guides):
+            image = upload(guide)[..., :3]
+            clean_guides.append(
+                run(prefilters[index], image, [], next(steps)) if prefilters else image
+            )
+        results = []
+        for picture, recipe in zip(pictures, recipes, strict=True):
+            helpers = clean_guides[: recipe.network.inputs // 3 - 1]
+            if helpers and picture.kind is Kind.SHADE:
+                helpers[0] = np.full_like(helpers[0], _FLAT_ALBEDO)
+            result = run(recipe, upload(picture), helpers, next(steps), picture.mirrored)
+            result = _rolled(result, {axis: -shift for axis, shift in shifts.items()})
+            results.append(deliver(runner.backend, result, like=picture.pixels))
+        return results
+
+    return runner.attempt(work, monitor)
+
+
+def made_finite(picture: Picture, monitor: Monitor) -> Picture:
+    """The picture in main memory, with its bad pixels filled and reported."""
+    return replace(picture, pixels=repaired(to_host(picture.pixels), picture.name, monitor))
+
+
+def _shifts(pixels: Array, wrap: str) -> dict[int, int]:
+    """How far to roll each wrapping axis whose length the network's grid does not divide.
+
+    The grid cannot close around such an axis. Starting it at the brightest line makes the result
+    the same wherever the picture was cut open.
+    """
+    shifts = {}
+    for axis in runs.WRAPPED_AXES[wrap]:
+        if pixels.shape[axis] % ALIGNMENT:
+            lines = np.nan_to_num(pixels, posinf=0, neginf=0).sum((1 - axis, 2), np.float64)
+            shifts[axis] = -int(lines.argmax())
+    return shifts
+
+
+def _rolled(image: Image, shifts: dict[int, int]) -> Image:
+    return np.roll(image, tuple(shifts.values()), tuple(shifts)) if shifts else image

@@ -1,0 +1,101 @@
+"""Bakes: each UV island is denoised as a picture of its own, so that none can tint another."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..backends.device_arrays import to_host
+from ..backends.protocol import Image
+from ..errors import QuellError
+from ..monitor import Monitor
+from ..network.graph import align
+from ..options import Options
+from .guided import Picture, denoise_guided, made_finite
+from .regions import NOWHERE, Indices, label_parts, nearest
+from .runner import Runner
+
+# Texels of made-up surroundings on each side of an island, at least.
+_SURROUND = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Islands:
+    labels: Any
+    """Height x width: a whole number for each island and 0 for unused texels, or a mask."""
+    margin: int = 0
+    """How many texels around the islands take their denoised colour."""
+
+
+def denoise_islands(
+    runner: Runner,
+    options: Options,
+    pictures: Sequence[Picture],
+    guides: Sequence[Picture],
+    islands: Islands,
+    monitor: Monitor,
+) -> list[Image]:
+    labels = _labels(islands.labels, pictures[0].pixels.shape[:2])
+    members = _members(labels)
+    if len(members[0]) == labels.size:
+        return denoise_guided(runner, options, pictures, guides, monitor)
+    pictures, guides = (
+        [made_finite(each, monitor) for each in some] for some in (pictures, guides)
+    )
+    results = [np.array(picture.pixels, order="C") for picture in pictures]
+    options = replace(options, wrap="none")
+    for texels, step in zip(members, monitor.split([len(each) for each in members]), strict=True):
+        place = np.divmod(texels, labels.shape[1])
+        inside, sources = _extended(*place)
+        cut = [
+            [replace(each, pixels=each.pixels[sources]) for each in some]
+            for some in (pictures, guides)
+        ]
+        clean = denoise_guided(runner, options, cut[0], cut[1], step, repair=False)
+        for result, island in zip(results, clean, strict=True):
+            result[(*place, slice(3))] = island[(*inside, slice(3))]
+    if islands.margin:
+        closest = nearest(labels != 0, islands.margin)
+        margin = (labels == 0) & (closest != NOWHERE)
+        for result in results:
+            result[margin, :3] = result.reshape(labels.size, -1)[closest[margin], :3]
+    return results
+
+
+def _labels(given: Any, size: tuple[int, ...]) -> Indices:
+    labels = np.asarray(to_host(given))
+    if labels.dtype.kind not in "biu" or labels.shape not in (size, (*size, 1)):
+        raise QuellError(
+            f"The islands hold {labels.dtype} values in the shape {labels.shape}. "
+            f"Give whole numbers or a mask in the picture's shape, {size}."
+        )
+    if not labels.any():
+        raise QuellError("No texel lies in an island, so there is nothing to denoise.")
+    return label_parts(labels.reshape(size)) if labels.dtype == bool else labels.reshape(size)
+
+
+def _members(labels: Indices) -> list[Indices]:
+    """The flat indices of each island's texels."""
+    used = np.flatnonzero(labels)
+    used = used[np.argsort(labels.ravel()[used], kind="stable")]
+    return np.split(used, np.flatnonzero(np.diff(labels.ravel()[used])) + 1)
+
+
+def _extended(
+    rows: Indices, columns: Indices
+) -> tuple[tuple[Indices, Indices], tuple[Indices, Indices]]:
+    """Where an island lies in a box around it, and the texel of the atlas that fills each place.
+
+    The island is mirrored at its outline. Repeating the outline instead would draw streaks, which
+    the network keeps as detail.
+    """
+    top, left = rows.min() - _SURROUND, columns.min() - _SURROUND
+    inside = rows - top, columns - left
+    known = np.zeros([align(int(side.max()) + 1 + _SURROUND) for side in inside], bool)
+    known[inside] = True
+    closest = np.array(np.divmod(nearest(known), known.shape[1]))
+    last = np.reshape(known.shape, (2, 1, 1)) - 1
+    mirrored = np.clip(2 * closest - np.indices(known.shape), 0, last)
+    sources = np.where(known[mirrored[0], mirrored[1]], mirrored, closest)
+    return inside, (sources[0] + top, sources[1] + left)

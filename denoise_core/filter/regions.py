@@ -1,0 +1,69 @@
+"""Operations on a pixel's surroundings, in main memory. Arrays start with rows and columns."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .arrays import Array
+
+Mask = NDArray[np.bool_]
+Indices = NDArray[np.intp]
+
+NEIGHBOURS = ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (1, -1), (-1, 1), (-1, -1))
+NOWHERE = -1
+
+
+def spread(mask: Mask, radius: int) -> Mask:
+    """The pixels that have a marked one at most `radius` rows and columns away."""
+    return _over_squares(np.logical_or, mask, radius)
+
+
+def blur(image: Array, radius: int) -> Array:
+    """The mean of the square around each pixel."""
+    return _over_squares(np.add, image, radius) / (2 * radius + 1) ** 2
+
+
+def _over_squares(combine: np.ufunc, image: NDArray[Any], radius: int) -> NDArray[Any]:
+    height, width = image.shape[:2]
+    padded = np.pad(image, [(radius, radius)] * 2 + [(0, 0)] * (image.ndim - 2), "edge")
+    rows = padded[:height].copy()
+    for shift in range(1, 2 * radius + 1):
+        combine(rows, padded[shift : shift + height], out=rows)
+    result = rows[:, :width].copy()
+    for shift in range(1, 2 * radius + 1):
+        combine(result, rows[:, shift : shift + width], out=result)
+    return result
+
+
+def nearest(known: Mask, reach: float = math.inf) -> Indices:
+    """For each pixel the flat index of the nearest known one, or `NOWHERE` if none is in reach."""
+    height, width = known.shape
+    own = np.where(known, np.arange(known.size).reshape(known.shape), NOWHERE)
+    # The frame counts as taken, which stops the rings at the edges.
+    sources = np.pad(own, 1, constant_values=0).ravel()
+    ring = np.flatnonzero(np.pad(known & spread(~known, 1), 1))
+    while ring.size and reach > 0:
+        reached = []
+        for rows, columns in NEIGHBOURS:
+            step = rows * (width + 2) + columns
+            free = ring[sources[ring + step] == NOWHERE]
+            sources[free + step] = sources[free]
+            reached.append(free + step)
+        ring, reach = np.concatenate(reached), reach - 1
+    return sources.reshape(height + 2, width + 2)[1:-1, 1:-1]
+
+
+def label_parts(mask: Mask) -> Indices:
+    """A label for each connected part of a mask, and 0 outside it."""
+    starts = mask & ~np.pad(mask, ((0, 0), (1, 0)))[:, :-1]
+    runs: Indices = np.cumsum(starts).reshape(mask.shape) * mask
+    touching = mask[1:] & mask[:-1] & (starts[1:] | starts[:-1])
+    pairs = np.stack([runs[1:][touching], runs[:-1][touching]])
+    roots = np.arange(runs.max() + 1)
+    while (roots[pairs[0]] != roots[pairs[1]]).any():
+        np.minimum.at(roots, roots[pairs].max(axis=0), roots[pairs].min(axis=0))
+        while (roots != roots[roots]).any():
+            roots = roots[roots]
+    return roots[runs]

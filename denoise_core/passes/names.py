@@ -1,0 +1,126 @@
+"""Which passes hold light, and which of them the `passes` option asks for."""
+
+import re
+from collections.abc import Collection
+from dataclasses import astuple
+
+from ..errors import QuellError
+from .frame import Frame
+
+_LOBES = {"diffuse": "diff", "glossy": "gloss", "transmission": "trans", "volume": "volume"}
+_STEPS = {"direct": "dir", "indirect": "ind", "color": "col"}
+
+# Blender 4's short names, and what other renderers call the same things.
+_ALIASES = {
+    **{
+        short_lobe + short_step: lobe + step
+        for lobe, short_lobe in _LOBES.items()
+        for step, short_step in _STEPS.items()
+    },
+    "emit": "emission",
+    "env": "environment",
+    "ao": "ambientocclusion",
+    "speculardirect": "glossydirect",
+    "specularindirect": "glossyindirect",
+}
+
+_LIGHT = re.compile(f"({'|'.join(_LOBES)})(direct|indirect)|emission|environment")
+_COLOR = re.compile(f"({'|'.join(_LOBES)})color")
+_SHADE = re.compile("ambientocclusion|shadowcatcher")
+_GROUP = re.compile("(?:combined|rgba|c)_(.+)", re.IGNORECASE)
+_DATA = re.compile(
+    r"depth|z|position|p|normal|n|vector|motion|uv|index(ob|ma)|(object|material)index|id"
+    r"|(viewlayer)?crypto.*|denoising.*|noisy.*|.*samplecount"
+)
+# In bytes, in Blender.
+_LONGEST_NAME = 63
+
+
+def meaning(name: str) -> str:
+    """One spelling for a pass, whatever its letter case, separators or version of Blender."""
+    plain = re.sub(r"[ _.-]", "", name.casefold()).replace("colour", "color")
+    return _ALIASES.get(plain, plain)
+
+
+def groups(frame: Frame) -> list[str]:
+    return [name for name in _candidates(frame) if _GROUP.fullmatch(name)]
+
+
+def light_passes(frame: Frame) -> dict[str, str | None]:
+    """The passes that rebuild the picture, each with the pass that colours it, if it has one."""
+    names = {meaning(name): name for name in _candidates(frame)}
+    return {
+        name: names.get(f"{match[1]}color")
+        for plain, name in names.items()
+        if (match := _LIGHT.fullmatch(plain))
+    }
+
+
+def is_color(name: str) -> bool:
+    return bool(_COLOR.fullmatch(meaning(name)))
+
+
+def is_shade(name: str) -> bool:
+    return bool(_SHADE.fullmatch(meaning(name)))
+
+
+def noisy_source(frame: Frame, name: str) -> str:
+    """Where a pass's noisy pixels are: denoising in Blender moves them to another name."""
+    if name == frame.roles.color:
+        return frame.roles.noisy or name
+    moved = meaning(f"Noisy {name}".encode()[:_LONGEST_NAME].decode(errors="ignore"))
+    return next((each for each in frame.passes if meaning(each) == moved), name)
+
+
+def select(frame: Frame, wanted: str | Collection[str]) -> list[str]:
+    """The passes to denoise, starting with the colour. It reads no pixels."""
+    # The caught shadows are part of the finished picture, and Cycles denoises them with it too.
+    catchers = [name for name in _candidates(frame) if meaning(name) == "shadowcatcher"]
+    chosen = [frame.roles.color, *catchers]
+    for word in [wanted] if isinstance(wanted, str) else wanted:
+        chosen += _named(frame, word)
+    lights = light_passes(frame)
+    for color in filter(None, lights.values()):
+        # A Color pass that no noisy pass depends on any more can be clean too.
+        if all(name in chosen for name in lights if lights[name] == color):
+            chosen.append(color)
+    return list(dict.fromkeys(chosen))
+
+
+def _candidates(frame: Frame) -> list[str]:
+    roles = astuple(frame.roles)
+    return [name for name in frame.passes if name not in roles]
+
+
+def _named(frame: Frame, word: str) -> list[str]:
+    if word.lower() == "all":
+        return [*groups(frame), *light_passes(frame), *filter(is_shade, _candidates(frame))]
+    if word.lower() == "beauty":
+        return []
+    word = word.removeprefix(f"{frame.layer}.")
+    found = _matching(word, frame.passes)
+    if found == [frame.roles.color] or (not found and meaning(word) == "combined"):
+        return []
+    if not found and not _matching(word, frame.elsewhere):
+        there = ", ".join(dict.fromkeys([*frame.passes, *frame.elsewhere]))
+        raise QuellError(f"There is no pass {word!r}. There are: {there}.")
+    if len(found) > 1:
+        raise QuellError(
+            f"The pass {word!r} could be any of: {', '.join(found)}. Name one exactly."
+        )
+    if found and (found[0] not in _candidates(frame) or _DATA.fullmatch(meaning(found[0]))):
+        raise QuellError(
+            f"The pass {found[0]!r} holds data, which denoising would falsify. Leave it out."
+        )
+    return found
+
+
+def _matching(word: str, names: Collection[str]) -> list[str]:
+    """The passes that a word names exactly; else in another spelling; else as a light group."""
+    if word in names:
+        return [word]
+    return [name for name in names if meaning(name) == meaning(word)] or [
+        name
+        for name in names
+        if (group := _GROUP.fullmatch(name)) and meaning(group[1]) == meaning(word)
+    ]

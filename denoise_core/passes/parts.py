@@ -1,0 +1,122 @@
+"""Taking a frame apart into pictures for the network, and finding those that add up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..backends.host import HostMemory
+from ..backends.protocol import Image
+from ..filter.arrays import as_array, check_same_size
+from ..filter.guided import Picture
+from ..filter.recipes import Kind
+from ..filter.regions import Mask, spread
+from ..filter.repair import repaired
+from ..monitor import Monitor
+from . import names
+from .frame import Frame
+
+# Two values that differ by this share of their sum are equal, but for a file's compression.
+_TOLERANCE = 0.01
+# Passes add up if their mismatch beyond that is less than this on average.
+_MISMATCH = 2e-4
+# How far from a sample of the remaining light it may end up.
+_REST_REACH = 8
+
+
+@dataclass(eq=False)
+class Parts:
+    """A frame's noisy pictures by name, the colour first. Empty ones are left out."""
+
+    passes: dict[str, Image] = field(default_factory=dict)
+    """The passes that were read, as they came but for bad pixels."""
+    pictures: dict[str, Picture] = field(default_factory=dict)
+    colors: dict[str, str] = field(default_factory=dict)
+    """For a picture that is a light pass times its Color pass, the name of the latter."""
+    sums: list[list[str]] = field(default_factory=list)
+    """Each set of pictures that adds up to the colour."""
+    rests: dict[str, Mask] = field(default_factory=dict)
+    """The pictures that are no pass and only complete a sum, and where they hold light."""
+
+
+def take_apart(frame: Frame, selected: Sequence[str], monitor: Monitor) -> Parts:
+    color = selected[0]
+    groups, lights = names.groups(frame), names.light_passes(frame)
+    groups = groups if set(groups) & set(selected) else []
+    lights = lights if set(lights) & set(selected) else {}
+    parts = Parts(colors={name: tint for name, tint in lights.items() if tint})
+    needed = dict.fromkeys([*selected, *groups, *lights, *parts.colors.values()])
+    parts.passes, bad = _read(frame, list(needed), monitor)
+    light = {name: image[..., :3] for name, image in parts.passes.items()}
+    light |= {name: light[name] * light[tint] for name, tint in parts.colors.items()}
+
+    parts.pictures[color] = Picture(color, parts.passes[color])
+    for name in selected[1:]:
+        if light[name].any():
+            kind = Kind.PART if name in groups or name in lights else _kind(name)
+            parts.pictures[name] = Picture(name, light[name], kind)
+
+    def mismatch(members: Sequence[str]) -> Image:
+        return _mismatch(light[color], [light[name] for name in members], bad)
+
+    def add_sum(title: str, members: Sequence[str]) -> None:
+        chosen = [name for name in members if name in parts.pictures]
+        if not chosen or any(light[name].shape != light[color].shape for name in chosen):
+            return
+        if (beyond := (mismatch(chosen) > 0).any(axis=2, keepdims=True)).any():
+            reach = parts.rests[title] = spread(beyond, _REST_REACH)
+            rest = np.maximum(light[color] - sum(light[name] for name in chosen), 0)
+            parts.pictures[title] = Picture(title, rest * (reach & ~bad), Kind.PART)
+            chosen.append(title)
+        parts.sums.append(chosen)
+
+    if groups and -np.minimum(mismatch(groups), 0).mean() < _MISMATCH:
+        add_sum("(light in no group)", groups)
+    elif groups:
+        monitor.warn(_one_by_one(f"The light groups add up to more than {color}"))
+    if lights:
+        # On transparent film the Environment pass shows a sky that the picture leaves out.
+        indoors = [name for name in lights if names.meaning(name) != "environment"]
+        for members in (list(lights), indoors):
+            if np.abs(mismatch(members)).mean() < _MISMATCH:
+                add_sum("(other light passes)", members)
+                break
+        else:
+            monitor.warn(_one_by_one(f"The light passes do not add up to {color}"))
+    if parts.sums:
+        parts.pictures[color] = replace(parts.pictures[color], mirrored=True)
+    return parts
+
+
+def _read(frame: Frame, needed: Sequence[str], monitor: Monitor) -> tuple[dict[str, Image], Mask]:
+    """The passes with their bad pixels filled, and where any of them had one."""
+    arrays = {
+        name: as_array(f"pass {name}", frame.passes[names.noisy_source(frame, name)], (1, 3, 4))
+        for name in needed
+    }
+    check_same_size({f"pass {name}": array for name, array in arrays.items()})
+    bad, passes = np.zeros((*arrays[needed[0]].shape[:2], 1), bool), {}
+    for name, array in arrays.items():
+        image = HostMemory().upload(array)
+        passes[name] = repaired(image, f"pass {name}", monitor)
+        if passes[name] is not image:
+            bad |= ~np.isfinite(image).all(axis=2, keepdims=True)
+    return passes, bad
+
+
+def _kind(name: str) -> Kind:
+    if names.is_color(name):
+        return Kind.COVERAGE
+    return Kind.SHADE if names.is_shade(name) else Kind.COLOR
+
+
+def _mismatch(whole: Image, parts: Sequence[Image], bad: Mask) -> Image:
+    """The share of each value that the parts lack (above 0) or add, beyond the tolerance."""
+    total = sum(parts, np.zeros_like(whole))
+    size = np.abs(whole)
+    share: Image = (whole - total) / (size + np.abs(total) + 1e-3 * size.mean() + 1e-12)
+    return (share - share.clip(-_TOLERANCE, _TOLERANCE)) * ~bad
+
+
+def _one_by_one(reason: str) -> str:
+    return f"{reason}, so they were denoised one by one and not made to add up."

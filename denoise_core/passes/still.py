@@ -1,0 +1,79 @@
+"""One frame on its own: from its passes to denoised pictures, and back to passes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from ..backends.cpu import usable_cores
+from ..backends.protocol import Image
+from ..filter.arrays import Array
+from ..filter.islands import Islands
+from ..filter.picture import checked, denoise_picture, denoise_together
+from ..filter.runner import Runner
+from ..monitor import Monitor
+from ..options import Options
+from .frame import Frame
+from .names import noisy_source, select
+from .parts import Parts, take_apart
+from .sums import put_together
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """A frame's pictures as the networks left them."""
+
+    options: Options
+    parts: Parts
+    pictures: Mapping[str, Image]
+    threads: int
+
+    def finish(self, pictures: Mapping[str, Image]) -> dict[str, Image]:
+        """The passes to replace, made from these pictures or from steadier versions of them."""
+        return put_together(self.parts, pictures, self.options, self.threads)
+
+
+def denoise_alone(
+    runner: Runner, options: Options, frame: Frame, monitor: Monitor
+) -> dict[str, Image]:
+    if len(select(frame, options.passes)) > 1:
+        drafted = draft(runner, options, frame, monitor)
+        return drafted.finish(drafted.pictures)
+    options, color = _options_for(frame, options), frame.roles.color
+    noisy, (albedo, normal) = frame.passes[noisy_source(frame, color)], _guides(frame, options)
+    clean = denoise_picture(
+        runner, options, noisy, albedo, normal, monitor, islands=_islands(frame)
+    )
+    return {color: clean}
+
+
+def draft(runner: Runner, options: Options, frame: Frame, monitor: Monitor) -> Draft:
+    options = _options_for(frame, options)
+    parts = take_apart(frame, select(frame, options.passes), monitor)
+    pictures = list(parts.pictures.values())
+    _, *guides = checked(pictures[0].pixels, *_guides(frame, options))
+    clean = denoise_together(runner, options, pictures, guides, _islands(frame), monitor)
+    threads = runner.options.threads or usable_cores()
+    return Draft(options, parts, dict(zip(parts.pictures, clean, strict=True)), threads)
+
+
+def _options_for(frame: Frame, options: Options) -> Options:
+    """The options, with what the frame knows of itself wherever they leave that open."""
+    if options.hdr is None and options.srgb is None:
+        options = replace(options, hdr=frame.hdr, srgb=frame.srgb)
+    elif options.hdr is None and not options.srgb:
+        options = replace(options, hdr=frame.hdr)
+    elif options.srgb is None and not options.hdr:
+        options = replace(options, srgb=frame.srgb)
+    return replace(options, wrap="x") if frame.panorama and options.wrap == "none" else options
+
+
+def _guides(frame: Frame, options: Options) -> tuple[Array | None, Array | None]:
+    if options.lightmap != "none":
+        return None, None
+    albedo, normal = (
+        frame.passes[name] if name else None for name in (frame.roles.albedo, frame.roles.normal)
+    )
+    return albedo, normal
+
+
+def _islands(frame: Frame) -> Islands | None:
+    return None if frame.islands is None else Islands(frame.islands, frame.margin)
