@@ -1,7 +1,6 @@
 """Every option, declared once. Flags, Blender properties and the reference page follow from it."""
 
 import math
-import numbers
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
@@ -59,19 +58,23 @@ class Option:
     def _convert(self, value: Any) -> Any:
         word = str(value).strip().lower()
         match self.kind:
-            case "choice" | "names" if word in self.choices:
+            case "choice" if word in self.choices:
                 return word
             case "switch":
                 return {"true": True, "1": True, "false": False, "0": False}[word]
-            case "integer" | "number" if isinstance(value, str | numbers.Real):
-                number = int(word) if self.kind == "integer" else float(word)
+            case "integer" | "number":
+                number = float(word)
                 if math.isfinite(number) and self.minimum <= number <= self.maximum:
-                    return number
+                    if self.kind == "number":
+                        return number
+                    if number.is_integer():
+                        return int(number)
             case "path":
                 return Path(value)
             case "names":
                 if names := _names(value.split(",") if isinstance(value, str) else value):
-                    return names
+                    alone = names[0].lower()
+                    return alone if len(names) == 1 and alone in self.choices else names
         raise ValueError(value)
 
 

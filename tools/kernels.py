@@ -5,17 +5,15 @@ import os
 import platform
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 _BACKEND = Path(__file__).resolve().parents[1] / "denoise_core" / "backends" / "cpu"
 SOURCES = sorted((_BACKEND / "kernel").glob("*.c"))
 LIBRARIES = _BACKEND / "lib"
-COMPILER = (sys.executable, "-m", "ziglang", "cc")
 FLAGS = ("-std=c11", "-O3", "-ffp-contract=fast", "-Wall", "-Werror", "-fvisibility=hidden")
 
 _X86 = {
@@ -32,7 +30,7 @@ class Platform:
     target: str
     suffix: str
     wheel_tag: str
-    builds: dict[str, tuple[str, ...]]
+    builds: Mapping[str, tuple[str, ...]]
     flags: tuple[str, ...] = ()
 
 
@@ -57,12 +55,16 @@ def this_platform() -> str:
     return f"{system}-{machine}"
 
 
-def compile_library(system: Platform, flags: Sequence[str], library: Path) -> None:
+def compiler(system: Platform) -> tuple[str, ...]:
+    """The start of a command that compiles the kernel for a platform."""
+    return (sys.executable, "-m", "ziglang", "cc", "-target", system.target, *FLAGS)
+
+
+def compile_library(command: Sequence[str], library: Path) -> None:
     # A running process may have the old library mapped, so that one is replaced, not overwritten.
     library.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=library.parent) as staging:
         built = Path(staging, library.name)
-        command = (*COMPILER, "-target", system.target, *FLAGS, *system.flags, *flags)
         subprocess.run([*command, "-shared", "-fPIC", "-s", "-o", built, *SOURCES], check=True)
         built.replace(library)
 
@@ -71,9 +73,16 @@ def build_kernels(platform_name: str, folder: Path = LIBRARIES) -> list[Path]:
     """Build a platform's libraries into the folder, and return their paths."""
     system = PLATFORMS[platform_name]
     libraries = [folder / f"kernel-{name}{system.suffix}" for name in system.builds]
+    commands = [(*compiler(system), *system.flags, *flags) for flags in system.builds.values()]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(partial(compile_library, system), system.builds.values(), libraries))
+        list(pool.map(compile_library, commands, libraries))
     return libraries
+
+
+def build_with_system_compiler(folder: Path = LIBRARIES) -> None:
+    """For an x86-64 Linux machine that has `cc` (GCC 12 or Clang) and cannot get Zig."""
+    for name, level in {"portable": "", "avx2": "-v3", "avx512": "-v4"}.items():
+        compile_library(("cc", *FLAGS, f"-march=x86-64{level}"), folder / f"kernel-{name}.so")
 
 
 if __name__ == "__main__":

@@ -1,23 +1,25 @@
 """What the back ends that work in main memory have in common."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .device_arrays import to_host
 from .protocol import Image
 
 
 class HostMemory:
+    def working(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
     def upload(self, array: NDArray[Any]) -> Image:
         with np.errstate(over="ignore"):
-            return np.require(array, np.float32, ["ALIGNED", "ENSUREARRAY"])
+            return np.require(to_host(array), np.float32, ["ALIGNED", "ENSUREARRAY"])
 
     def empty(self, shape: tuple[int, ...]) -> Image:
         return np.empty(shape, np.float32)
 
     def download(self, image: Image) -> Image:
         return image
-
-    def memory_available(self) -> int:
-        return 2_000_000_000

@@ -1,6 +1,7 @@
 """What a back end is: a place to keep images, and a way to run a network over them."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Protocol
@@ -53,6 +54,12 @@ class Backend(Protocol):
     name: str
     hardware: str
     """What it runs on, in words for the user."""
+
+    def working(self) -> AbstractContextManager[object]:
+        """Surrounds any work with images, and may be nested.
+
+        On a GPU it selects the device, turns failures into `DeviceError`, and ends by waiting.
+        """
 
     def upload(self, array: NDArray[Any]) -> Image:
         """The array as an image, which may share its memory and must not be written."""

@@ -47,7 +47,8 @@ class Runner:
         """
         with self._lock:
             try:
-                return work()
+                with self.backend.working():
+                    return work()
             except (DeviceError, MemoryError) as error:
                 reason = str(error) if isinstance(error, DeviceError) else "It ran out of memory."
                 failed, last_resort = self.backend.name, AUTOMATIC[-1]
@@ -103,6 +104,4 @@ class Runner:
         def fits(height: int, width: int) -> bool:
             return self.backend.memory_needed(network, height, width) <= budget
 
-        tiles = plan_tiles(*size, network.overlap, fits)
-        assert tiles, "the budget covers the smallest tile"
-        return tiles
+        return plan_tiles(*size, network.overlap, fits)

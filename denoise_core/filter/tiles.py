@@ -1,7 +1,8 @@
 """Cutting an image into overlapping tiles that fit a memory budget."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 from ..network.graph import ALIGNMENT, align
@@ -40,47 +41,42 @@ class _Cut:
             for start in range(0, self.size, self.step)
         ]
 
-    def lengths(self) -> list[int]:
-        return [read.stop - read.start for read, _ in self.spans()]
+    @cached_property
+    def longest(self) -> int:
+        return max(int(read.stop - read.start) for read, _ in self.spans())
+
+    @cached_property
+    def total(self) -> int:
+        return sum(int(read.stop - read.start) for read, _ in self.spans())
 
     def _clipped(self, start: int, margin: int) -> slice:
         return slice(max(start - margin, 0), min(start + self.step + margin, self.size))
 
 
-def _cuts(size: int, overlap: int) -> Iterator[_Cut]:
-    """The even ways to cut a side, from none to the finest."""
-    counts = range(1, max(size // _SMALLEST_STEP, 1) + 1)
+def _cuts(size: int, overlap: int) -> list[_Cut]:
+    """The even ways to cut a side, starting with none, each into shorter pieces than the last."""
+    cuts = [_Cut(size, size, overlap)]
+    counts = range(2, size // _SMALLEST_STEP + 1)
     for step in dict.fromkeys(align(-(-size // count)) for count in counts):
-        yield _Cut(size, step, overlap)
+        cut = _Cut(size, step, overlap)
+        if cut.longest < cuts[-1].longest:
+            cuts.append(cut)
+    return cuts
 
 
 def smallest_tile(height: int, width: int, overlap: int) -> tuple[int, int]:
-    rows, columns = (
-        min(max(cut.lengths()) for cut in _cuts(size, overlap)) for size in (height, width)
-    )
-    return rows, columns
+    return _cuts(height, overlap)[-1].longest, _cuts(width, overlap)[-1].longest
 
 
 def plan_tiles(
     height: int, width: int, overlap: int, fits: Callable[[int, int], bool]
 ) -> list[Tile]:
-    """The tiling that repeats the least work, or no tiles if even the smallest does not fit."""
-    if fits(height, width):
-        return _grid(_Cut(height, height, overlap), _Cut(width, width, overlap))
-    candidates = []
-    row_cuts = _cuts(height, overlap)
-    rows = next(row_cuts)
-    # Wider tiles can only be lower, so one walk along both lists visits every best pair.
-    for columns in reversed(list(_cuts(width, overlap))):
-        try:
-            while not fits(max(rows.lengths()), max(columns.lengths())):
-                rows = next(row_cuts)
-        except StopIteration:
-            break
-        candidates.append((rows, columns))
-    if not candidates:
-        return []
-    return _grid(*min(candidates, key=lambda pair: sum(pair[0].lengths()) * sum(pair[1].lengths())))
+    """The tiling that repeats the least work. The smallest tile must fit."""
+    pairs = sorted(
+        product(_cuts(height, overlap), _cuts(width, overlap)),
+        key=lambda pair: pair[0].total * pair[1].total,
+    )
+    return next(_grid(*pair) for pair in pairs if fits(pair[0].longest, pair[1].longest))
 
 
 def _grid(rows: _Cut, columns: _Cut) -> list[Tile]:

@@ -23,7 +23,7 @@ MAJOR_VERSION = 2
 MAX_BYTES = 256_000_000
 MAX_TENSORS = 1024
 _LAYOUTS = (b"x", b"oihw")
-_TYPES = {b"f": np.dtype("<f4"), b"h": np.dtype("<f2")}
+_TYPES: dict[bytes, np.dtype[Any]] = {b"f": np.dtype("<f4"), b"h": np.dtype("<f2")}
 
 
 class _Cursor:

@@ -20,7 +20,7 @@ def _all(kind: Any, names: str) -> list[tuple[str, Any]]:
 class Ring(Structure):
     _fields_ = [
         *_all(c_void_p, "data zero_row"),
-        *_all(c_int64, "rows row_stride height width channels"),
+        *_all(c_int64, "rows row_stride plane_stride height width planes"),
     ]
 
 

@@ -19,9 +19,8 @@ from .job import Job, Weights, aligned_zeros, describe_pixels
 from .plan import Plan
 
 # Without a budget, a run gets what a strip a little wider than 1080p takes at `high`, since wider
-# strips only fall out of the cache. The rest is for the weights of the other networks.
-_DEFAULT_RUN_BYTES = 270_000_000
-_DEFAULT_TOTAL_BYTES = 395_000_000
+# strips only fall out of the cache. The rest of the total keeps the other networks' weights.
+_RUN_BYTES, _THREAD_BYTES, _TOTAL_BYTES = 290_000_000, 5_000_000, 380_000_000
 _PROGRESS_SECONDS = 0.05
 _NAP_SECONDS = 50e-6
 
@@ -33,7 +32,7 @@ class Cpu(HostMemory):
         self.kernel, self.hardware, self.threads = kernel, hardware, threads
         self.stage_ticks: dict[str, int] = {}
         """Where the time of the last run went, in ticks of the processor's clock."""
-        self._budget = budget or _DEFAULT_TOTAL_BYTES
+        self._budget = budget or max(_TOTAL_BYTES, self.memory_available())
         self._plans = lru_cache(maxsize=32)(Plan)
         self._weights: dict[Network, Weights] = {}
         self._arena = aligned_zeros(0)
@@ -56,7 +55,7 @@ class Cpu(HostMemory):
         return weights + 4 * self._plan(network, height, width).arena_size
 
     def memory_available(self) -> int:
-        return _DEFAULT_RUN_BYTES
+        return _RUN_BYTES + _THREAD_BYTES * self.threads
 
     def run(
         self,

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from ctypes import Array, addressof
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...network.graph import INPUT, Network, align
 from ...network.stages import Stage, fuse
@@ -42,7 +44,7 @@ class Job:
     """One run of a plan. It keeps alive all the memory that its structures point to."""
 
     def __init__(self, plan: Plan, weights: Weights, arena: Image, pixels: abi.Pixels) -> None:
-        self.buffers: list[np.ndarray] = []
+        self.buffers: list[NDArray[Any]] = []
         self._free = arena
         steps, unfinished = plan.steps
         self.stages = self._stages(plan, weights)
@@ -68,7 +70,9 @@ class Job:
             bound.outputs, bound.pooled = len(stage.bias), stage.pooled
             bound.operand_count = len(stage.operands)
             for index, operand in enumerate(stage.operands):
-                weight = None if weights.filled else self._keep(np.ascontiguousarray(operand.weight))
+                weight = (
+                    None if weights.filled else self._keep(np.ascontiguousarray(operand.weight))
+                )
                 bound.operands[index] = abi.Operand(
                     rings[operand.tensor], weight, operand.weight.shape[1], operand.upsampled
                 )
@@ -79,17 +83,18 @@ class Job:
         zero_row[:] = 0
         zeros, rings = self._keep(zero_row), {}
         for name, ring in plan.rings.items():
-            rows = self._take(ring.size).reshape(ring.rows, ring.row_stride)
-            rows[:, : ring.channels] = rows[:, (1 + ring.width) * ring.channels :] = 0
-            size = ring.height, ring.width, ring.channels
-            rings[name] = abi.Ring(self._keep(rows), zeros, *rows.shape, *size)
+            pixels = self._take(ring.size).reshape(ring.rows, ring.planes, -1, abi.LINE)
+            pixels[:, :, 0] = pixels[:, :, 1 + ring.width :] = 0
+            layout = ring.rows, ring.row_stride, ring.plane_stride
+            size = ring.height, ring.width, ring.planes
+            rings[name] = abi.Ring(self._keep(pixels), zeros, *layout, *size)
         return rings
 
     def _take(self, size: int) -> Image:
         taken, self._free = self._free[:size], self._free[size:]
         return taken
 
-    def _keep(self, array: np.ndarray) -> int:
+    def _keep(self, array: NDArray[Any]) -> int:
         self.buffers.append(array)
         return array.ctypes.data
 

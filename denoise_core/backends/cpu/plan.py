@@ -1,5 +1,6 @@
 """A network laid out for one image size: its rings of rows, its blocks and their order."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,10 +9,10 @@ from ...network.stages import Stage, fuse
 from .abi import GROUP, LINE, POINTS, TILE
 from .schedule import Integers, Track, order_steps, ring_rows
 
-import os
 # A block's 36 matrices should stay in the second-level cache beside the weights that stream by.
-_SCRATCH_FLOATS = int(os.environ.get("QS", 56_000))
-_FEWEST_TILES = int(os.environ.get("QF", 24))
+_SCRATCH_FLOATS = 56_000
+# With fewer tiles to use each weight on, fetching the weights would set the pace.
+_FEWEST_TILES = 24
 _PIXEL_BLOCK = 256
 
 
@@ -20,12 +21,16 @@ class RingShape:
     rows: int
     height: int
     width: int
-    channels: int
+    planes: int
+
+    @property
+    def plane_stride(self) -> int:
+        # A pixel to the left and an overhanging tile to the right; odd, to spread over the cache.
+        return (1 + self.width + TILE | 1) * LINE
 
     @property
     def row_stride(self) -> int:
-        # One pixel to the left; to the right, an overhanging tile and a vector read across the end.
-        return align((1 + self.width + TILE + 1) * self.channels + LINE, LINE)
+        return self.planes * self.plane_stride
 
     @property
     def size(self) -> int:
@@ -55,10 +60,10 @@ class Plan:
 
     @cached_property
     def tracks(self) -> list[Track]:
-        makers = {INPUT: Track((), 0, False, self.height, self._slack(0))}
+        makers = {INPUT: Track((), 0, False, self.height, slack=1)}
         for stage in self.stages:
             sources = tuple(makers[operand.tensor] for operand in stage.operands)
-            height, slack = self.height >> stage.level, self._slack(stage.level)
+            height, slack = self.height >> stage.level, self._slack(stage)
             makers[stage.output] = Track(sources, stage.level, stage.pooled, height, slack)
         return list(makers.values())
 
@@ -69,9 +74,9 @@ class Plan:
         names = [INPUT, *(stage.output for stage in self.stages[:-1])]
         for name, track in zip(names, self.tracks, strict=False):
             shape = self.network.shapes[name]
-            channels = shape.channels if name == INPUT else align(shape.channels, LINE)
+            planes = align(shape.channels, LINE) // LINE
             size = self.height >> shape.level, self.width >> shape.level
-            rings[name] = RingShape(ring_rows(track, self.tracks), *size, channels)
+            rings[name] = RingShape(ring_rows(track, self.tracks), *size, planes)
         return rings
 
     @cached_property
@@ -87,7 +92,7 @@ class Plan:
     def scratch_size(self) -> int:
         """In floats, for each thread."""
         widths = zip(self.stages[:-1], self.block_widths[1:], strict=False)
-        slots = [width // TILE * _matrix_columns(stage) + LINE for stage, width in widths]
+        slots = [width // TILE * _matrix_columns(stage) for stage, width in widths]
         return max([(POINTS + 1) * slot for slot in slots] + [4 * _PIXEL_BLOCK])
 
     @property
@@ -99,8 +104,10 @@ class Plan:
         rings = sum(ring.size for ring in self.rings.values())
         return rings + self.zero_row_size + self.threads * self.scratch_size
 
-    def _slack(self, level: int) -> int:
-        return 1
+    def _slack(self, stage: Stage) -> int:
+        """How many rounds the other threads get through while one works on a block of the stage."""
+        block = self._block_width(stage) * sum(operand.weight.size for operand in stage.operands)
+        return math.ceil(0.5 + (self.threads - 1) * block / (self.width * self.network.cost))
 
     def _block_width(self, stage: Stage) -> int:
         """Blocks of one size that divide the row, in whole groups of tiles."""

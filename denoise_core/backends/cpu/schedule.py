@@ -75,7 +75,9 @@ def order_steps(tracks: Sequence[Track], blocks: Sequence[int]) -> tuple[Integer
         lost = track.bands * track.band_rows - ring_rows(track, tracks)
         for reader in _readers(track, tracks):  # the rows that it overwrites must have been read
             first, last = reader.rows_read(track)
-            ranges.append((reader, last.searchsorted(lost), first.searchsorted(lost + track.band_rows)))
+            ranges.append(
+                (reader, last.searchsorted(lost), first.searchsorted(lost + track.band_rows))
+            )
         for index, (other, start, end) in enumerate(ranges):
             waits[first_counter[track] + track.bands, index] = (
                 np.stack([start, end], axis=1) + first_counter[other]

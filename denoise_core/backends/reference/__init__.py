@@ -44,6 +44,9 @@ class Reference(HostMemory):
         # Every tensor is kept, and a convolution makes two temporaries.
         return int(4 * align(height) * align(width) * (sum(sizes) + 2 * max(sizes)))
 
+    def memory_available(self) -> int:
+        return 2_000_000_000
+
     @np.errstate(over="ignore", invalid="ignore")
     def run(
         self,

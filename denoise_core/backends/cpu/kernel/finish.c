@@ -8,7 +8,7 @@ typedef float loose_quad __attribute__((vector_size(16), aligned(4), may_alias))
 // Row by row, vector by vector, column by column, output by output. `packed` starts as zeros.
 void pack_finish(const Stage *stage) {
   const Operand *operand = stage->operands;
-  const count vectors = operand->ring.channels / LANES;
+  const count vectors = operand->ring.planes * LINE / LANES;
   for (count output = 0; output < 3; output++) {
     for (count input = 0; input < operand->inputs; input++) {
       for (int tap = 0; tap < 9; tap++) {
@@ -36,7 +36,6 @@ INLINE quad add_pairs(quad a, quad b) {
 
 static void convolve_row(const Stage *stage, count y, count x, count width, float *rgb) {
   const Ring *ring = &stage->operands[0].ring;
-  const count stride = ring->channels;
   const float *rows[3], *bias = stage->bias;
   for (int row = 0; row < 3; row++) rows[row] = pixel_at(ring, y + row - 1, x - 1);
 
@@ -44,11 +43,12 @@ static void convolve_row(const Stage *stage, count y, count x, count width, floa
     vec sums[TILE * 3] = {0};
     const float *weights = stage->packed;
     for (int row = 0; row < 3; row++) {
-      for (count channel = 0; channel < stride; channel += LANES) {
-        const float *in = rows[row] + start * stride + channel;
-        _Pragma("GCC unroll 1") for (int tap = 0; tap < 3; tap++, in += stride) {
+      for (uint32_t channel = 0; channel < ring->planes * LINE; channel += LANES) {
+        const float *plane = rows[row] + channel / LINE * ring->plane_stride;
+        const float *in = plane + start * LINE + channel % LINE;
+        _Pragma("GCC unroll 1") for (int tap = 0; tap < 3; tap++, in += LINE) {
           UNROLL for (int i = 0; i < TILE * 3; i++) {
-            sums[i] += load(in + i / 3 * stride) * load(weights + i % 3 * LANES);
+            sums[i] += load(in + i / 3 * LINE) * load(weights + i % 3 * LANES);
           }
           weights += 3 * LANES;
         }

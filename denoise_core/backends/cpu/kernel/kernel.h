@@ -14,14 +14,15 @@ enum {
   TILE = 4,          // a Winograd tile gives 4x4 pixels, so a band of rows is 4 high
   SPAN = TILE + 2,   // from 6x6 pixels
   POINTS = SPAN * SPAN,
-  LINE = 16,         // floats in a cache line; convolutions' channels are padded to whole lines
+  LINE = 16,         // floats in a cache line; channels are padded to whole lines
 };
 
-// The latest rows of a tensor, channels last, with zeros to the left and right of each row.
+// The latest rows of a tensor. A row is a plane for each LINE channels, and a plane is its pixels
+// with one of zeros to the left and to the right.
 typedef struct {
   float *data, *zero_row;
-  count rows, row_stride;
-  count height, width, channels;
+  count rows, row_stride, plane_stride;
+  count height, width, planes;
 } Ring;
 
 typedef struct {
@@ -93,7 +94,7 @@ INLINE count round_up(count n, count multiple) { return (n + multiple - 1) / mul
 INLINE float *pixel_at(const Ring *ring, count y, count x) {
   int inside = y >= 0 && y < ring->height;
   float *row = inside ? ring->data + y % ring->rows * ring->row_stride : ring->zero_row;
-  return row + (x + 1) * ring->channels;
+  return row + (x + 1) * LINE;
 }
 
 void encode(const Pixels *pixels, const Ring *input, Block block, float *scratch);

@@ -36,5 +36,5 @@ EXPORT count quell_exercise(count rounds) {
 
 #ifdef _WIN32
 // The library has no C runtime to supply its entry point.
-int _DllMainCRTStartup(void *module, unsigned reason, void *reserved) { return 1; }
+int DllMainCRTStartup(void *module, unsigned reason, void *reserved) { return 1; }
 #endif

@@ -2,55 +2,74 @@
 #pragma once
 #include "kernel.h"
 
+// The scratch memory holds a matrix for each point, with a row for each tile, cut into cells of
+// GROUP tiles by LINE channels. The same cell of all the points lies together in a stack, so that
+// both the transforms and the product reach their data at constant offsets from one pointer.
+enum { CELL = GROUP * LINE, STACK = (POINTS + 1) * CELL };
+
+typedef struct {
+  float *data;
+  count group_stride;
+} Matrices;
+
+INLINE float *place(Matrices matrices, uint32_t tile, uint32_t channel) {
+  float *stack = matrices.data + tile / GROUP * matrices.group_stride + channel / LINE * STACK;
+  return stack + tile % GROUP * LINE + channel % LINE;
+}
+
 // Weights are stored as panels a few vectors wide. A lone vector would starve the multipliers.
 INLINE count panel_vectors(count outputs_left) {
-  count vectors = outputs_left / LANES;
-  return vectors == PANEL + 1 && PANEL > 2 ? PANEL - 1 : least(vectors, PANEL);
+  const count vectors = outputs_left / LANES;
+  if (PANEL * LANES <= LINE) return PANEL;
+  return vectors == PANEL + 1 ? PANEL - 1 : least(vectors, PANEL);
 }
 
 typedef struct {
-  const float *inputs;
-  float *outputs;
-  count tiles, depth, input_stride, output_stride;
+  Matrices from, to;
+  count tiles, depth;
 } Product;
 
+INLINE void accumulate(vec sums[GROUP][PANEL], const float *inputs, const float *weights,
+                       const int vectors) {
+  UNROLL for (int t = 0; t < GROUP; t++) {
+    const vec input = splat(inputs[t * LINE]);
+    UNROLL for (int v = 0; v < vectors; v++) sums[t][v] += input * load(weights + v * LANES);
+  }
+}
+
 // `vectors` is a constant wherever this is inlined, so that the sums stay in registers.
-INLINE void multiply_panel(Product p, const float *panel, const int vectors) {
+INLINE void multiply_panel(Product p, const float *panel, count output, const int vectors) {
+  const int width = vectors * LANES;
   // The next panel follows this one, and is fetched a little at each step.
-  const float *ahead = panel + p.depth * vectors * LANES;
-  const count pace = least(LINE, round_up(vectors * LANES * GROUP, p.tiles) / p.tiles);
-  for (count tile = 0; tile < p.tiles; tile += GROUP) {
-    const float *inputs = p.inputs + tile * p.input_stride;
-    vec sums[GROUP][PANEL];
-    UNROLL for (int t = 0; t < GROUP; t++) {
-      UNROLL for (int v = 0; v < vectors; v++) sums[t][v] = splat(0);
-    }
-    _Pragma("GCC unroll 2") for (count k = 0; k < p.depth; k++, ahead += pace) {
-      __builtin_prefetch(ahead);
-      UNROLL for (int t = 0; t < GROUP; t++) {
-        vec input = splat(inputs[t * p.input_stride + k]);
-        UNROLL for (int v = 0; v < vectors; v++) {
-          sums[t][v] += input * load(panel + (k * vectors + v) * LANES);
-        }
+  const float *ahead = panel + p.depth * width;
+  const count pace = least(LINE, (uint32_t)(width * GROUP - 1) / (uint32_t)p.tiles + 1);
+  for (count group = 0; group * GROUP < p.tiles; group++) {
+    const float *cell = p.from.data + group * p.from.group_stride, *weights = panel;
+    vec sums[GROUP][PANEL] = {0};
+    count left = p.depth;
+    for (; left >= LINE; left -= LINE, cell += STACK) {
+      _Pragma("GCC unroll 4") for (int k = 0; k < LINE; k++, weights += width, ahead += pace) {
+        __builtin_prefetch(ahead);
+        accumulate(sums, cell + k, weights, vectors);
       }
     }
+    _Pragma("GCC unroll 1") for (int k = 0; k < left; k++, weights += width) {
+      accumulate(sums, cell + k, weights, vectors);
+    }
+    const Matrices results = {place(p.to, 0, output) + group * p.to.group_stride};
     UNROLL for (int t = 0; t < GROUP; t++) {
-      UNROLL for (int v = 0; v < vectors; v++) {
-        store(p.outputs + (tile + t) * p.output_stride + v * LANES, sums[t][v]);
-      }
+      UNROLL for (int v = 0; v < vectors; v++) store(place(results, t, v * LANES), sums[t][v]);
     }
   }
 }
 
-static __attribute__((noinline)) void multiply(Product p, const float *weights) {
-  for (count left = p.output_stride; left > 0;) {
-    const count vectors = LANES * PANEL <= LINE ? PANEL : panel_vectors(left);
-    if (vectors == PANEL) multiply_panel(p, weights, PANEL);
-    else if (vectors == 3 && PANEL > 3) multiply_panel(p, weights, 3);
-    else if (vectors == 2) multiply_panel(p, weights, 2);
-    else multiply_panel(p, weights, 1);
-    weights += p.depth * vectors * LANES;
-    p.outputs += vectors * LANES;
-    left -= vectors * LANES;
+static OUTLINE void multiply(Product p, const float *weights, count outputs) {
+  for (count output = 0, vectors; output < outputs; output += vectors * LANES) {
+    vectors = panel_vectors(outputs - output);
+    const float *panel = weights + output * p.depth;
+    if (vectors == PANEL) multiply_panel(p, panel, output, PANEL);
+    else if (vectors == PANEL - 1) multiply_panel(p, panel, output, PANEL - 1);
+    else if (vectors == 2) multiply_panel(p, panel, output, 2);
+    else multiply_panel(p, panel, output, 1);
   }
 }

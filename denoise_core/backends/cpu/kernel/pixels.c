@@ -60,15 +60,15 @@ static void encode_values(const Pixels *pixels, count source, float *values, cou
 void encode(const Pixels *pixels, const Ring *input, Block block, float *scratch) {
   for (count y = block.y; y < block.y + TILE; y++) {
     float *row = pixel_at(input, y, block.x);
+    for (count i = 0; i < block.width * LINE; i += LANES) store(row + i, splat(0));
     const Picture *from = pixels->sources;
     const count width = y < from->height ? most(least(block.width, from->width - block.x), 0) : 0;
     for (count source = 0; width && source < pixels->source_count; source++, from++) {
       copy_pixels(picture_at(from, y, block.x), from->pixel_stride, from->channel_stride,  //
                   scratch, 3, 1, width);
       encode_values(pixels, source, scratch, 3 * width);
-      copy_pixels(scratch, 3, 1, row + 3 * source, input->channels, 1, width);
+      copy_pixels(scratch, 3, 1, row + 3 * source, LINE, 1, width);
     }
-    for (count i = width * input->channels; i < block.width * input->channels; i++) row[i] = 0;
   }
 }
 

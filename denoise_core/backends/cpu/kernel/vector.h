@@ -15,6 +15,7 @@ enum { LANES = 4, PANEL = 2 };
 enum { GROUP = 6 };
 
 #define INLINE static inline __attribute__((always_inline))
+#define OUTLINE __attribute__((noinline))
 #define UNROLL _Pragma("GCC unroll 16")
 
 typedef float vec __attribute__((vector_size(4 * LANES)));

@@ -42,7 +42,7 @@ static void transform_weights(const Operand *operand, count input, count output,
 // Point by point, panel by panel, input by input. `packed` starts as zeros.
 void pack_convolve(const Stage *stage) {
   const Channels channels = lay_out(stage);
-  const count outputs = stage->output.channels;
+  const count outputs = stage->output.planes * LINE;
   for (count start = 0, width; start < outputs; start += width) {
     width = panel_vectors(outputs - start) * LANES;
     for (count i = 0; i < stage->operand_count; i++) {
@@ -64,101 +64,129 @@ void pack_convolve(const Stage *stage) {
   }
 }
 
-// The scratch memory holds a matrix for each point: a row for each tile.
-typedef struct {
-  float *data;
-  count point_stride, tile_stride;
-} Matrices;
-
-INLINE void transform_inputs(const Operand *operand, Block block, Matrices to, const int doubled) {
-  const int span = doubled ? TILE : SPAN, step = TILE >> doubled;
-  const count stride = operand->ring.channels;
-  const float *rows[SPAN];
-  for (int y = 0; y < span; y++) {
-    rows[y] = pixel_at(&operand->ring, (block.y >> doubled) + y - 1, (block.x >> doubled) - 1);
+// One tile and one vector of channels, from rows of pixels to the 36 points.
+INLINE void transform_input(float *const rows[SPAN], count offset, count ahead, float *to,
+                            const int doubled) {
+  const int step = TILE >> doubled, span = step + 2;
+  vec half[SPAN][SPAN], from[SPAN], points[SPAN];
+  UNROLL for (int y = 0; y < span; y++) {
+    const float *row = rows[y] + offset;
+    UNROLL for (int x = 0; x < span; x++) from[x] = load(row + x * LINE);
+    UNROLL for (int x = 0; x < step; x++) __builtin_prefetch(row + ahead + x * LINE, 0, 2);
+    doubled ? from_doubled_inputs(from, half[y]) : from_inputs(from, half[y]);
   }
-  for (count tile = 0; tile * TILE < block.width; tile++) {
-    for (count channel = 0; channel < stride; channel += LANES) {
-      vec half[SPAN][SPAN], from[SPAN], points[SPAN];
-      UNROLL for (int x = 0; x < span; x++) {
-        const count offset = (tile * step + x) * stride + channel;
-        UNROLL for (int y = 0; y < span; y++) from[y] = load(rows[y] + offset);
-        doubled ? from_doubled_inputs(from, half[x]) : from_inputs(from, half[x]);
-      }
-      float *out = to.data + tile * to.tile_stride + channel;
-      UNROLL for (int y = 0; y < SPAN; y++) {
-        UNROLL for (int x = 0; x < span; x++) from[x] = half[x][y];
-        doubled ? from_doubled_inputs(from, points) : from_inputs(from, points);
-        UNROLL for (int x = 0; x < SPAN; x++, out += to.point_stride) {
-          if (!doubled || (y != VANISHING && x != VANISHING)) store(out, points[x]);
+  UNROLL for (int x = 0; x < SPAN; x++) {
+    UNROLL for (int y = 0; y < span; y++) from[y] = half[y][x];
+    doubled ? from_doubled_inputs(from, points) : from_inputs(from, points);
+    UNROLL for (int y = 0; y < SPAN; y++) {
+      if (doubled && (y == VANISHING || x == VANISHING)) continue;
+      store(to + (y * SPAN + x) * CELL, points[y]);
+    }
+  }
+}
+
+// And back, with the bias, pooling and ReLU.
+INLINE void transform_output(const float *from, vec bias, float *const rows[TILE], count offset,
+                             count ahead, const int pooled) {
+  vec half[SPAN][TILE], points[SPAN], out[TILE][TILE];
+  UNROLL for (int x = 0; x < SPAN; x++) {
+    UNROLL for (int y = 0; y < SPAN; y++) points[y] = load(from + (y * SPAN + x) * CELL);
+    if (x == 1) points[1] += bias;  // this point reaches every output with a weight of 1
+    to_outputs(points, half[x]);
+  }
+  UNROLL for (int y = 0; y < TILE; y++) {
+    UNROLL for (int x = 0; x < SPAN; x++) points[x] = half[x][y];
+    to_outputs(points, out[y]);
+    if (pooled && y % 2 == 0) continue;
+    float *row = rows[y >> pooled] + offset;
+    const int width = TILE >> pooled;
+    UNROLL for (int x = 0; x < width; x++) {
+      const vec value = !pooled ? out[y][x]
+                                : larger(larger(out[y - 1][2 * x], out[y - 1][2 * x + 1]),
+                                         larger(out[y][2 * x], out[y][2 * x + 1]));
+      __builtin_prefetch(row + ahead + x * LINE, 0, 2);
+      store(row + x * LINE, larger(value, splat(0)));
+    }
+  }
+}
+
+enum { FROM_RING, FROM_COARSER_RING, TO_RING, TO_COARSER_RING };
+
+// Visits the tiles of a block stack by stack, fetching the next stack's pixels meanwhile.
+INLINE void transform(const Ring *ring, float *const rows[], count tiles, Matrices matrices,
+                      const float *bias, const int way) {
+  const int coarser = way == FROM_COARSER_RING || way == TO_COARSER_RING;
+  const count step = (TILE >> coarser) * LINE, planes = ring->planes, stride = ring->plane_stride;
+  for (count first = 0; first < tiles; first += GROUP) {
+    for (count plane = 0; plane < planes; plane++) {
+      const count ahead = plane + 1 < planes ? stride : GROUP * step - plane * stride;
+      float *stack = place(matrices, first, plane * LINE);
+      const uint32_t end = least(GROUP, tiles - first) * LINE;
+      _Pragma("GCC unroll 1") for (uint32_t at = 0; at < end; at += LANES) {
+        const count offset = plane * stride + (first + at / LINE) * step + at % LINE;
+        if (way < TO_RING) {
+          transform_input(rows, offset, ahead, stack + at, coarser);
+        } else {
+          const vec biases = load(bias + plane * LINE + at % LINE);
+          transform_output(stack + at, biases, rows, offset, ahead, coarser);
         }
       }
     }
   }
 }
 
-INLINE void transform_outputs(const Stage *stage, Block block, Matrices from, const int pooled) {
+static OUTLINE void read_block(const Operand *operand, Block block, Matrices to) {
+  const Ring *ring = &operand->ring;
+  const count tiles = round_up(block.width, TILE) / TILE, shift = operand->upsampled;
+  float *rows[SPAN];
+  for (int y = 0; y < SPAN; y++) {
+    rows[y] = pixel_at(ring, (block.y >> shift) + y - 1, (block.x >> shift) - 1);
+  }
+  if (operand->upsampled) transform(ring, rows, tiles, to, 0, FROM_COARSER_RING);
+  else transform(ring, rows, tiles, to, 0, FROM_RING);
+}
+
+static OUTLINE void write_block(const Stage *stage, Block block, Matrices from) {
   const Ring *ring = &stage->output;
-  const int size = TILE >> pooled;
-  const count left = block.x >> pooled, stride = ring->channels;
+  const count tiles = round_up(block.width, TILE) / TILE, shift = stage->pooled;
+  const count left = block.x >> shift;
   float *rows[TILE];
-  for (int y = 0; y < size; y++) {
-    // Rows past the end land in the ring's next rows, which nothing reads.
-    const count row = ((block.y >> pooled) + y) % ring->rows;
-    rows[y] = ring->data + row * ring->row_stride + (left + 1) * stride;
+  for (int y = 0; y < TILE; y++) {
+    // Rows past the end take their turn in the ring, and are never read.
+    const count row = ((block.y >> shift) + y) % ring->rows;
+    rows[y] = ring->data + row * ring->row_stride + (left + 1) * LINE;
   }
-  for (count tile = 0; tile * TILE < block.width; tile++) {
-    for (count channel = 0; channel < stride; channel += LANES) {
-      const float *in = from.data + tile * from.tile_stride + channel;
-      vec half[SPAN][TILE], points[SPAN], out[TILE][TILE];
-      UNROLL for (int y = 0; y < SPAN; y++) {
-        UNROLL for (int x = 0; x < SPAN; x++, in += from.point_stride) points[x] = load(in);
-        if (y == 1) points[1] += load(stage->bias + channel);  // this point reaches every output
-        to_outputs(points, half[y]);
-      }
-      UNROLL for (int x = 0; x < TILE; x++) {
-        UNROLL for (int y = 0; y < SPAN; y++) points[y] = half[y][x];
-        to_outputs(points, out[x]);
-        UNROLL for (int y = 0; y < size; y++) {
-          if (pooled && x % 2 == 0) continue;
-          vec value = !pooled ? out[x][y]
-                              : larger(larger(out[x - 1][2 * y], out[x - 1][2 * y + 1]),
-                                       larger(out[x][2 * y], out[x][2 * y + 1]));
-          const count offset = (tile * size + (x >> pooled)) * stride + channel;
-          store(rows[y] + offset, larger(value, splat(0)));
-        }
-      }
-    }
-  }
+  if (stage->pooled) transform(ring, rows, tiles, from, stage->bias, TO_COARSER_RING);
+  else transform(ring, rows, tiles, from, stage->bias, TO_RING);
+
   // A tile that overhangs the right edge has written on the zeros there.
-  if (block.x + block.width < stage->width) return;
-  for (int y = 0; y < size; y++) {
-    float *edge = rows[y] + (ring->width - left) * stride;
-    for (count channel = 0; channel < stride; channel += LANES) store(edge + channel, splat(0));
+  for (int y = 0; y < TILE >> shift && block.width % TILE; y++) {
+    for (count plane = 0; plane < ring->planes; plane++) {
+      float *edge = rows[y] + plane * ring->plane_stride + (ring->width - left) * LINE;
+      for (int channel = 0; channel < LINE; channel += LANES) store(edge + channel, splat(0));
+    }
   }
 }
 
 void convolve(const Stage *stage, Block block, float *scratch) {
   const Channels channels = lay_out(stage);
-  const count inputs = round_up(channels.depth, LINE), outputs = stage->output.channels;
-  const count tiles = round_up(block.width, TILE * GROUP) / TILE;
-  // An odd number of cache lines, so that the 36 matrices do not compete for the same sets.
-  const count slot = (tiles * most(inputs, outputs)) | LINE;
+  const count outputs = stage->output.planes * LINE, tiles = round_up(block.width, TILE * GROUP) / TILE;
+  const count group_stride = most(round_up(channels.depth, LINE), outputs) / LINE * STACK;
+  // The inputs lie one point further than the results, so that each product overwrites the inputs
+  // of the one before it, which are still in the cache.
+  const Matrices results = {scratch, group_stride}, inputs = {scratch + CELL, group_stride};
 
-  // Each product overwrites the inputs of the one before it, which are still in the cache.
   for (count i = 0; i < stage->operand_count; i++) {
-    const Matrices to = {scratch + slot + channels.starts[i], slot, inputs};
-    if (stage->operands[i].upsampled) transform_inputs(&stage->operands[i], block, to, 1);
-    else transform_inputs(&stage->operands[i], block, to, 0);
+    const Matrices to = {place(inputs, 0, channels.starts[i]), group_stride};
+    read_block(&stage->operands[i], block, to);
   }
   const float *weights = stage->packed;
   for (int point = 0; point < POINTS; point++) {
     const count first = first_channel(channels, point), depth = channels.depth - first;
-    float *result = scratch + point * slot;
-    multiply((Product){result + slot + first, result, tiles, depth, inputs, outputs}, weights);
+    const Matrices from = {place(inputs, 0, first) + point * CELL, group_stride};
+    const Matrices to = {results.data + point * CELL, group_stride};
+    multiply((Product){from, to, tiles, depth}, weights, outputs);
     weights += depth * outputs;
   }
-  const Matrices from = {scratch, slot, outputs};
-  if (stage->pooled) transform_outputs(stage, block, from, 1);
-  else transform_outputs(stage, block, from, 0);
+  write_block(stage, block, results);
 }

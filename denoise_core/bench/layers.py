@@ -1,0 +1,64 @@
+"""Where the CPU back end's time goes, stage by stage."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..backends.cpu.backend import Cpu
+from ..filter.recipes import color_recipe
+from ..filter.runner import Runner
+from ..monitor import QUIET
+from ..network.stages import Stage, fuse
+from ..options import Options
+
+_EXERCISE_ROUNDS = 5_000_000
+
+
+@dataclass(frozen=True)
+class LayerTime:
+    name: str
+    seconds: float
+    share_of_peak: float
+    """The multiply-adds that it cannot avoid, over those that the processor could do meanwhile."""
+
+
+def measure_peak(cpu: Cpu) -> float:
+    """Multiply-adds a second on all the threads, with no memory in the way: the best of five."""
+    rates = []
+    with ThreadPoolExecutor(cpu.threads) as pool:
+        for _ in range(5):
+            start = time.perf_counter()
+            done = sum(pool.map(cpu.kernel.quell_exercise, [_EXERCISE_ROUNDS] * cpu.threads))
+            rates.append(done / (time.perf_counter() - start))
+    return max(rates)
+
+
+def time_layers(options: Options, size: tuple[int, int]) -> tuple[float, list[LayerTime]]:
+    """The machine's peak in multiply-adds a second, and the stages of the colour network."""
+    runner = Runner(replace(options, backend="cpu"))
+    cpu = runner.backend
+    assert isinstance(cpu, Cpu)
+    recipe = color_recipe(runner, replace(options, input_scale=1), guides=2)
+    images = list(np.random.default_rng(0).random((3, *size, 3), np.float32))
+    for _ in range(2):
+        start = time.perf_counter()
+        recipe.apply(runner, images, QUIET)
+        seconds_a_tick = (time.perf_counter() - start) / sum(cpu.stage_ticks.values())
+
+    peak = measure_peak(cpu)
+    *convolutions, last = fuse(recipe.network)
+    costs = {stage.name: _winograd_cost(stage) for stage in convolutions}
+    costs[last.name] = last.operands[0].weight.size
+    return peak, [
+        LayerTime(name, seconds, costs.get(name, 0) * size[0] * size[1] / (seconds * peak))
+        for name, ticks in cpu.stage_ticks.items()
+        if (seconds := ticks * seconds_a_tick)
+    ]
+
+
+def _winograd_cost(stage: Stage) -> float:
+    """Multiply-adds for each pixel of the image."""
+    a_tile = sum(each.weight.size / 9 * (25 if each.upsampled else 36) for each in stage.operands)
+    return a_tile / (16 << 2 * stage.level)

@@ -1,0 +1,9 @@
+import os
+
+from hypothesis import settings
+
+# NumPy's own threads only get in the way of tests that run side by side.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")

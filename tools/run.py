@@ -1,0 +1,67 @@
+"""Sets Quell up in a virtual environment inside the checkout, and runs one task there.
+
+example   denoise the example render
+test      run the tests; further arguments go to pytest
+lint      run ruff and mypy
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+# One for each Python, since the Python decides which Blender the tests get.
+ENVIRONMENT = ROOT / ".venv-{}.{}".format(*sys.version_info)
+PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def python(*arguments: str | Path, folder: Path = ROOT) -> None:
+    if status := subprocess.run([PYTHON, *arguments], cwd=folder).returncode:
+        sys.exit(status)
+
+
+def install(*requirements: str) -> None:
+    if not PYTHON.exists():
+        venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
+    python("-m", "pip", "install", "--quiet", "uv")
+    python("-m", "uv", "pip", "install", "--quiet", "--python", PYTHON, "-e", ".", *requirements)
+
+
+def example(arguments: list[str]) -> None:
+    install()
+    python("-m", "denoise_core", "denoise", Path("examples", "noisy.exr"), *arguments)
+
+
+def test(arguments: list[str]) -> None:
+    install("--group", "test")
+    python("-m", "pytest", "--numprocesses", "auto", "--maxprocesses", "4", *arguments)
+
+
+def lint(arguments: list[str]) -> None:
+    install("--group", "lint")
+    python("-m", "ruff", "check")
+    python("-m", "ruff", "format", "--check")
+    python("-m", "mypy", "denoise_core", "tools")
+    # The add-on imports the core relatively, so mypy must see the checkout as one package.
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "quell").symlink_to(ROOT)
+        add_on = [f"quell/{name}" for name in ("__init__.py", "operators", "ui")]
+        settings = ["--config-file", "quell/pyproject.toml", "--cache-dir", "quell/.mypy_cache"]
+        python("-m", "mypy", *settings, *add_on, folder=Path(folder))
+
+
+if __name__ == "__main__":
+    if sys.version_info < (3, 11):  # noqa: UP036 (this script is what an older Python meets first)
+        sys.exit("Quell needs Python 3.11 or later.")
+    tasks = {task.__name__: task for task in (example, test, lint)}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("task", choices=tasks)
+    parser.add_argument("arguments", nargs=argparse.REMAINDER)
+    chosen = parser.parse_args()
+    tasks[chosen.task](chosen.arguments)
