@@ -5,11 +5,21 @@ from importlib import import_module
 
 MODULES = (
     "ui.properties",
-    "operators.session",
     "ui.preferences",
+    "operators.session",
     "operators.background",
+    "operators.render.run",
+    "operators.render.hooks",
+    "operators.render.button",
+    "operators.render.flip",
+    "operators.node.events",
+    "operators.node.commands",
+    "operators.sequence",
     "operators.gpu_support",
     "operators.command",
+    "ui.panels",
+    "ui.node",
+    "ui.sequence",
 )
 """Each has any of a `classes` tuple, `register()` and `unregister()`."""
 

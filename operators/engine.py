@@ -37,6 +37,12 @@ def collect_tiles(engine: Any) -> None:
     import_module("cycles.engine").render_frame_finish(engine)
 
 
+def discard_session(engine: Any) -> None:
+    """Make Cycles forget the scene, so that its next `update` starts from nothing."""
+    import_module("cycles.engine").free(engine)
+    engine.session = None
+
+
 def _checked_engine_class() -> type:
     try:
         engine_class: type = import_module("cycles").CyclesRender

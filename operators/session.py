@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 _runner: "Runner | None" = None
 _lock = threading.Lock()
 
+last_summary = ""
+
 
 def options(**given: Any) -> Options:
     """The given options, with the machine options from the preferences and the environment."""
@@ -31,6 +33,13 @@ def runner(options: Options) -> "Runner":
             release()
             _runner = Runner(options)
         return _runner
+
+
+def summarise(runner: "Runner", seconds: float) -> str:
+    """Say where a render was denoised and how long it took. The panel shows the latest."""
+    global last_summary
+    last_summary = f"Denoised with {runner.backend.name} in {seconds:.2f} s"
+    return f"{last_summary} ({runner.backend.hardware})"
 
 
 def release() -> None:

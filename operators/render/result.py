@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...denoise_core.backends.protocol import Image
+from ...denoise_core.filter.arrays import Array
 
 NO_LAYER = "\x01"
 
@@ -31,14 +32,11 @@ class Passes(Mapping[str, Image]):
     def __len__(self) -> int:
         return len(self._passes())
 
-    def channels(self, name: str) -> str:
-        """The letters of a pass's channels, such as RGBA."""
-        return str(self._passes()[name].channel_id)
-
-    def write(self, name: str, image: Image, channels: str = "RGBA") -> None:
-        """Set a pass. If it is new, it gets these channels."""
+    def write(self, name: str, image: Array, letters: str = "RGBA") -> None:
+        """Set a pass. If it is new, its channels are named by the first of these letters."""
         if name not in self:
-            self._engine.add_pass(name, len(channels), channels, layer=self._layer)
+            count = image.shape[2]
+            self._engine.add_pass(name, count, letters[:count], layer=self._layer)
         # Writing to a pass that was never allocated crashes. Ending a tile allocates them all,
         # and a tile of no layer overwrites nothing.
         self._engine.end_result(self._engine.begin_result(0, 0, 1, 1, layer=NO_LAYER))

@@ -23,7 +23,6 @@ else:
     (repository / "quell").symlink_to(CHECKOUT)
 
     import bpy
-
     from support import scenes
 
 
@@ -43,3 +42,8 @@ def scene(quell, tmp_path):
     scene.quell.quality = "fast"
     scene.quell.prefilter = "fast"
     return scene
+
+
+def pytest_itemcollected(item):
+    # It is how Python tells of an engine that outlived its render, and leaked Cycles' session.
+    item.add_marker(pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning"))

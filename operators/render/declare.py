@@ -1,0 +1,71 @@
+"""Which passes a Cycles render has while Quell is enabled."""
+
+from typing import Any
+
+import bpy
+
+from ..engine import Method
+from . import run
+
+NOISY = "Noisy Image"
+NOISY_CATCHER = "Noisy Shadow Catcher"
+
+
+class _Recorder:
+    """Stands in for the engine, to learn which passes Cycles and other add-ons ask for."""
+
+    def __init__(self, engine: Any) -> None:
+        self._engine = engine
+        self.passes: dict[str, tuple[str, str]] = {}
+
+    def register_pass(
+        self, scene: Any, view_layer: Any, name: str, channels: int, chanid: str, type: str
+    ) -> None:
+        self.passes[name] = chanid, type
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._engine, name)
+
+
+def declare_passes(method: Method, engine: Any, scene: Any, view_layer: Any) -> None:
+    """Blender asks this both for a new Render Result and for a Render Layers node's sockets."""
+    if scene.original not in bpy.data.scenes.values():  # The scene of a material preview.
+        return method(engine, scene, view_layer)
+    recorder = _Recorder(engine)
+    method(recorder, scene, view_layer)
+    passes = recorder.passes
+    # Cycles fills any pass whose name it knows, whatever the view layer's settings say.
+    passes |= {"Denoising Albedo": ("RGB", "COLOR"), "Denoising Normal": ("XYZ", "VECTOR")}
+    if scene.quell.enabled:
+        if scene.quell.temporal and not scene.render.use_motion_blur:
+            passes["Vector"] = "XYZW", "VECTOR"
+        passes[NOISY] = "RGBA", "COLOR"
+        if "Shadow Catcher" in passes:
+            passes[NOISY_CATCHER] = "RGB", "COLOR"
+        if _noisy_passes_can_wait(scene):
+            del passes[NOISY]
+            passes.pop(NOISY_CATCHER, None)
+    for name, (channels, kind) in passes.items():
+        engine.register_pass(scene, view_layer, name, len(channels), channels, kind)
+    return None
+
+
+def _noisy_passes_can_wait(scene: Any) -> bool:
+    """Whether they may be left out of this answer, for Quell to add once the layer is traced.
+
+    Cycles fills them only by running its own denoiser. But Blender 5 asks for the sockets again as
+    a render starts, in a way that looks the same, and a linked socket has to stay.
+    """
+    import _cycles
+
+    if not run.is_rendering():
+        return False
+    if bpy.app.version < (5, 0) or not _cycles.with_openimagedenoise:
+        return run.is_render_thread()
+    return not any(
+        link.from_socket.name in (NOISY, NOISY_CATCHER)
+        and getattr(link.from_node, "scene", None) == scene.original
+        for tree in bpy.data.node_groups
+        if tree.type == "COMPOSITING"
+        for link in tree.links
+    )

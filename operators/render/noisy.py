@@ -1,0 +1,55 @@
+"""The noisy original of each denoised pass stays in the render, under Cycles' own names."""
+
+from collections.abc import Collection, Mapping
+from functools import partial
+
+from ...denoise_core.files.passes import Passes
+from ...denoise_core.filter.arrays import Array
+from ...denoise_core.passes.frame import Denoised, Frame, Roles
+
+Layers = Mapping[str, Mapping[str, Mapping[str, Array]]]
+"""Passes by view layer, view and name. Without stereo the one view is named ""."""
+
+NAME_BYTES = 63
+GUIDES = "Denoising Albedo", "Denoising Normal"
+
+
+def noisy_name(name: str) -> str:
+    whole = "Noisy " + ("Image" if name == "Combined" else name)
+    return whole.encode()[:NAME_BYTES].decode(errors="ignore")
+
+
+def originals(passes: Mapping[str, Array]) -> Mapping[str, Array]:
+    """The passes as they were traced, whatever has denoised them since."""
+    kept = {name: noisy_name(name) for name in passes if noisy_name(name) in passes}
+    names = [name for name in passes if name not in kept.values()]
+    return Passes({name: partial(passes.__getitem__, kept.get(name, name)) for name in names})
+
+
+def frames_of(layers: Layers, layer: str, number: int, panorama: bool) -> list[Frame]:
+    """A frame of original passes for each view of one layer."""
+    others = [views for name, views in layers.items() if name != layer]
+    elsewhere = {name for views in others for passes in views.values() for name in passes}
+    return [
+        Frame(
+            originals(passes),
+            _roles(passes),
+            number,
+            layer,
+            view,
+            panorama=panorama,
+            elsewhere=elsewhere,
+        )
+        for view, passes in layers[layer].items()
+    ]
+
+
+def _roles(names: Collection[str]) -> Roles:
+    albedo, normal, vector = (name if name in names else None for name in (*GUIDES, "Vector"))
+    return Roles("Combined", None, albedo, normal if albedo else None, vector)
+
+
+def changes(outcome: Denoised) -> dict[str, Array]:
+    """The passes to write: the denoised ones, and their originals under the new names."""
+    kept = {noisy_name(name): outcome.frame.passes[name] for name in outcome.passes}
+    return {**outcome.passes, **kept}

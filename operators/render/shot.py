@@ -1,0 +1,76 @@
+"""Steadying an animation while it renders, by tracing a few frames ahead of Blender.
+
+Each frame is traced once, and waits in memory until Blender asks for it. Neighbours beyond the
+frame range are traced too, so a frame comes out the same whichever range it was rendered in.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import count, islice
+from typing import Any
+
+from ...denoise_core.filter.runner import Runner
+from ...denoise_core.monitor import Progress
+from ...denoise_core.options import Options
+from ...denoise_core.passes.frame import Denoised, Failed, Frame
+from ...denoise_core.passes.stream import denoise_frames
+
+Trace = Callable[[int], list[Frame]]
+"""Traces the frame with this number, and gives a copy of each of its views."""
+
+
+class Shot:
+    """One view layer's stream of frames, which lasts from one of Blender's frames to the next."""
+
+    def __init__(self, runner: Runner, options: Options, first: int) -> None:
+        self._options, self._next = options, first
+        self._trace: Trace
+        self._progress: Progress
+        self._outcomes = denoise_frames(
+            runner, options, self._frames(first), lambda done: self._progress(done)
+        )
+
+    def reaches(self, number: int, options: Options) -> bool:
+        """Whether going on to this frame traces fewer frames than starting afresh."""
+        return options == self._options and 0 <= number - self._next <= 2 * options.temporal
+
+    def advance(
+        self, number: int, views: int, trace: Trace, progress: Progress
+    ) -> list[Denoised | Failed]:
+        """The outcomes of a frame's views. Frames that Blender skips are passed over."""
+        self._trace, self._progress = trace, progress
+        skipped, self._next = (number - self._next) * views, number + 1
+        try:
+            return list(islice(self._outcomes, skipped, skipped + views))
+        finally:
+            # They lead to the engine, and Cycles leaks a session that Blender cannot free at once.
+            del self._trace, self._progress
+
+    def close(self) -> None:
+        """Free the frames now: the stream and the shot refer to each other."""
+        del self._outcomes
+
+    def _frames(self, first: int) -> Iterator[Frame]:
+        for number in count(first - self._options.temporal):
+            for frame in self._trace(number):
+                yield replace(frame, neighbour_only=number < first)
+
+
+def unbaked_simulations(depsgraph: Any) -> list[str]:
+    """The objects whose simulations go wrong when frames are visited out of order."""
+    objects = [each.original for each in depsgraph.ids if each.id_type == "OBJECT"]
+    return sorted(each.name for each in objects if not all(c.is_baked for c in _caches(each)))
+
+
+def _caches(owner: Any) -> Iterator[Any]:
+    for modifier in owner.modifiers:
+        if not modifier.show_render:
+            continue
+        if modifier.type in ("CLOTH", "SOFT_BODY"):
+            yield modifier.point_cache
+        elif modifier.type == "DYNAMIC_PAINT" and modifier.canvas_settings:
+            yield from (each.point_cache for each in modifier.canvas_settings.canvas_surfaces)
+        elif modifier.type == "PARTICLE_SYSTEM":
+            system = modifier.particle_system
+            if system.settings.type == "EMITTER" or system.use_hair_dynamics:
+                yield system.point_cache

@@ -1,0 +1,205 @@
+"""`bpy.ops.quell.denoise_render()`."""
+
+import bpy
+import numpy as np
+import pytest
+from support import renders, scenes
+from support.pictures import psnr
+from support.renders import LAYER
+
+from denoise_core.files.image import read_header
+from denoise_core.files.passes import read_passes
+
+
+def press(scene, folder):
+    assert bpy.ops.quell.denoise_render() == {"FINISHED"}
+    return renders.result(scene, folder)[LAYER]
+
+
+@pytest.mark.parametrize(
+    ("quality", "prefilter"), [("high", "accurate"), ("balanced", "fast"), ("fast", "none")]
+)
+def test_it_matches_blenders_denoise_node(scene, tmp_path, quality, prefilter):
+    tree, layers, output = scenes.compositor(scene)
+    node = tree.nodes.new("CompositorNodeDenoise")
+    if bpy.app.version >= (5, 0):
+        node.inputs["Quality"].default_value = quality.title()
+        node.inputs["Prefilter"].default_value = prefilter.title()
+    else:
+        node.quality, node.prefilter = quality.upper(), prefilter.upper()
+    for name in "Albedo", "Normal":
+        tree.links.new(layers.outputs[f"Denoising {name}"], node.inputs[name])
+    tree.links.new(layers.outputs["Image"], node.inputs["Image"])
+    tree.links.new(node.outputs[0], output)
+    blenders = renders.render(scene, tmp_path)["Composite", ""]["Combined"]
+
+    scene.quell.quality, scene.quell.prefilter = quality, prefilter
+    assert psnr(press(scene, tmp_path)["Combined"], blenders) >= 60
+
+
+def test_a_second_press_starts_from_the_noisy_passes(scene, tmp_path):
+    renders.use_light_passes(scene)
+    plain = renders.render(scene, tmp_path)[LAYER]
+    scene.quell.passes = "all"
+    first = press(scene, tmp_path)
+    assert not np.array_equal(first["Combined_key"], plain["Combined_key"])
+    renders.assert_same(press(scene, tmp_path), first)
+
+    scene.quell.passes, scene.quell.quality = "beauty", "balanced"
+    third = press(scene, tmp_path)
+    np.testing.assert_array_equal(third["Combined"], renders.denoised(plain, scene))
+    renders.assert_same(third, plain, plain.keys() - {"Combined"})
+
+
+def test_cryptomatte_and_metadata_survive(scene, tmp_path):
+    layer = scene.view_layers[0]
+    layer.use_pass_cryptomatte_object = layer.use_pass_z = layer.use_pass_uv = True
+    scene.render.use_stamp_note, scene.render.stamp_note_text = True, "Take 3"
+
+    def header():
+        specs = read_header(tmp_path / "result.exr").specs
+        channels = sorted(name for spec in specs for name in spec.channelnames)
+        fields = {each.name: each.value for each in specs[0].extra_attribs}
+        return [c for c in channels if "Noisy" not in c], fields | {"oiio:subimages": 0}
+
+    plain, before = renders.render(scene, tmp_path)[LAYER], header()
+    assert any(key.endswith("/manifest") for key in before[1])
+    # What the scene asks for now does not take anything away from the render.
+    layer.use_pass_cryptomatte_object = layer.use_pass_uv = False
+    scene.render.stamp_note_text = "Take 4"
+    renders.assert_same(press(scene, tmp_path), plain, plain.keys() - {"Combined"})
+    assert header() == before
+
+
+def test_the_compositor_runs_again_for_the_frame_that_was_rendered(scene, tmp_path):
+    tree, layers, _ = scenes.compositor(scene)
+    scenes.file_output(tree, layers.outputs["Image"], tmp_path / "out")
+    scene.frame_current = 7
+    bpy.ops.render.render()
+    (written,) = (tmp_path / "out").iterdir()
+    scene.frame_current = 9
+    ours = press(scene, tmp_path)["Combined"]
+    assert scene.frame_current == 9
+    assert list((tmp_path / "out").iterdir()) == [written]
+    np.testing.assert_array_equal(scenes.pixels(written), ours)
+
+
+@pytest.mark.parametrize("file_format", ["JPEG", "TIFF", "FFMPEG"])
+def test_the_scenes_settings_stay_as_they_were(scene, file_format):
+    settings = scene.render.image_settings
+    if bpy.app.version >= (5, 0):
+        settings.media_type = "VIDEO" if file_format == "FFMPEG" else "IMAGE"
+    settings.file_format, settings.color_mode = file_format, "BW"
+    settings.exr_codec = "DWAA"
+    scene.render.use_persistent_data = True
+    bpy.ops.render.render()
+    before = renders.settings_of(scene)
+    assert bpy.ops.quell.denoise_render() == {"FINISHED"}
+    assert renders.settings_of(scene) == before
+
+
+def test_a_compositor_that_ignores_the_render_does_not_lose_it(scene, tmp_path):
+    plain = renders.render(scene, tmp_path)[LAYER]
+    tree, layers, _ = scenes.compositor(scene)
+    tree.nodes.remove(layers)
+    ours = press(scene, tmp_path)["Combined"]
+    np.testing.assert_array_equal(ours, renders.denoised(plain, scene))
+
+
+def test_a_render_from_before_quell_was_enabled_has_no_guides(scene, quell, tmp_path, capfd):
+    quell().unregister()
+    try:
+        plain = renders.render(scene, tmp_path)[LAYER]
+    finally:
+        quell().register()
+    assert list(plain) == ["Combined"]
+    first = press(scene, tmp_path)["Combined"]
+    assert "no albedo and normal" in "".join(capfd.readouterr())
+    assert not np.array_equal(first, plain["Combined"])
+    np.testing.assert_array_equal(press(scene, tmp_path)["Combined"], first)
+
+
+def test_without_a_render_it_says_so(scene):
+    with pytest.raises(RuntimeError, match=r"^Error: There is no render"):
+        bpy.ops.quell.denoise_render()
+
+
+def test_a_render_from_another_engine_is_refused(scene, tmp_path):
+    class Flat(bpy.types.RenderEngine):
+        bl_idname, bl_label = "FLAT", "Flat"
+
+        def render(self, depsgraph):
+            tile = self.begin_result(0, 0, 64, 48)
+            tile.layers[0].passes[0].rect.foreach_set(np.full(64 * 48 * 4, 0.5, np.float32))
+            self.end_result(tile)
+
+    bpy.utils.register_class(Flat)
+    try:
+        scene.render.engine, scene.quell.enabled = "FLAT", True
+        bpy.ops.render.render()
+    finally:
+        scene.render.engine = "CYCLES"
+        bpy.utils.unregister_class(Flat)
+    with pytest.raises(RuntimeError, match=r"^Error: This render did not come from Cycles"):
+        bpy.ops.quell.denoise_render()
+    passes = renders.result(scene, tmp_path)[LAYER]
+    assert list(passes) == ["Combined"]
+    assert (passes["Combined"] == 0.5).all()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda scene: setattr(scene.render, "resolution_percentage", 50), "resolution"),
+        (lambda scene: setattr(scene.view_layers[0], "name", "Other"), '"ViewLayer" has been'),
+        (lambda scene: setattr(scene.quell, "passes", "Nonsense"), "Nonsense"),
+        (lambda scene: bpy.data.objects.remove(scene.camera), "camera"),
+        (renders.use_stereo, "stereo"),
+    ],
+)
+def test_a_refusal_leaves_the_render_as_it_was(scene, tmp_path, change, message):
+    plain = renders.render(scene, tmp_path)[LAYER]
+    change(scene)
+    with pytest.raises(RuntimeError, match=f"^Error: (?!Python).*{message}"):
+        bpy.ops.quell.denoise_render()
+    after = scenes.saved_render(scene, tmp_path / "after.exr")[LAYER]
+    assert after.keys() == plain.keys()
+    renders.assert_same(after, plain)
+
+
+def test_the_command_line_gives_the_same_pixels_from_the_saved_file(scene, tmp_path):
+    from denoise_core.cli import main
+
+    renders.use_light_passes(scene)
+    renders.use_panorama(scene)
+    renders.use_transparent_film(scene)
+    scene.quell.passes, scene.quell.alpha, scene.quell.strength = "all", "denoise", 0.75
+    flags = [
+        "--quality",
+        "fast",
+        "--prefilter",
+        "fast",
+        "--passes",
+        "all",
+        "--alpha",
+        "denoise",
+        "--strength",
+        "0.75",
+    ]
+
+    def command_line():
+        assert main(["denoise", str(saved), "-o", str(tmp_path / "out.exr"), *flags]) == 0
+        return read_passes(tmp_path / "out.exr")[LAYER]
+
+    saved = tmp_path / "result.exr"
+    plain = renders.render(scene, tmp_path)[LAYER]
+    expected = command_line()
+    renders.assert_same(press(scene, tmp_path), expected)
+    scene.quell.enabled = True
+    renders.assert_same(renders.render(scene, tmp_path)[LAYER], expected)
+    renders.assert_same(command_line(), expected)  # From a file that is denoised already.
+    assert not np.array_equal(expected["Combined"][..., 3], plain["Combined"][..., 3])
+
+    scene.quell.enabled, scene.render.image_settings.color_depth = False, "16"
+    renders.render(scene, tmp_path)
+    assert psnr(command_line()["Combined"], expected["Combined"]) >= 70

@@ -1,0 +1,131 @@
+"""Rendering an animation with a temporal radius."""
+
+import bpy
+import numpy as np
+import pytest
+from support import renders, scenes
+from support.renders import LAYER
+
+from denoise_core.cli import main
+
+
+@pytest.fixture
+def scene(scene):
+    scene.render.resolution_x, scene.render.resolution_y = 48, 40
+    scene.quell.enabled, scene.quell.temporal = True, 1
+    renders.animate(scene, 4)
+    return scene
+
+
+@pytest.fixture
+def traced(scene, monkeypatch):
+    """The numbers of the frames that Cycles traces."""
+    from cycles import engine
+
+    numbers, render = [], engine.render
+
+    def counted(*arguments):
+        numbers.append(scene.frame_current)
+        render(*arguments)
+
+    monkeypatch.setattr(engine, "render", counted)
+    return numbers
+
+
+def render_into(folder, scene, **settings):
+    scene.render.filepath = str(folder / "frame_")
+    for name, value in settings.items():
+        setattr(scene, name, value)
+    bpy.ops.render.render(animation=True)
+    return renders.frames_in(folder)
+
+
+def use_motion_blur(scene):
+    scene.render.use_motion_blur = True
+
+
+def use_layers_and_tiles(scene):
+    renders.add_second_layer(scene)
+    renders.use_tiles(scene)
+
+
+@pytest.mark.parametrize(
+    "setup", [renders.use_cycles_denoiser, use_layers_and_tiles, use_motion_blur]
+)
+def test_frames_equal_the_command_lines_on_the_noisy_shot(scene, tmp_path, setup):
+    setup(scene)
+    before = renders.settings_of(scene)
+    bpy.ops.render.render(animation=True)
+    assert renders.settings_of(scene) == before
+    ours = renders.frames_in(tmp_path)
+
+    scene.quell.enabled = scene.cycles.use_denoising = False
+    scene.cycles.use_animated_seed = True
+    for layer in scene.view_layers:
+        layer.use_pass_vector = True
+    noisy = render_into(tmp_path / "noisy", scene, frame_start=0, frame_end=5)
+    flags = ["--quality", "fast", "--prefilter", "fast", "--temporal", "1"]
+    assert main(["denoise", str(tmp_path / "noisy"), "-o", str(tmp_path / "steady"), *flags]) == 0
+    expected = renders.frames_in(tmp_path / "steady")
+    assert sorted(ours) == [1, 2, 3, 4]
+    for number, passes in ours.items():
+        np.testing.assert_array_equal(passes["Noisy Image"], noisy[number]["Combined"])
+        renders.assert_same(passes, expected[number], passes.keys() - {"Noisy Image"})
+        assert not np.array_equal(passes["Combined"], renders.denoised(noisy[number], scene))
+
+
+def test_each_frame_is_traced_once(scene, tmp_path, traced):
+    scene.quell.temporal = 2
+    render_into(tmp_path, scene)
+    assert traced == list(range(-1, 7))
+
+
+def test_chunks_steps_and_a_resumed_render_equal_one_whole_run(scene, tmp_path, traced):
+    whole = render_into(tmp_path / "whole", scene, frame_end=6)
+    folder = tmp_path / "parts"
+    render_into(folder, scene, frame_start=2, frame_end=2)
+    render_into(folder, scene, frame_start=4, frame_end=6, frame_step=2)
+    scene.render.use_overwrite = False
+    traced.clear()
+    parts = render_into(folder, scene, frame_start=1, frame_step=1)
+    assert traced == list(range(7))
+    assert parts.keys() == whole.keys()
+    for number in whole:
+        renders.assert_same(parts[number], whole[number])
+
+
+def test_stereo_views_are_steadied_each_by_itself(scene, tmp_path):
+    from denoise_core.files.passes import read_passes
+
+    renders.use_stereo(scene)
+    scene.render.image_settings.views_format = "MULTIVIEW"
+    scene.camera.data.stereo.pivot = "LEFT"
+    scene.frame_end = 2
+    bpy.ops.render.render(animation=True)
+    stereo = read_passes(tmp_path / "frame_0002.exr")
+    scene.render.use_multiview = False
+    mono = render_into(tmp_path / "mono", scene)[2]["Combined"]
+    np.testing.assert_allclose(stereo["ViewLayer", "left"]["Combined"], mono, atol=1e-4)
+    assert np.abs(stereo["ViewLayer", "right"]["Combined"] - mono).max() > 0.01
+
+
+def test_the_compositor_gets_the_steady_frame_under_its_own_number(scene, tmp_path):
+    tree, layers, _ = scenes.compositor(scene)
+    scenes.file_output(tree, layers.outputs["Image"], tmp_path / "out")
+    frames = render_into(tmp_path, scene, frame_end=2)
+    outputs = {int(path.stem[-4:]): path for path in (tmp_path / "out").iterdir()}
+    assert outputs.keys() == {1, 2}
+    for number, path in outputs.items():
+        np.testing.assert_array_equal(scenes.pixels(path), frames[number]["Combined"])
+
+
+def test_a_still_stands_alone(scene, tmp_path, traced):
+    ours = renders.render(scene, tmp_path)[LAYER]
+    assert traced == [1]
+    np.testing.assert_array_equal(ours["Combined"], renders.denoised(ours, scene, "Noisy Image"))
+
+
+def test_an_unbaked_simulation_gets_one_warning(scene, tmp_path, capfd):
+    bpy.data.objects["Plane"].modifiers.new("Cloth", "CLOTH")
+    render_into(tmp_path, scene, frame_end=2)
+    assert "".join(capfd.readouterr()).count("Bake the simulations of Plane") == 1
