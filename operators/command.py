@@ -1,0 +1,30 @@
+"""`blender -c quell …`: the command line, with Blender's Python and OpenImageIO."""
+
+import os
+import signal
+from typing import Any
+
+import bpy
+
+from ..denoise_core.options import OPTIONS
+
+_registered: list[Any] = []
+
+
+def run(argv: list[str]) -> int:
+    from ..denoise_core.cli import main
+    from ..ui.preferences import machine_options
+
+    for name, value in machine_options().items():
+        os.environ[OPTIONS[name].variable] = str(value)
+    # Blender's own handler only raises a flag for its renders.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    return main(argv)
+
+
+def register() -> None:
+    _registered.append(bpy.utils.register_cli_command("quell", run))
+
+
+def unregister() -> None:
+    bpy.utils.unregister_cli_command(_registered.pop())

@@ -1,0 +1,111 @@
+"""The preferences, and installing GPU support from them. The driver and the wheels are stand-ins."""
+
+import os
+import threading
+import time
+from types import SimpleNamespace
+from unittest.mock import MagicMock
+
+import bpy
+import numpy as np
+import pytest
+
+from support import wheels
+
+VARIABLE = "QUELL_GPU_LIBRARIES"
+
+
+@pytest.fixture
+def preferences(quell):
+    preferences = quell("operators.machine").preferences()
+    yield preferences
+    for name in (*quell("ui.preferences").NAMES, "gpu_libraries"):
+        preferences.property_unset(name)
+    quell("operators.machine").refresh()
+
+
+@pytest.fixture
+def online(quell, preferences, tmp_path, monkeypatch):
+    """A machine with a GPU and a package index. Gives the release that fits it."""
+    module = quell("denoise_core.gpu_libraries.driver")
+    driver = module.Driver((12, 8), (module.Gpu("RTX", (8, 6)),))
+    monkeypatch.setattr(module, "find_driver", lambda: driver)
+    monkeypatch.setattr(quell("operators.machine"), "installed_folder", lambda: tmp_path / "u/gpu")
+    release = quell("denoise_core.gpu_libraries.pins").choose_release(driver, np.__version__)
+    wheels.write_release(tmp_path, release)
+    wheels.offline_pip(monkeypatch, tmp_path)
+    bpy.context.preferences.system.use_online_access = True
+    yield release
+    bpy.context.preferences.system.use_online_access = False
+
+
+def drawn_verdicts(quell):
+    layout = MagicMock()
+    quell("ui.preferences")._draw_verdicts(layout, 200)
+    return [call.kwargs["text"] for call in layout.mock_calls if call[0].endswith("label")]
+
+
+def test_preferences_reach_the_options_and_the_environment_outranks_them(
+    quell, preferences, monkeypatch
+):
+    preferences.backend, preferences.threads, preferences.max_memory = "cpu", 3, 500
+    options = quell("operators.session").options()
+    assert (options.backend, options.threads, options.max_memory) == ("cpu", 3, 500)
+    monkeypatch.setenv("QUELL_THREADS", "1")
+    preferences.max_memory = 0
+    options = quell("operators.session").options()
+    assert (options.backend, options.threads, options.max_memory) == ("cpu", 1, None)
+
+
+def test_every_back_end_but_the_reference_is_offered(quell):
+    choices = quell("denoise_core.options").OPTIONS["backend"].choices
+    assert set(quell("ui.preferences").BACKENDS) == set(choices) - {"reference"}
+
+
+def test_drawing_does_not_wait_for_the_verdicts(quell, preferences, monkeypatch):
+    judged = threading.Event()
+
+    def verdicts(options):
+        assert judged.wait(30)
+        return [SimpleNamespace(name="cudnn", usable=False, text="The driver is too old.")]
+
+    monkeypatch.setattr(quell("denoise_core.backends"), "verdicts", verdicts)
+    bpy.ops.quell.check_devices()
+    assert drawn_verdicts(quell) == ["Devices", "Checking..."]
+    judged.set()
+    while quell("operators.machine").verdicts() is None:
+        time.sleep(0.01)
+    assert drawn_verdicts(quell) == ["Devices", "GPU (cuDNN): The driver is too old."]
+
+
+def test_an_existing_folder_reaches_the_back_ends(preferences, tmp_path):
+    preferences.gpu_libraries = str(tmp_path)
+    assert os.environ[VARIABLE] == str(tmp_path)
+    preferences.gpu_libraries = ""
+    assert VARIABLE not in os.environ
+
+
+def test_install_states_the_size_and_remove_undoes_it(online, tmp_path, capsys):
+    assert bpy.ops.quell.install_gpu_support() == {"FINISHED"}
+    assert f"{online.megabytes / 1000:.1f} GB to download" in capsys.readouterr().out
+    assert os.environ[VARIABLE] == str(tmp_path / "u/gpu")
+    assert (tmp_path / "u/gpu/cupy").is_dir()
+    assert not bpy.ops.quell.install_gpu_support.poll()
+    bpy.ops.quell.remove_gpu_support()
+    assert VARIABLE not in os.environ
+    assert not list((tmp_path / "u").iterdir())
+
+
+def test_nothing_is_downloaded_while_blender_is_offline(online, tmp_path):
+    bpy.context.preferences.system.use_online_access = False
+    with pytest.raises(RuntimeError, match="Online Access"):
+        bpy.ops.quell.install_gpu_support()
+    assert not (tmp_path / "u").exists()
+
+
+def test_a_failed_install_is_reported_and_leaves_nothing(online, tmp_path):
+    next(tmp_path.glob("nvidia_cudnn*")).unlink()
+    with pytest.raises(RuntimeError, match=r"not installed.*nvidia-cudnn"):
+        bpy.ops.quell.install_gpu_support()
+    assert VARIABLE not in os.environ
+    assert not list((tmp_path / "u").iterdir())

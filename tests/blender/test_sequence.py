@@ -1,0 +1,75 @@
+"""`bpy.ops.quell.denoise_sequence()` on frames that Cycles has written."""
+
+import bpy
+import numpy as np
+import pytest
+
+from denoise_core.cli import main
+from denoise_core.files.passes import read_passes
+
+
+@pytest.fixture
+def shot(scene, tmp_path):
+    """The folder with frames 9 to 11, which the saved .blend file names by a relative path."""
+    scene.frame_start, scene.frame_end = 9, 11
+    scene.cycles.use_animated_seed = True
+    scene.render.filepath = "//früh [1]/shot_###"
+    bpy.context.preferences.filepaths.file_preview_type = "NONE"
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
+    bpy.ops.render.render(animation=True)
+    return tmp_path / "früh [1]"
+
+
+def names(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+def combined(path):
+    return read_passes(path)["ViewLayer", ""]["Combined"]
+
+
+def test_the_scenes_output_comes_out_as_from_the_command_line(scene, shot, tmp_path):
+    scene.quell.strength, scene.quell.temporal = 0.75, 1
+    assert bpy.ops.quell.denoise_sequence() == {"FINISHED"}
+    flags = "--quality fast --prefilter fast --strength 0.75 --temporal 1".split()
+    assert main(["denoise", str(shot), "-o", str(tmp_path / "cli"), *flags]) == 0
+    assert names(shot / "denoised") == ["shot_009.exr", "shot_010.exr", "shot_011.exr"]
+    for name in names(shot / "denoised"):
+        denoised = combined(shot / "denoised" / name)
+        assert np.array_equal(denoised, combined(tmp_path / "cli" / name))
+        assert not np.array_equal(denoised, combined(shot / name))
+
+
+def test_a_pattern_a_range_and_resuming(shot, tmp_path):
+    paths = {"filepath": "//früh [1]/shot_###.exr", "output": "//clean/c.####.exr"}
+    bpy.ops.quell.denoise_sequence(**paths, frames="10")
+    assert names(tmp_path / "clean") == ["c.0010.exr"]
+    (tmp_path / "clean/c.0010.exr").write_text("kept")
+    bpy.ops.quell.denoise_sequence(**paths, skip_existing=True)
+    assert names(tmp_path / "clean") == ["c.0009.exr", "c.0010.exr", "c.0011.exr"]
+    assert (tmp_path / "clean/c.0010.exr").read_text() == "kept"
+
+
+def test_a_bad_frame_is_named_and_stops_no_other(shot):
+    (shot / "shot_010.exr").write_text("no image")
+    with pytest.raises(RuntimeError, match=r"Denoised 2 of 3 files. Failed: shot_010\.exr"):
+        bpy.ops.quell.denoise_sequence()
+    assert names(shot / "denoised") == ["shot_009.exr", "shot_011.exr"]
+
+
+def test_each_stereo_view_is_found(scene, tmp_path):
+    scene.frame_end, scene.render.use_multiview = 1, True
+    scene.render.image_settings.views_format = "INDIVIDUAL"
+    bpy.ops.render.render(animation=True)
+    bpy.ops.quell.denoise_sequence()
+    assert names(tmp_path / "denoised") == ["frame_0001_L.exr", "frame_0001_R.exr"]
+
+
+def test_nothing_rendered_and_a_video_are_explained(scene):
+    with pytest.raises(RuntimeError, match=r"no file.*frame_####\.exr"):
+        bpy.ops.quell.denoise_sequence()
+    if bpy.app.version >= (5, 0):
+        scene.render.image_settings.media_type = "VIDEO"
+    scene.render.image_settings.file_format = "FFMPEG"
+    with pytest.raises(RuntimeError, match="is a video"):
+        bpy.ops.quell.denoise_sequence()
