@@ -7,14 +7,16 @@ from typing import Any
 
 @contextmanager
 def overridden(owner: Any, **values: Any) -> Iterator[None]:
-    """Set properties in the order given, and put them back in that order too.
-
-    That order lets a file format come before the colour depth that it limits. A property that has
-    the value already is left alone, since assigning to it would set off updates.
-    """
-    before = {name: getattr(owner, name) for name in values}
-    try:
+    with preserved(owner, *values):
         _assign(owner, values)
+        yield
+
+
+@contextmanager
+def preserved(owner: Any, *names: str) -> Iterator[None]:
+    """Put properties back afterwards, in the order given."""
+    before = {name: getattr(owner, name) for name in names}
+    try:
         yield
     finally:
         _assign(owner, before)
@@ -22,5 +24,8 @@ def overridden(owner: Any, **values: Any) -> Iterator[None]:
 
 def _assign(owner: Any, values: dict[str, Any]) -> None:
     for name, value in values.items():
-        if getattr(owner, name) != value:
+        # A menu whose stored choice is not on offer reads as empty, and cannot be set so.
+        unset = value == "" and owner.bl_rna.properties[name].type == "ENUM"
+        # Assigning a property's own value to it would still set off updates.
+        if not unset and getattr(owner, name) != value:
             setattr(owner, name, value)

@@ -15,7 +15,7 @@ from ...denoise_core.files.image import Header, read_header
 from ...denoise_core.files.layout import find_passes
 from ...denoise_core.files.passes import read_passes
 from ...denoise_core.filter.arrays import Array
-from ..overrides import overridden
+from ..overrides import overridden, preserved
 from . import run, view
 from .noisy import Layers, noisy_name
 from .result import Passes
@@ -92,23 +92,14 @@ def _save(scene: Any, folder: Path) -> dict[str, Path]:
 
 @contextmanager
 def _multilayer_output(settings: Any) -> Iterator[None]:
-    values = {"media_type": "MULTI_LAYER_IMAGE"} if bpy.app.version >= (5, 0) else {}
-    # Changing the format also changes the colour mode and space, which have to come back too.
+    """Each setting limits what those after it can be, so they are put back from the last."""
+    kind = {"media_type": "MULTI_LAYER_IMAGE"} if bpy.app.version >= (5, 0) else {}
     with (
-        overridden(
-            settings.linear_colorspace_settings, name=settings.linear_colorspace_settings.name
-        ),
-        overridden(
-            settings,
-            **values,
-            file_format="OPEN_EXR_MULTILAYER",
-            color_mode="RGBA",
-            color_depth="32",
-            exr_codec="NONE",
-            views_format="INDIVIDUAL",
-            color_management="FOLLOW_SCENE",
-            use_preview=False,
-        ),
+        preserved(settings.linear_colorspace_settings, "name"),
+        preserved(settings, "color_mode", "color_depth"),
+        overridden(settings, **kind, file_format="OPEN_EXR_MULTILAYER"),
+        overridden(settings, exr_codec="NONE", views_format="INDIVIDUAL", use_preview=False),
+        overridden(settings, color_depth="32", color_management="FOLLOW_SCENE"),
     ):
         yield
 

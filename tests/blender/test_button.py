@@ -7,6 +7,7 @@ from support import renders, scenes
 from support.pictures import psnr
 from support.renders import LAYER
 
+from denoise_core.cli import main
 from denoise_core.files.image import read_header
 from denoise_core.files.passes import read_passes
 
@@ -167,25 +168,13 @@ def test_a_refusal_leaves_the_render_as_it_was(scene, tmp_path, change, message)
     renders.assert_same(after, plain)
 
 
-def test_the_command_line_gives_the_same_pixels_from_the_saved_file(scene, tmp_path):
-    from denoise_core.cli import main
-
+def test_the_command_line_gives_the_same_pixels_from_the_saved_file(scene, quell, tmp_path):
     renders.use_light_passes(scene)
     renders.use_panorama(scene)
     renders.use_transparent_film(scene)
     scene.quell.passes, scene.quell.alpha, scene.quell.strength = "all", "denoise", 0.75
-    flags = [
-        "--quality",
-        "fast",
-        "--prefilter",
-        "fast",
-        "--passes",
-        "all",
-        "--alpha",
-        "denoise",
-        "--strength",
-        "0.75",
-    ]
+    options = quell("ui.properties").scene_options(scene)
+    flags = [f"--{name}={value}" for name, value in options.items()]
 
     def command_line():
         assert main(["denoise", str(saved), "-o", str(tmp_path / "out.exr"), *flags]) == 0

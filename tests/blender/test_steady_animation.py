@@ -7,6 +7,7 @@ from support import renders, scenes
 from support.renders import LAYER
 
 from denoise_core.cli import main
+from denoise_core.files.passes import read_passes
 
 
 @pytest.fixture
@@ -95,8 +96,6 @@ def test_chunks_steps_and_a_resumed_render_equal_one_whole_run(scene, tmp_path, 
 
 
 def test_stereo_views_are_steadied_each_by_itself(scene, tmp_path):
-    from denoise_core.files.passes import read_passes
-
     renders.use_stereo(scene)
     scene.render.image_settings.views_format = "MULTIVIEW"
     scene.camera.data.stereo.pivot = "LEFT"
