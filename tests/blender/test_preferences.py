@@ -1,4 +1,4 @@
-"""The preferences, and installing GPU support from them. The driver and the wheels are stand-ins."""
+"""The preferences, and installing GPU support with stand-ins for the driver and the wheels."""
 
 import os
 import threading
@@ -9,7 +9,6 @@ from unittest.mock import MagicMock
 import bpy
 import numpy as np
 import pytest
-
 from support import wheels
 
 VARIABLE = "QUELL_GPU_LIBRARIES"

@@ -31,7 +31,7 @@ def combined(path):
 def test_the_scenes_output_comes_out_as_from_the_command_line(scene, shot, tmp_path):
     scene.quell.strength, scene.quell.temporal = 0.75, 1
     assert bpy.ops.quell.denoise_sequence() == {"FINISHED"}
-    flags = "--quality fast --prefilter fast --strength 0.75 --temporal 1".split()
+    flags = ["--quality", "fast", "--prefilter", "fast", "--strength", "0.75", "--temporal", "1"]
     assert main(["denoise", str(shot), "-o", str(tmp_path / "cli"), *flags]) == 0
     assert names(shot / "denoised") == ["shot_009.exr", "shot_010.exr", "shot_011.exr"]
     for name in names(shot / "denoised"):
