@@ -154,7 +154,10 @@ class Options:
         "names",
         "beauty",
         "Which passes to denoise",
-        choices={"beauty": "The combined picture alone", "all": "Every pass that holds light"},
+        choices={
+            "beauty": "The finished picture: Combined, and the shadow catcher's pass",
+            "all": "Every pass that holds light",
+        },
     )
     temporal: int = _option(
         "shot", "integer", 0, "Frames on each side that steady a frame", minimum=0, maximum=4
@@ -198,6 +201,8 @@ class Options:
     def __post_init__(self) -> None:
         for name, option in OPTIONS.items():
             object.__setattr__(self, name, option.parse(getattr(self, name)))
+        if self.hdr and self.srgb:
+            raise OptionError("An sRGB-encoded picture cannot be HDR. Turn hdr or srgb off.")
 
     @classmethod
     def of(cls, **given: Any) -> "Options":

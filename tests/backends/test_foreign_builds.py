@@ -109,10 +109,11 @@ def test_it_gives_the_reference_picture(build, tmp_path, environment):
     hdr = Encoding(Transfer.PU, hdr=True, scale=0.7)
     for network, encoding, size in [
         (load_variant("rt_hdr_alb_nrm"), hdr, (19, 35)),
+        (LAYER_CASES["three inputs"], hdr, (5, 32)),
         (LAYER_CASES["four levels"], Encoding(Transfer.LINEAR, signed=True), (450, 3)),
         (LAYER_CASES["upsample and concatenate"], Encoding(Transfer.SRGB), (1, 300)),
     ]:
-        sources = noisy_render(*size)
+        sources = noisy_render(*size)[: network.inputs // 3]
         expected = np.empty_like(sources[0])
         Reference().run(network, encoding, sources, expected, (0, 0), lambda fraction: None)
         picture, scale = replay(command, environment, network, encoding, sources)

@@ -39,7 +39,7 @@ def network_of(description, inputs=9):
 LAYER_CASES = {
     "last convolution alone": network_of("3"),
     "convolve": network_of("32 3"),
-    "three inputs": network_of("16 3", inputs=3),
+    "three inputs": network_of("80 3", inputs=3),
     "six inputs": network_of("16 3", inputs=6),
     "every panel width": network_of("16 48 80 112 64 3"),
     "odd channels": network_of("5 21 3"),

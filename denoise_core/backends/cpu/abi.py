@@ -10,7 +10,7 @@ POINTS = 36
 GROUP = 6
 LINE = 16
 WAITS = 4
-ENCODE, CONVOLVE, FINISH = range(3)
+ENCODE, BEGIN, CONVOLVE, FINISH = range(4)
 
 
 def _all(kind: Any, names: str) -> list[tuple[str, Any]]:

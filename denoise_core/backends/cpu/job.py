@@ -25,6 +25,12 @@ def _packed_size(stage: Stage) -> int:
     return abi.POINTS * padded_inputs(stage) * align(len(stage.bias), abi.LINE)
 
 
+def _kind(stage: Stage) -> int:
+    first, *others = stage.operands
+    lone_image = first.tensor == INPUT and first.weight.shape[1] == 3 and not others
+    return abi.BEGIN if lone_image and not stage.pooled else abi.CONVOLVE
+
+
 class Weights:
     """Room for a network's weights as the kernel wants them. The first job fills it."""
 
@@ -64,7 +70,7 @@ class Job:
             bound.width, bound.block_width = plan.width >> track.level, block_width
         parts = zip(stages[1:], plan.stages, weights.packed, weights.biases, strict=True)
         for bound, stage, packed, bias in parts:
-            bound.kind = abi.CONVOLVE if stage.output in rings else abi.FINISH
+            bound.kind = _kind(stage) if stage.output in rings else abi.FINISH
             bound.output = rings.get(stage.output, abi.Ring())
             bound.packed, bound.bias = self._keep(packed), self._keep(bias)
             bound.outputs, bound.pooled = len(stage.bias), stage.pooled

@@ -25,8 +25,8 @@ class RingShape:
 
     @property
     def plane_stride(self) -> int:
-        # A pixel to the left and an overhanging tile to the right; odd, to spread over the cache.
-        return (1 + self.width + TILE | 1) * LINE
+        # A pixel to the left and room to overhang on the right; odd, to spread over the cache.
+        return (1 + self.width + GROUP | 1) * LINE
 
     @property
     def row_stride(self) -> int:

@@ -46,7 +46,7 @@ static void convolve_row(const Stage *stage, count y, count x, count width, floa
       for (uint32_t channel = 0; channel < ring->planes * LINE; channel += LANES) {
         const float *plane = rows[row] + channel / LINE * ring->plane_stride;
         const float *in = plane + start * LINE + channel % LINE;
-        _Pragma("GCC unroll 1") for (int tap = 0; tap < 3; tap++, in += LINE) {
+        ROLLED for (int tap = 0; tap < 3; tap++, in += LINE) {
           UNROLL for (int i = 0; i < TILE * 3; i++) {
             sums[i] += load(in + i / 3 * LINE) * load(weights + i % 3 * LANES);
           }

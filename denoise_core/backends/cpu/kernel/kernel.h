@@ -31,7 +31,7 @@ typedef struct {
   count inputs, upsampled;
 } Operand;
 
-enum { ENCODE, CONVOLVE, FINISH };
+enum { ENCODE, BEGIN, CONVOLVE, FINISH };
 
 typedef struct {
   count kind, width, block_width;
@@ -98,8 +98,10 @@ INLINE float *pixel_at(const Ring *ring, count y, count x) {
 }
 
 void encode(const Pixels *pixels, const Ring *input, Block block, float *scratch);
+void begin(const Stage *stage, Block block);
 void convolve(const Stage *stage, Block block, float *scratch);
 void finish(const Stage *stage, const Pixels *pixels, Block block, float *scratch);
 void decode(const Pixels *pixels, float *rgb, count y, count x, count width);
+void pack_begin(const Stage *stage);
 void pack_convolve(const Stage *stage);
 void pack_finish(const Stage *stage);

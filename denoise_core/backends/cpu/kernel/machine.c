@@ -27,7 +27,7 @@ EXPORT count quell_exercise(count rounds) {
   vec sums[CHAINS];
   UNROLL for (int i = 0; i < CHAINS; i++) sums[i] = splat(unknown);
   for (count round = 0; round < rounds; round++) {
-    _Pragma("GCC unroll 24") for (int i = 0; i < CHAINS; i++) sums[i] = sums[i] * half + half;
+    UNROLL for (int i = 0; i < CHAINS; i++) sums[i] = sums[i] * half + half;
   }
   for (int i = 1; i < CHAINS; i++) sums[0] += sums[i];
   for (int lane = 0; lane < LANES; lane++) unknown = sums[0][lane];

@@ -24,8 +24,20 @@ INLINE count panel_vectors(count outputs_left) {
   return vectors == PANEL + 1 ? PANEL - 1 : least(vectors, PANEL);
 }
 
+// Calls `work(..., first output, vectors)` with a constant for `vectors`, so that once it is inlined
+// its sums stay in registers.
+#define FOR_EACH_PANEL(outputs, work, ...)                                         \
+  for (count output = 0, vectors; output < (outputs); output += vectors * LANES) { \
+    vectors = panel_vectors((outputs) - output);                                   \
+    if (vectors == PANEL) work(__VA_ARGS__, output, PANEL);                        \
+    else if (vectors == PANEL - 1) work(__VA_ARGS__, output, PANEL - 1);           \
+    else if (vectors == 2) work(__VA_ARGS__, output, 2);                           \
+    else work(__VA_ARGS__, output, 1);                                             \
+  }
+
 typedef struct {
   Matrices from, to;
+  const float *weights;
   count tiles, depth;
 } Product;
 
@@ -37,9 +49,9 @@ INLINE void accumulate(vec sums[GROUP][PANEL], const float *inputs, const float 
   }
 }
 
-// `vectors` is a constant wherever this is inlined, so that the sums stay in registers.
-INLINE void multiply_panel(Product p, const float *panel, count output, const int vectors) {
+INLINE void multiply_panel(Product p, count output, const int vectors) {
   const int width = vectors * LANES;
+  const float *panel = p.weights + output * p.depth;
   // The next panel follows this one, and is fetched a little at each step.
   const float *ahead = panel + p.depth * width;
   const count pace = least(LINE, (uint32_t)(width * GROUP - 1) / (uint32_t)p.tiles + 1);
@@ -53,23 +65,12 @@ INLINE void multiply_panel(Product p, const float *panel, count output, const in
         accumulate(sums, cell + k, weights, vectors);
       }
     }
-    _Pragma("GCC unroll 1") for (int k = 0; k < left; k++, weights += width) {
+    ROLLED for (int k = 0; k < left; k++, weights += width) {
       accumulate(sums, cell + k, weights, vectors);
     }
     const Matrices results = {place(p.to, 0, output) + group * p.to.group_stride};
     UNROLL for (int t = 0; t < GROUP; t++) {
       UNROLL for (int v = 0; v < vectors; v++) store(place(results, t, v * LANES), sums[t][v]);
     }
-  }
-}
-
-static OUTLINE void multiply(Product p, const float *weights, count outputs) {
-  for (count output = 0, vectors; output < outputs; output += vectors * LANES) {
-    vectors = panel_vectors(outputs - output);
-    const float *panel = weights + output * p.depth;
-    if (vectors == PANEL) multiply_panel(p, panel, output, PANEL);
-    else if (vectors == PANEL - 1) multiply_panel(p, panel, output, PANEL - 1);
-    else if (vectors == 2) multiply_panel(p, panel, output, 2);
-    else multiply_panel(p, panel, output, 1);
   }
 }

@@ -16,7 +16,8 @@ enum { GROUP = 6 };
 
 #define INLINE static inline __attribute__((always_inline))
 #define OUTLINE __attribute__((noinline))
-#define UNROLL _Pragma("GCC unroll 16")
+#define UNROLL _Pragma("GCC unroll 24")
+#define ROLLED _Pragma("GCC unroll 1")  // unrolling would take registers from the sums
 
 typedef float vec __attribute__((vector_size(4 * LANES)));
 typedef int32_t bits __attribute__((vector_size(4 * LANES)));

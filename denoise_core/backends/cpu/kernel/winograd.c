@@ -122,7 +122,7 @@ INLINE void transform(const Ring *ring, float *const rows[], count tiles, Matric
       const count ahead = plane + 1 < planes ? stride : GROUP * step - plane * stride;
       float *stack = place(matrices, first, plane * LINE);
       const uint32_t end = least(GROUP, tiles - first) * LINE;
-      _Pragma("GCC unroll 1") for (uint32_t at = 0; at < end; at += LANES) {
+      ROLLED for (uint32_t at = 0; at < end; at += LANES) {
         const count offset = plane * stride + (first + at / LINE) * step + at % LINE;
         if (way < TO_RING) {
           transform_input(rows, offset, ahead, stack + at, coarser);
@@ -168,6 +168,10 @@ static OUTLINE void write_block(const Stage *stage, Block block, Matrices from) 
   }
 }
 
+static OUTLINE void multiply(Product product, count outputs) {
+  FOR_EACH_PANEL(outputs, multiply_panel, product);
+}
+
 void convolve(const Stage *stage, Block block, float *scratch) {
   const Channels channels = lay_out(stage);
   const count outputs = stage->output.planes * LINE, tiles = round_up(block.width, TILE * GROUP) / TILE;
@@ -185,7 +189,7 @@ void convolve(const Stage *stage, Block block, float *scratch) {
     const count first = first_channel(channels, point), depth = channels.depth - first;
     const Matrices from = {place(inputs, 0, first) + point * CELL, group_stride};
     const Matrices to = {results.data + point * CELL, group_stride};
-    multiply((Product){from, to, tiles, depth}, weights, outputs);
+    multiply((Product){from, to, weights, tiles, depth}, outputs);
     weights += depth * outputs;
   }
   write_block(stage, block, results);

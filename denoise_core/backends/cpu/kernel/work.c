@@ -43,6 +43,7 @@ static void work_on(const Job *job, const Step *step, const Worker *worker) {
   const Block block = {step->band * TILE, x, least(stage->block_width, stage->width - x)};
   const count start = clock_ticks();
   if (stage->kind == ENCODE) encode(&job->pixels, &stage->output, block, worker->scratch);
+  else if (stage->kind == BEGIN) begin(stage, block);
   else if (stage->kind == CONVOLVE) convolve(stage, block, worker->scratch);
   else finish(stage, &job->pixels, block, worker->scratch);
   worker->ticks[step->stage] += clock_ticks() - start;
@@ -67,6 +68,7 @@ EXPORT count quell_work(Job *job, Worker *worker) {
 }
 
 EXPORT void quell_pack(const Stage *stage) {
+  if (stage->kind == BEGIN) pack_begin(stage);
   if (stage->kind == CONVOLVE) pack_convolve(stage);
   if (stage->kind == FINISH) pack_finish(stage);
 }
