@@ -1,0 +1,29 @@
+// What runs before a frame's graph.
+#include "pixels.cuh"
+
+extern "C" __global__ void set_job(Job* stored, Job job) { *stored = job; }
+
+// The mean luminance of each of rows x columns exposure bins, with a warp for each.
+extern "C" __global__ void mean_luminance(View color, float* means, int height, int width, int rows,
+                                          int columns) {
+  const int lane = threadIdx.x % 32;
+  const long long row = blockIdx.y, column = (blockIdx.x * blockDim.x + threadIdx.x) / 32;
+  if (column >= columns) return;
+  const int top = row * height / rows, bottom = (row + 1) * height / rows;
+  const int left = column * width / columns, right = (column + 1) * width / columns;
+  // Dividing first keeps the sum finite.
+  const float share = 1.0f / ((bottom - top) * (right - left));
+  const int x = left + lane % 16;
+  float mean = 0;
+#pragma unroll
+  for (int pair = 0; pair < 8; ++pair) {
+    const int y = top + 2 * pair + lane / 16;
+    if (y < bottom && x < right)
+      mean += share * 0.212671f * clamp(color.at(y, x, 0), 0, FLOAT_MAX) +
+              share * 0.715160f * clamp(color.at(y, x, 1), 0, FLOAT_MAX) +
+              share * 0.072169f * clamp(color.at(y, x, 2), 0, FLOAT_MAX);
+  }
+  for (int distance = 16; distance > 0; distance /= 2)
+    mean += __shfl_xor_sync(0xffffffff, mean, distance);
+  if (lane == 0) means[row * columns + column] = fminf(mean, FLOAT_MAX);
+}
