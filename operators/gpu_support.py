@@ -29,7 +29,7 @@ class QUELL_OT_install_gpu_support(Operator):
 
     @classmethod
     def poll(cls, context: Context) -> bool:
-        if not bpy.app.online_access:
+        if not may_go_online():
             cls.poll_message_set(OFFLINE)
             return False
         cls.poll_message_set("GPU support is installed already, or on its way")
@@ -113,6 +113,10 @@ class QUELL_OT_check_devices(Operator):
         return {"FINISHED"}
 
 
+def may_go_online() -> bool:
+    return bool(bpy.app.online_access)
+
+
 def _fitting_release() -> "Release":
     import numpy as np
 
@@ -133,7 +137,7 @@ def _collect_download() -> bool:
     global download, failure
     if download is None:
         return True
-    if not bpy.app.online_access:
+    if not may_go_online():
         download.cancel()
     if not download.done:
         return False

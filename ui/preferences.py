@@ -4,7 +4,6 @@ import os
 import textwrap
 from typing import Any
 
-import bpy
 from bpy.props import EnumProperty, IntProperty, StringProperty
 from bpy.types import AddonPreferences, Context
 
@@ -72,7 +71,7 @@ class QuellPreferences(AddonPreferences):
 
     def draw(self, context: Any) -> None:
         self.layout.use_property_split = True
-        letters = int(context.region.width / (7 * context.preferences.system.ui_scale)) - 14
+        letters = int(context.region.width / (6.3 * context.preferences.system.ui_scale)) - 14
         column = self.layout.column()
         for name in NAMES:
             variable = OPTIONS[name].variable
@@ -118,7 +117,7 @@ def _draw_installer(layout: Any, letters: int) -> None:
         row.operator("quell.remove_gpu_support")
     else:
         row.operator("quell.install_gpu_support", text="Install GPU Support...", icon="IMPORT")
-        if not bpy.app.online_access:
+        if not gpu_support.may_go_online():
             _draw_text(layout, gpu_support.OFFLINE, "INTERNET_OFFLINE", letters)
         if gpu_support.failure:
             _draw_text(layout, gpu_support.failure, "ERROR", letters)

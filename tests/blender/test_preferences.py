@@ -24,8 +24,8 @@ def preferences(quell):
 
 
 @pytest.fixture
-def online(quell, preferences, tmp_path, monkeypatch):
-    """A machine with a GPU and a package index. Gives the release that fits it."""
+def offline(quell, preferences, tmp_path, monkeypatch):
+    """A machine with a GPU and a local package index. Gives the release that fits it."""
     module = quell("denoise_core.gpu_libraries.driver")
     driver = module.Driver((12, 8), (module.Gpu("RTX", (8, 6)),))
     monkeypatch.setattr(module, "find_driver", lambda: driver)
@@ -33,9 +33,14 @@ def online(quell, preferences, tmp_path, monkeypatch):
     release = quell("denoise_core.gpu_libraries.pins").choose_release(driver, np.__version__)
     wheels.write_release(tmp_path, release)
     wheels.offline_pip(monkeypatch, tmp_path)
-    bpy.context.preferences.system.use_online_access = True
-    yield release
-    bpy.context.preferences.system.use_online_access = False
+    return release
+
+
+@pytest.fixture
+def online(quell, offline, monkeypatch):
+    """Blender itself stays offline, because online it would contact its own servers."""
+    monkeypatch.setattr(quell("operators.gpu_support"), "may_go_online", lambda: True)
+    return offline
 
 
 def drawn_verdicts(quell):
@@ -95,8 +100,8 @@ def test_install_states_the_size_and_remove_undoes_it(online, tmp_path, capsys):
     assert not list((tmp_path / "u").iterdir())
 
 
-def test_nothing_is_downloaded_while_blender_is_offline(online, tmp_path):
-    bpy.context.preferences.system.use_online_access = False
+def test_nothing_is_downloaded_while_blender_is_offline(offline, tmp_path):
+    assert not bpy.app.online_access
     with pytest.raises(RuntimeError, match="Online Access"):
         bpy.ops.quell.install_gpu_support()
     assert not (tmp_path / "u").exists()

@@ -110,7 +110,7 @@ def test_the_folder_serves_as_a_repository(dist, tmp_path):
     user = User(tmp_path)
     url = (dist / "index.json").as_uri()
     user.blender("-c", "extension", "repo-add", "--clear-all", "--url", url, "studio")
-    user.blender("--online-mode", "-c", "extension", "install", "--sync", "--enable", "quell")
+    user.blender("-c", "extension", "install", "--sync", "--enable", "quell")
     assert "cpu" in user.blender("-c", "quell", "doctor").stdout
 
 
@@ -186,7 +186,7 @@ def test_the_dialogs_start_work_in_the_background(user, from_command, tmp_path, 
         wheels.write_release(tmp_path, choose_release(Driver((13, 1), ()), numpy))
     wheels.offline_pip(monkeypatch, tmp_path)
     pip = {name: value for name, value in os.environ.items() if name.startswith("PIP_")}
-    window = ("--online-mode", "--enable-event-simulate", "--python", SCRIPTS / "use_dialogs.py")
+    window = ("--enable-event-simulate", "--python", SCRIPTS / "use_dialogs.py")
     command = ("xvfb-run", "--auto-servernum", BLENDER, "scene.blend", *window)
     assert "All steps done" in user.run(*command, LD_LIBRARY_PATH=tmp_path, **pip).stdout
     assert_denoised(user, user.home / "dialog/0001.exr", 1)

@@ -55,5 +55,7 @@ def tick(script=steps()):  # noqa: B008
         os._exit(1)
 
 
+# Blender itself stays offline, because online it would contact its own servers.
+gpu_support.may_go_online = lambda: True
 bpy.context.preferences.view.use_save_prompt = False
 bpy.app.timers.register(tick)
