@@ -3,7 +3,7 @@
 from typing import Any
 
 from . import scenes
-from .kit import animate, fly, matte, metal, shape
+from .kit import aim, animate, fly, matte, metal, shape
 
 
 def walk() -> Any:
@@ -56,6 +56,19 @@ def toys_moving() -> Any:
     return scene
 
 
+def toys_dusk() -> Any:
+    """In noisy light from the walls, the camera backs away while the box slides and turns."""
+    scene = _lasting(scenes.toys(), 6)
+    aim(scene.objects["key"], (-2.2, -2, 1), (-3.5, -1, 1.2))
+    aim(scene.objects["corner"], (1, 2.7, 2.1), (0, 0, 0))
+    scene.objects["Mirror"].hide_render = True
+    start, end = ((0.2, -3.2, 1.3), (0.5, 1, 0.6)), ((0.4, -3.7, 1.5), (0.2, 1, 0.7))
+    fly(scene.camera, {1: start, 6: end})
+    animate(scene.objects["Box"], "location", {1: (1.5, 0.8, 0.5), 6: (1, 0.6, 0.5)})
+    animate(scene.objects["Box"], "rotation_euler", {1: (0, 0, 0.2), 6: (0, 0, 0.6)})
+    return scene
+
+
 def toys_events() -> Any:
     """The key light travels, so that all shadows move, and the corner light dims at frame 4."""
     scene = _lasting(scenes.toys(), 5)
@@ -76,7 +89,7 @@ def _lasting(scene: Any, frames: int) -> Any:
 
 
 REPORTED = (walk, orbit, locked, events)
-TUNING = (toys_moving, toys_events, toys_locked)
+TUNING = (toys_moving, toys_dusk, toys_events, toys_locked)
 """Settings are chosen on these, and never on the reported ones."""
 
 SAME_AS_STILL = {locked: scenes.interior, toys_locked: scenes.toys}

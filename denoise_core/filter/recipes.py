@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from ..backends.protocol import Encoding, Image, Transfer
-from ..errors import OptionError, QuellError
+from ..errors import QuellError
 from ..monitor import Monitor
 from ..network.catalogue import color_family, sized
 from ..network.graph import Network
@@ -76,8 +76,6 @@ def color_recipe(runner: Runner, options: Options, guides: int) -> Recipe:
         family, encoding = "rtlightmap_dir", Encoding(Transfer.LINEAR, signed=True)
     elif options.lightmap == "hdr":
         family, encoding = "rtlightmap_hdr", Encoding(Transfer.LOG, hdr=True)
-    elif options.hdr and options.srgb:
-        raise OptionError("An sRGB-encoded picture cannot be HDR. Turn hdr or srgb off.")
     else:
         hdr = hdr and not options.srgb
         family = color_family(hdr=hdr, guides=guides, clean_guides=options.prefilter != "fast")

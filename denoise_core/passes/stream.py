@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from ..errors import Cancelled, QuellError
+from ..errors import Cancelled, OptionError, QuellError
 from ..filter.runner import Runner
 from ..monitor import QUIET, Monitor, Progress
 from ..options import Options
 from .frame import Denoised, Failed, Frame
 from .still import denoise_alone
+from .temporal.steady import denoise_steady
+from .temporal.window import windows
 
 
 def denoise_frames(
@@ -19,15 +21,22 @@ def denoise_frames(
     Frames come in rising order of their numbers; layers and views may be interleaved. The stream
     is read only as far ahead as `options.temporal` needs. `progress` starts again for each frame.
     """
-    for frame in frames:
-        if frame.neighbour_only:
-            continue
+    if options.temporal and options.lightmap == "directional":
+        raise OptionError("A directional lightmap cannot be steadied. Set temporal to 0.")
+    for window in windows(frames, options.temporal):
+        frame, warnings = window.own.frame, window.own.warnings
+        monitor = Monitor(progress, warnings.append)
         try:
-            yield _denoise_alone(runner, options, frame, progress)
+            if options.temporal:
+                passes = denoise_steady(runner, options, window, monitor)
+            else:
+                passes = denoise_alone(runner, options, frame, monitor)
         except Cancelled:
             raise
         except QuellError as error:
             yield Failed(frame, error)
+        else:
+            yield Denoised(frame, passes, tuple(dict.fromkeys(warnings)))
 
 
 def denoise_still(
@@ -38,9 +47,3 @@ def denoise_still(
     if isinstance(outcome, Failed):
         raise outcome.error
     return outcome
-
-
-def _denoise_alone(runner: Runner, options: Options, frame: Frame, progress: Progress) -> Denoised:
-    warnings = list[str]()
-    passes = denoise_alone(runner, options, frame, Monitor(progress, warnings.append))
-    return Denoised(frame, passes, tuple(dict.fromkeys(warnings)))

@@ -1,0 +1,1 @@
+"""Steadying a frame with its neighbours. `docs/animation.md` explains the method."""
