@@ -53,6 +53,8 @@ def _filtered(images: dict[str, Array], options: Options) -> Array:
             recipe = color_recipe(runner, options, guides=len(images) - 1)
         case ["albedo"]:
             recipe = albedo_recipe(runner, options)
+        case ["normal"] if options.srgb:
+            raise QuellError("A normal cannot be sRGB-encoded. Leave --srgb out.")
         case ["normal"]:
             recipe = normal_recipe(runner, options)
         case ["colour", "normal"]:

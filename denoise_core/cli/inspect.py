@@ -5,7 +5,9 @@ variant: the layer table with shapes and FLOPs.
 """
 
 import argparse
+import io
 import re
+import sys
 from pathlib import Path
 
 from ..errors import QuellError
@@ -41,6 +43,8 @@ def run(arguments: argparse.Namespace) -> int:
         lines = describe_network(load_unet(path), *arguments.size)
     else:
         lines = describe_image(path, pass_names_from(arguments))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows lacks most letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     for line in lines:
         print(line)
     return 0

@@ -45,9 +45,11 @@ def read_header(path: Path) -> Header:
 
 
 def read_image(path: Path) -> ImageFile:
+    # No reader reads a row twice: OpenEXR 3.3 would leave an uncompressed one unfilled.
+    header = read_header(path)
     with _opened(path) as reader:
-        header = _header(path, reader)
-        return ImageFile(header, tuple(_pixels(reader, *part) for part in enumerate(header.specs)))
+        parts = tuple(_pixels(reader, header, part) for part in range(len(header.specs)))
+    return ImageFile(header, parts)
 
 
 def limit_threads(count: int) -> None:
@@ -119,6 +121,8 @@ def _header(path: Path, reader: oiio.ImageInput) -> Header:
         _check_limits(specs[-1], len(specs))
         if reader.format_name() == EXR:
             _check_ends(reader, len(specs) - 1, specs[-1])
+        elif reader.format_name() == "jpeg":
+            _check_jpeg(reader, specs[-1])
         mipmapped |= reader.seek_subimage(len(specs) - 1, 1)
         reader.geterror()
     if not specs or len(specs) < specs[0].get_int_attribute("oiio:subimages"):
@@ -157,20 +161,32 @@ def _check_ends(reader: oiio.ImageInput, part: int, spec: oiio.ImageSpec) -> Non
             end = reader.read_scanlines(
                 part, 0, spec.y + row, spec.y + row + 1, 0, 0, spec.nchannels
             )
-        if end is None:
-            raise _damaged(reader)
+        _checked(reader, end)
 
 
-def _pixels(reader: oiio.ImageInput, part: int, spec: oiio.ImageSpec) -> Pixels:
-    def read(first: int, end: int, kind: Any) -> Pixels:
-        pixels = reader.read_image(part, 0, first, end, kind)
-        if pixels is None or reader.has_error:
-            raise _damaged(reader)
+def _check_jpeg(reader: oiio.ImageInput, spec: oiio.ImageSpec) -> None:
+    """Read whole, a short file would be filled with grey to whatever size it claims."""
+    for row in range(spec.height):
+        _checked(reader, reader.read_scanline(row, 0, oiio.UINT8))
+
+
+def _checked(reader: oiio.ImageInput, pixels: Pixels | None) -> Pixels:
+    if pixels is None or reader.has_error:
+        raise _damaged(reader)
+    return pixels
+
+
+def _pixels(reader: oiio.ImageInput, header: Header, part: int) -> Pixels:
+    spec = header.specs[part]
+
+    def read(reader: oiio.ImageInput, first: int, end: int, kind: Any) -> Pixels:
+        pixels = _checked(reader, reader.read_image(part, 0, first, end, kind))
         return pixels.reshape(spec.height, spec.width, end - first)
 
-    pixels = read(0, spec.nchannels, oiio.FLOAT if spec.channelformats else spec.format)
+    pixels = read(reader, 0, spec.nchannels, oiio.FLOAT if spec.channelformats else spec.format)
     for index in id_channels(spec):
-        pixels.view(np.uint32)[..., index] = read(index, index + 1, oiio.UINT32)[..., 0]
+        with _opened(header.path) as again:
+            pixels.view(np.uint32)[..., index] = read(again, index, index + 1, oiio.UINT32)[..., 0]
     pixels.flags.writeable = False
     return pixels
 

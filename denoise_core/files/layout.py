@@ -31,7 +31,7 @@ class Place:
 
     @property
     def is_picture(self) -> bool:
-        return self.letters.startswith("rgb") or (self.main and self.letters in ("y", "i"))
+        return self.letters.startswith("rgb") or (self.main and self.letters in ("y", "i", "v"))
 
 
 def find_passes(header: Header) -> dict[Key, dict[str, Place]]:

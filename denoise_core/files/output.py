@@ -19,6 +19,13 @@ from .passes import channel_index, overlap
 from .record import add_record, make_record
 from .write import write_parts
 
+# OpenImageIO's reader adds these, and its writer would store them as attributes.
+_READERS_NOTES = (
+    "oiio:ColorSpace",
+    "openexr:chunkCount",
+    "openexr:levelmode",
+    "openexr:roundingmode",
+)
 _LOSSLESS = {
     EXR: ("none", "rle", "zips", "zip", "piz", "htj2k32", "htj2k256"),
     "tiff": ("none", "packbits", "lzw", "zip"),
@@ -104,8 +111,12 @@ def _steer_writer(spec: oiio.ImageSpec, format: str, modified: float) -> None:
         # It insists on a date. The input's makes every run write the same bytes.
         spec.attribute("DateTime", time.strftime("%Y:%m:%d %H:%M:%S", time.gmtime(modified)))
     if format == EXR:
-        spec.erase_attribute("oiio:ColorSpace")  # only its guess
-        spec.attribute("openexr:levelmode", 0)
+        for note in _READERS_NOTES:
+            spec.erase_attribute(note)
+        if spec.get_string_attribute("textureformat") == "Plain Texture":
+            spec.erase_attribute("textureformat")
+        elif spec.getattribute("textureformat"):  # an environment map, which it would mipmap
+            spec.attribute("openexr:levelmode", 0)
     if format == "jpeg":
         spec.attribute("compression", "jpeg:98")
         spec.attribute("jpeg:subsampling", "4:4:4")

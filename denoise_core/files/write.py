@@ -24,10 +24,13 @@ def write_parts(
 ) -> None:
     """The inverse of `read_image`."""
     with replacing(path) as partial:
+        if format == "jpeg":  # its encoder ends the whole process if the disk fills up
+            _check_room(partial, 2 * specs[0].image_bytes() + 65_536)
         _encode(partial, format, [_ids_as_floats(spec) for spec in specs], parts)
         if format == EXR and any(map(id_channels, specs)):
             _restore_ids(partial, specs)
-        try:  # encoders can miss a disk that fills up under their last buffer
+        _check_room(partial, 1)  # the others can miss it under their last buffer
+        try:
             (read_header if format == EXR else read_image)(partial)
         except QuellError:
             raise OSError("it came out incomplete") from None
@@ -81,6 +84,14 @@ def _encode(path: Path, format: str, specs: list[oiio.ImageSpec], parts: Iterabl
     finally:
         closed = writer.close()
     check(closed)
+
+
+def _check_room(path: Path, size: int) -> None:
+    with path.open("ab") as file:
+        end = file.tell()
+        file.write(bytes(size))
+        file.flush()
+        file.truncate(end)
 
 
 def _ids_as_floats(spec: oiio.ImageSpec) -> oiio.ImageSpec:

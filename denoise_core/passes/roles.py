@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from ..errors import QuellError
 from .frame import Roles
@@ -76,7 +77,7 @@ def find_role(role: str, names: Collection[str]) -> str | None:
     """The pass for one role, as the renderers that explain most of the passes would have it."""
     rows = [row for row in RENDERERS if not row.known_by or _matches(row.known_by, names)]
     offers = [(_fit(row, names), _matches(getattr(row, role), names)) for row in rows]
-    best = max((fit for fit, offer in offers if offer), default=0)
+    best = max((fit for fit, offer in offers if offer), default=None)
     candidates = sorted({name for fit, offer in offers if fit == best for name in offer})
     if len(candidates) > 1:
         raise QuellError(
@@ -103,8 +104,10 @@ def named(wanted: str, names: Collection[str]) -> str | None:
     return found[0]
 
 
-def _fit(row: Renderer, names: Collection[str]) -> int:
-    return sum(bool(_matches(usual, names)) for usual in (row.color, row.albedo, row.normal))
+def _fit(row: Renderer, names: Collection[str]) -> tuple[int, int]:
+    """How many of the main roles a renderer fills, and how many of its guides' names are there."""
+    filled = sum(bool(_matches(usual, names)) for usual in (row.color, row.albedo, row.normal))
+    return filled, sum(bool(_matches([name], names)) for name in (*row.albedo, *row.normal))
 
 
 def _matches(usual: Iterable[str], names: Collection[str]) -> list[str]:
@@ -115,5 +118,6 @@ def _matches(usual: Iterable[str], names: Collection[str]) -> list[str]:
     return []
 
 
+@lru_cache(maxsize=4096)
 def _plain(name: str) -> str:
     return re.sub(r"[ _-]", "", name.casefold())

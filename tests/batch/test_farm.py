@@ -1,0 +1,104 @@
+"""A real Dask scheduler and two worker processes, all on loopback."""
+
+import socket
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+from support.files import ENVIRONMENT, contents, quick, write_shot
+
+from denoise_core.batch import farm
+
+distributed = pytest.importorskip("distributed")
+
+LOOPBACK = "127.0.0.1"
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """The scheduler's address, a client of it, and the workers' processes."""
+    folder = tmp_path_factory.mktemp("dask")
+    notice, processes = str(folder / "scheduler.json"), []
+
+    def start(role, *words):
+        command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *words]
+        command += ["--scheduler-file", notice, "--host", LOOPBACK]
+        command += ["--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"]
+        processes.append(subprocess.Popen(command, env=ENVIRONMENT, cwd=folder))
+
+    try:
+        start("scheduler", "--port", "0", "--idle-timeout", "300s")  # even if pytest crashes
+        for _ in range(2):
+            start("worker", "--nthreads", "1", "--no-nanny", "--local-directory", folder)
+        with distributed.Client(scheduler_file=notice, set_as_default=False, timeout=120) as client:
+            client.wait_for_workers(2, timeout=120)
+            yield client.scheduler.address, client, processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+@pytest.mark.parametrize("temporal", [0, 1])
+def test_a_farm_writes_the_same_files_and_reports(tmp_path, monkeypatch, cluster, temporal):
+    monkeypatch.chdir(tmp_path)  # which is not the workers' folder
+    write_shot(tmp_path, [1, 2, 3, 4, 5, 6, 8, 9])[1].write_text("cut")
+    words = "shot_####.exr", "--temporal", temporal
+    alone = quick(*words, "-o", "alone", status=1)
+    spread = quick(*words, "-o", "farm", "--scheduler", cluster[0], status=1)
+    assert len(contents(tmp_path / "farm")) == 7
+    assert contents(tmp_path / "farm") == contents(tmp_path / "alone")
+    ends = [sorted((r["input"], r["status"]) for r in ran.reports) for ran in (alone, spread)]
+    assert ends[0] == ends[1]
+    assert "Progress: 100%" in spread.err
+
+
+def test_each_worker_keeps_its_denoiser(tmp_path, cluster):
+    write_shot(tmp_path, range(24))
+    quick(tmp_path, "--scheduler", cluster[0])
+
+    def counts():
+        from denoise_core.batch.farm import _runner
+
+        return _runner.cache_info()[:2]
+
+    hits, misses = zip(*cluster[1].run(counts).values(), strict=True)
+    assert max(misses) == 1
+    assert sum(hits) >= 4
+
+
+def test_a_worker_killed_in_the_middle_of_a_frame(tmp_path, cluster):
+    write_shot(tmp_path, range(16), size=(96, 128))
+    quick(tmp_path, "-o", tmp_path / "alone")
+    address, client, workers = cluster
+    written = []
+
+    def kill():
+        while len(written) < 2:
+            written[:] = tmp_path.glob("farm/*.exr")
+            time.sleep(0.002)
+        workers[0].kill()
+
+    threading.Thread(target=kill, daemon=True).start()
+    ran = quick(tmp_path, "-o", tmp_path / "farm", "--scheduler", address)
+    assert len(written) < 8  # so both workers still had frames to do
+    assert len(client.nthreads()) == 1
+    assert len(ran.reports) == 16
+    assert contents(tmp_path / "farm") == contents(tmp_path / "alone")
+
+
+def test_no_scheduler_there(tmp_path, monkeypatch):
+    monkeypatch.setattr(farm, "_CONNECT_SECONDS", 0.2)
+    write_shot(tmp_path, [1])
+    with socket.socket() as silent:
+        silent.bind((LOOPBACK, 0))
+        address = f"tcp://{LOOPBACK}:{silent.getsockname()[1]}"
+        assert "Cannot reach" in quick(tmp_path, "--scheduler", address, status=1).errors[0]
+
+
+def test_without_dask(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    write_shot(tmp_path, [1])
+    assert "[farm]" in quick(tmp_path, "--scheduler", f"{LOOPBACK}:0", status=1).errors[0]

@@ -1,0 +1,74 @@
+"""With `--temporal`, however a shot is cut into pieces, the files are those of one whole run."""
+
+import numpy as np
+import pytest
+from support.files import blender_channels, channels, contents, quick, write_exr
+
+NUMBERS = range(1, 8)
+
+
+def write_frame(folder, number, size=(24, 32)):
+    """Two layers of a still scene, with other noise in every frame."""
+    planes = {}
+    for seed, layer in enumerate(("front", "back")):
+        planes |= blender_channels(seed, size, layer)
+        planes |= channels(f"{layer}.Vector", np.zeros((*size, 4), np.float32), "XYZW")
+        for letter in "RGB":
+            noise = np.random.default_rng([number, ord(letter)]).uniform(0.7, 1.3, size)
+            planes[f"{layer}.Combined.{letter}"] *= noise.astype(np.float32)
+    return write_exr(folder / f"s{number}.exr", planes)
+
+
+@pytest.fixture
+def shot(tmp_path):
+    for number in NUMBERS:
+        write_frame(tmp_path / "in", number)
+    return tmp_path / "in"
+
+
+def steadied(shot, name, *words, status=0):
+    ran = quick(shot, "--temporal", 2, "-o", shot.with_name(name), *words, status=status)
+    return contents(shot.with_name(name)), {
+        r["frame"]: " ".join(r["warnings"]) for r in ran.reports
+    }
+
+
+def test_chunks_and_a_resumed_run_equal_the_whole(shot):
+    whole, _ = steadied(shot, "whole")
+    assert len(whole) == len(NUMBERS)
+    assert list(steadied(shot, "chunks", "--frames", "4")[0]) == ["s4.exr"]
+    steadied(shot, "chunks", "--frames", "1,7")
+    assert steadied(shot, "chunks", "--skip-existing")[0] == whole
+
+    ran = quick(shot / "s4.exr", "--temporal", 2)
+    assert "no neighbours" in ran.err
+    assert contents(shot / "denoised")["s4.exr"] != whole["s4.exr"]
+
+
+@pytest.mark.parametrize("fault", ["unreadable", "another size", "denoised"])
+def test_a_bad_neighbour_counts_as_a_missing_one(shot, fault):
+    (shot / "s3.exr").unlink()
+    without, warnings = steadied(shot, "without", "--frames", "2,5")
+    assert all("3" in warnings[number] for number in (2, 5))
+
+    path = write_frame(shot, 3, (24, 30) if fault == "another size" else (24, 32))
+    if fault == "unreadable":
+        path.write_bytes(path.read_bytes()[:-99])
+    elif fault == "denoised":
+        quick(path, "--in-place")
+    files, warnings = steadied(shot, "with", "--frames", "2,5,6")
+    assert all("3" in warnings[number] for number in (2, 5))
+    assert "3" not in warnings[6]
+    assert without.items() < files.items()
+
+
+def test_a_neighbour_missing_at_the_edge_of_a_chunk_is_named(shot):
+    (shot / "s3.exr").unlink()
+    assert "Frame 3 is missing" in steadied(shot, "out", "--frames", "5")[1][5]
+    assert "missing" not in steadied(shot, "out", "--frames", "7")[1][7]
+
+
+def test_in_place_is_refused(shot):
+    before = contents(shot)
+    assert "noisy neighbours" in quick(shot, "--temporal", 1, "--in-place", status=2).errors[0]
+    assert contents(shot) == before
