@@ -2,15 +2,17 @@
 
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bpy.types import Context, Event, Operator
 
 from ..denoise_core.errors import Cancelled, QuellError
-from ..denoise_core.monitor import Monitor
 from .headless import fail_the_run
 
-Work = Callable[[Monitor], Any]
+if TYPE_CHECKING:
+    from ..denoise_core.monitor import Monitor
+
+Work = Callable[["Monitor"], Any]
 """It must not touch Blender's data. Reporting progress raises `Cancelled` once the user asks."""
 
 
@@ -44,6 +46,8 @@ class Job:
         return self._result
 
     def _run(self, work: Work) -> None:
+        from ..denoise_core.monitor import Monitor
+
         try:
             self._result = work(Monitor(self._progress, self.warnings.append))
         except Exception as error:
@@ -76,6 +80,8 @@ class BackgroundOperator(Operator):
         return cls.__name__ not in jobs
 
     def execute(self, context: Context) -> set[Any]:
+        from ..denoise_core.monitor import Monitor
+
         monitor = Monitor(warn=lambda warning: self.report({"WARNING"}, warning))
         return self._finish(context, lambda: self.prepare(context)(monitor))
 
@@ -84,6 +90,7 @@ class BackgroundOperator(Operator):
             self._job = jobs[type(self).__name__] = Job(self.prepare(context))
         except QuellError as error:
             return self._fail(error)
+        self._status = ""
         self._timer = context.window_manager.event_timer_add(0.1, window=context.window)
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
@@ -95,7 +102,10 @@ class BackgroundOperator(Operator):
         if event.type != "TIMER":
             return {"PASS_THROUGH"}
         if not self._job.done:
-            _show(context, f"{self.bl_label}: {self._job.fraction:.0%}. Press Esc to stop")
+            status = f"{self.bl_label}: {self._job.fraction:.0%}. Press Esc to stop"
+            if status != self._status:
+                self._status = status
+                _show(context, status)
             return {"PASS_THROUGH"}
         self.cancel(context)
         for warning in self._job.warnings:

@@ -4,6 +4,6 @@
 folder, and `load` makes that folder usable.
 """
 
-from .loader import VARIABLE, check_folder, load
+from .loader import VARIABLE, load
 
-__all__ = ["VARIABLE", "check_folder", "load"]
+__all__ = ["VARIABLE", "load"]

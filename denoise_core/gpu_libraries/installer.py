@@ -38,8 +38,8 @@ def remove(folder: Path) -> None:
             folder.rename(scratch / "removed")
     except OSError as error:
         raise QuellError(
-            f"{folder} cannot be removed: {error}. If its libraries are in use, choose the CPU "
-            "and restart Blender first."
+            f"{folder} cannot be removed: {error}. If its libraries are in use, quit Blender and "
+            "delete the folder yourself."
         ) from None
 
 

@@ -31,13 +31,14 @@ def load(folder: str | os.PathLike[str] | None = None) -> None:
 
     Call this before CuPy is imported. Child processes inherit the choice.
     """
-    if folder := folder or os.environ.get(VARIABLE):
-        path = Path(folder).expanduser().resolve()
+    if named := folder or os.environ.get(VARIABLE):
+        path = Path(named).expanduser().resolve()
         _load_once(path)
-        os.environ[VARIABLE] = str(path)
+        if folder:
+            os.environ[VARIABLE] = str(path)
 
 
-def check_folder(folder: Path) -> None:
+def _check(folder: Path) -> None:
     """Refuse a folder that holds no CuPy for this Python."""
     if not (folder / "cupy").is_dir():
         raise QuellError(
@@ -53,7 +54,7 @@ def check_folder(folder: Path) -> None:
 
 @cache
 def _load_once(folder: Path) -> None:
-    check_folder(folder)
+    _check(folder)
     # CuPy and cuDNN open these by name, which finds a library that is loaded already.
     files = sorted([*folder.glob("nvidia/*/lib/*"), *folder.glob("nvidia/*/bin/**/*")])
     for name in _NATIVE:

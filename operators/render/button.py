@@ -6,7 +6,6 @@ from typing import Any
 from bpy.types import Context
 
 from ...denoise_core.errors import Cancelled
-from ...denoise_core.monitor import Monitor
 from ...ui.properties import scene_options
 from .. import session
 from ..background import BackgroundOperator, Work
@@ -30,7 +29,7 @@ class QUELL_OT_denoise_render(BackgroundOperator):
         check_fits(scene, snapshot)
         self._subject = run.identity(context.scene)
 
-        def work(monitor: Monitor) -> Any:
+        def work(monitor: Any) -> Any:
             runner, start = session.runner(options), time.perf_counter()
             try:
                 denoised = denoise_snapshot(runner, options, snapshot, monitor)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import _bpy  # Its `data` is `bpy.data`, which is hidden while an add-on registers.
 import bpy
 
 from ..engine import Method
@@ -29,7 +30,7 @@ class _Recorder:
 
 def declare_passes(method: Method, engine: Any, scene: Any, view_layer: Any) -> None:
     """Blender asks this both for a new Render Result and for a Render Layers node's sockets."""
-    if scene.original not in bpy.data.scenes.values():  # The scene of a material preview.
+    if bpy.app.is_job_running("RENDER_PREVIEW") and scene.original not in _bpy.data.scenes[:]:
         return method(engine, scene, view_layer)
     recorder = _Recorder(engine)
     method(recorder, scene, view_layer)
@@ -48,6 +49,13 @@ def declare_passes(method: Method, engine: Any, scene: Any, view_layer: Any) -> 
     for name, (channels, kind) in passes.items():
         engine.register_pass(scene, view_layer, name, len(channels), channels, kind)
     return None
+
+
+def refresh_sockets() -> None:
+    """For the file that is open already when Quell is enabled."""
+    for scene in _bpy.data.scenes:
+        for view_layer in scene.view_layers:
+            view_layer.update_render_passes()
 
 
 def _noisy_passes_can_wait(scene: Any) -> bool:

@@ -25,7 +25,7 @@ class QUELL_OT_flip_render(Operator):
 
     bl_idname = "quell.flip_render"
     bl_label = "Show Noisy"
-    bl_options = {"INTERNAL"}  # noqa: RUF012
+    bl_options = {"INTERNAL"}
 
     @classmethod
     def poll(cls, context: Context) -> bool:
@@ -65,7 +65,7 @@ def _save_noisy_picture(scene: Any, layer: str, path: Path) -> None:
 
     layers = snapshot.take(scene).passes
     layer = layer if layer in layers else next(iter(layers))
-    picture = noisy.originals(next(iter(layers[layer].values())))["Combined"]
+    picture = noisy.Originals(next(iter(layers[layer].values())))["Combined"]
     padded = np.zeros((*view.full_size(scene), 4), np.float32)
     if padded[view.region(scene)].shape == picture.shape and not scene.render.use_crop_to_border:
         padded[view.region(scene)] = picture

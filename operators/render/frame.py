@@ -4,9 +4,9 @@ import gc
 import traceback
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ...denoise_core.errors import Cancelled, QuellError
+from ...denoise_core.errors import QuellError
 from .. import session
 from ..engine import Method, discard_session
 from . import run, view
@@ -14,18 +14,19 @@ from .automatic import LayerJob
 from .declare import NOISY
 from .rescue import fail_frame
 from .result import result_of
-from .snapshot import Snapshot
 from .tracer import Canvas, Tracer
+
+if TYPE_CHECKING:
+    from .snapshot import Snapshot
 
 
 class FrameInProgress:
-    def __init__(self, scene: Any, replay: Snapshot | None) -> None:
+    def __init__(self, scene: Any, replay: "Snapshot | None") -> None:
         self.canvas = Canvas()
         self._scene, self._replay = scene, replay
         self._run = run.of(scene) or run.Run()
         self._update: Callable[[], None]
         self._error: QuellError | None = None
-        self._cancelled = False
 
     def update(self, method: Method, engine: Any, data: Any, depsgraph: Any) -> None:
         def update() -> None:
@@ -63,8 +64,9 @@ class FrameInProgress:
         for field in fields.items():
             engine.get_result().stamp_data_add_field(*field)
         if self._error:
-            fail_frame(engine, self._scene, self._error)
-        if self._error or self._cancelled:
+            # Of a render that the user has cancelled Blender saves nothing anyway.
+            if not engine.test_break():
+                fail_frame(engine, self._scene, self._error)
             gc.collect()  # Tracebacks refer to it too.
 
     def _denoise(self, tracer: Tracer) -> None:
@@ -75,8 +77,6 @@ class FrameInProgress:
 
         try:
             LayerJob(tracer, self._scene, warn).run()
-        except Cancelled:
-            self._cancelled = True  # Blender knows, and saves nothing.
         except QuellError as error:
             self._error = QuellError(str(error))
         except Exception as error:  # Any that got through would have the noisy frame saved.

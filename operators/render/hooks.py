@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..engine import Method, wrapped
-from .declare import declare_passes
+from .declare import declare_passes, refresh_sockets
 
 if TYPE_CHECKING:
     from .snapshot import Snapshot
@@ -63,6 +63,7 @@ def register() -> None:
             draw=_draw,
         )
     )
+    refresh_sockets()
 
 
 def unregister() -> None:

@@ -1,9 +1,7 @@
 """The noisy original of each denoised pass stays in the render, under Cycles' own names."""
 
-from collections.abc import Collection, Mapping
-from functools import partial
+from collections.abc import Collection, Iterator, Mapping
 
-from ...denoise_core.files.passes import Passes
 from ...denoise_core.filter.arrays import Array
 from ...denoise_core.passes.frame import Denoised, Frame, Roles
 
@@ -19,11 +17,25 @@ def noisy_name(name: str) -> str:
     return whole.encode()[:NAME_BYTES].decode(errors="ignore")
 
 
-def originals(passes: Mapping[str, Array]) -> Mapping[str, Array]:
+class Originals(Mapping[str, Array]):
     """The passes as they were traced, whatever has denoised them since."""
-    kept = {name: noisy_name(name) for name in passes if noisy_name(name) in passes}
-    names = [name for name in passes if name not in kept.values()]
-    return Passes({name: partial(passes.__getitem__, kept.get(name, name)) for name in names})
+
+    def __init__(self, passes: Mapping[str, Array]) -> None:
+        kept = {name: noisy_name(name) for name in passes if noisy_name(name) in passes}
+        self._sources = {name: kept.get(name, name) for name in passes if name not in kept.values()}
+        self._passes = passes
+
+    def __getitem__(self, name: str) -> Array:
+        return self._passes[self._sources[name]]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._sources
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._sources)
+
+    def __len__(self) -> int:
+        return len(self._sources)
 
 
 def frames_of(layers: Layers, layer: str, number: int, panorama: bool) -> list[Frame]:
@@ -32,7 +44,7 @@ def frames_of(layers: Layers, layer: str, number: int, panorama: bool) -> list[F
     elsewhere = {name for views in others for passes in views.values() for name in passes}
     return [
         Frame(
-            originals(passes),
+            Originals(passes),
             _roles(passes),
             number,
             layer,

@@ -8,7 +8,6 @@ from typing import Any
 import bpy
 
 from ...denoise_core.errors import QuellError
-from ...denoise_core.files.write import write_passes
 from ..headless import fail_the_run
 from .result import result_of
 
@@ -19,7 +18,7 @@ def fail_frame(engine: Any, scene: Any, error: Exception) -> None:
     """Call it from `render_frame_finish`. Blender then writes nothing, and stops an animation."""
     try:
         whereabouts = f"The noisy passes are saved in {_rescue(engine, scene)}"
-    except (QuellError, OSError, MemoryError) as obstacle:
+    except (QuellError, OSError, MemoryError, ImportError) as obstacle:
         whereabouts = f"Its passes are in the Render Result, but could not be saved: {obstacle}"
     cause = str(error) if isinstance(error, QuellError) else f"{error!r}."
     fail_the_run()
@@ -30,6 +29,8 @@ def fail_frame(engine: Any, scene: Any, error: Exception) -> None:
 
 
 def _rescue(engine: Any, scene: Any) -> Path:
+    from ...denoise_core.files.write import write_passes
+
     layers = {
         (layer, view): passes
         for layer, views in result_of(engine).items()

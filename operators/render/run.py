@@ -2,7 +2,6 @@
 
 import threading
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import bpy
@@ -14,16 +13,16 @@ if TYPE_CHECKING:
     from .shot import Shot
 
 
-@dataclass
 class Run:
-    undo: ExitStack = field(default_factory=ExitStack)
-    thread: int | None = None
-    """The thread that is rendering a frame; None between frames."""
-    shots: "dict[str, Shot]" = field(default_factory=dict)
-    """By view layer."""
-    borrows_persistence: bool = False
-    """Persistent data is on for Quell's sake, not the artist's."""
-    warned: set[str] = field(default_factory=set)
+    def __init__(self) -> None:
+        self.undo = ExitStack()
+        self.thread: int | None = None
+        """The thread that is rendering a frame; None between frames."""
+        self.shots: dict[str, Shot] = {}
+        """By view layer."""
+        self.borrows_persistence = False
+        """Persistent data is on for Quell's sake, not the artist's."""
+        self.warned: set[str] = set()
 
 
 _runs: dict[int, Run] = {}

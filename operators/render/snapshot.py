@@ -94,8 +94,9 @@ def _save(scene: Any, folder: Path) -> dict[str, Path]:
 def _multilayer_output(settings: Any) -> Iterator[None]:
     """Each setting limits what those after it can be, so they are put back from the last."""
     kind = {"media_type": "MULTI_LAYER_IMAGE"} if bpy.app.version >= (5, 0) else {}
+    own_space = ["name"] if settings.color_management == "OVERRIDE" else []
     with (
-        preserved(settings.linear_colorspace_settings, "name"),
+        preserved(settings.linear_colorspace_settings, *own_space),
         preserved(settings, "color_mode", "color_depth"),
         overridden(settings, **kind, file_format="OPEN_EXR_MULTILAYER"),
         overridden(settings, exr_codec="NONE", views_format="INDIVIDUAL", use_preview=False),

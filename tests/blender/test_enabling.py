@@ -7,7 +7,7 @@ import threading
 import bpy
 import cycles
 import pytest
-from support import renders
+from support import renders, scenes
 
 from denoise_core.options import OPTIONS
 
@@ -108,6 +108,24 @@ def test_settings_are_saved_with_the_file(scene, quell, tmp_path):
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "shot.blend"))
     assert bpy.context.scene.quell.enabled
     assert options(bpy.context.scene) == before | {"passes": "all"}
+
+
+@pytest.mark.parametrize("enabled_later", [False, True])
+def test_links_from_quells_passes_work_after_opening_the_file(
+    scene, quell, tmp_path, enabled_later
+):
+    scene.quell.enabled = True
+    tree, layers, output = scenes.compositor(scene)
+    tree.links.new(layers.outputs["Denoising Albedo"], output)
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
+    if enabled_later:
+        bpy.ops.preferences.addon_disable(module=quell().__name__)
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "shot.blend"))
+    if enabled_later:
+        bpy.ops.preferences.addon_enable(module=quell().__name__)
+    result = renders.render(bpy.context.scene, tmp_path)
+    albedo = result[renders.LAYER]["Denoising Albedo"]
+    assert (result["Composite", ""]["Combined"][..., :3] == albedo).all()
 
 
 def test_background_work_reports_progress_and_stops_when_asked(quell):

@@ -10,6 +10,7 @@ import sys
 import time
 import tomllib
 import zipfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -106,17 +107,18 @@ def test_each_zip_is_valid_complete_and_in_the_index(user, dist, platform):
     assert not [name for name in names if name.startswith("tests") or "__pycache__" in name]
 
 
-def test_the_folder_serves_as_a_repository(dist, tmp_path):
-    user = User(tmp_path)
-    url = (dist / "index.json").as_uri()
-    user.blender("-c", "extension", "repo-add", "--clear-all", "--url", url, "studio")
-    user.blender("-c", "extension", "install", "--sync", "--enable", "quell")
-    assert "cpu" in user.blender("-c", "quell", "doctor").stdout
+def test_blender_picks_this_platforms_zip_from_the_repository(dist, tmp_path):
+    """Through the script behind Get Extensions, which unlike Blender need not be put online."""
+    bpy = Path(find_spec("bpy").origin).parent
+    script = (sys.executable, next(bpy.glob("*/scripts/*/bl_pkg/cli/blender_ext.py")))
+    places = ("--remote-url", (dist / "index.json").as_uri(), "--local-dir", tmp_path)
+    subprocess.run([*script, "sync", *places], check=True)
+    subprocess.run([*script, "install", *places, "--blender-version=4.5.0", "quell"], check=True)
+    assert {path.name for path in tmp_path.glob("quell/**/lib/*")} == KERNELS["linux-x64"]
 
 
 def test_the_zip_works_in_the_bpy_module(user, dist, from_command, tmp_path):
     """With Python 3.11 that is Blender 4.5, whose files may not come from a later version."""
-    pytest.importorskip("bpy")
     archive = str(next(dist.glob("*-linux-x64.zip")))
     code = f"""
 import bpy, runpy

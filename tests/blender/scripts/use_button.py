@@ -1,0 +1,95 @@
+"""Run by a Blender with a window: renders, presses the button, stops it, and flips the picture."""
+
+import os
+import sys
+import threading
+import traceback
+from importlib import import_module
+from pathlib import Path
+
+import bpy
+import numpy as np
+
+ADDON = "bl_ext.user_default.quell"
+snapshot = import_module(f"{ADDON}.operators.render.snapshot")
+read_passes = import_module(f"{ADDON}.denoise_core.files.passes").read_passes
+jobs = import_module(f"{ADDON}.operators.background").jobs
+Runner = import_module(f"{ADDON}.denoise_core.filter.runner").Runner
+
+
+def finished():
+    yield
+    while bpy.app.is_job_running("RENDER") or jobs:
+        yield
+
+
+def steps():
+    scene, window = bpy.context.scene, bpy.context.window_manager.windows[0]
+    scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 2, False
+    scene.render.resolution_x, scene.render.resolution_y = 64, 48
+    scene.quell.quality = scene.quell.prefilter = "fast"
+    area = next(each for each in window.screen.areas if each.type == "VIEW_3D")
+    area.type = "IMAGE_EDITOR"
+    editor = area.spaces.active
+
+    def invoke(operator, **arguments):
+        with bpy.context.temp_override(window=window, area=area):
+            return operator("INVOKE_DEFAULT", **arguments)
+
+    def combined():
+        return snapshot.take(scene).passes["ViewLayer"][""]["Combined"]
+
+    invoke(bpy.ops.render.render)
+    yield from finished()
+    editor.image, noisy = bpy.data.images["Render Result"], combined()
+
+    # The work is held up until Blender has seen the key, which shows that it goes on answering.
+    pressed, run = threading.Event(), Runner.run
+    Runner.run = lambda *arguments: (pressed.wait(), run(*arguments))
+    assert invoke(bpy.ops.quell.denoise_render) == {"RUNNING_MODAL"}
+    window.event_simulate("ESC", "PRESS")
+    yield from range(3)
+    pressed.set()
+    yield from finished()
+    assert np.array_equal(combined(), noisy)
+
+    invoke(bpy.ops.quell.denoise_render)
+    yield from finished()
+    denoised = combined()
+    assert not np.array_equal(denoised, noisy)
+
+    invoke(bpy.ops.quell.flip_render)
+    yield
+    (shown,) = read_passes(Path(editor.image.filepath)).values()
+    assert np.array_equal(shown["Noisy Image"], noisy)
+    invoke(bpy.ops.quell.flip_render)
+    assert editor.image.type == "RENDER_RESULT"
+
+    scene.quell.enabled = True
+    invoke(bpy.ops.render.render)
+    yield from finished()
+    assert np.array_equal(combined(), denoised)
+
+    scene.quell.temporal, scene.frame_end, scene.render.filepath = 1, 2, f"{Path.cwd()}/"
+    invoke(bpy.ops.render.render, animation=True)
+    yield from finished()
+    assert len(list(Path.cwd().glob("*.png"))) == 2
+    assert not scene.render.use_persistent_data
+
+
+def step():
+    try:
+        next(remaining)
+        return 0.1
+    except StopIteration:
+        print("All steps done")
+    except Exception:
+        traceback.print_exc()
+    sys.stdout.flush()
+    os._exit(0)
+
+
+bpy.context.preferences.view.show_splash = False
+bpy.context.preferences.view.render_display_type = "NONE"
+remaining = steps()
+bpy.app.timers.register(step, first_interval=0.5)

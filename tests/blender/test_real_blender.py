@@ -1,0 +1,75 @@
+"""What the `bpy` module cannot show: a window, an interrupt, and the command line's frame range."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import bpy
+import pytest
+from support import renders
+
+BLENDER = os.environ.get("QUELL_TEST_BLENDER")
+ADDON = "bl_ext.user_default.quell"
+
+pytestmark = pytest.mark.skipif(not BLENDER, reason="QUELL_TEST_BLENDER names no executable")
+
+
+def blender(folder, *arguments, status=0, launcher=()):
+    command = [
+        *launcher,
+        "timeout",
+        "--kill-after=5",
+        "180",
+        BLENDER,
+        "--addons",
+        ADDON,
+        *arguments,
+    ]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    said = done.stdout + done.stderr
+    assert status is None or done.returncode == status, said
+    return said
+
+
+@pytest.fixture
+def shot(scene, tmp_path):
+    scene.quell.enabled, scene.quell.temporal = True, 1
+    renders.animate(scene, 3)
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
+    return "shot.blend"
+
+
+@pytest.mark.skipif(not shutil.which("xvfb-run"), reason="needs xvfb-run")
+def test_the_button_and_renders_in_a_window(tmp_path):
+    script = Path(__file__).parent / "scripts" / "use_button.py"
+    window = ("--enable-event-simulate", "--python", script)
+    said = blender(tmp_path, *window, launcher=("xvfb-run", "--auto-servernum"))
+    assert "All steps done" in said, said
+    assert "Traceback" not in said, said
+
+
+def test_a_chunk_equals_the_whole_run(shot, tmp_path):
+    whole = ("-o", tmp_path / "whole/frame_", "-a")
+    chunks = ("-o", tmp_path / "frame_", "-s", "2", "-e", "3", "-a", "-f", "1")
+    blender(tmp_path, "-b", shot, *whole, *chunks)
+    ours, expected = renders.frames_in(tmp_path), renders.frames_in(tmp_path / "whole")
+    for number in 1, 2, 3:
+        renders.assert_same(ours[number], expected[number])
+
+
+def test_an_interrupt_while_denoising_writes_nothing(shot, tmp_path):
+    interrupt = (
+        f"import signal; from {ADDON}.denoise_core.filter.runner import Runner; run = Runner.run;"
+        "Runner.run = lambda *given: (setattr(Runner, 'run', run),"
+        "signal.raise_signal(signal.SIGINT), print('Interrupted'), run(*given))"
+    )
+    said = blender(tmp_path, "-b", shot, "--python-expr", interrupt, "-a", status=None)
+    assert "Interrupted" in said
+    assert "Traceback" not in said
+    assert not list(tmp_path.rglob("*.exr"))
+
+
+def test_a_button_that_fails_fails_the_run(tmp_path):
+    press = "import bpy; bpy.ops.quell.denoise_render()"
+    assert "There is no render" in blender(tmp_path, "-b", "--python-expr", press, status=1)
