@@ -1,0 +1,37 @@
+"""Running code on the main thread, the only one that may change what the window is drawing."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+from ...denoise_core.errors import QuellError
+
+PATIENCE = 60
+"""Seconds. The main thread may itself be waiting for the caller to end, as when Blender quits."""
+
+Result = TypeVar("Result")
+
+_requests: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
+
+
+def call(function: Callable[[], Result]) -> Result:
+    if threading.current_thread() is threading.main_thread():
+        return function()
+    future: Future[Result] = Future()
+    _requests.put((function, future))
+    if not wait([future], PATIENCE).done and future.cancel():
+        raise QuellError("Blender's window did not respond. Render again while it is idle.")
+    return future.result()
+
+
+def answer() -> None:
+    """The window's timer calls this."""
+    while not _requests.empty():
+        function, future = _requests.get()
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(function())
+            except Exception as error:
+                future.set_exception(error)

@@ -1,0 +1,35 @@
+"""What a node says about itself: a mark in its label, and the reason in its tooltip and the log."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ...denoise_core.monitor import log
+from .group import DESCRIPTION, NAME
+
+MARK = "Not denoised: "
+
+
+def show(node: Any, messages: Iterable[str], *, denoised: bool) -> None:
+    """Changes nothing, and logs nothing, if the node says so already."""
+    if not (node.id_data.is_editable and node.node_tree.is_editable):
+        return
+    description = " ".join(dict.fromkeys(messages)) or DESCRIPTION
+    if node.node_tree.description != description:
+        node.node_tree.description = description
+        if description != DESCRIPTION:
+            log.warning("%s", about(node, description))
+    label = ("" if denoised else MARK) + (node.label.removeprefix(MARK) or NAME)
+    if node.label != label:
+        node.label = label
+
+
+def message_of(node: Any) -> str:
+    return str(node.node_tree.description).removeprefix(DESCRIPTION)
+
+
+def has_failed(node: Any) -> bool:
+    return bool(node.label.startswith(MARK))
+
+
+def about(node: Any, message: str) -> str:
+    return f"Node '{node.name}': {message}"
