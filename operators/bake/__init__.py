@@ -1,0 +1,1 @@
+"""Denoising baked and loaded images in place."""

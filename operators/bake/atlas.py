@@ -1,0 +1,101 @@
+"""Where an image lies on the scene's meshes, and whether it was baked."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...denoise_core.filter.arrays import Array
+from ...denoise_core.filter.regions import Indices, Mask, spread
+from .raster import island_numbers, rasterize
+
+# An object that covers more than this share of another's texels was not baked along with it.
+_OVERLAP = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """One mesh's faces that show the image."""
+
+    vertices: Indices
+    uvs: Array
+    triangles: Indices
+    """Count x 3 indices into the other two, which go by face corner."""
+
+
+def texture_nodes(scene: Any, image: Any) -> dict[Any, dict[int, Any]]:
+    """By mesh object, the selected ones first, and material slot: the node that holds the image."""
+    found: dict[Any, dict[int, Any]] = {}
+    meshes = [each for each in scene.objects if each.type == "MESH" and each.data.uv_layers]
+    for mesh in sorted(meshes, key=lambda each: not each.select_get()):
+        for index, slot in enumerate(mesh.material_slots):
+            tree = slot.material and slot.material.node_tree
+            for node in _nodes_in(tree) if tree else ():
+                if node.type == "TEX_IMAGE" and node.image == image:
+                    found.setdefault(mesh, {})[index] = node
+    return found
+
+
+def is_bake_target(image: Any, nodes: dict[Any, dict[int, Any]]) -> bool:
+    """An image is made for a bake, and its node stays unlinked so as not to be baked itself."""
+    every = [node for slots in nodes.values() for node in slots.values()]
+    unlinked = any(not any(output.is_linked for output in node.outputs) for node in every)
+    return bool(every) and (image.source == "GENERATED" or unlinked)
+
+
+def layout_of(mesh_object: Any, nodes: dict[int, Any], depsgraph: Any) -> Layout:
+    """With modifiers applied, as they are for the bake."""
+    mesh = mesh_object.evaluated_get(depsgraph).data
+    layer = mesh.uv_layers.get(_uv_map(next(iter(nodes.values())))) or mesh.uv_layers.active
+
+    def read(items: Any, name: str, width: int, kind: type) -> Any:
+        values: Any = np.empty((len(items), width), kind)
+        items.foreach_get(name, values.ravel())
+        return values
+
+    triangles = read(mesh.loop_triangles, "loops", 3, np.int32)
+    materials = read(mesh.loop_triangles, "material_index", 1, np.int32)[:, 0]
+    shown = np.isin(materials.clip(0, len(mesh_object.material_slots) - 1), list(nodes))
+    return Layout(
+        read(mesh.loops, "vertex_index", 1, np.int32)[:, 0],
+        read(layer.uv, "vector", 2, np.float32) if layer else np.zeros((len(mesh.loops), 2)),
+        triangles[shown],
+    )
+
+
+def island_labels(layouts: list[Layout], height: int, width: int) -> Indices:
+    """A number for each UV island's texels, and 0 for the others."""
+    labels, count = np.zeros((height, width), np.intp), 0
+    for layout in (each for each in layouts if len(each.triangles)):
+        numbers = island_numbers(layout.vertices, layout.uvs, layout.triangles) + count
+        own = rasterize(layout.uvs[layout.triangles], numbers, height, width)
+        taken = own > 0
+        if np.count_nonzero(labels[taken]) <= _OVERLAP * np.count_nonzero(taken):
+            labels[taken], count = own[taken], numbers.max()
+    return labels
+
+
+def blank_texels(pixels: Array, outside: Mask) -> Mask:
+    """Those outside the islands that the bake never wrote: they have the commonest colour there."""
+    rest = pixels[outside]
+    if not len(rest):
+        return outside
+    colors, counts = np.unique(rest[:: len(rest) // 4096 + 1], axis=0, return_counts=True)
+    return outside & (pixels == colors[counts.argmax()]).all(axis=2)  # type: ignore[no-any-return]
+
+
+def looks_baked(pixels: Array, labels: Indices, margin: int) -> bool:
+    """A bake is blank beyond its margin. A photograph on the same mesh is not."""
+    beyond = ~spread(labels > 0, margin + 1)
+    return bool(beyond.any() and blank_texels(pixels, beyond).sum() > 0.95 * beyond.sum())
+
+
+def _nodes_in(tree: Any) -> list[Any]:
+    groups = [node.node_tree for node in tree.nodes if node.type == "GROUP" and node.node_tree]
+    return [*tree.nodes, *(node for group in groups for node in _nodes_in(group))]
+
+
+def _uv_map(node: Any) -> str:
+    """The UV map that is linked to the node, if one is. Otherwise a bake uses the active one."""
+    links = node.inputs["Vector"].links
+    return str(getattr(links[0].from_node, "uv_map", "")) if links else ""

@@ -1,0 +1,76 @@
+"""The operator that denoises a baked or loaded image."""
+
+from functools import partial
+from typing import Any
+
+import bpy
+from bpy.props import EnumProperty, StringProperty
+
+from ...denoise_core.errors import QuellError
+from ..background import BackgroundOperator, Work
+
+SETTINGS = ("quality", "strength", "alpha", "wrap")
+"""Those of `scene.quell` that apply."""
+
+CONTENTS = (
+    ("auto", "Automatic", "Tell a bake from a picture, and go by the scene's bake type"),
+    ("picture", "Picture", "Denoise the whole image at once"),
+    ("light", "Light Bake", "Denoise each UV island on its own, with the lightmap weights"),
+    ("directional", "Directional Light Bake", "A light bake with values from -1 to 1"),
+    ("bake", "Other Bake", "Denoise each UV island on its own, with the ordinary weights"),
+)
+
+
+class QUELL_OT_denoise_image(BackgroundOperator):
+    """Denoise this baked or loaded image. Its file stays as it is until you save"""
+
+    bl_idname = "quell.denoise_image"
+    bl_label = "Denoise Image"
+    # No "UNDO": that would record everything but the pixels. `pixels.replace` records those.
+
+    image: StringProperty(  # type: ignore[valid-type]
+        name="Image",
+        description="Its name. Empty: the Image Editor's image, or else the active bake target",
+        options={"SKIP_SAVE"},
+    )
+    content: EnumProperty(name="Content", items=CONTENTS, options={"SKIP_SAVE"})  # type: ignore[valid-type]
+
+    def prepare(self, context: Any) -> Work:
+        from . import job
+
+        if bpy.app.is_job_running("OBJECT_BAKE"):
+            raise QuellError("A bake is running. Wait for it to finish.")
+        image = self._chosen(context)
+        settings = {name: getattr(context.scene.quell, name) for name in SETTINGS}
+        self._order = job.take_order(context, image, self.content, **settings)
+        self._image_id = image.session_uid
+        return partial(job.work, self._order)
+
+    def conclude(self, context: Any, result: Any) -> str:
+        import numpy as np
+
+        from . import pixels
+
+        clean, what = result
+        image = next((each for each in bpy.data.images if each.session_uid == self._image_id), None)
+        noisy = self._order.noisy
+        del self._order  # Blender keeps the operator for its history.
+        if image is None or not np.array_equal(pixels.read(image), noisy, equal_nan=True):
+            raise QuellError("The image changed while it was being denoised. Denoise it again.")
+        pixels.replace(image, clean)
+        return f"Denoised '{image.name}' as {what}"
+
+    def _chosen(self, context: Any) -> Any:
+        if self.image:
+            if self.image not in bpy.data.images:
+                raise QuellError(f"There is no image named '{self.image}'.")
+            return bpy.data.images[self.image]
+        material = getattr(context.active_object, "active_material", None)
+        node = material and material.node_tree and material.node_tree.nodes.active
+        image = getattr(context, "edit_image", None) or getattr(node, "image", None)
+        if image is None:
+            raise QuellError("There is no image to denoise. Open one in the Image Editor.")
+        return image
+
+
+classes = (QUELL_OT_denoise_image,)

@@ -1,0 +1,129 @@
+"""One image on its way through the denoiser."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ...denoise_core.errors import QuellError
+from ...denoise_core.files import encoding
+from ...denoise_core.filter.arrays import Array
+from ...denoise_core.filter.regions import Indices
+from ...denoise_core.monitor import Monitor
+from ...denoise_core.options import Options
+from ...denoise_core.passes.frame import Frame, Roles
+from ...denoise_core.passes.stream import denoise_still
+from .. import session
+from . import atlas, pixels
+
+_LIGHT = {"COMBINED", "DIFFUSE", "GLOSSY", "TRANSMISSION"}
+_SHADE = {"AO", "SHADOW"}
+_WHAT = {"none": "a bake", "hdr": "a light bake", "directional": "a directional light bake"}
+
+
+@dataclass(frozen=True, eq=False)
+class Order:
+    """All that the work needs from Blender."""
+
+    noisy: Array
+    is_float: bool
+    srgb: bool
+    straight_alpha: bool
+    layouts: list[atlas.Layout]
+    is_bake: bool | None
+    """None if the pixels have to tell."""
+    margin: int
+    options: Options
+    """`lightmap` is what applies if the image is a bake."""
+
+
+def take_order(context: Any, image: Any, content: str, **picture: Any) -> Order:
+    """`content` is an entry of the operator's menu."""
+    noisy, scene = pixels.read(image), context.scene
+    nodes = {} if content == "picture" else atlas.texture_nodes(scene, image)
+    is_bake: bool | None = content != "picture"
+    if content == "auto" and not atlas.is_bake_target(image, nodes):
+        is_bake = None
+    light = content == "light" or (content == "auto" and _bakes_light(scene))
+    lightmap = "hdr" if light else "directional" if content == "directional" else "none"
+    space, depsgraph = image.colorspace_settings, context.evaluated_depsgraph_get()
+    return Order(
+        noisy,
+        image.is_float,
+        srgb=not (image.is_float or space.is_data or "linear" in space.name.lower()),
+        straight_alpha=not image.is_float and image.alpha_mode == "STRAIGHT",
+        layouts=[atlas.layout_of(mesh, slots, depsgraph) for mesh, slots in nodes.items()],
+        is_bake=is_bake,
+        margin=scene.render.bake.margin,
+        options=session.options(lightmap=lightmap, **picture),
+    )
+
+
+def work(order: Order, monitor: Monitor) -> tuple[Array, str]:
+    """The new pixels, and in words what the image was taken for. On any thread."""
+    labels = atlas.island_labels(order.layouts, *order.noisy.shape[:2])
+    is_bake = order.is_bake
+    if is_bake is None:
+        is_bake = labels.any() and atlas.looks_baked(order.noisy, labels, order.margin)
+    if not is_bake:
+        return _denoise_picture(order, monitor), "a picture"
+    if not labels.any():
+        monitor.warn("No mesh shows this image, so its islands are the texels that are not empty.")
+        return _denoise_bake(order, _used_texels(order.noisy), monitor), _WHAT[
+            order.options.lightmap
+        ]
+    count = np.count_nonzero(np.bincount(labels.ravel())[1:])
+    islands = f"{count} UV island{'s' * (count != 1)}"
+    return _denoise_bake(order, labels, monitor), f"{_WHAT[order.options.lightmap]} with {islands}"
+
+
+def _bakes_light(scene: Any) -> bool:
+    kind, bake = scene.cycles.bake_type, scene.render.bake
+    return kind in _SHADE or (kind in _LIGHT and (bake.use_pass_direct or bake.use_pass_indirect))
+
+
+def _used_texels(noisy: Array) -> Any:
+    """Baking clears an image to transparent, or to black if it has no alpha."""
+    used = noisy[..., 3] > 0 if noisy.shape[2] == 4 else None
+    if used is None or used.all():
+        used = noisy[..., :3].any(axis=2)
+    if not used.any():
+        raise QuellError("The image is empty. Bake first.")
+    return used
+
+
+def _denoise_picture(order: Order, monitor: Monitor) -> Array:
+    options = replace(order.options, lightmap="none")
+    if not order.straight_alpha:
+        return _denoise(options, _frame(order, order.noisy), monitor)
+    clean = _denoise(options, _frame(order, encoding.premultiplied(order.noisy)), monitor)
+    return encoding.straightened(clean, order.noisy[..., :3])
+
+
+def _denoise_bake(order: Order, labels: Indices, monitor: Monitor) -> Array:
+    options, noisy = replace(order.options, alpha="keep"), order.noisy
+    curved = order.srgb and options.lightmap == "hdr"
+    if curved:  # The lightmap weights take linear light only.
+        noisy = np.dstack([encoding.srgb_to_linear(noisy[..., :3]), noisy[..., 3:]])
+    frame = replace(_frame(order, noisy), islands=labels, margin=order.margin)
+    clean = _denoise(options, frame, monitor)
+    if curved:
+        clean[..., :3] = encoding.linear_to_srgb(clean[..., :3])
+    # The bake may have had a narrower margin than the scene has now.
+    blank = atlas.blank_texels(order.noisy, labels == 0)
+    clean[blank] = order.noisy[blank]
+    return clean
+
+
+def _frame(order: Order, noisy: Array) -> Frame:
+    return Frame({"Image": noisy}, Roles("Image"), hdr=order.is_float, srgb=order.srgb)
+
+
+def _denoise(options: Options, frame: Frame, monitor: Monitor) -> Array:
+    try:
+        outcome = denoise_still(session.runner(options), options, frame, monitor.progress)
+    finally:
+        session.release()
+    for warning in outcome.warnings:
+        monitor.warn(warning)
+    return outcome.passes["Image"]

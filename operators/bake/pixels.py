@@ -1,0 +1,51 @@
+"""An image's pixels, read and replaced so that Undo brings the old ones back."""
+
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...denoise_core.errors import QuellError
+from ...denoise_core.filter.arrays import Array
+
+_ELSEWHERE = {
+    "RENDER_RESULT": "the render. Use Denoise Render",
+    "COMPOSITING": "the compositor's viewer. Add a Quell Denoise node",
+    "MULTILAYER": "a multilayer file. Use Denoise Sequence or the Quell Denoise node",
+    "SEQUENCE": "a sequence. Use Denoise Sequence or the Quell Denoise node",
+    "MOVIE": "a movie. Use the Quell Denoise node",
+    "TILED": "a set of UDIM tiles. Save it, and open each tile as a single image",
+}
+
+
+def read(image: Any) -> Array:
+    """Height x width x channels, rows bottom-up. Floats are linear, bytes as they are stored."""
+    width, height = image.size  # This loads a file, after which its type is known.
+    if what := _ELSEWHERE.get(image.type) or _ELSEWHERE.get(image.source):
+        raise QuellError(f"'{image.name}' is {what}.")
+    if not image.is_editable:
+        raise QuellError(f"'{image.name}' is linked from a library. Make it local first.")
+    if not width * height:
+        raise QuellError(f"'{image.name}' has no pixels. Check its path, {image.filepath}.")
+    pixels = np.empty(len(image.pixels), np.float32)
+    image.pixels.foreach_get(pixels)
+    return pixels.reshape(height, width, -1)
+
+
+def replace(image: Any, pixels: Array) -> None:
+    _mark_undo_step(image)
+    image.pixels.foreach_set(np.ascontiguousarray(pixels, np.float32).ravel())
+    _mark_undo_step(image)
+    image.update()
+    image.update_tag()
+
+
+def _mark_undo_step(image: Any) -> None:
+    """Only Blender's own image operators record pixels, so invert none of the channels.
+
+    Such a step reaches back to the one before it, and so takes in what changed in between.
+    """
+    # Without a window there is no history until a script starts one, and the operator would crash.
+    if not bpy.app.background or bpy.ops.ed.undo_history.poll():  # type: ignore[attr-defined]
+        with bpy.context.temp_override(edit_image=image):
+            bpy.ops.image.invert(invert_r=False, invert_g=False, invert_b=False, invert_a=False)

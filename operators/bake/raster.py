@@ -1,0 +1,64 @@
+"""From a mesh's UV triangles to the texels of each island."""
+
+import numpy as np
+
+from ...denoise_core.filter.arrays import Array
+from ...denoise_core.filter.regions import Indices
+
+# Where in a texel Blender's baker looks for the surface.
+_SAMPLE = np.array([0.501, 0.502])
+# Texels drawn at a time, however often the triangles cover the image.
+_BATCH = 4_000_000
+
+
+def island_numbers(vertices: Indices, uvs: Array, triangles: Indices) -> Indices:
+    """For each triangle, its island's number from 1. The other two are by face corner."""
+    rounded = np.rint(uvs * 1e5).astype(np.int64)
+    order = np.lexsort((*rounded.T, vertices))
+    keys = np.column_stack([vertices, rounded])[order]
+    points = np.empty_like(order)
+    points[order] = np.cumsum(np.diff(keys, axis=0, prepend=keys[:1]).any(axis=1))
+    corners = points[triangles]
+    roots = np.arange(len(points))
+    while ((found := roots[corners]) != (least := found.min(axis=1, keepdims=True))).any():
+        np.minimum.at(roots, found.ravel(), least.repeat(3))
+        while (roots != roots[roots]).any():
+            roots = roots[roots]
+    numbers: Indices = np.unique(least.ravel(), return_inverse=True)[1] + 1
+    return numbers
+
+
+def rasterize(triangles: Array, numbers: Indices, height: int, width: int) -> Indices:
+    """Each texel's number, or 0. `triangles` is count x 3 corners x (u, v)."""
+    labels = np.zeros(height * width, np.intp)
+    points = np.nan_to_num(triangles.astype(np.float64)) * (width, height) - _SAMPLE
+    low = np.ceil(points.min(axis=1)).clip(0, (width, height)).astype(np.intp)
+    high = (np.floor(points.max(axis=1)) + 1).clip(0, (width, height)).astype(np.intp)
+    areas = (high - low).prod(axis=1)
+    drawn = np.flatnonzero(areas)
+    batches = np.cumsum(areas[drawn]) // _BATCH
+    for batch in np.split(drawn, np.flatnonzero(np.diff(batches)) + 1):
+        owners, rows = _ranges(low[batch, 1], high[batch, 1])
+        starts, ends = _spans(points[batch][owners], rows, width)
+        spans, columns = _ranges(starts, ends)
+        labels[rows[spans] * width + columns] = numbers[batch][owners][spans]
+    return labels.reshape(height, width)
+
+
+def _spans(points: Array, rows: Indices, width: int) -> tuple[Indices, Indices]:
+    """The columns from and up to which each row runs inside its triangle."""
+    (x, y), (next_x, next_y) = points.T, np.roll(points, 1, axis=1).T
+    with np.errstate(divide="ignore", invalid="ignore"):
+        along = (rows - y) / (next_y - y)
+        crossings, hit = x + along * (next_x - x), (along >= 0) & (along <= 1)
+    left = np.where(hit, crossings, np.inf).min(axis=0)
+    right = np.where(hit, crossings, -np.inf).max(axis=0)
+    starts, ends = ((np.floor(edge) + 1).clip(0, width).astype(np.intp) for edge in (left, right))
+    return starts, np.maximum(starts, ends)
+
+
+def _ranges(starts: Indices, ends: Indices) -> tuple[Indices, Indices]:
+    """All the ranges in one array, and beside it which range each value belongs to."""
+    lengths = ends - starts
+    owners = np.repeat(np.arange(len(lengths)), lengths)
+    return owners, np.arange(len(owners)) + (ends - np.cumsum(lengths))[owners]

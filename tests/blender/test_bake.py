@@ -1,0 +1,157 @@
+"""Denoise Image, on real bakes and on loaded files."""
+
+import bpy
+import numpy as np
+import OpenImageIO as oiio  # noqa: N813 (its documented short name)
+import pytest
+from support.pictures import noisy_render, psnr
+from support.scenes import pixels
+
+from denoise_core import cli, denoise
+
+
+def read(image):
+    return np.array(image.pixels, np.float32).reshape(image.size[1], image.size[0], -1)
+
+
+def add_target(mesh, size=64, **kind):
+    image = bpy.data.images.new("Bake", size, size, alpha=True, **{"float_buffer": True} | kind)
+    material = bpy.data.materials.new("Baked")
+    if bpy.app.version < (5, 0):
+        material.use_nodes = True
+    node = material.node_tree.nodes.active = material.node_tree.nodes.new("ShaderNodeTexImage")
+    node.image = image
+    mesh.data.materials.clear()
+    mesh.data.materials.append(material)
+    return image
+
+
+def bake(scene, samples=4, margin=0):
+    scene.cycles.samples, scene.cycles.bake_type = samples, "DIFFUSE"
+    scene.render.bake.margin, scene.render.bake.use_pass_color = margin, False
+    bpy.ops.object.bake(type="DIFFUSE")
+
+
+@pytest.fixture
+def cube(scene):
+    """Selected, with each face an island. Three faces are lit, and the others dark."""
+    cube = bpy.context.view_layer.objects.active = bpy.data.objects["Cube"]
+    for each in scene.objects:
+        each.select_set(each == cube)
+    bpy.ops.object.mode_set(mode="EDIT")
+    bpy.ops.uv.smart_project(island_margin=0.03)
+    bpy.ops.object.mode_set(mode="OBJECT")
+    return cube
+
+
+@pytest.mark.parametrize("float_buffer", [True, False])
+def test_a_light_bake_comes_closer_to_a_converged_one(scene, cube, float_buffer):
+    image = add_target(cube, float_buffer=float_buffer)
+    bake(scene, samples=128, margin=2)
+    converged = read(image)
+    bake(scene, samples=2, margin=2)
+    noisy = read(image)
+    bpy.ops.quell.denoise_image()
+    clean = read(image)
+    assert psnr(clean[..., :3], converged[..., :3]) > psnr(noisy[..., :3], converged[..., :3]) + 6
+    np.testing.assert_array_equal(clean[..., 3], noisy[..., 3])
+
+
+def test_a_light_bake_gets_the_lightmap_weights(scene):
+    floor = bpy.context.active_object
+    image = add_target(floor)
+    bake(scene)
+    noisy = read(image)
+    bpy.ops.quell.denoise_image()
+    np.testing.assert_array_equal(read(image), denoise(noisy, lightmap="hdr", quality="fast"))
+
+    image.pixels.foreach_set(noisy.ravel())
+    scene.cycles.bake_type = "EMIT"
+    bpy.ops.quell.denoise_image()
+    np.testing.assert_array_equal(read(image), denoise(noisy, quality="fast"))
+
+
+def test_the_islands_are_the_texels_that_blender_bakes(scene, quell):
+    bpy.ops.mesh.primitive_monkey_add(location=(0, 0, 3))
+    monkey = bpy.context.active_object
+    monkey.modifiers.new("Smooth", "SUBSURF").render_levels = 1
+    image = add_target(monkey, 128)
+    bake(scene, samples=1)
+    order = quell("operators.bake.job").take_order(bpy.context, image, "auto")
+    labels = quell("operators.bake.atlas").island_labels(order.layouts, 128, 128)
+    np.testing.assert_array_equal(labels > 0, read(image)[..., 3] > 0)
+    assert labels.max() == 5  # The head, two ears and two eyes.
+
+
+def test_nothing_bleeds_between_islands_that_touch(scene):
+    floor = bpy.context.active_object
+    floor.data.uv_layers[0].uv.foreach_set("vector", [0, 0, 0.5, 0, 0.5, 0.75, 0, 0.75])
+    image = add_target(floor)
+    other = floor.copy()
+    other.data = floor.data.copy()
+    other.data.uv_layers[0].uv.foreach_set("vector", [0.5, 0, 1, 0, 1, 0.75, 0.5, 0.75])
+    scene.collection.objects.link(other)
+    results = []
+    for brightness in (1, 1000):
+        noisy = np.zeros((64, 64, 4), np.float32)
+        noisy[:48, :, :3], noisy[:48, :, 3] = noisy_render(48, 64)[0], 1
+        noisy[:, 32:, :3] *= brightness
+        image.pixels.foreach_set(noisy.ravel())
+        bpy.ops.quell.denoise_image(image="Bake")
+        results.append(read(image))
+        assert not results[-1][48:].any()
+        assert not np.array_equal(results[-1][:, 32:], noisy[:, 32:])
+    np.testing.assert_array_equal(results[0][:, :32], results[1][:, :32])
+
+
+def test_a_saved_bake_is_told_from_a_photograph(scene, cube, quell, tmp_path):
+    image = add_target(cube)
+    bake(scene, margin=1)
+    image.save(filepath=str(tmp_path / "bake.png"))
+    oiio.ImageBuf(noisy_render(64, 64)[0]).write(str(tmp_path / "photo.png"))
+    tree = cube.active_material.node_tree
+    tree.links.new(tree.nodes.active.outputs[0], tree.nodes["Principled BSDF"].inputs[0])
+    job, monitor = quell("operators.bake.job"), quell("denoise_core.monitor").QUIET
+    for name, what in {"bake": "a light bake with 6 UV islands", "photo": "a picture"}.items():
+        loaded = tree.nodes.active.image = bpy.data.images.load(str(tmp_path / f"{name}.png"))
+        order = job.take_order(bpy.context, loaded, "auto", quality="fast")
+        assert job.work(order, monitor)[1] == what
+
+
+@pytest.mark.parametrize("name", ["picture.exr", "picture.png"])
+def test_a_loaded_image_matches_the_command_line(scene, tmp_path, name):
+    color = noisy_render(48, 64)[0].clip(0, 1) / 2
+    oiio.ImageBuf(np.dstack([color, np.full((48, 64), 0.75, np.float32)])).write(
+        str(tmp_path / name)
+    )
+    stored = (tmp_path / name).read_bytes()
+    image = bpy.data.images.load(str(tmp_path / name))
+    with bpy.context.temp_override(edit_image=image):
+        bpy.ops.quell.denoise_image()
+    assert cli.main(["denoise", str(tmp_path / name), "--quality", "fast"]) == 0
+    np.testing.assert_allclose(read(image), pixels(tmp_path / "denoised" / name), atol=1.01 / 255)
+    assert (tmp_path / name).read_bytes() == stored
+
+
+def test_undo_and_redo_restore_the_pixels(scene, cube):
+    add_target(cube)
+    bake(scene)
+    noisy = read(bpy.data.images["Bake"])
+    bpy.ops.ed.undo_push()
+    bpy.ops.quell.denoise_image()
+    clean = read(bpy.data.images["Bake"])
+    assert not np.array_equal(clean, noisy)
+    bpy.ops.ed.undo()
+    np.testing.assert_array_equal(read(bpy.data.images["Bake"]), noisy)
+    bpy.ops.ed.redo()
+    np.testing.assert_array_equal(read(bpy.data.images["Bake"]), clean)
+
+
+def test_what_cannot_be_denoised_is_named(scene):
+    bpy.data.images.new("Tiles", 8, 8, tiled=True)
+    lost = bpy.data.images.new("Lost", 8, 8)
+    lost.source, lost.filepath = "FILE", "//lost.png"
+    causes = {"": "Open one", "Typo": "no image named 'Typo'", "Tiles": "UDIM", "Lost": "lost.png"}
+    for name, cause in causes.items():
+        with pytest.raises(RuntimeError, match=cause):
+            bpy.ops.quell.denoise_image(image=name)
