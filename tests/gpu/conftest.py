@@ -1,0 +1,64 @@
+"""The GPU back ends, unchanged, over stand-ins for CuPy and the chip."""
+
+import sys
+from importlib.util import find_spec
+
+import pytest
+from gpu.stand_ins import compiler
+from gpu.stand_ins.cudnn import Deviceless
+from gpu.stand_ins.cupy import Gpu
+
+from denoise_core.backends.gpu import backend, device, libraries, probe
+from denoise_core.gpu_libraries.driver import Driver
+from denoise_core.gpu_libraries.driver import Gpu as Card
+
+
+@pytest.fixture
+def real_cudnn():
+    if not (find_spec("nvidia") and find_spec("nvidia.cudnn")):
+        pytest.skip("cuDNN is not installed (the cuda12 or cuda13 extra)")
+    return libraries.open_cudnn()
+
+
+@pytest.fixture
+def architecture():
+    return 90
+
+
+@pytest.fixture
+def driver(monkeypatch, tmp_path, architecture):
+    """A driver that reports one card, and an empty cache."""
+    card = Card("Stand-in", divmod(architecture, 10))
+    monkeypatch.setenv("QUELL_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(probe, "find_driver", lambda: Driver((13, 0), (card,)))
+
+
+@pytest.fixture
+def gpu(monkeypatch, architecture, driver):
+    if sys.platform != "linux" or not compiler.COMPILER:
+        pytest.skip("running the kernels on the CPU needs Linux and g++")
+    gpu = Gpu(architecture)
+    monkeypatch.setitem(sys.modules, "cupy", gpu)
+    monkeypatch.setattr(libraries, "has_cupy", lambda: True)
+    monkeypatch.setattr(libraries, "open_cupy", lambda: gpu)
+    monkeypatch.setattr(probe, "_run_trial", lambda name, index: probe.Outcome(True, "Stand-in"))
+    monkeypatch.setattr(backend, "IDLE_SECONDS", 3600)
+    device.open_device.cache_clear()
+    yield gpu
+    device.open_device.cache_clear()
+    assert gpu.guards_are_intact()
+
+
+@pytest.fixture
+def cudnn(monkeypatch, real_cudnn, gpu, architecture):
+    library = Deviceless(real_cudnn, architecture, gpu)
+    monkeypatch.setattr(libraries, "open_cudnn", lambda: library)
+    return library
+
+
+@pytest.fixture(params=["cudnn", "cuda"])
+def backend_name(request, gpu):
+    """The name of a GPU back end that now runs on the stand-ins."""
+    if request.param == "cudnn":
+        request.getfixturevalue("cudnn")
+    return request.param

@@ -1,0 +1,1 @@
+"""What takes the place of a GPU, below the code under test: CuPy, cuDNN's execution, the chip."""

@@ -1,0 +1,137 @@
+"""Memory, copies, graphs and failures: the code that drives a card, on the stand-in."""
+
+import threading
+
+import numpy as np
+import pytest
+from backends.test_conformance import LINEAR, check
+from support.networks import LAYER_CASES, network_of
+from support.pictures import noisy_render, psnr
+
+from denoise_core import Denoiser, QuellError
+from denoise_core.backends import create_backend
+from denoise_core.backends.cuda.schedule import schedule_network
+from denoise_core.backends.gpu import backend as gpu_backend
+from denoise_core.backends.gpu import copies, programs
+from denoise_core.filter.runner import Runner
+from denoise_core.monitor import QUIET
+from denoise_core.network.catalogue import load_variant
+from denoise_core.options import Options
+
+SMALL = LAYER_CASES["upsample and concatenate"]
+ILLEGAL_ADDRESS = 700
+
+
+@pytest.fixture
+def backend(gpu):
+    return create_backend("cuda", Options())
+
+
+def run_tiled(runner, sources):
+    def work():
+        images = [runner.backend.upload(source) for source in sources]
+        target = runner.backend.empty(sources[0].shape)
+        runner.run(SMALL, LINEAR, images, target, QUIET)
+        return runner.backend.download(target)
+
+    return runner.attempt(work, QUIET)
+
+
+def test_one_graph_replays_frames_that_differ(backend_name, gpu):
+    backend = create_backend(backend_name, Options())
+    for seed, size in enumerate([(20, 30), (20, 30), (17, 18), (32, 32)]):
+        check(backend, SMALL, LINEAR, noisy_render(*size, seed))
+    assert gpu.replays == 3
+
+
+def test_no_graph_outlives_the_memory_that_it_points_into(backend_name, monkeypatch):
+    monkeypatch.setattr(programs, "CONSTANTS_BYTES", 1)
+    backend, other = create_backend(backend_name, Options()), LAYER_CASES["convolve"]
+    for network, side in [(SMALL, 16), (SMALL, 16), (SMALL, 33), (SMALL, 16), (other, 16)] * 2:
+        check(backend, network, LINEAR, noisy_render(side, 16))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_copies_in_more_bands_than_there_are_buffers(backend, monkeypatch, dtype):
+    monkeypatch.setattr(copies, "SLOT_BYTES", 1000)
+    arrays = np.random.default_rng(0).random((2, 131, 20, 4)).astype(dtype)[:, ::-1, :, :3]
+    with backend.working():
+        images = [backend.upload(array) for array in arrays]
+        for image, array in zip(images, arrays.astype(np.float32), strict=True):
+            assert np.array_equal(backend.download(image), array)
+            assert np.array_equal(backend.download(image[::2, ::-1]), array[::2, ::-1])
+
+
+def test_tiles_keep_to_the_budget_and_equal_the_whole(backend_name, gpu):
+    sources, whole = noisy_render(16, 300), Runner(Options(backend=backend_name))
+    expected = run_tiled(whole, sources)
+    whole.release()
+    assert gpu.allocated == 0
+    budget = whole.backend.memory_needed(SMALL, 16, 150)
+    tiled, gpu.peak = Runner(Options(backend=backend_name, max_memory=budget / 1e6)), 0
+    assert psnr(run_tiled(tiled, sources), expected) > 90
+    weights = len(whole.backend._schedule(SMALL).constants)
+    assert gpu.peak <= budget - programs.CONSTANTS_BYTES + weights
+
+
+def test_a_full_card_gets_smaller_tiles(gpu):
+    sources, runner = noisy_render(16, 300), Runner(Options(backend="cuda", max_memory=1000))
+    expected = run_tiled(runner, sources)
+    runner.release()
+    gpu.capacity = gpu.peak - 1
+    assert np.array_equal(run_tiled(runner, sources), expected)
+
+
+def test_no_tensor_passes_32_bits(backend):
+    network = load_variant("rt_hdr_calb_cnrm_large")
+    assert backend.memory_needed(network, 2160, 3840) < 4e9
+    assert backend.memory_needed(network, 4320, 7680) > 1e15
+
+
+def test_tensors_share_memory_only_when_their_lives_do_not_meet():
+    schedule = schedule_network(load_variant("rt_hdr_alb_nrm"))
+    # The peak is the second last stage: 64 channels in, 32 out, two bytes each.
+    assert schedule.arena_bytes(1088, 1920) / (1088 * 1920) == pytest.approx(192, abs=0.01)
+
+
+def test_three_large_networks_stay_on_the_card_together():
+    large = schedule_network(load_variant("rt_hdr_calb_cnrm_large"))
+    assert 3 * len(large.constants) <= programs.CONSTANTS_BYTES
+
+
+def test_memory_goes_back_when_idle_but_not_during_work(backend, gpu, monkeypatch):
+    released, release = threading.Event(), backend.release
+    monkeypatch.setattr(backend, "release", lambda: (release(), released.set()))
+    monkeypatch.setattr(gpu_backend, "IDLE_SECONDS", 0.01)
+    with backend._lock:
+        check(backend, SMALL, LINEAR, noisy_render(9, 9))
+        released.clear()
+        with backend.working():
+            backend.upload(np.zeros((1, 1, 1)))
+            assert not released.wait(0.1)
+            assert gpu.allocated > 0
+    assert released.wait(30)
+    assert gpu.allocated == 0
+    check(backend, SMALL, LINEAR, noisy_render(9, 9))
+
+
+def test_kernels_are_compiled_once(backend, gpu):
+    check(backend, network_of("3"), LINEAR, noisy_render(9, 9))
+    compiled = gpu.nvrtc.compilations
+    backend._device._functions.clear()
+    check(create_backend("cuda", Options()), network_of("3"), LINEAR, noisy_render(9, 9))
+    assert gpu.nvrtc.compilations == compiled > 0
+
+
+@pytest.mark.parametrize("failure", [ILLEGAL_ADDRESS, 2], ids=["fault", "no memory"])
+def test_when_the_gpu_fails_auto_goes_on_with_the_cpu(cudnn, gpu, caplog, failure):
+    images, denoiser = noisy_render(9, 9), Denoiser(quality="fast", prefilter="fast")
+    named = Denoiser(quality="fast", prefilter="fast", backend="cudnn")
+    assert denoiser.backend == "cudnn"
+    gpu.failure = failure
+    expected = Denoiser(quality="fast", prefilter="fast", backend="cpu").denoise(*images)
+    assert np.array_equal(denoiser.denoise(*images), expected)
+    assert denoiser.backend == "cpu"
+    assert "the CPU takes over" in caplog.text
+    with named, pytest.raises(QuellError, match="cudnn back end failed"):
+        named.denoise(*images)
