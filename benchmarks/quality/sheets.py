@@ -1,0 +1,30 @@
+"""Pictures side by side, with captions."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from denoise_core.filter.arrays import Array
+
+from .measures import tone_map
+
+Row = Mapping[str, Array]
+"""Pictures by their captions, with rows bottom-up and values from 0 to 1."""
+
+
+def shown(image: Array) -> Array:
+    """The picture as a screen should show it, with a little more contrast than it is judged at."""
+    return tone_map(image) ** 1.4 * 1.15
+
+
+def sheet(rows: Sequence[Row], zoom: int = 1) -> Image.Image:
+    pixels = np.vstack([np.hstack([image[::-1] for image in row.values()]) for row in rows])
+    enlarged = pixels.repeat(zoom, axis=0).repeat(zoom, axis=1)
+    result = Image.fromarray(np.rint(255 * enlarged.clip(0, 1)).astype(np.uint8))
+    pen = ImageDraw.Draw(result)
+    for down, row in enumerate(rows):
+        for across, caption in enumerate(row):
+            corner = across * result.width // len(row) + 6, down * result.height // len(rows) + 4
+            pen.text(corner, caption, "white", stroke_width=1, stroke_fill="black", font_size=13)
+    return result
