@@ -1,7 +1,8 @@
 """Sets Quell up in a virtual environment inside the checkout, and runs one task there.
 
 example   denoise the example render
-test      run the tests; further arguments go to pytest
+test      run the tests; further arguments go to pytest. With --gpu-libraries, first install
+          CuPy and cuDNN (1.5 GB), against which the GPU back ends are checked without a card
 lint      run ruff and mypy
 """
 
@@ -37,15 +38,16 @@ def example(arguments: list[str]) -> None:
 
 
 def test(arguments: list[str]) -> None:
-    install("--group", "test")
-    python("-m", "pytest", "--numprocesses", "auto", "--maxprocesses", "4", *arguments)
+    for_pytest = [each for each in arguments if each != "--gpu-libraries"]
+    install("--group", "test" if for_pytest == arguments else "gpu-checks")
+    python("-m", "pytest", "--numprocesses", "auto", "--maxprocesses", "4", *for_pytest)
 
 
 def lint(arguments: list[str]) -> None:
     install("--group", "lint")
     python("-m", "ruff", "check")
     python("-m", "ruff", "format", "--check")
-    python("-m", "mypy", "denoise_core", "tools")
+    python("-m", "mypy", "denoise_core", "tools", "benchmarks", "examples")
     # The add-on imports the core relatively, so mypy must see the checkout as one package.
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "quell").symlink_to(ROOT)
