@@ -14,11 +14,13 @@ MODULES = (
     "operators.render.flip",
     "operators.node.events",
     "operators.node.commands",
+    "operators.bake.command",
     "operators.sequence",
     "operators.gpu_support",
     "operators.command",
     "ui.panels",
     "ui.node",
+    "ui.bake",
     "ui.sequence",
 )
 """Each has any of a `classes` tuple, `register()` and `unregister()`."""
