@@ -25,7 +25,9 @@ _GROUPS = {
 def _row(option: Option) -> str:
     values = [f"`{name}`: {meaning}" for name, meaning in option.choices.items()]
     if option.kind == "names":
-        values.append("or a list of names, which may include `all`; with commas on the command line")
+        values.append(
+            "or a list of names, which may include `all`; with commas on the command line"
+        )
     elif not values:
         default = "unset" if option.default is None else f"{option.default:g}"
         values = [f"{default}; {option.expects}"]

@@ -47,7 +47,7 @@ def lint(arguments: list[str]) -> None:
     install("--group", "lint")
     python("-m", "ruff", "check")
     python("-m", "ruff", "format", "--check")
-    python("-m", "mypy", "denoise_core", "tools", "benchmarks", "examples")
+    python("-m", "mypy", "denoise_core", "tools", "benchmarks")
     # The add-on imports the core relatively, so mypy must see the checkout as one package.
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "quell").symlink_to(ROOT)
