@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 
 from denoise_core import Denoiser
 from denoise_core.files.write import write_passes
+from denoise_core.filter.arrays import Array
 
 _CHILD = """
 import json, sys, time
@@ -42,9 +44,9 @@ def command(*words: object, status: int = 0) -> tuple[float, float]:
     return seconds, megabytes
 
 
-def write_frame(path: Path, width: int, height: int, passes: int) -> list[np.ndarray]:
+def write_frame(path: Path, size: Sequence[int], passes: int) -> list[Array]:
     """Noisy gradients in 32 bits with ZIP, as Blender saves them. Returns colour and guides."""
-    random = np.random.default_rng(0)
+    (width, height), random = size, np.random.default_rng(0)
     ramp = np.linspace(0.1, 0.9, width, dtype=np.float32)[:, None]
     names = ["Combined", "Denoising Albedo", "Denoising Normal"]
     names += [f"aov{index}" for index in range(passes - 3)]
@@ -62,7 +64,7 @@ def link_shot(frame: Path, count: int) -> Path:
 
 
 def length(frame: Path, arguments: argparse.Namespace) -> None:
-    write_frame(frame, *(arguments.size or (384, 216)), passes=5)
+    write_frame(frame, arguments.size or (384, 216), passes=5)
     few = arguments.frames or 20
     flags = "--quality", arguments.quality, "--prefilter", "fast"
     short, long = (command(link_shot(frame, count), *flags) for count in (few, 10 * few))
@@ -72,7 +74,7 @@ def length(frame: Path, arguments: argparse.Namespace) -> None:
 
 
 def overhead(frame: Path, arguments: argparse.Namespace) -> None:
-    arrays = write_frame(frame, *(arguments.size or (1920, 1080)), passes=20)
+    arrays = write_frame(frame, arguments.size or (1920, 1080), passes=20)
     with Denoiser(quality=arguments.quality, prefilter="fast") as denoiser:
         denoiser.denoise(*arrays)
         start = time.perf_counter()
@@ -81,6 +83,8 @@ def overhead(frame: Path, arguments: argparse.Namespace) -> None:
 
     start, target = time.perf_counter(), str(frame.with_name("copy.exr"))
     reader, writer = oiio.ImageInput.open(str(frame)), oiio.ImageOutput.create(target)
+    assert reader is not None
+    assert writer is not None
     pixels = reader.read_image()
     assert pixels is not None
     assert writer.open(target, reader.spec())
@@ -98,7 +102,7 @@ def overhead(frame: Path, arguments: argparse.Namespace) -> None:
 
 
 def refusal(frame: Path, arguments: argparse.Namespace) -> None:
-    write_frame(frame, *(arguments.size or (1920, 1080)), passes=5)
+    write_frame(frame, arguments.size or (1920, 1080), passes=5)
     data = frame.read_bytes()
     at = data.index(b"dataWindow\0box2i\0") + 21
 
