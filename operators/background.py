@@ -86,6 +86,10 @@ class BackgroundOperator(Operator):
         return self._finish(context, lambda: self.prepare(context)(monitor))
 
     def invoke(self, context: Context, event: Event) -> set[Any]:
+        return self.start(context)
+
+    def start(self, context: Any) -> set[Any]:
+        """Begin the work in the background."""
         try:
             self._job = jobs[type(self).__name__] = Job(self.prepare(context))
         except QuellError as error:
@@ -112,7 +116,7 @@ class BackgroundOperator(Operator):
             self.report({"WARNING"}, warning)
         return self._finish(context, self._job.result)
 
-    def cancel(self, context: Context) -> None:
+    def cancel(self, context: Any) -> None:
         """Blender also calls this when it closes the window or loads another file."""
         self._job.cancel()
         self._job.wait()
@@ -133,7 +137,7 @@ class BackgroundOperator(Operator):
         return {"CANCELLED"}
 
 
-def _show(context: Context, status: str | None) -> None:
+def _show(context: Any, status: str | None) -> None:
     if context.workspace:
         context.workspace.status_text_set(status)
     for window in context.window_manager.windows:

@@ -23,7 +23,7 @@ def run(argv: list[str]) -> int:
 
 
 def register() -> None:
-    _registered.append(bpy.utils.register_cli_command("quell", run))
+    _registered.append(bpy.utils.register_cli_command("quell", run))  # type: ignore[func-returns-value]
 
 
 def unregister() -> None:

@@ -61,7 +61,10 @@ def _wrapped_method(engine_class: type, name: str, hook: Method) -> Iterator[Non
     method, active = getattr(engine_class, name), True
 
     def call(*arguments: Any) -> None:
-        return hook(method, *arguments) if active else method(*arguments)
+        if active:
+            hook(method, *arguments)
+        else:
+            method(*arguments)
 
     # Blender counts a method's parameters, so they have to be spelled out.
     wrapper = {

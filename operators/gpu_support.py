@@ -35,7 +35,7 @@ class QUELL_OT_install_gpu_support(Operator):
         cls.poll_message_set("GPU support is installed already, or on its way")
         return download is None and not machine.installed_folder().exists()
 
-    def invoke(self, context: Context, event: Event) -> set[Any]:
+    def invoke(self, context: Any, event: Event) -> set[Any]:
         try:
             message = _announcement(_fitting_release())
         except QuellError as error:
@@ -68,7 +68,7 @@ class QUELL_OT_cancel_gpu_support(Operator):
 
     bl_idname = "quell.cancel_gpu_support"
     bl_label = "Cancel"
-    bl_options = {"INTERNAL"}  # noqa: RUF012
+    bl_options = {"INTERNAL"}
 
     def execute(self, context: Context) -> set[Any]:
         if download:
@@ -87,7 +87,7 @@ class QUELL_OT_remove_gpu_support(Operator):
         cls.poll_message_set("GPU support is not installed")
         return machine.installed_folder().exists()
 
-    def invoke(self, context: Context, event: Event) -> set[Any]:
+    def invoke(self, context: Any, event: Event) -> set[Any]:
         return context.window_manager.invoke_confirm(self, event, confirm_text="Remove")
 
     def execute(self, context: Context) -> set[Any]:
@@ -106,7 +106,7 @@ class QUELL_OT_check_devices(Operator):
 
     bl_idname = "quell.check_devices"
     bl_label = "Check Again"
-    bl_options = {"INTERNAL"}  # noqa: RUF012
+    bl_options = {"INTERNAL"}
 
     def execute(self, context: Context) -> set[Any]:
         machine.refresh()

@@ -21,12 +21,13 @@ ADDON = __package__.rpartition(".")[0]
 INHERITED_FOLDER = os.environ.get(VARIABLE)
 """The folder that Blender was started with, which outranks the preferences."""
 
+_context: Any = bpy.context
 _verdicts: "Future[list[Verdict]] | None" = None
 
 
 def preferences() -> Any:
     """None if a script has enabled the add-on without adding it to the preferences."""
-    addon = bpy.context.preferences.addons.get(ADDON)
+    addon = _context.preferences.addons.get(ADDON)
     return addon.preferences if addon else None
 
 
@@ -76,7 +77,7 @@ def redraw_until(done: Callable[[], bool]) -> None:
 
     def tick() -> float | None:
         finished = done()
-        for window in bpy.context.window_manager.windows:
+        for window in _context.window_manager.windows:
             for area in window.screen.areas:
                 if area.type == "PREFERENCES":
                     area.tag_redraw()

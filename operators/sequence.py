@@ -1,5 +1,8 @@
 """Denoises rendered frames on disk, as `quell denoise` does."""
 
+# Blender declares properties by annotations that are calls.
+# mypy: disable-error-code="valid-type"
+
 import re
 from typing import TYPE_CHECKING, Any
 
@@ -44,11 +47,11 @@ class QUELL_OT_denoise_sequence(BackgroundOperator):
         name="Skip Existing", description="Leave out frames whose output exists, to resume a shot"
     )
 
-    def invoke(self, context: Context, event: Event) -> set[Any]:
+    def invoke(self, context: Any, event: Event) -> set[Any]:
         return context.window_manager.invoke_props_dialog(self, width=420, confirm_text="Denoise")
 
     def draw(self, context: Any) -> None:
-        layout = self.layout
+        layout: Any = self.layout
         layout.use_property_split = True
         layout.prop(self, "filepath", placeholder=bpy.path.basename(_outputs(context.scene)[0]))
         layout.prop(self, "output", placeholder="denoised/")
@@ -57,7 +60,7 @@ class QUELL_OT_denoise_sequence(BackgroundOperator):
 
     def execute(self, context: Context) -> set[Any]:
         # After the dialog the work goes to the background. A script waits for it.
-        return super().invoke(context, None) if self.options.is_invoke else super().execute(context)
+        return self.start(context) if self.options.is_invoke else super().execute(context)
 
     def prepare(self, context: Any) -> Work:
         from ..denoise_core.batch.plan import Request, plan_shots

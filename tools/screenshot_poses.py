@@ -129,7 +129,7 @@ ops.preferences.addon_enable(module=ADDON)
 scene.render.engine, scene.render.resolution_x, scene.render.resolution_y = "CYCLES", 560, 360
 scene.cycles.samples, scene.cycles.use_denoising = 4, False
 bpy.data.objects.remove(bpy.data.objects["Cube"])
-bpy.data.lights["Light"].shadow_soft_size = 2
+scene.objects["Light"].data.shadow_soft_size = 2
 ops.mesh.primitive_plane_add(size=60, location=(0, 0, -1.4))
 ops.mesh.primitive_monkey_add(size=3.2, rotation=(0, 0, 0.5))
 bpy.app.timers.register(tick)

@@ -1,5 +1,8 @@
 """The add-on's preferences: what belongs to this machine and never to a .blend file."""
 
+# Blender declares properties by annotations that are calls.
+# mypy: disable-error-code="valid-type"
+
 import os
 import textwrap
 from typing import Any

@@ -1,5 +1,8 @@
 """`scene.quell`, generated from the list of options."""
 
+# The stubs say that Blender's property functions return nothing.
+# mypy: disable-error-code="func-returns-value"
+
 from typing import Any
 
 import bpy

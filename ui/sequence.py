@@ -17,8 +17,9 @@ class QUELL_PT_sequence(Panel):
     bl_parent_id = QUELL_PT_render.__name__
 
     def draw(self, context: Context) -> None:
+        layout: Any = self.layout
         if job := jobs.get(QUELL_OT_denoise_sequence.__name__):
-            self.layout.progress(factor=job.fraction, text=f"{job.fraction:.0%} (Esc to stop)")
+            layout.progress(factor=job.fraction, text=f"{job.fraction:.0%} (Esc to stop)")
         else:
             _draw_button(self, context)
 

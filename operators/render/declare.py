@@ -2,7 +2,8 @@
 
 from typing import Any
 
-import _bpy  # Its `data` is `bpy.data`, which is hidden while an add-on registers.
+# Its `data` is `bpy.data`, which is hidden while an add-on registers.
+import _bpy  # type: ignore[import-not-found]
 import bpy
 
 from ..engine import Method
@@ -30,7 +31,8 @@ class _Recorder:
 
 def declare_passes(method: Method, engine: Any, scene: Any, view_layer: Any) -> None:
     """Blender asks this both for a new Render Result and for a Render Layers node's sockets."""
-    if bpy.app.is_job_running("RENDER_PREVIEW") and scene.original not in _bpy.data.scenes[:]:
+    previewing = bpy.app.is_job_running("RENDER_PREVIEW")  # type: ignore[func-returns-value]
+    if previewing and scene.original not in _bpy.data.scenes[:]:
         return method(engine, scene, view_layer)
     recorder = _Recorder(engine)
     method(recorder, scene, view_layer)
@@ -64,7 +66,7 @@ def _noisy_passes_can_wait(scene: Any) -> bool:
     Cycles fills them only by running its own denoiser. But Blender 5 asks for the sockets again as
     a render starts, in a way that looks the same, and a linked socket has to stay.
     """
-    import _cycles
+    import _cycles  # type: ignore[import-not-found]
 
     if not run.is_rendering():
         return False
@@ -73,7 +75,7 @@ def _noisy_passes_can_wait(scene: Any) -> bool:
     return not any(
         link.from_socket.name in (NOISY, NOISY_CATCHER)
         and getattr(link.from_node, "scene", None) == scene.original
-        for tree in bpy.data.node_groups
+        for tree in _bpy.data.node_groups
         if tree.type == "COMPOSITING"
         for link in tree.links
     )

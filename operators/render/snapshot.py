@@ -70,7 +70,7 @@ def take(scene: Any) -> Snapshot:
 
 def _save(scene: Any, folder: Path) -> dict[str, Path]:
     """A multilayer EXR for each view."""
-    if bpy.app.is_job_running("RENDER"):
+    if bpy.app.is_job_running("RENDER"):  # type: ignore[func-returns-value]
         raise QuellError("A render is running. Wait for it to finish.")
     mono, names = folder / "render.exr", view.view_names(scene)
     files = {}
