@@ -8,7 +8,7 @@ import bpy
 from bpy.app.handlers import persistent
 
 from ..engine import Method, wrapped
-from . import editions, group, main_thread
+from . import editions, group, main_thread, window
 
 BUSY_TICK, IDLE_TICK = 0.04, 0.5
 """Seconds between the window's looks at what has changed, with and without nodes in the file."""
@@ -56,8 +56,8 @@ def _note_scene(method: Method, engine: Any, data: Any, depsgraph: Any) -> None:
 
 def _finish_tracing(method: Method, engine: Any) -> None:
     method(engine)
-    name = getattr(engine, "quell_scene", None)
-    if engine.is_preview or engine.get_result() is None or name is None:
+    name = getattr(engine, "quell_scene", "")
+    if engine.is_preview or engine.get_result() is None or name not in bpy.data.scenes:
         return
     traced = bpy.data.scenes[name]
     editions.note_render(traced, engine.get_result().layers.keys())
@@ -79,25 +79,16 @@ def _tick() -> float:
         return IDLE_TICK
     from . import after_edit
 
-    scene = None if bpy.app.is_job_running("RENDER") else _scene_on_show()
+    scene = None if window.is_rendering() else window.scene_on_show()
     if after_edit.is_busy() or (scene and _state.edited):
         edited, _state.edited = _state.edited, False
         after_edit.advance(scene, edited=edited)
     return BUSY_TICK
 
 
-def _scene_on_show() -> Any:
-    """Like Blender's own compositor, the nodes work only while someone looks at them."""
-    for window in bpy.context.window_manager.windows:
-        shown = any(area.ui_type == "CompositorNodeTree" for area in window.screen.areas)
-        if shown and not window.screen.is_animation_playing:
-            return window.scene
-    return None
-
-
 def _hide_slots(*_: Any) -> None:
     """A saved file holds empty slots, and so refers to no temporary file."""
-    if not bpy.app.is_job_running("RENDER"):
+    if not window.is_rendering():
         every = group.all_slots()
         _state.hidden = [slot for slot in every if slot.is_editable and slot.source == "FILE"]
         for slot in _state.hidden:
