@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..errors import QuellError
 from .protocol import Backend, Image
 
 # DLPack's numbers for CUDA memory and CUDA managed memory.
@@ -21,7 +22,7 @@ def on_device(value: Any) -> bool:
 
 
 def as_ndarray(value: Any) -> NDArray[Any]:
-    """A NumPy array, or for a tensor on a GPU a CuPy array. Neither is a copy if it can be a view."""
+    """A NumPy array, or a CuPy array for a tensor on a GPU. It is a view if it can be."""
     if not on_device(value):
         return np.asarray(value)
     try:
@@ -35,7 +36,14 @@ def as_ndarray(value: Any) -> NDArray[Any]:
 
 
 def to_host(array: Any) -> NDArray[Any]:
-    host: NDArray[Any] = array.get() if on_device(array) else array
+    """The array itself, unless it lies on a GPU."""
+    if on_device(array):
+        try:
+            array = as_ndarray(array)
+        except TypeError as error:
+            raise QuellError(f"An array cannot be read: {error}") from None
+        array = array.get()
+    host: NDArray[Any] = array
     return host
 
 

@@ -23,3 +23,6 @@ class HostMemory:
 
     def download(self, image: Image) -> Image:
         return image
+
+    def is_finite(self, image: Image) -> bool:
+        return bool(np.isfinite(image).all())

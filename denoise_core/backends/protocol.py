@@ -69,6 +69,8 @@ class Backend(Protocol):
     def download(self, image: Image) -> NDArray[np.float32]:
         """The image as a NumPy array, which may share its memory."""
 
+    def is_finite(self, image: Image) -> bool: ...
+
     def exposure(self, color: Image) -> float:
         """The automatic input scale of a colour image with one or three channels."""
 

@@ -44,7 +44,7 @@ def denoise_guided(
 
     def upload(picture: Picture) -> Image:
         image = runner.backend.upload(picture.pixels)
-        if repair and not np.isfinite(image).all():
+        if repair and not runner.backend.is_finite(image):
             image = runner.backend.upload(repaired(to_host(picture.pixels), picture.name, monitor))
         return _rolled(image, shifts)
 

@@ -42,6 +42,8 @@ def test_our_numbers_are_the_headers(real_cudnn):
 )
 def test_every_convolution_gets_a_plan_on_the_tensor_cores(real_cudnn, architecture, height, width):
     cudnn = Cudnn(Deviceless(real_cudnn, architecture, gpu=None))
+    if architecture == 100 and cudnn.version < 91900:
+        pytest.skip("for this card, cuDNN 9.10 reads the handle that only a real GPU can give")
     for convolution, level in convolutions():
         proposals = Proposals(cudnn, convolution, height >> level, width >> level)
         assert any(
@@ -69,7 +71,6 @@ class Stopwatch:
         return 5000 if len(self.plans) == 1 else 0
 
     def milliseconds(self, work, repeats):
-        work()
         return abs(len(self.plans) - 3)
 
 

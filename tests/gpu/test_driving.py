@@ -51,6 +51,24 @@ def test_no_graph_outlives_the_memory_that_it_points_into(backend_name, monkeypa
         check(backend, network, LINEAR, noisy_render(side, 16))
 
 
+def test_a_callers_stream_may_go_once_the_work_is_done(backend_name, gpu):
+    backend = create_backend(backend_name, Options())
+    for side in (16, 17, 17, 33):
+        with gpu.Stream(non_blocking=True):
+            check(backend, SMALL, LINEAR, noisy_render(side, 16))
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_one_bad_value_is_found_wherever_it_is(backend, bad, channels):
+    for place in [(0, 0, 0), (1, 70, 0), (2, 140, channels - 1)]:
+        array = np.full((3, 141, channels), 3e38, np.float32)
+        array[place] = bad
+        image = backend.upload(array)
+        assert not backend.is_finite(image[::-1])
+        assert backend.is_finite(image[:, 1:-1:2])
+
+
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
 def test_copies_in_more_bands_than_there_are_buffers(backend, monkeypatch, dtype):
     monkeypatch.setattr(copies, "SLOT_BYTES", 1000)

@@ -35,8 +35,8 @@ def test_device_arrays_never_touch_the_host(backend_name, gpu, wrapped):
     expected = denoiser.denoise(*images)
     gpu.uploaded = gpu.downloaded = 0
     result = denoiser.denoise(*(wrapped(gpu.asarray(image)) for image in images))
-    # Only one exposure bin comes down, and whether each image is finite.
-    assert (gpu.uploaded, gpu.downloaded) == (0, 4 + 3)
+    # Only one exposure bin comes down, and whether the rows of each image are finite.
+    assert (gpu.uploaded, gpu.downloaded) == (0, 4 + 3 * 14 * 16)
     assert isinstance(result, DeviceArray)
     assert np.array_equal(result.get(), expected)
 
@@ -45,6 +45,15 @@ def test_the_cpu_takes_and_gives_device_arrays(gpu):
     images = noisy_render(9, 9)
     result = denoise(*map(gpu.asarray, images), backend="cpu", **QUICK)
     assert np.array_equal(result.get(), denoise(*images, backend="cpu", **QUICK))
+
+
+def test_passes_may_be_tensors_of_another_framework(gpu):
+    color, albedo, normal = images = noisy_render(9, 9)
+    denoiser = Denoiser(backend="cpu", **QUICK)
+    expected = denoiser.denoise_passes({"Combined": color}, albedo, normal)
+    color, albedo, normal = (Tensor(gpu.asarray(image)) for image in images)
+    result = denoiser.denoise_passes({"Combined": color}, albedo, normal)
+    assert np.array_equal(result["Combined"], expected["Combined"])
 
 
 def test_an_array_on_another_gpu_is_refused(gpu):

@@ -54,8 +54,11 @@ class Cudnn:
         self.call("cudnnBackendFinalize", descriptor.pointer)
         return descriptor
 
-    def execute(self, plan: "Descriptor", pointers: "Descriptor", stream: int) -> None:
+    def set_stream(self, stream: int) -> None:
         self.call("cudnnSetStream", self.handle, c_void_p(stream))
+
+    def execute(self, plan: "Descriptor", pointers: "Descriptor", stream: int) -> None:
+        self.set_stream(stream)
         self.call("cudnnBackendExecute", self.handle, plan.pointer, pointers.pointer)
 
 

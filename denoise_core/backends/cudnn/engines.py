@@ -8,6 +8,7 @@ from itertools import islice
 from ...monitor import log
 from ..gpu import cache
 from ..gpu.device import Device, Work
+from ..protocol import DeviceError
 from . import names
 from .api import Cudnn, CudnnError, Descriptor
 from .operations import Convolution, Role, describe_graph
@@ -41,6 +42,8 @@ class Engines:
         contenders: int,
     ) -> Work:
         """The convolution on these tensors. Timing the engines overwrites the target."""
+        # Planning uses the handle, whose last stream may have been a caller's and be gone.
+        self._cudnn.set_stream(self._device.stream.ptr)
         proposals = self._proposals(convolution, *size)
         pointers = self._cudnn.describe(
             "VARIANT_PACK",
@@ -59,18 +62,26 @@ class Engines:
 
         times = cache.recall("engines", key) or {}
         if not any(map(proposals.plan, sorted(times, key=times.__getitem__))):
-            times |= islice(self._timed(bound(proposals.configurations)), contenders)
+            timed = self._timed(bound(proposals.configurations), alone=contenders == 1)
+            times |= islice(timed, contenders)
             cache.remember("engines", key, times)
         for _, work in bound(sorted(times, key=times.__getitem__)):
             return work
         raise CudnnError(f"cuDNN has no engine for {convolution} on this GPU.")
 
-    def _timed(self, engines: Iterable[tuple[str, Work]]) -> Iterator[tuple[str, float]]:
+    def _timed(
+        self, engines: Iterable[tuple[str, Work]], *, alone: bool
+    ) -> Iterator[tuple[str, float]]:
+        """Those that run, and can be replayed if they have rivals."""
         for name, work in engines:
             try:
-                yield name, self._device.milliseconds(work, _REPEATS)
-            except CudnnError as error:
+                with self._device.selected():
+                    work()
+                    milliseconds = 0.0 if alone else self._device.milliseconds(work, _REPEATS)
+            except DeviceError as error:
                 log.debug("Passing over %s: %s", name, error)
+            else:
+                yield name, milliseconds
 
 
 class Proposals:

@@ -32,7 +32,8 @@ IDLE_SECONDS = 2.0
 _MAX_TENSOR_BYTES = 2**31 - 1
 _SET_JOB = Kernel(Path(__file__).with_name("frame.cu"), "set_job")
 _MEAN_LUMINANCE = Kernel(_SET_JOB.file, "mean_luminance")
-_BINS_PER_BLOCK = 4
+_FIND_NON_FINITE = Kernel(_SET_JOB.file, "find_non_finite")
+_WARPS, _THREADS = 4, 128
 
 
 class GpuBackend:
@@ -50,7 +51,7 @@ class GpuBackend:
         self._idle_from = 0.0
         self._idle_timer: threading.Timer | None = None
         with device.selected():
-            device.load([_SET_JOB, _MEAN_LUMINANCE])
+            device.load([_SET_JOB, _MEAN_LUMINANCE, _FIND_NON_FINITE])
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -86,14 +87,23 @@ class GpuBackend:
         with self.working():
             return self._copies().download(image)
 
+    def is_finite(self, image: Image) -> bool:
+        # CuPy's isfinite would make a mask, which at 8K takes 100 MB outside any budget.
+        height, width, channels = image.shape
+        with self.working():
+            sums = self._device.cupy.empty((height, _WARPS), np.float32)
+            arguments = (view_argument(image), sums, np.int32(width), np.int32(channels))
+            self._device.launch(_FIND_NON_FINITE, (height,), _THREADS, arguments)
+            return not sums.get().any()
+
     def exposure(self, color: Image) -> float:
         size = color.shape[:2]
         rows, columns = (-(-side // EXPOSURE_BIN) for side in size)
         with self.working():
             means = self._device.cupy.empty((rows, columns), np.float32)
             arguments = (view_argument(color), means, *map(np.int32, (*size, rows, columns)))
-            grid = (-(-columns // _BINS_PER_BLOCK), rows)
-            self._device.launch(_MEAN_LUMINANCE, grid, 32 * _BINS_PER_BLOCK, arguments)
+            grid = (-(-columns // _WARPS), rows)
+            self._device.launch(_MEAN_LUMINANCE, grid, _THREADS, arguments)
             return scale_from_bins(means.get())
 
     def memory_needed(self, network: Network, height: int, width: int) -> int:

@@ -1,6 +1,7 @@
 """One GPU, through CuPy. Work is queued on CuPy's current stream, in order with the caller's."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -26,6 +27,9 @@ class Device:
         self.cupy, self.index = cupy, index
         with self.selected():
             properties = cupy.cuda.runtime.getDeviceProperties(index)
+            # It is never destroyed, since a cuDNN handle remembers the stream that it last used.
+            self._capture_stream = cupy.cuda.Stream(non_blocking=True)
+        self._capture_lock = threading.Lock()
         self.name: str = properties["name"].decode()
         self.architecture: int = 10 * properties["major"] + properties["minor"]
         self._functions: dict[Kernel, Any] = {}
@@ -49,7 +53,7 @@ class Device:
         return self.cupy.cuda.get_current_stream()
 
     def allocate(self, size: int) -> Any:
-        """Memory at `.ptr`, outside CuPy's pool: it returns to the driver as soon as it is dropped."""
+        """Memory at `.ptr`, outside CuPy's pool: the driver gets it back once it is dropped."""
         try:
             return self.cupy.cuda.Memory(size)
         except self.cupy.cuda.runtime.CUDARuntimeError:
@@ -96,8 +100,7 @@ class Device:
 
     def capture(self, work: Work) -> Work:
         """The work as a CUDA graph, which one call launches. Nothing runs now."""
-        stream = self.cupy.cuda.Stream(non_blocking=True)
-        with stream:
+        with self._capture_lock, self._capture_stream as stream:
             stream.begin_capture()
             try:
                 work()
@@ -107,11 +110,15 @@ class Device:
         return replay
 
     def milliseconds(self, work: Work, repeats: int) -> float:
-        """The GPU's time for the work once it is warm: the best of several runs."""
-        work()
+        """The GPU's time for work that has run before: the best of several runs.
+
+        They are replays, because queueing a small layer takes the host longer than it runs.
+        """
+        replay = self.capture(work)
+        replay()
         marks = [self.stream.record()]
         for _ in range(repeats):
-            work()
+            replay()
             marks.append(self.stream.record())
         marks[-1].synchronize()
         return float(min(map(self.cupy.cuda.get_elapsed_time, marks, marks[1:])))

@@ -3,6 +3,24 @@
 
 extern "C" __global__ void set_job(Job* stored, Job job) { *stored = job; }
 
+__device__ inline float warp_sum(float value) {
+  for (int distance = 16; distance > 0; distance /= 2)
+    value += __shfl_xor_sync(0xffffffff, value, distance);
+  return value;
+}
+
+// A block for each row, and a sum for each warp: NaN if it has met a NaN or an infinity, else 0.
+extern "C" __global__ void find_non_finite(View image, float* sums, int width, int channels) {
+  float sum = 0;
+#pragma unroll 4
+  for (int x = threadIdx.x; x < width; x += blockDim.x)
+#pragma unroll
+    for (int c = 0; c < 4; ++c)
+      if (c < channels) sum += 0 * image.at(blockIdx.x, x, c);
+  sum = warp_sum(sum);
+  if (threadIdx.x % 32 == 0) sums[(blockIdx.x * blockDim.x + threadIdx.x) / 32] = sum;
+}
+
 // The mean luminance of each of rows x columns exposure bins, with a warp for each.
 extern "C" __global__ void mean_luminance(View color, float* means, int height, int width, int rows,
                                           int columns) {
@@ -23,7 +41,6 @@ extern "C" __global__ void mean_luminance(View color, float* means, int height, 
               share * 0.715160f * clamp(color.at(y, x, 1), 0, FLOAT_MAX) +
               share * 0.072169f * clamp(color.at(y, x, 2), 0, FLOAT_MAX);
   }
-  for (int distance = 16; distance > 0; distance /= 2)
-    mean += __shfl_xor_sync(0xffffffff, mean, distance);
+  mean = warp_sum(mean);
   if (lane == 0) means[row * columns + column] = fminf(mean, FLOAT_MAX);
 }

@@ -43,7 +43,7 @@ class Deviceless:
         self.names = header()
         self._attributes = {n: name[5:] for name, n in self.names.items() if name[:5] == "ATTR_"}
         self._described = {}
-        self._stream = None
+        self._stream = 0
         self.cudnnDestroy = lambda handle: 0
         self._card = ctypes.c_void_p()
         self.cudnnBackendCreateDescriptor(
@@ -79,6 +79,7 @@ class Deviceless:
             assert not self._set(pointer, card, "BACKEND_DESCRIPTOR", 1, ctypes.byref(self._card))
         if kind == self.names["TYPE_HANDLE"]:
             assert values == [0xC0DE]
+            assert not self._gpu or self._stream in self._gpu.streams, "its stream is destroyed"
             return 0
         return self._library.cudnnBackendSetAttribute(pointer, attribute, kind, count, array)
 

@@ -32,12 +32,13 @@ class CudaError(RuntimeError):
 
 class Stream:
     def __init__(self, gpu, non_blocking=False):
-        self._gpu, self.ptr = gpu, len(gpu.streams)
+        self._gpu, self.ptr = gpu, next(gpu.stream_numbers)
         self.queue, self.captured = deque(), None
-        gpu.streams.append(self)
+        gpu.streams[self.ptr] = self
 
     def __enter__(self):
         self._gpu.current.append(self)
+        return self
 
     def __exit__(self, *exception):
         self._gpu.current.pop()
@@ -130,7 +131,8 @@ class Gpu:
 
     def __init__(self, architecture):
         self.cuda, self.nvrtc, self.index = self, Nvrtc(), 0
-        self.streams, self.blocks, self._guards = [], {}, []
+        self.streams, self.stream_numbers = weakref.WeakValueDictionary(), itertools.count()
+        self.blocks, self._guards = {}, []
         self.current = [Stream(self)]
         self.clock = partial(next, itertools.count())
         self.capacity, self.failure = 10**10, None
