@@ -9,7 +9,6 @@ import numpy as np
 from .backends.device_arrays import to_host
 from .backends.protocol import Image
 from .errors import OptionError, QuellError
-from .filter.islands import Islands
 from .filter.picture import denoise_picture
 from .filter.runner import Runner
 from .monitor import QUIET, Monitor, Progress
@@ -52,9 +51,8 @@ class Denoiser:
         islands of a bake apart: height x width labels (0 for unused texels), or a mask.
         """
         monitor = Monitor(progress) if progress else QUIET
-        apart = None if islands is None else Islands(islands)
         result = denoise_picture(
-            self._runner, self._options, color, albedo, normal, monitor, islands=apart
+            self._runner, self._options, color, albedo, normal, monitor, islands=islands
         )
         main = next(each for each in (color, albedo, normal) if each is not None)
         return result.reshape(tuple(np.shape(main)))

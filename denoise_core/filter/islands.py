@@ -1,7 +1,7 @@
 """Bakes: each UV island is denoised as a picture of its own, so that none can tint another."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,19 +13,11 @@ from ..monitor import Monitor
 from ..network.graph import align
 from ..options import Options
 from .guided import Picture, denoise_guided, made_finite
-from .regions import NOWHERE, Indices, label_parts, nearest
+from .regions import Indices, label_parts, nearest
 from .runner import Runner
 
 # Texels of made-up surroundings on each side of an island, at least.
 _SURROUND = 4
-
-
-@dataclass(frozen=True, eq=False)
-class Islands:
-    labels: Any
-    """Height x width: a whole number for each island and 0 for unused texels, or a mask."""
-    margin: int = 0
-    """How many texels around the islands take their denoised colour."""
 
 
 def denoise_islands(
@@ -33,10 +25,11 @@ def denoise_islands(
     options: Options,
     pictures: Sequence[Picture],
     guides: Sequence[Picture],
-    islands: Islands,
+    islands: Any,
     monitor: Monitor,
 ) -> list[Image]:
-    labels = _labels(islands.labels, pictures[0].pixels.shape[:2])
+    """`islands` has a whole number for each island and 0 for unused texels, or is a mask."""
+    labels = _labels(islands, pictures[0].pixels.shape[:2])
     members = _members(labels)
     if len(members[0]) == labels.size:
         return denoise_guided(runner, options, pictures, guides, monitor)
@@ -47,6 +40,9 @@ def denoise_islands(
     options = replace(options, wrap="none")
     for texels, step in zip(members, monitor.split([len(each) for each in members]), strict=True):
         place = np.divmod(texels, labels.shape[1])
+        if not any(each.pixels[(*place, slice(3))].any() for each in pictures):
+            step.progress(1)
+            continue
         inside, sources = _extended(*place)
         cut = [
             [replace(each, pixels=each.pixels[sources]) for each in some]
@@ -55,11 +51,6 @@ def denoise_islands(
         clean = denoise_guided(runner, options, cut[0], cut[1], step, repair=False)
         for result, island in zip(results, clean, strict=True):
             result[(*place, slice(3))] = island[(*inside, slice(3))]
-    if islands.margin:
-        closest = nearest(labels != 0, islands.margin)
-        margin = (labels == 0) & (closest != NOWHERE)
-        for result in results:
-            result[margin, :3] = result.reshape(labels.size, -1)[closest[margin], :3]
     return results
 
 

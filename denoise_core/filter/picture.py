@@ -11,7 +11,7 @@ from ..options import Options
 from . import alpha
 from .arrays import as_array, check_same_size
 from .guided import Picture, denoise_guided, made_finite
-from .islands import Islands, denoise_islands
+from .islands import denoise_islands
 from .recipes import Kind
 from .runner import Runner
 
@@ -24,7 +24,7 @@ def denoise_picture(
     normal: Any = None,
     monitor: Monitor = QUIET,
     *,
-    islands: Islands | None = None,
+    islands: Any = None,
     repair: bool = True,
 ) -> Image:
     """The colour denoised, as height x width x channels; without a colour, the one guide given.
@@ -65,13 +65,13 @@ def denoise_together(
     options: Options,
     pictures: Sequence[Picture],
     guides: Sequence[Picture],
-    islands: Islands | None,
+    islands: Any,
     monitor: Monitor,
 ) -> list[Image]:
     """Finite pictures in main memory, denoised at full strength. The first has the alpha."""
     color = pictures[0].pixels
     everything = [*pictures, *(alpha.alpha_pictures(color) if options.alpha == "denoise" else [])]
-    if islands:
+    if islands is not None:
         results = denoise_islands(runner, options, everything, guides, islands, monitor)
     else:
         results = denoise_guided(runner, options, everything, guides, monitor)

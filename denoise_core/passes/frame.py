@@ -41,8 +41,6 @@ class Frame:
     """It is there to steady the frames next to it, and gets no outcome of its own."""
     islands: Array | None = None
     """For a bake: height x width labels of its UV islands (0 for none), or a mask of them all."""
-    margin: int = 0
-    """For a bake: how many texels around the islands take their denoised colour."""
     elsewhere: Collection[str] = ()
     """The passes of the render's other layers: the `passes` option may name them too."""
 

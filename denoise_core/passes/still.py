@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from ..backends.cpu import usable_cores
 from ..backends.protocol import Image
 from ..filter.arrays import Array
-from ..filter.islands import Islands
 from ..filter.picture import checked, denoise_picture, denoise_together
 from ..filter.runner import Runner
 from ..monitor import Monitor
@@ -39,9 +38,7 @@ def denoise_alone(
         return drafted.finish(drafted.pictures)
     options, color = _options_for(frame, options), frame.roles.color
     noisy, (albedo, normal) = frame.passes[noisy_source(frame, color)], _guides(frame, options)
-    clean = denoise_picture(
-        runner, options, noisy, albedo, normal, monitor, islands=_islands(frame)
-    )
+    clean = denoise_picture(runner, options, noisy, albedo, normal, monitor, islands=frame.islands)
     return {color: clean}
 
 
@@ -50,7 +47,7 @@ def draft(runner: Runner, options: Options, frame: Frame, monitor: Monitor) -> D
     parts = take_apart(frame, select(frame, options.passes), monitor)
     pictures = list(parts.pictures.values())
     _, *guides = checked(pictures[0].pixels, *_guides(frame, options))
-    clean = denoise_together(runner, options, pictures, guides, _islands(frame), monitor)
+    clean = denoise_together(runner, options, pictures, guides, frame.islands, monitor)
     threads = runner.options.threads or usable_cores()
     return Draft(options, parts, dict(zip(parts.pictures, clean, strict=True)), threads)
 
@@ -73,7 +70,3 @@ def _guides(frame: Frame, options: Options) -> tuple[Array | None, Array | None]
         frame.passes[name] if name else None for name in (frame.roles.albedo, frame.roles.normal)
     )
     return albedo, normal
-
-
-def _islands(frame: Frame) -> Islands | None:
-    return None if frame.islands is None else Islands(frame.islands, frame.margin)

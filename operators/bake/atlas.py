@@ -45,7 +45,8 @@ def is_bake_target(image: Any, nodes: dict[Any, dict[int, Any]]) -> bool:
 
 def layout_of(mesh_object: Any, nodes: dict[int, Any], depsgraph: Any) -> Layout:
     """With modifiers applied, as they are for the bake."""
-    mesh = mesh_object.evaluated_get(depsgraph).data
+    evaluated = mesh_object.evaluated_get(depsgraph)
+    mesh = evaluated.to_mesh()  # In Edit Mode, `data` has no UVs.
     layer = mesh.uv_layers.get(_uv_map(next(iter(nodes.values())))) or mesh.uv_layers.active
 
     def read(items: Any, name: str, width: int, kind: type) -> Any:
@@ -56,23 +57,26 @@ def layout_of(mesh_object: Any, nodes: dict[int, Any], depsgraph: Any) -> Layout
     triangles = read(mesh.loop_triangles, "loops", 3, np.int32)
     materials = read(mesh.loop_triangles, "material_index", 1, np.int32)[:, 0]
     shown = np.isin(materials.clip(0, len(mesh_object.material_slots) - 1), list(nodes))
-    return Layout(
+    layout = Layout(
         read(mesh.loops, "vertex_index", 1, np.int32)[:, 0],
         read(layer.uv, "vector", 2, np.float32) if layer else np.zeros((len(mesh.loops), 2)),
         triangles[shown],
     )
+    evaluated.to_mesh_clear()
+    return layout
 
 
-def island_labels(layouts: list[Layout], height: int, width: int) -> Indices:
-    """A number for each UV island's texels, and 0 for the others."""
-    labels, count = np.zeros((height, width), np.intp), 0
+def island_labels(layouts: list[Layout], height: int, width: int) -> tuple[Indices, list[Layout]]:
+    """A number for each UV island's texels and 0 for the others, and the layouts that count."""
+    labels, count, drawn = np.zeros((height, width), np.intp), 0, []
     for layout in (each for each in layouts if len(each.triangles)):
         numbers = island_numbers(layout.vertices, layout.uvs, layout.triangles) + count
         own = rasterize(layout.uvs[layout.triangles], numbers, height, width)
         taken = own > 0
         if np.count_nonzero(labels[taken]) <= _OVERLAP * np.count_nonzero(taken):
             labels[taken], count = own[taken], numbers.max()
-    return labels
+            drawn.append(layout)
+    return labels, drawn
 
 
 def blank_texels(pixels: Array, outside: Mask) -> Mask:
@@ -81,12 +85,12 @@ def blank_texels(pixels: Array, outside: Mask) -> Mask:
     if not len(rest):
         return outside
     colors, counts = np.unique(rest[:: len(rest) // 4096 + 1], axis=0, return_counts=True)
-    return outside & (pixels == colors[counts.argmax()]).all(axis=2)  # type: ignore[no-any-return]
+    return outside & (pixels == colors[counts.argmax()]).all(axis=2)
 
 
 def looks_baked(pixels: Array, labels: Indices, margin: int) -> bool:
     """A bake is blank beyond its margin. A photograph on the same mesh is not."""
-    beyond = ~spread(labels > 0, margin + 1)
+    beyond = ~spread(labels > 0, margin)
     return bool(beyond.any() and blank_texels(pixels, beyond).sum() > 0.95 * beyond.sum())
 
 

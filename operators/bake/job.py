@@ -8,13 +8,14 @@ import numpy as np
 from ...denoise_core.errors import QuellError
 from ...denoise_core.files import encoding
 from ...denoise_core.filter.arrays import Array
-from ...denoise_core.filter.regions import Indices
+from ...denoise_core.filter.regions import NOWHERE, Indices
 from ...denoise_core.monitor import Monitor
 from ...denoise_core.options import Options
 from ...denoise_core.passes.frame import Frame, Roles
 from ...denoise_core.passes.stream import denoise_still
 from .. import session
 from . import atlas, pixels
+from .margin import margin_sources
 
 _LIGHT = {"COMBINED", "DIFFUSE", "GLOSSY", "TRANSMISSION"}
 _SHADE = {"AO", "SHADOW"}
@@ -33,13 +34,15 @@ class Order:
     is_bake: bool | None
     """None if the pixels have to tell."""
     margin: int
+    crosses_seams: bool
+    """The margin shows the faces across a seam, and does not repeat the outline."""
     options: Options
     """`lightmap` is what applies if the image is a bake."""
 
 
 def take_order(context: Any, image: Any, content: str, **picture: Any) -> Order:
     """`content` is an entry of the operator's menu."""
-    noisy, scene = pixels.read(image), context.scene
+    noisy, scene, bake = pixels.read(image), context.scene, context.scene.render.bake
     nodes = {} if content == "picture" else atlas.texture_nodes(scene, image)
     is_bake: bool | None = content != "picture"
     if content == "auto" and not atlas.is_bake_target(image, nodes):
@@ -54,27 +57,31 @@ def take_order(context: Any, image: Any, content: str, **picture: Any) -> Order:
         straight_alpha=not image.is_float and image.alpha_mode == "STRAIGHT",
         layouts=[atlas.layout_of(mesh, slots, depsgraph) for mesh, slots in nodes.items()],
         is_bake=is_bake,
-        margin=scene.render.bake.margin,
+        # Adjacent Faces draws one texel more than it is asked to.
+        margin=bake.margin + 1 if bake.margin else 0,
+        crosses_seams=bake.margin_type == "ADJACENT_FACES",
         options=session.options(lightmap=lightmap, **picture),
     )
 
 
 def work(order: Order, monitor: Monitor) -> tuple[Array, str]:
     """The new pixels, and in words what the image was taken for. On any thread."""
-    labels = atlas.island_labels(order.layouts, *order.noisy.shape[:2])
-    is_bake = order.is_bake
+    labels, layouts = atlas.island_labels(order.layouts, *order.noisy.shape[:2])
+    is_bake, what = order.is_bake, _WHAT[order.options.lightmap]
     if is_bake is None:
-        is_bake = labels.any() and atlas.looks_baked(order.noisy, labels, order.margin)
+        is_bake = bool(labels.any()) and atlas.looks_baked(order.noisy, labels, order.margin)
     if not is_bake:
         return _denoise_picture(order, monitor), "a picture"
     if not labels.any():
         monitor.warn("No mesh shows this image, so its islands are the texels that are not empty.")
-        return _denoise_bake(order, _used_texels(order.noisy), monitor), _WHAT[
-            order.options.lightmap
-        ]
-    count = np.count_nonzero(np.bincount(labels.ravel())[1:])
-    islands = f"{count} UV island{'s' * (count != 1)}"
-    return _denoise_bake(order, labels, monitor), f"{_WHAT[order.options.lightmap]} with {islands}"
+        return _denoise_bake(order, _used_texels(order.noisy), monitor), what
+    clean = _denoise_bake(order, labels, monitor)
+    sources = margin_sources(labels, order.margin, layouts if order.crosses_seams else [])
+    # The bake may have had a narrower margin than the scene has now.
+    margin = (labels == 0) & (sources != NOWHERE) & ~atlas.blank_texels(order.noisy, labels == 0)
+    clean[margin, :3] = clean.reshape(labels.size, -1)[sources[margin], :3]
+    count = len(np.unique(labels[labels > 0]))
+    return clean, f"{what} with {count} UV island{'s' * (count != 1)}"
 
 
 def _bakes_light(scene: Any) -> bool:
@@ -105,13 +112,9 @@ def _denoise_bake(order: Order, labels: Indices, monitor: Monitor) -> Array:
     curved = order.srgb and options.lightmap == "hdr"
     if curved:  # The lightmap weights take linear light only.
         noisy = np.dstack([encoding.srgb_to_linear(noisy[..., :3]), noisy[..., 3:]])
-    frame = replace(_frame(order, noisy), islands=labels, margin=order.margin)
-    clean = _denoise(options, frame, monitor)
+    clean = _denoise(options, replace(_frame(order, noisy), islands=labels), monitor)
     if curved:
         clean[..., :3] = encoding.linear_to_srgb(clean[..., :3])
-    # The bake may have had a narrower margin than the scene has now.
-    blank = atlas.blank_texels(order.noisy, labels == 0)
-    clean[blank] = order.noisy[blank]
     return clean
 
 

@@ -1,5 +1,7 @@
 """From a mesh's UV triangles to the texels of each island."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ...denoise_core.filter.arrays import Array
@@ -31,6 +33,13 @@ def island_numbers(vertices: Indices, uvs: Array, triangles: Indices) -> Indices
 def rasterize(triangles: Array, numbers: Indices, height: int, width: int) -> Indices:
     """Each texel's number, or 0. `triangles` is count x 3 corners x (u, v)."""
     labels = np.zeros(height * width, np.intp)
+    for texels, owners in covered(triangles, height, width):
+        labels[texels] = numbers[owners]
+    return labels.reshape(height, width)
+
+
+def covered(triangles: Array, height: int, width: int) -> Iterator[tuple[Indices, Indices]]:
+    """In batches, the flat index of each texel in a triangle, and beside it the triangle's."""
     points = np.nan_to_num(triangles.astype(np.float64)) * (width, height) - _SAMPLE
     low = np.ceil(points.min(axis=1)).clip(0, (width, height)).astype(np.intp)
     high = (np.floor(points.max(axis=1)) + 1).clip(0, (width, height)).astype(np.intp)
@@ -41,8 +50,7 @@ def rasterize(triangles: Array, numbers: Indices, height: int, width: int) -> In
         owners, rows = _ranges(low[batch, 1], high[batch, 1])
         starts, ends = _spans(points[batch][owners], rows, width)
         spans, columns = _ranges(starts, ends)
-        labels[rows[spans] * width + columns] = numbers[batch][owners][spans]
-    return labels.reshape(height, width)
+        yield rows[spans] * width + columns, batch[owners][spans]
 
 
 def _spans(points: Array, rows: Indices, width: int) -> tuple[Indices, Indices]:

@@ -32,29 +32,68 @@ def bake(scene, samples=4, margin=0):
     bpy.ops.object.bake(type="DIFFUSE")
 
 
-@pytest.fixture
-def cube(scene):
+def unwrapped_cube(scene, gap=0.03):
     """Selected, with each face an island. Three faces are lit, and the others dark."""
     cube = bpy.context.view_layer.objects.active = bpy.data.objects["Cube"]
     for each in scene.objects:
         each.select_set(each == cube)
     bpy.ops.object.mode_set(mode="EDIT")
-    bpy.ops.uv.smart_project(island_margin=0.03)
+    bpy.ops.uv.smart_project(island_margin=gap)
     bpy.ops.object.mode_set(mode="OBJECT")
     return cube
+
+
+@pytest.fixture
+def cube(scene):
+    return unwrapped_cube(scene)
 
 
 @pytest.mark.parametrize("float_buffer", [True, False])
 def test_a_light_bake_comes_closer_to_a_converged_one(scene, cube, float_buffer):
     image = add_target(cube, float_buffer=float_buffer)
-    bake(scene, samples=128, margin=2)
+    bake(scene, samples=128)
     converged = read(image)
     bake(scene, samples=2, margin=2)
     noisy = read(image)
     bpy.ops.quell.denoise_image()
-    clean = read(image)
-    assert psnr(clean[..., :3], converged[..., :3]) > psnr(noisy[..., :3], converged[..., :3]) + 6
+    clean, inside = read(image), np.s_[converged[..., 3] > 0, :3]
+    assert psnr(clean[inside], converged[inside]) > psnr(noisy[inside], converged[inside]) + 6
     np.testing.assert_array_equal(clean[..., 3], noisy[..., 3])
+
+
+@pytest.mark.parametrize("margin_type", ["ADJACENT_FACES", "EXTEND"])
+def test_the_margin_is_drawn_again_as_blender_drew_it(scene, margin_type):
+    """Each face of the cube has a colour of its own, so a texel tells which face it shows."""
+    cube = unwrapped_cube(scene, gap=0.5)
+    image = add_target(cube, 96)
+    scene.cycles.samples, scene.render.bake.margin_type = 1, margin_type
+    bakes = []
+    for width in (0, 3):
+        scene.render.bake.margin = width
+        bpy.ops.object.bake(type="NORMAL", normal_space="OBJECT")
+        bakes.append(read(image))
+    inside, baked = ((each != each[-1, -1]).any(axis=2) for each in bakes)
+    margin, noisy = baked & ~inside, bakes[1].copy()
+    noisy[margin, :3] = np.random.default_rng(0).uniform(5, 9, (margin.sum(), 3))
+    image.pixels.foreach_set(noisy.ravel())
+    bpy.ops.quell.denoise_image(content="bake")
+    clean = read(image)
+    assert clean.max() < 2
+    # At the corners of an island either face will do.
+    assert np.mean(np.abs(clean - bakes[1])[margin].max(axis=1) < 0.2) > 0.9
+    np.testing.assert_array_equal(clean[~baked], noisy[~baked])
+
+
+def test_edit_mode_makes_no_difference(scene, cube):
+    image = add_target(cube)
+    bake(scene, margin=2)
+    noisy = read(image)
+    bpy.ops.quell.denoise_image()
+    expected = read(image)
+    image.pixels.foreach_set(noisy.ravel())
+    bpy.ops.object.mode_set(mode="EDIT")
+    bpy.ops.quell.denoise_image()
+    np.testing.assert_array_equal(read(image), expected)
 
 
 def test_a_light_bake_gets_the_lightmap_weights(scene):
@@ -78,19 +117,20 @@ def test_the_islands_are_the_texels_that_blender_bakes(scene, quell):
     image = add_target(monkey, 128)
     bake(scene, samples=1)
     order = quell("operators.bake.job").take_order(bpy.context, image, "auto")
-    labels = quell("operators.bake.atlas").island_labels(order.layouts, 128, 128)
+    labels, _ = quell("operators.bake.atlas").island_labels(order.layouts, 128, 128)
     np.testing.assert_array_equal(labels > 0, read(image)[..., 3] > 0)
     assert labels.max() == 5  # The head, two ears and two eyes.
 
 
 def test_nothing_bleeds_between_islands_that_touch(scene):
     floor = bpy.context.active_object
-    floor.data.uv_layers[0].uv.foreach_set("vector", [0, 0, 0.5, 0, 0.5, 0.75, 0, 0.75])
     image = add_target(floor)
-    other = floor.copy()
-    other.data = floor.data.copy()
-    other.data.uv_layers[0].uv.foreach_set("vector", [0.5, 0, 1, 0, 1, 0.75, 0.5, 0.75])
-    scene.collection.objects.link(other)
+    bpy.ops.mesh.primitive_plane_add()
+    other = bpy.context.active_object
+    other.data.materials.append(floor.active_material)
+    for plane, left in ((floor, 0), (other, 0.5)):
+        corners = [left, 0, left + 0.5, 0, left + 0.5, 0.75, left, 0.75]
+        plane.data.uv_layers[0].uv.foreach_set("vector", corners)
     results = []
     for brightness in (1, 1000):
         noisy = np.zeros((64, 64, 4), np.float32)
