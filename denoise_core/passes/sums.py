@@ -12,7 +12,7 @@ from ..options import Options
 from .parts import Parts
 
 # A denoised Color below this is black. Dividing by less would only magnify errors.
-_DARKEST = 1e-3
+_DARKEST = 1e-4
 # The most that a light pass may hold, so that it fits a file of half floats.
 _BRIGHTEST = 60_000
 # Lets parts that all came out black share what light the colour has there.
