@@ -88,8 +88,8 @@ def select(frame: Frame, wanted: str | Collection[str]) -> list[str]:
 
 
 def _candidates(frame: Frame) -> list[str]:
-    roles = astuple(frame.roles)
-    return [name for name in frame.passes if name not in roles]
+    """Sorted, so that sums round alike whether the passes come from Blender or from a file."""
+    return sorted(set(frame.passes) - set(astuple(frame.roles)))
 
 
 def _named(frame: Frame, word: str) -> list[str]:
