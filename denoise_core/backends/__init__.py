@@ -29,7 +29,7 @@ def create_backend(name: str, options: Options) -> Backend:
 def choose_backend(options: Options) -> tuple[Backend, dict[str, str]]:
     """The back end that the options ask for, and why each faster one was passed over."""
     *preferred, last = preference(options)
-    passed_over = {}
+    passed_over: dict[str, str] = {}
     for name in preferred:
         try:
             return create_backend(name, options), passed_over

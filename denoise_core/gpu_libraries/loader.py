@@ -64,7 +64,8 @@ def _load_once(folder: Path) -> None:
     # Outside site-packages, this is the one way to show CuPy the headers that fit this NVRTC.
     for header in folder.glob("nvidia/*/include/cuda_fp16.h"):
         os.environ["CUDA_PATH"] = str(header.parents[1])
-    sys.path.append(str(folder))
+    # First, since a CuPy from elsewhere may not fit these libraries.
+    sys.path.insert(0, str(folder))
 
 
 def _open(library: Path) -> None:

@@ -60,7 +60,7 @@ class Engines:
                 if plan := proposals.plan(name):
                     yield name, partial(_execute, self._cudnn, self._device, plan, pointers)
 
-        times = cache.recall("engines", key) or {}
+        times: dict[str, float] = cache.recall("engines", key) or {}
         if not any(map(proposals.plan, sorted(times, key=times.__getitem__))):
             timed = self._timed(bound(proposals.configurations), alone=contenders == 1)
             times |= islice(timed, contenders)

@@ -41,7 +41,7 @@ class Copier:
         self._threads = ThreadPoolExecutor(min(SLOTS, os.cpu_count() or 1), "quell-copy")
 
     def upload(self, array: NDArray[Any]) -> Image:
-        """Returns once the array has been read; the image is ready in the current stream's order."""
+        """Returns once the array is read; the image is ready in the current stream's order."""
         image = self._device.cupy.empty(array.shape, np.float32)
         stream, copy = self._device.stream, self._runtime.memcpyAsync
         address = image.data.ptr

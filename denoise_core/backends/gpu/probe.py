@@ -5,9 +5,7 @@ back end first (`trial`), and its outcome is kept until the driver, a library or
 """
 
 import hashlib
-import json
 import os
-import subprocess
 import sys
 from functools import cache as once
 from importlib import import_module
@@ -19,18 +17,12 @@ from ...errors import QuellError
 from ...gpu_libraries.driver import find_driver
 from ..protocol import Backend, DeviceError, UnusableError
 from . import cache, libraries
+from .child import run_child
 
 TIMEOUT_SECONDS = 180
-OUTCOME_PREFIX = "outcome: "
 
 # By SIGINT, SIGKILL or SIGTERM, which says nothing about the GPU.
 _STOPPED_FROM_OUTSIDE = (-2, -9, -15)
-_CORE = Path(__file__).parents[2]
-# In Blender this package has a name that only Blender can import, so the child goes by its folder.
-_CHILD = (
-    "import json, sys; sys.path[:] = json.load(sys.stdin); "
-    f"from {_CORE.name}.backends.gpu.trial import main; main(sys.argv[1], int(sys.argv[2]))"
-)
 
 
 class Outcome(NamedTuple):
@@ -92,38 +84,30 @@ def _machine(index: int) -> tuple[object, ...]:
     if not libraries.has_cupy():
         raise UnusableError(f"CuPy is not installed. {libraries.INSTALL}")
     folder = os.environ.get(gpu_libraries.VARIABLE)
-    return driver.cuda, driver.gpus[index], libraries.versions(), folder, sys.prefix, _our_code()
+    return driver.cuda, driver.gpus[index], libraries.versions(), folder, sys.prefix, fingerprint()
 
 
 def _run_trial(name: str, index: int) -> Outcome:
     try:
-        child = subprocess.run(
-            [sys.executable, "-P", "-c", _CHILD, name, str(index)],
-            input=json.dumps([str(_CORE.parent), *map(str, sys.path)]),
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=TIMEOUT_SECONDS,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        )
-    except subprocess.TimeoutExpired:
-        return Outcome(False, f"Its trial did not end in {TIMEOUT_SECONDS} seconds.")
+        child = run_child("backends.gpu.trial", name, index, seconds=TIMEOUT_SECONDS)
     except OSError as error:
         return Outcome(False, f"Python cannot be started for its trial: {error}", lasting=False)
-    for line in child.stdout.splitlines():
-        if line.startswith(OUTCOME_PREFIX):
-            return Outcome(*json.loads(line.removeprefix(OUTCOME_PREFIX)))
-    last_words = " ".join((child.stdout + child.stderr).strip().splitlines()[-2:]) or "no message"
+    if child.answers:
+        return Outcome(*child.answers[0])
+    if child.status is None:
+        return Outcome(False, f"Its trial did not end in {TIMEOUT_SECONDS} seconds.")
+    last_words = " ".join(child.other_lines[-2:]) or "no message"
     return Outcome(
         False,
-        f"It crashed in a trial, with status {child.returncode} ({last_words}). "
+        f"It crashed in a trial, with status {child.status} ({last_words}). "
         f"A library may be missing or of another CUDA version. {libraries.INSTALL}",
-        lasting=child.returncode not in _STOPPED_FROM_OUTSIDE,
+        lasting=child.status not in _STOPPED_FROM_OUTSIDE,
     )
 
 
 @once
-def _our_code() -> str:
-    folders = (_CORE / "backends" / name for name in ("gpu", "cudnn", "cuda"))
+def fingerprint() -> str:
+    """Of the code of the GPU back ends."""
+    folders = (Path(__file__).parents[1] / name for name in ("gpu", "cudnn", "cuda"))
     files = sorted(file for folder in folders for file in folder.glob("*.*"))
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()

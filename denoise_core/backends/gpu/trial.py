@@ -1,17 +1,14 @@
 """The child process of the probe: it denoises a small picture on a GPU and on the CPU."""
 
-import json
-
-import numpy as np
-from numpy.typing import NDArray
-
 from ... import gpu_libraries
 from ...network.catalogue import load_variant
 from ...network.graph import Network
-from ..protocol import Backend, Encoding, Transfer, UnusableError
+from ..protocol import Backend, Encoding, Image, Transfer, UnusableError
 from ..reference import Reference
 from . import libraries
-from .probe import OUTCOME_PREFIX, Outcome, create_unchecked
+from .child import answer
+from .probe import Outcome, create_unchecked
+from .sample import decibels, made_up_render
 
 VARIANT = "rt_hdr_alb_nrm_small"
 # A sound back end gives over 60 dB, and one wrong layer under 40.
@@ -20,7 +17,7 @@ _DEVICE_UNAVAILABLE = 46
 
 
 def main(name: str, index: int) -> None:
-    print(f"\n{OUTCOME_PREFIX}{json.dumps(try_out(name, index))}", flush=True)
+    answer(try_out(name, index))
 
 
 def try_out(name: str, index: int) -> Outcome:
@@ -51,20 +48,11 @@ def compare(backend: Backend) -> None:
             )
 
 
-def decibels(picture: NDArray[np.float32], expected: NDArray[np.float32]) -> float:
-    """The PSNR after tone mapping."""
-    difference = picture / (1 + np.abs(picture)) - expected / (1 + np.abs(expected))
-    return float(-10 * np.log10(np.mean(difference**2, dtype=np.float64) + 1e-20))
-
-
-def _denoise(backend: Backend, network: Network) -> NDArray[np.float32]:
-    y, x = np.mgrid[:27, :45, :3][:2] / 9 + np.arange(3)
-    albedo, normal = 0.5 + 0.4 * np.sign(np.sin(3 * x) * np.cos(2 * y)), np.sin(x + y)
-    color = albedo * np.random.default_rng(0).exponential(1, albedo.shape)
+def _denoise(backend: Backend, network: Network) -> Image:
     with backend.working():
-        sources = [backend.upload(image) for image in (color, albedo, normal)]
+        sources = [backend.upload(image) for image in made_up_render(27, 45)]
         encoding = Encoding(Transfer.PU, hdr=True, scale=backend.exposure(sources[0]))
-        result = backend.empty(color.shape)
+        result = backend.empty(sources[0].shape)
         backend.run(network, encoding, sources, result, (0, 0), lambda done: None)
         # The filter does arithmetic on images, for which CuPy needs NVIDIA's headers.
-        return backend.download(result * np.isfinite(result).all())
+        return backend.download(result * backend.is_finite(result))

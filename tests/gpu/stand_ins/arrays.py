@@ -23,6 +23,9 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
     def __array__(self, *arguments, **keywords):
         raise TypeError("Implicit conversion to a NumPy array is not allowed.")
 
+    def __dlpack__(self):
+        return self
+
     def __dlpack_device__(self):
         return 2, self.device.id
 

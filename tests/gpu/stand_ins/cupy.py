@@ -136,13 +136,14 @@ class Gpu:
         self.current = [Stream(self)]
         self.clock = partial(next, itertools.count())
         self.capacity, self.failure = 10**10, None
-        self.allocated = self.peak = self.replays = self.uploaded = self.downloaded = 0
+        self.allocated = self.peak = self.pooled = 0
+        self.replays = self.uploaded = self.downloaded = 0
         self.Stream, self.Memory, self.Module = (partial(c, self) for c in (Stream, Memory, Module))
         major, minor = divmod(architecture, 10)
         self.runtime = SimpleNamespace(
             CUDARuntimeError=CudaError,
             getDeviceProperties=lambda device: dict(name=b"Stand-in", major=major, minor=minor),  # noqa: C408
-            memGetInfo=lambda: (self.capacity - self.allocated, self.capacity),
+            memGetInfo=lambda: (self.capacity - self.allocated - self.pooled, self.capacity),
             memcpyAsync=self._copy,
             memcpyHostToDevice=1,
             memcpyDeviceToHost=2,
@@ -165,10 +166,13 @@ class Gpu:
         return end_event.mark.time - start_event.mark.time
 
     def get_default_memory_pool(self):
-        return SimpleNamespace(free_bytes=lambda: 0, free_all_blocks=lambda: None)
+        return SimpleNamespace(
+            free_bytes=lambda: 0, free_all_blocks=partial(setattr, self, "pooled", 0)
+        )
 
     def empty(self, shape, dtype):
         content = self.guarded(math.prod(shape) * np.dtype(dtype).itemsize)
+        self.pooled += content.size
         return DeviceArray(self, content.view(dtype).reshape(shape))
 
     def asarray(self, a):
