@@ -20,7 +20,8 @@ class QUELL_PT_node(Panel):
         return context.active_node is not None and group.is_quell_node(context.active_node)
 
     def draw(self, context: Any) -> None:
-        layout, node = self.layout, context.active_node
+        layout: Any = self.layout
+        node = context.active_node
         layout.use_property_split, layout.use_property_decorate = True, False
         for menu in settings.MENUS:
             row = layout.row()

@@ -3,13 +3,12 @@
 from contextlib import suppress
 from typing import Any
 
-import bpy
-
 from ...denoise_core.errors import Cancelled
 from .. import session
 from ..background import Job
 from . import steps, upkeep
 from .plan import Entry
+from .window import compositor_areas
 
 _running: tuple[steps.Step, Job] | None = None
 
@@ -61,7 +60,5 @@ def _is_wanted(step: steps.Step, plan: list[Entry]) -> bool:
 
 
 def _show_status(text: str | None) -> None:
-    for window in bpy.context.window_manager.windows:
-        for area in window.screen.areas:
-            if area.ui_type == "CompositorNodeTree":
-                area.header_text_set(text)
+    for _, area in compositor_areas():
+        area.header_text_set(text)

@@ -49,7 +49,7 @@ def stop_render(message: str) -> None:
     class Failing(bpy.types.RenderEngine):
         bl_idname = bl_label = "QUELL_STOP"
 
-        def render(self, depsgraph: Any) -> None:
+        def render(self, depsgraph: Any) -> None:  # type: ignore[override]
             self.report({"ERROR"}, message)
 
     bpy.utils.register_class(Failing)

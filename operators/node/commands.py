@@ -97,7 +97,7 @@ class QUELL_OT_update_nodes(Operator):
 def _start_compositing(scene: Any) -> Any:
     """Give a scene that has no compositor one that denoises its render."""
     if bpy.app.version >= (5, 0):
-        tree = bpy.data.node_groups.new("Compositor Nodes", "CompositorNodeTree")
+        tree: Any = bpy.data.node_groups.new("Compositor Nodes", "CompositorNodeTree")
         tree.interface.new_socket("Image", in_out="OUTPUT", socket_type="NodeSocketColor")
         scene.compositing_node_group, output = tree, tree.nodes.new("NodeGroupOutput")
         layers = tree.nodes.new("CompositorNodeRLayers")

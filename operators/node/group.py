@@ -25,11 +25,11 @@ _TOLERANCE = 0.005  # The GPU compositor works in half floats.
 _SLOT = "Slot"
 
 
-def is_quell_group(tree: bpy.types.NodeTree | None) -> bool:
+def is_quell_group(tree: Any) -> bool:
     return tree is not None and VERSION_KEY in tree
 
 
-def is_quell_node(node: bpy.types.Node) -> bool:
+def is_quell_node(node: Any) -> bool:
     return node.type == "GROUP" and is_quell_group(node.node_tree)
 
 
@@ -37,7 +37,7 @@ def all_groups() -> list[bpy.types.NodeTree]:
     return [tree for tree in bpy.data.node_groups if is_quell_group(tree)]
 
 
-def new_node(tree: bpy.types.NodeTree) -> bpy.types.Node:
+def new_node(tree: Any) -> Any:
     node = tree.nodes.new("CompositorNodeGroup")
     node.node_tree = _new_group()
     node.name = node.label = NAME
@@ -48,7 +48,7 @@ def new_node(tree: bpy.types.NodeTree) -> bpy.types.Node:
     return node
 
 
-def slots_of(group: bpy.types.NodeTree) -> list[bpy.types.Image]:
+def slots_of(group: Any) -> list[bpy.types.Image]:
     return [node.image for node in group.nodes if node.type == "IMAGE" and node.image]
 
 
@@ -56,7 +56,7 @@ def all_slots() -> list[bpy.types.Image]:
     return [slot for group in all_groups() for slot in slots_of(group)]
 
 
-def provide_slots(node: bpy.types.Node, count: int) -> list[bpy.types.Image]:
+def provide_slots(node: Any, count: int) -> list[bpy.types.Image]:
     """That many slots which no other node shows. Changes nothing if the node has them."""
     group = node.node_tree
     if group[VERSION_KEY] > VERSION:
@@ -78,8 +78,8 @@ def blank(slot: Any) -> None:
     slot.generated_color = (0, 0, 0, 0)
 
 
-def _new_group() -> bpy.types.NodeTree:
-    group = bpy.data.node_groups.new(f".{NAME}", "CompositorNodeTree")
+def _new_group() -> Any:
+    group: Any = bpy.data.node_groups.new(f".{NAME}", "CompositorNodeTree")
     group[VERSION_KEY] = VERSION
     group.color_tag = "FILTER"
     group.description = DESCRIPTION
@@ -105,12 +105,17 @@ def _new_group() -> bpy.types.NodeTree:
     # Even at full strength, the mix would let a NaN in the noisy picture through.
     full = _math(group, "GREATER_THAN", strength, 1 - 1e-6)
     result = _add(group, "CompositorNodeSwitch", [full, mix.outputs[2], clean.outputs[0]])
+    # Blender greys out an input that leads nowhere, so those that only Quell reads lead to a
+    # switch that is always off.
+    for name in ("Albedo", "Normal", "HDR", *settings.MENUS):
+        unread = group.nodes[name].outputs[0] if given[name].type == "MENU" else given[name]
+        result = _add(group, "CompositorNodeSwitch", [False, result.outputs[0], unread])
     _add(group, "NodeGroupOutput", [result.outputs[0]])
     _build_slots(group, 1)
     return group
 
 
-def _add_sockets(group: bpy.types.NodeTree) -> None:
+def _add_sockets(group: Any) -> None:
     def add(name: str, kind: str, description: str, **values: Any) -> None:
         socket = group.interface.new_socket(
             name, description=description, socket_type=f"NodeSocket{kind}"
@@ -134,7 +139,7 @@ def _add_sockets(group: bpy.types.NodeTree) -> None:
     add("Strength", "Float", "Below 1, mix the noisy picture back in", **limits)
 
 
-def _list_choices(group: bpy.types.NodeTree, menu: str, socket: bpy.types.NodeSocket) -> None:
+def _list_choices(group: Any, menu: str, socket: Any) -> None:
     """A menu socket takes its entries from the Menu Switch that it feeds."""
     switch = _add(group, "GeometryNodeMenuSwitch", [socket], name=menu)
     switch.enum_items.clear()
@@ -142,7 +147,7 @@ def _list_choices(group: bpy.types.NodeTree, menu: str, socket: bpy.types.NodeSo
         switch.enum_items.new(settings.title(choice)).description = settings.describe(menu, choice)
 
 
-def _build_slots(group: bpy.types.NodeTree, count: int) -> None:
+def _build_slots(group: Any, count: int) -> None:
     for node in [node for node in group.nodes if node.name.startswith(_SLOT)]:
         group.nodes.remove(node)
     signature, tolerance = (group.nodes[name].outputs[0] for name in ("Signature", "Tolerance"))
@@ -160,11 +165,11 @@ def _build_slots(group: bpy.types.NodeTree, count: int) -> None:
     group.links.new(shown, group.nodes["Clean"].inputs["Image"])
 
 
-def _math(group: bpy.types.NodeTree, operation: str, *inputs: Any, **properties: Any) -> Any:
+def _math(group: Any, operation: str, *inputs: Any, **properties: Any) -> Any:
     return _add(group, "ShaderNodeMath", inputs, operation=operation, **properties).outputs[0]
 
 
-def _add(group: bpy.types.NodeTree, kind: str, inputs: Any, **properties: Any) -> Any:
+def _add(group: Any, kind: str, inputs: Any, **properties: Any) -> Any:
     """A node whose first inputs are the given sockets or values, to the right of the others."""
     node = group.nodes.new(kind)
     node.location = (180 * len(group.nodes), 0)

@@ -9,9 +9,9 @@ from typing import Any
 import bpy
 
 from ...denoise_core.errors import QuellError
-from ...denoise_core.files.image import EXR, read_header
+from ...denoise_core.files.formats import EXR
+from ...denoise_core.files.image import read_header
 from ...denoise_core.files.layout import Place, find_passes
-from ...denoise_core.files.passes import window_of
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,23 @@ def file_pass(node: Any, output: str, frame: int) -> FilePass | None:
         return None
     layer = node.layer if node.has_layers else ""
     place = _places(path, modified).get((layer, output))
-    return place and FilePass(image.session_uid, path, modified, place)
+    return FilePass(image.session_uid, path, modified, place) if place else None
+
+
+def is_cropped(node: Any, frame: int) -> bool:
+    """Whether Blender places the node's pixels by an EXR's data window, as it does since 5.0."""
+    if bpy.app.version < (5, 0) or node.image.packed_file:
+        return False
+    path = _path_at(node, frame)
+    if path.suffix.lower() != ".exr" or not path.is_file():
+        return False
+    return any(spec.roi != spec.roi_full for spec in read_header(path).specs)
 
 
 def _is_converted(node: Any) -> bool:
     space = node.image.colorspace_settings
-    working = bpy.data.colorspace.working_space if bpy.app.version >= (5, 0) else "Linear Rec.709"
+    data: Any = bpy.data
+    working = data.colorspace.working_space if bpy.app.version >= (5, 0) else "Linear Rec.709"
     return (
         not (space.is_data or space.name == working)
         or node.image.alpha_mode == "STRAIGHT"
@@ -73,9 +84,7 @@ def _places(path: Path, modified: int) -> dict[tuple[str, str], Place]:
     places = {}
     for (layer, view), passes in find_passes(header).items():
         for name, place in passes.items():
-            spec = header.specs[place.part]
-            whole = window_of(spec) == (spec.full_x, spec.full_y, spec.full_width, spec.full_height)
-            if whole and not view and place.letters in {"rgb", "rgba", "xyz"}:
+            if not view and place.letters in {"rgb", "rgba", "xyz"}:
                 prefix, _, output = f"{layer}.{name}".lstrip(".").rpartition(".")
                 places[prefix, "Image" if place.main else output] = place
     return places

@@ -89,7 +89,9 @@ def prepare(
         for path in {source.path for source in files}:
             image = read_image(path)
             for source in (each for each in files if each.path == path):
-                known[source] = Picture(pass_of(image, source.place).copy())
+                known[source] = Picture(
+                    pass_of(image, source.place).copy(), image.header.specs[source.place.part]
+                )
         return known
 
     return load

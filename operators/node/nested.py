@@ -128,12 +128,12 @@ def _socket(sockets: Any, identifier: str) -> Any:
 def _save_to(tree: Any, output: Any, folder: Path) -> None:
     node = tree.nodes.new("CompositorNodeOutputFile")
     if bpy.app.version >= (5, 0):
-        # Only a multilayer file keeps the picture's data window.
-        node.directory, node.format.media_type = str(folder), "MULTI_LAYER_IMAGE"
+        node.directory, node.format.media_type = str(folder), "IMAGE"
         node.file_output_items.new("RGBA", "Image")
     else:
-        node.base_path, node.format.file_format = str(folder), "OPEN_EXR"
-        node.format.color_mode = "RGBA"
+        node.base_path = str(folder)
+    node.format.file_format = "OPEN_EXR"
+    node.format.color_mode = "RGBA"
     node.save_as_render = False
     node.format.color_depth, node.format.exr_codec = "32", "NONE"
     node.format.views_format, node.format.color_management = "INDIVIDUAL", "FOLLOW_SCENE"

@@ -121,7 +121,7 @@ def _task(entry: Entry, tracer: Tracer, use: Use, scene: Any, view: str) -> Task
         normal = None
     before = sum(is_quell_node(each.node) for each in tracer.upstream([use])) - 1
     task = Task(color, Guidance(albedo, normal, _options(tracer, use, scene), view, before))
-    if any(bpy.data.scenes[each.scene].render.engine != "CYCLES" for each in task.passes):
+    if any(_scene_of(each).render.engine != "CYCLES" for each in task.passes):
         entry.warnings.append(
             "Quell denoises renders from Cycles only, so this one stays as it is."
         )
@@ -145,8 +145,12 @@ def _options(tracer: Tracer, use: Use, scene: Any) -> Options:
     return session.options(hdr=bool(value("HDR")), prefilter=prefilter, quality=quality)
 
 
+def _scene_of(source: RenderPass) -> Any:
+    return bpy.data.scenes[source.scene]
+
+
 def _is_denoised(source: RenderPass) -> bool:
-    scene = bpy.data.scenes[source.scene]
+    scene = _scene_of(source)
     layer = scene.view_layers.get(source.layer)
     by_cycles = scene.cycles.use_denoising and layer and layer.cycles.use_denoising
     return source.output == "Image" and bool(by_cycles or scene.quell.enabled)

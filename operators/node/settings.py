@@ -1,6 +1,6 @@
 """The node's menus, which are menu sockets in Blender 5 and whole numbers before it."""
 
-import bpy
+from typing import Any
 
 from ...denoise_core.options import OPTIONS
 
@@ -31,6 +31,6 @@ def choice_of(menu: str, value: str | float) -> str:
     return MENUS[menu][max(0, min(int(value), len(MENUS[menu]) - 1))]
 
 
-def choose(node: bpy.types.Node, menu: str, choice: str) -> None:
+def choose(node: Any, menu: str, choice: str) -> None:
     socket = node.inputs[menu]
     socket.default_value = title(choice) if socket.type == "MENU" else MENUS[menu].index(choice)

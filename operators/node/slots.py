@@ -109,7 +109,7 @@ def read(path: Path) -> Picture:
     image = read_image(path)
     (passes,) = find_passes(image.header).values()
     (place,) = passes.values()
-    return Picture(pass_of(image, place), image.header.specs[place.part])
+    return Picture(pass_of(image, place))
 
 
 def _clear(path: Path) -> None:

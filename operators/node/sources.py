@@ -9,7 +9,7 @@ import bpy
 
 from ...denoise_core.errors import QuellError
 from . import editions
-from .image_files import FilePass, file_pass
+from .image_files import FilePass, file_pass, is_cropped
 from .tracing import End, Tracer, Use, is_linked
 
 # These place a picture without resampling it, and its place would be lost on the way to a slot.
@@ -65,8 +65,21 @@ def _render_pass(output: Any, view: str) -> RenderPass | None:
     node = output.node
     if node.scene is None:
         return None
+    if _has_freestyle(node, output.identifier):
+        raise QuellError(
+            "Freestyle draws into its input too late for Quell. Turn on As Render Pass in the "
+            "view layer's Freestyle settings, and add the lines after denoising."
+        )
     layer = node.scene.name, node.layer
     return RenderPass(*layer, view, output.identifier, editions.of_layer(*layer))
+
+
+def _has_freestyle(node: Any, output: str) -> bool:
+    layer = node.scene.view_layers.get(node.layer)
+    if not (layer and layer.use_freestyle and node.scene.render.use_freestyle):
+        return False
+    apart = layer.freestyle_settings.as_render_pass
+    return output in ({"Freestyle"} if apart else {"Image", "Alpha"})
 
 
 def passes_in(source: Source | None) -> tuple[RenderPass, ...]:
@@ -77,7 +90,7 @@ def _computed(tracer: Tracer, end: End, scene: Any, view: str) -> Computed:
     state: list[object] = [editions.of_frame()]
     ends = [end]
     for use in tracer.upstream([end.use]):
-        _check_computable(use)
+        _check_computable(use, scene.frame_current)
         inputs = tracer.inputs_of(use)
         ends += inputs
         state += [use.names, use.node.mute, *_settings(use.node), *map(_link_or_value, inputs)]
@@ -96,17 +109,26 @@ def has_pixels(source: RenderPass) -> bool:
     return not source.is_absent and bool(source.edition or (layer and layer.use))
 
 
-def _check_computable(use: Use) -> None:
+def _check_computable(use: Use, frame: int) -> None:
     node = use.node
-    if node.type in _MOVERS and not node.mute:
+    if node.mute:
+        return
+    if node.type in _MOVERS:
         raise QuellError(f"Its input is moved by '{node.name}'. Denoise before moving the picture.")
-    if node.type == "CRYPTOMATTE_V2" and node.source == "RENDER" and not node.mute:
+    if node.type == "CRYPTOMATTE_V2" and node.source == "RENDER":
         raise QuellError(
             f"Its input depends on the render's Cryptomatte in '{node.name}'. "
             "Denoise before masking, or link the matte to Strength."
         )
-    if node.type == "IMAGE" and node.image and node.image.is_dirty and not bpy.app.background:
+    if node.type != "IMAGE" or not node.image:
+        return
+    if node.image.is_dirty and not bpy.app.background:
         raise QuellError(f"The image '{node.image.name}' has unsaved changes. Save or pack it.")
+    if is_cropped(node, frame):
+        raise QuellError(
+            f"The image '{node.image.name}' is cropped or has overscan. "
+            "Link it directly, in the working colour space."
+        )
 
 
 def _is_animated(image: Any) -> bool:
@@ -123,7 +145,8 @@ def _settings(struct: Any, depth: int = 4) -> Iterator[object]:
     """The values of a node's own properties, down to the points of its curves."""
     shared = bpy.types.Node.bl_rna.properties
     for name, about in struct.bl_rna.properties.items():
-        if name in shared:
+        # Blender warns when asked for the layer or the view of an image that has none.
+        if name in shared or not getattr(struct, f"has_{name}s", True):
             continue
         value = getattr(struct, name)
         if about.type not in {"POINTER", "COLLECTION"} or isinstance(value, bpy.types.ID | None):

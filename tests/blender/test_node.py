@@ -216,7 +216,7 @@ def test_render_region(scene, composite, node, render, tmp_path, crop):
 
 
 def test_another_layer_and_another_scene(scene, composite, node, render, tmp_path):
-    tree, layers, _ = composite
+    tree, _, _ = composite
     other = scene.copy()
     other.cycles.seed = 5
     other.view_layers.new("Second")
@@ -256,7 +256,7 @@ def test_a_failed_denoise_saves_the_passes_aside(scene, node, quell, monkeypatch
 
     file_output(node.id_data, node.outputs[0], tmp_path / "files")
     monkeypatch.setattr(quell("denoise_core.filter.runner").Runner, "run", fail)
-    with pytest.raises(RuntimeError, match="Quell Denoise.*The device is gone") as failure:
+    with pytest.raises(RuntimeError, match=r"Quell Denoise.*The device is gone") as failure:
         bpy.ops.render.render(animation=True)
     (rescue,) = tmp_path.rglob("*.exr")
     assert str(rescue) in str(failure.value)
