@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 
 from ..network.graph import ALIGNMENT, align
@@ -53,6 +53,7 @@ class _Cut:
         return slice(max(start - margin, 0), min(start + self.step + margin, self.size))
 
 
+@lru_cache  # On a GPU, working these out for each frame would take as long as the network.
 def _cuts(size: int, overlap: int) -> list[_Cut]:
     """The even ways to cut a side, starting with none, each into shorter pieces than the last."""
     cuts = [_Cut(size, size, overlap)]
@@ -72,6 +73,8 @@ def plan_tiles(
     height: int, width: int, overlap: int, fits: Callable[[int, int], bool]
 ) -> list[Tile]:
     """The tiling that repeats the least work. The smallest tile must fit."""
+    if fits(height, width):
+        return _grid(_cuts(height, overlap)[0], _cuts(width, overlap)[0])
     pairs = sorted(
         product(_cuts(height, overlap), _cuts(width, overlap)),
         key=lambda pair: pair[0].total * pair[1].total,
