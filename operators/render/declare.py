@@ -32,7 +32,8 @@ class _Recorder:
 def declare_passes(method: Method, engine: Any, scene: Any, view_layer: Any) -> None:
     """Blender asks this both for a new Render Result and for a Render Layers node's sockets."""
     previewing = bpy.app.is_job_running("RENDER_PREVIEW")  # type: ignore[func-returns-value]
-    if previewing and scene.original not in _bpy.data.scenes[:]:
+    # The scenes of a file that is being opened are not in `data` yet either.
+    if (previewing or run.is_rendering()) and not is_in_file(scene):
         return method(engine, scene, view_layer)
     recorder = _Recorder(engine)
     method(recorder, scene, view_layer)
@@ -51,6 +52,11 @@ def declare_passes(method: Method, engine: Any, scene: Any, view_layer: Any) -> 
     for name, (channels, kind) in passes.items():
         engine.register_pass(scene, view_layer, name, len(channels), channels, kind)
     return None
+
+
+def is_in_file(scene: Any) -> bool:
+    """Previews and Freestyle's strokes are rendered in scenes that Blender makes for itself."""
+    return scene.original in _bpy.data.scenes[:]
 
 
 def refresh_sockets() -> None:

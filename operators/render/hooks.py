@@ -1,11 +1,11 @@
-"""Where Quell steps into a Cycles render. Previews and bakes pass straight through."""
+"""Where Quell steps into a Cycles render. Previews, bakes and strokes pass straight through."""
 
 from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..engine import Method, wrapped
-from .declare import declare_passes, refresh_sockets
+from .declare import declare_passes, is_in_file, refresh_sockets
 
 if TYPE_CHECKING:
     from .snapshot import Snapshot
@@ -16,12 +16,12 @@ replays: "dict[int, Snapshot]" = {}
 _undo = ExitStack()
 
 
-def _is_final(engine: Any) -> bool:
-    return not engine.is_preview and engine.get_result() is not None
+def _is_final(engine: Any, scene: Any) -> bool:
+    return not engine.is_preview and engine.get_result() is not None and is_in_file(scene)
 
 
 def _update(method: Method, engine: Any, data: Any, depsgraph: Any) -> None:
-    if _is_final(engine):
+    if _is_final(engine, depsgraph.scene):
         from .frame import FrameInProgress
 
         if getattr(engine, "quell", None) is None:

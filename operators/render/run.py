@@ -1,13 +1,10 @@
 """What lasts from the start of a render, still or animation, to its end."""
 
 import threading
-from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import bpy
 from bpy.app.handlers import persistent
-
-from ..overrides import overridden
 
 if TYPE_CHECKING:
     from .shot import Shot
@@ -15,7 +12,6 @@ if TYPE_CHECKING:
 
 class Run:
     def __init__(self) -> None:
-        self.undo = ExitStack()
         self.thread: int | None = None
         """The thread that is rendering a frame; None between frames."""
         self.shots: dict[str, Shot] = {}
@@ -67,7 +63,8 @@ def _begin(scene: Any, *_: Any) -> None:
     if scene.render.engine == "CYCLES" and scene.quell.enabled and scene.quell.temporal:
         # Without it Blender frees the depsgraph after the first of the frames that a shot traces.
         run.borrows_persistence = not scene.render.use_persistent_data
-        run.undo.enter_context(overridden(scene.render, use_persistent_data=True))
+        if run.borrows_persistence:
+            scene.render.use_persistent_data = True
 
 
 @persistent  # type: ignore[untyped-decorator]
@@ -75,6 +72,9 @@ def _begin_frame(scene: Any, *_: Any) -> None:
     if run := of(scene):
         run.thread = threading.get_ident()
         last_frames[scene.session_uid] = scene.frame_current
+        # The render has its own copy by now, and the artist may save the file while it runs.
+        if run.borrows_persistence and scene.render.use_persistent_data:
+            scene.render.use_persistent_data = False
 
 
 @persistent  # type: ignore[untyped-decorator]
@@ -88,7 +88,8 @@ def _end(scene: Any, *_: Any) -> None:
     if run := _runs.pop(scene.session_uid, None):
         for shot in run.shots.values():
             shot.close()
-        run.undo.close()
+        if run.borrows_persistence:
+            scene.render.use_persistent_data = False  # Assigning it frees what Cycles has kept.
 
 
 HANDLERS = {

@@ -93,12 +93,17 @@ def _save(scene: Any, folder: Path) -> dict[str, Path]:
 @contextmanager
 def _multilayer_output(settings: Any) -> Iterator[None]:
     """Each setting limits what those after it can be, so they are put back from the last."""
-    kind = {"media_type": "MULTI_LAYER_IMAGE"} if bpy.app.version >= (5, 0) else {}
+    # In parts, Blender 5 cannot write a result of which a script has rendered one layer again.
+    kind = {"use_exr_interleave": True, "media_type": "MULTI_LAYER_IMAGE"}
     own_space = ["name"] if settings.color_management == "OVERRIDE" else []
     with (
         preserved(settings.linear_colorspace_settings, *own_space),
         preserved(settings, "color_mode", "color_depth"),
-        overridden(settings, **kind, file_format="OPEN_EXR_MULTILAYER"),
+        overridden(
+            settings,
+            **(kind if bpy.app.version >= (5, 0) else {}),
+            file_format="OPEN_EXR_MULTILAYER",
+        ),
         overridden(settings, exr_codec="NONE", views_format="INDIVIDUAL", use_preview=False),
         overridden(settings, color_depth="32", color_management="FOLLOW_SCENE"),
     ):

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +12,10 @@ from ..engine import collect_tiles
 from .declare import NOISY
 from .result import result_of
 
+Settings = dict[str, bool | str]
+
 # What Cycles' denoiser is set to where it has to run, so that it fills the noisy passes.
-CHEAPEST = {"denoising_quality": "FAST", "denoising_input_passes": "RGB"}
+CHEAPEST: Settings = {"denoising_quality": "FAST", "denoising_input_passes": "RGB"}
 
 
 class Canvas:
@@ -73,31 +75,32 @@ class Tracer:
     @contextmanager
     def _evaluated_settings(self, own_denoiser: bool, animated_seed: bool) -> Iterator[None]:
         """Only the render's own copy of the scene is changed, so the artist's stays as it is."""
-        scene, view_layer = self.depsgraph.scene_eval, self.depsgraph.view_layer_eval
-        values: dict[str, Any] = {}
-        with ExitStack() as undo:
-            if scene.quell.enabled:
-                values = {"use_denoising": own_denoiser, **CHEAPEST}
-                _set_quietly(view_layer.cycles, "use_denoising", own_denoiser, undo)
-            if animated_seed:
-                values["use_animated_seed"] = True
-            for name, value in values.items():
-                _set_quietly(scene.cycles, name, value, undo)
-            if not keeps_depsgraph(self.engine):
-                undo.pop_all()
+        for_scene: Settings = {"use_animated_seed": True} if animated_seed else {}
+        for_layer: Settings = {}
+        if self.depsgraph.scene_eval.quell.enabled:
+            for_layer = {"use_denoising": own_denoiser}
+            for_scene |= for_layer | CHEAPEST
+        before = self._exchange(for_scene, for_layer)
+        try:
             yield
+        finally:
+            if keeps_depsgraph(self.engine):
+                self._exchange(*before)
+
+    def _exchange(self, for_scene: Settings, for_layer: Settings) -> tuple[Settings, Settings]:
+        """Nothing may be held on to: Blender copies the scene anew at a camera marker."""
+        scene, view_layer = self.depsgraph.scene_eval, self.depsgraph.view_layer_eval
+        return _set_quietly(scene.cycles, for_scene), _set_quietly(view_layer.cycles, for_layer)
 
 
-def _set_quietly(group: Any, name: str, value: bool | str, undo: ExitStack) -> None:
-    """Plain assignment would run Cycles' update callbacks, which edit the original scene."""
+def _set_quietly(group: Any, values: Settings) -> Settings:
+    """Gives the old values. Plain assignment would run callbacks that edit the original scene."""
+    before = {name: getattr(group, name) for name in values}
     stored = group.bl_system_properties_get(do_create=True) if bpy.app.version >= (5, 0) else group
-
-    def store(value: bool | str) -> None:
-        items = group.bl_rna.properties[name]
-        stored[name] = items.enum_items[value].value if isinstance(value, str) else value
-
-    undo.callback(store, getattr(group, name))
-    store(value)
+    for name, value in values.items():
+        menu = group.bl_rna.properties[name]
+        stored[name] = menu.enum_items[value].value if isinstance(value, str) else value
+    return before
 
 
 def keeps_depsgraph(engine: Any) -> bool:

@@ -1,5 +1,7 @@
 """`bpy.ops.quell.denoise_render()`."""
 
+import re
+
 import bpy
 import numpy as np
 import pytest
@@ -118,6 +120,36 @@ def test_a_render_from_before_quell_was_enabled_has_no_guides(scene, quell, tmp_
     assert "no albedo and normal" in "".join(capfd.readouterr())
     assert not np.array_equal(first, plain["Combined"])
     np.testing.assert_array_equal(press(scene, tmp_path)["Combined"], first)
+
+
+def test_it_reports_the_back_end_and_the_time(scene, capfd):
+    bpy.ops.render.render()
+    bpy.ops.quell.denoise_render()
+    assert re.search(r"Denoised with \w+ in \d+\.\d\d s", "".join(capfd.readouterr()))
+
+
+def test_it_denoises_the_slot_that_is_showing_and_no_other(scene, tmp_path):
+    first = renders.render(scene, tmp_path)[LAYER]
+    slots = bpy.data.images["Render Result"].render_slots
+    slots.active_index, scene.cycles.seed = 1, 5
+    second = renders.render(scene, tmp_path)[LAYER]
+    slots.active_index = 0
+    np.testing.assert_array_equal(
+        press(scene, tmp_path)["Combined"], renders.denoised(first, scene)
+    )
+    slots.active_index = 1
+    renders.assert_same(renders.result(scene, tmp_path)[LAYER], second)
+
+
+def test_it_keeps_the_other_layer_after_one_was_rendered_again(scene, tmp_path):
+    renders.add_second_layer(scene)
+    plain = renders.render(scene, tmp_path)
+    scene.quell.enabled = True
+    bpy.ops.render.render(layer="ViewLayer")
+    bpy.ops.quell.denoise_render()
+    ours = renders.result(scene, tmp_path)
+    for key, passes in plain.items():
+        np.testing.assert_array_equal(ours[key]["Combined"], renders.denoised(passes, scene))
 
 
 def test_without_a_render_it_says_so(scene):

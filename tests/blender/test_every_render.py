@@ -1,9 +1,7 @@
 """`scene.quell.enabled`."""
 
 import gc
-import re
 import tracemalloc
-from pathlib import Path
 
 import bpy
 import numpy as np
@@ -77,7 +75,6 @@ def test_the_shadow_catcher_pass_is_denoised_as_cycles_would(scene, tmp_path):
 def test_grease_pencil_is_drawn_once_and_not_denoised(scene, tmp_path, tiled):
     if tiled:
         renders.use_tiles(scene)
-    scene.view_layers[0].use_pass_z = True
     bare = renders.render(scene, tmp_path)[LAYER]["Combined"]
     renders.add_pencil_stroke(scene)
     automatic = renders.render(scene, tmp_path)[LAYER]["Combined"]
@@ -117,13 +114,16 @@ def test_only_a_whole_panorama_wraps(scene, tmp_path, turn, wrap):
     np.testing.assert_array_equal(ours["Combined"], expected)
 
 
-def test_light_groups_add_up(scene, tmp_path):
+def test_the_compositor_gets_clean_light_groups(scene, tmp_path):
     renders.use_light_passes(scene)
-    scene.quell.passes = "all"
+    scene.quell.passes = "Key"
+    tree, layers, _ = scenes.compositor(scene)
+    scenes.file_output(tree, layers.outputs["Combined_key"], tmp_path / "key")
     ours = renders.render(scene, tmp_path)[LAYER]
+    (written,) = (tmp_path / "key").iterdir()
+    np.testing.assert_array_equal(scenes.pixels(written)[..., :3], ours["Combined_key"])
     assert not np.array_equal(ours["Combined_key"], ours["Noisy Combined_key"])
-    total = ours["Combined_key"] + ours["Combined_sky"]
-    np.testing.assert_allclose(total, ours["Combined"][..., :3], atol=1e-4)
+    assert "Noisy Combined_sky" not in ours
 
 
 def test_a_bake_is_left_alone(scene):
@@ -145,37 +145,11 @@ def test_a_bake_is_left_alone(scene):
 
 
 @pytest.mark.parametrize("temporal", [0, 1])
-@pytest.mark.parametrize("failure", ["no such pass", "fault"])
-def test_a_frame_that_fails_is_rescued_and_not_written(
-    scene, quell, tmp_path, monkeypatch, failure, temporal
-):
-    renders.add_second_layer(scene)
-    renders.animate(scene, 2)
-    scene.cycles.use_animated_seed, scene.quell.enabled = True, False
-    plain = renders.render(scene, tmp_path)
-    scene.quell.enabled, scene.quell.temporal = True, temporal
-    tree, layers, _ = scenes.compositor(scene)
-    scenes.file_output(tree, layers.outputs["Image"], tmp_path / "out")
-    if failure == "fault":
-        monkeypatch.setattr(quell("denoise_core.filter.runner").Runner, "run", lambda *_: 1 / 0)
-    else:
-        scene.quell.passes = "Nonsense"
-
-    with pytest.raises(RuntimeError, match="Quell could not denoise frame 1") as caught:
-        bpy.ops.render.render(animation=True)
-    rescued = Path(re.search(r"saved in (.*\.exr)", str(caught.value))[1])
-    assert set(tmp_path.rglob("*.exr")) == {tmp_path / "result.exr", rescued}
-    for key, passes in plain.items():
-        renders.assert_same(read_passes(rescued)[key], passes)
-    assert not scene.render.use_persistent_data
-
-
-@pytest.mark.parametrize("temporal", [0, 1])
 def test_a_hundred_frames_do_not_grow_memory(scene, tmp_path, temporal):
     scene.render.resolution_x = scene.render.resolution_y = 16
     scene.cycles.samples, scene.quell.temporal = 1, temporal
-    renders.animate(scene, 100)
-    scene.render.use_persistent_data, used = True, {}
+    bpy.data.objects["Cube"].driver_add("rotation_euler", 2).driver.expression = "frame / 9"
+    scene.frame_end, used = 100, {}
 
     def measure(scene, *_):
         if scene.frame_current in (20, 100):
@@ -184,11 +158,10 @@ def test_a_hundred_frames_do_not_grow_memory(scene, tmp_path, temporal):
         if scene.frame_current == 5:
             tracemalloc.start()
 
-    bpy.app.handlers.render_post.append(measure)
     try:
-        bpy.ops.render.render(animation=True)
+        with renders.handling("render_post", measure):
+            bpy.ops.render.render(animation=True)
     finally:
         tracemalloc.stop()
-        bpy.app.handlers.render_post.remove(measure)
     one_pass = 16 * 16 * 4 * 4
     assert used[100] - used[20] < 80 * one_pass / 4

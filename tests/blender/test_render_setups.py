@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from support import renders
 
+from denoise_core.passes.names import meaning
+
 
 @pytest.mark.parametrize("setup", renders.SETUPS)
 def test_button_and_automatic_render_give_the_cores_pixels(scene, tmp_path, setup):
@@ -26,3 +28,64 @@ def test_button_and_automatic_render_give_the_cores_pixels(scene, tmp_path, setu
             np.testing.assert_array_equal(ours["Combined"][window], expected)
             np.testing.assert_array_equal(ours["Noisy Image"], passes[color])
             renders.assert_same(ours, passes, passes.keys() - {"Combined"})
+
+
+def test_light_passes_come_out_clean_and_add_up_in_every_layer_and_view(scene, tmp_path):
+    renders.use_light_passes(scene)
+    for change in (renders.add_second_layer, renders.use_stereo, renders.use_tiles):
+        change(scene)
+    scene.quell.passes = "all"
+    plain = renders.render(scene, tmp_path)
+    bpy.ops.quell.denoise_render()
+    pressed = renders.result(scene, tmp_path)
+    scene.quell.enabled = True
+    automatic = renders.render(scene, tmp_path)
+
+    for key, passes in automatic.items():
+        renders.assert_same(pressed[key], passes)
+    for view in "LR":
+        noisy, ours = plain["ViewLayer", view], automatic["ViewLayer", view]
+        renders.assert_same(ours, noisy, ["Depth", "Denoising Albedo", "Denoising Normal"])
+        for name in "Combined_key", "Combined_sky":
+            assert not np.array_equal(ours[name], noisy[name])
+            np.testing.assert_array_equal(ours[f"Noisy {name}"], noisy[name])
+        by = {meaning(name): image[..., :3] for name, image in ours.items()}
+        lobes = [
+            (by[f"{lobe}direct"] + by[f"{lobe}indirect"]) * by[f"{lobe}color"]
+            for lobe in ("diffuse", "glossy")
+        ]
+        for parts in (
+            [*lobes, by["emission"], by["environment"]],
+            [by["combinedkey"], by["combinedsky"]],
+        ):
+            np.testing.assert_allclose(sum(parts), by["combined"], atol=1e-4)
+
+
+def test_freestyle_strokes_and_burnt_in_text_are_drawn_once_and_not_denoised(scene, tmp_path):
+    render = scene.render
+    scene.quell.enabled = True
+    bare = renders.render(scene, tmp_path)[renders.LAYER]["Combined"]
+    render.use_freestyle = render.use_stamp = True
+    render.use_stamp_date = render.use_stamp_render_time = render.use_stamp_memory = False
+    render.stamp_font_size = 8
+    automatic = renders.render(scene, tmp_path)[renders.LAYER]
+    assert np.abs(automatic["Combined"] - bare).max() > 0.1
+
+    scene.quell.enabled = False
+    bpy.ops.render.render()
+    for _ in range(2):
+        bpy.ops.quell.denoise_render()
+        renders.assert_same(renders.result(scene, tmp_path)[renders.LAYER], automatic)
+
+
+@pytest.mark.parametrize("persistent", [False, True])
+def test_a_cut_under_motion_blur_does_not_wake_cycles_denoiser(scene, tmp_path, persistent):
+    """At the cut Blender copies the scene anew, between the two views."""
+    renders.use_stereo(scene)
+    renders.add_cut(scene, 2)
+    scene.render.use_motion_blur, scene.render.use_persistent_data = True, persistent
+    scene.frame_set(2)
+    plain = renders.render(scene, tmp_path)
+    scene.quell.enabled = scene.cycles.use_denoising = True
+    for key, passes in renders.render(scene, tmp_path).items():
+        np.testing.assert_array_equal(passes["Noisy Image"], plain[key]["Combined"])

@@ -45,13 +45,30 @@ def use_motion_blur(scene):
     scene.render.use_motion_blur = True
 
 
+def use_a_cut(scene):
+    renders.add_cut(scene, 3)
+
+
+def use_all_passes(scene):
+    renders.use_light_passes(scene)
+    scene.quell.passes = "all"
+
+
 def use_layers_and_tiles(scene):
     renders.add_second_layer(scene)
     renders.use_tiles(scene)
 
 
 @pytest.mark.parametrize(
-    "setup", [renders.use_cycles_denoiser, use_layers_and_tiles, use_motion_blur]
+    "setup",
+    [
+        renders.use_cycles_denoiser,
+        renders.use_persistent_data,
+        use_layers_and_tiles,
+        use_motion_blur,
+        use_a_cut,
+        use_all_passes,
+    ],
 )
 def test_frames_equal_the_command_lines_on_the_noisy_shot(scene, tmp_path, setup):
     setup(scene)
@@ -66,12 +83,13 @@ def test_frames_equal_the_command_lines_on_the_noisy_shot(scene, tmp_path, setup
         layer.use_pass_vector = True
     noisy = render_into(tmp_path / "noisy", scene, frame_start=0, frame_end=5)
     flags = ["--quality", "fast", "--prefilter", "fast", "--temporal", "1"]
+    flags += ["--passes", scene.quell.passes]
     assert main(["denoise", str(tmp_path / "noisy"), "-o", str(tmp_path / "steady"), *flags]) == 0
     expected = renders.frames_in(tmp_path / "steady")
     assert sorted(ours) == [1, 2, 3, 4]
     for number, passes in ours.items():
         np.testing.assert_array_equal(passes["Noisy Image"], noisy[number]["Combined"])
-        renders.assert_same(passes, expected[number], passes.keys() - {"Noisy Image"})
+        renders.assert_same(passes, expected[number], [n for n in passes if "Noisy" not in n])
         assert not np.array_equal(passes["Combined"], renders.denoised(noisy[number], scene))
 
 
@@ -116,6 +134,48 @@ def test_the_compositor_gets_the_steady_frame_under_its_own_number(scene, tmp_pa
     assert outputs.keys() == {1, 2}
     for number, path in outputs.items():
         np.testing.assert_array_equal(scenes.pixels(path), frames[number]["Combined"])
+
+
+def test_grease_pencil_is_drawn_at_its_own_frame_through_its_own_camera(scene, tmp_path):
+    renders.add_pencil_stroke(scene)
+    bpy.context.object.driver_add("location", 2).driver.expression = "frame / 3"
+    renders.add_cut(scene, 3)
+    scene.cycles.use_animated_seed, scene.quell.strength = True, 0
+    ours = render_into(tmp_path, scene, frame_end=3)
+    scene.quell.enabled = False
+    for number, passes in render_into(tmp_path / "plain", scene).items():
+        np.testing.assert_array_equal(ours[number]["Combined"], passes["Combined"])
+
+
+def test_a_video_holds_the_steady_frames(scene, tmp_path):
+    settings = scene.render.image_settings
+    scene.frame_end, scene.render.dither_intensity = 2, 0
+
+    def render_as(media_type, file_format, name):
+        if bpy.app.version >= (5, 0):
+            settings.media_type = media_type
+        settings.file_format, settings.color_depth = file_format, "8"
+        scene.render.ffmpeg.format, scene.render.ffmpeg.codec = "QUICKTIME", "PNG"
+        render_into(tmp_path / name, scene)
+        return sorted(map(str, (tmp_path / name).iterdir()))
+
+    cv2 = pytest.importorskip("cv2")
+    video = cv2.VideoCapture(*render_as("VIDEO", "FFMPEG", "video"))
+    first, second = render_as("IMAGE", "PNG", "stills")
+    np.testing.assert_array_equal(video.read()[1], cv2.imread(first))
+    np.testing.assert_array_equal(video.read()[1], cv2.imread(second))
+    assert not video.read()[0]
+
+
+def test_the_scene_is_as_it_was_whenever_the_artist_may_save_it(scene, tmp_path):
+    scene.frame_end, seen = 2, []
+
+    def look(*_):
+        seen.append((scene.render.use_persistent_data, scene.cycles.use_animated_seed))
+
+    with renders.handling("render_post", look), renders.handling("render_stats", look):
+        render_into(tmp_path, scene)
+    assert set(seen) == {(False, False)}
 
 
 def test_a_still_stands_alone(scene, tmp_path, traced):

@@ -1,6 +1,6 @@
 """What a Cycles render should look like once Quell has denoised it. Needs `bpy`."""
 
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import bpy
 import numpy as np
@@ -34,6 +34,16 @@ def denoised(passes, scene, color="Combined", **options):
     """The Python interface's picture of noisy passes, with the scene's settings."""
     options = {"quality": scene.quell.quality, "prefilter": scene.quell.prefilter} | options
     return denoise(passes[color], passes["Denoising Albedo"], passes["Denoising Normal"], **options)
+
+
+@contextmanager
+def handling(event, handler):
+    handlers = getattr(bpy.app.handlers, event)
+    handlers.append(handler)
+    try:
+        yield
+    finally:
+        handlers.remove(handler)
 
 
 def assert_same(ours, expected, names=None):
@@ -115,6 +125,7 @@ def traced_window(scene):
 
 
 def add_pencil_stroke(scene):
+    scene.view_layers[0].use_pass_z = True
     bpy.ops.object.grease_pencil_add(type="MONKEY", location=(1.5, -1.5, 1), radius=2)
 
 
@@ -142,6 +153,15 @@ def animate(scene, last_frame):
     cube = bpy.data.objects["Cube"]
     cube.driver_add("location", 1).driver.expression = "frame / 4"
     scene.frame_start, scene.frame_end = 1, last_frame
+
+
+def add_cut(scene, frame):
+    """From this frame on another camera takes over."""
+    other = scene.camera.copy()
+    scene.collection.objects.link(other)
+    other.location.z += 1
+    scene.timeline_markers.new("First", frame=1).camera = scene.camera
+    scene.timeline_markers.new("Second", frame=frame).camera = other
 
 
 def frames_in(folder):
