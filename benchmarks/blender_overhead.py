@@ -4,15 +4,13 @@ import argparse
 import os
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable
 from importlib import import_module
-from pathlib import Path
 from statistics import median
 from typing import Any
 
-ADDON = "bl_ext.user_default.quell"
+from .blender_host import ADDON, installed, seconds
+
 ENABLE = f"""
 import time, addon_utils
 start = time.perf_counter()
@@ -20,12 +18,6 @@ addon_utils.enable({ADDON!r}, default_set=True)
 print(time.perf_counter() - start)
 addon_utils.disable({ADDON!r})
 """
-
-
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def enabling_time() -> float:
@@ -85,11 +77,7 @@ def main() -> None:
     parser.add_argument("--quality", default="high")
     parser.add_argument("--prefilter", default="accurate")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(BLENDER_USER_RESOURCES=folder, QUELL_BACKEND="cpu")
-        repository = Path(folder, "extensions", "user_default")
-        repository.mkdir(parents=True)
-        (repository / "quell").symlink_to(Path(__file__).resolve().parents[1])
+    with installed():
         lines = [*measure(arguments), f"Enabling: {enabling_time() * 1000:.0f} ms"]
     print(*lines, sep="\n")
 

@@ -1,0 +1,27 @@
+"""The checkout as an extension of the `bpy` module, for benchmarks of the add-on."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+ADDON = "bl_ext.user_default.quell"
+
+
+@contextmanager
+def installed() -> Iterator[None]:
+    """Import `bpy` only inside this: Blender looks for its user folder once."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.update(BLENDER_USER_RESOURCES=folder, QUELL_BACKEND="cpu")
+        repository = Path(folder, "extensions", "user_default")
+        repository.mkdir(parents=True)
+        (repository / "quell").symlink_to(Path(__file__).resolve().parents[1])
+        yield
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
