@@ -25,7 +25,8 @@ class Job:
         self._cancelled = False
         self._result: Any = None
         self._error: Exception | None = None
-        self._thread = threading.Thread(target=self._run, args=(work,), name="Quell")
+        # A daemon, so that Blender can quit while a job that cannot be stopped goes on.
+        self._thread = threading.Thread(target=self._run, args=(work,), name="Quell", daemon=True)
         self._thread.start()
 
     @property

@@ -1,9 +1,7 @@
 """What this machine offers: the folder with the GPU libraries, and a verdict on each back end."""
 
 import os
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +9,9 @@ import bpy
 
 from ..denoise_core.errors import QuellError
 from ..denoise_core.gpu_libraries import VARIABLE
+from ..denoise_core.options import Options
 from . import session
+from .background import Job
 
 if TYPE_CHECKING:
     from ..denoise_core.backends import Verdict
@@ -22,7 +22,7 @@ INHERITED_FOLDER = os.environ.get(VARIABLE)
 """The folder that Blender was started with, which outranks the preferences."""
 
 _context: Any = bpy.context
-_verdicts: "Future[list[Verdict]] | None" = None
+_verdicts: Job | None = None
 
 
 def preferences() -> Any:
@@ -55,21 +55,18 @@ def verdicts() -> "list[Verdict] | None":
     global _verdicts
     if _verdicts is None:
         options = session.options()
-        future: Future[list[Verdict]] = Future()
+        job = _verdicts = Job(lambda monitor: _judge(options))
+        redraw_until(lambda: job.done)
+    return _verdicts.result() if _verdicts.done else None
 
-        def judge() -> None:
-            try:
-                from ..denoise_core import backends
 
-                future.set_result(backends.verdicts(options))
-            except Exception as error:
-                future.set_exception(QuellError(f"The devices cannot be checked: {error}"))
+def _judge(options: Options) -> "list[Verdict]":
+    try:
+        from ..denoise_core import backends
 
-        # A daemon, so that Blender can quit meanwhile.
-        threading.Thread(target=judge, name="Quell", daemon=True).start()
-        redraw_until(future.done)
-        _verdicts = future
-    return _verdicts.result() if _verdicts.done() else None
+        return backends.verdicts(options)
+    except Exception as error:
+        raise QuellError(f"The devices cannot be checked: {error}") from error
 
 
 def redraw_until(done: Callable[[], bool]) -> None:

@@ -11,7 +11,6 @@ from bpy.props import BoolProperty, StringProperty
 from bpy.types import Context, Event
 
 from ..denoise_core.errors import QuellError
-from ..denoise_core.monitor import Monitor
 from ..ui.properties import scene_options
 from . import session
 from .background import BackgroundOperator, Work
@@ -19,6 +18,7 @@ from .render.view import view_names
 
 if TYPE_CHECKING:
     from ..denoise_core.batch.jobs import Report
+    from ..denoise_core.monitor import Monitor
 
 _RELATIVE: Any = {"PATH_SUPPORTS_BLEND_RELATIVE"}
 
@@ -77,7 +77,7 @@ class QUELL_OT_denoise_sequence(BackgroundOperator):
             skip_existing=self.skip_existing,
         )
 
-        def work(monitor: Monitor) -> "list[Report]":
+        def work(monitor: "Monitor") -> "list[Report]":
             plan, runner = plan_shots(request, options), session.runner(options)
             try:
                 reports = run_plan(plan, options, monitor.progress, runner=runner)

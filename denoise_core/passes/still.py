@@ -33,11 +33,13 @@ class Draft:
 def denoise_alone(
     runner: Runner, options: Options, frame: Frame, monitor: Monitor
 ) -> dict[str, Image]:
-    if len(select(frame, options.passes)) > 1:
+    color = frame.roles.color
+    noisy = frame.passes[noisy_source(frame, color)]
+    if len(select(frame, options.passes)) > 1 or not noisy.any():
         drafted = draft(runner, options, frame, monitor)
         return drafted.finish(drafted.pictures)
-    options, color = _options_for(frame, options), frame.roles.color
-    noisy, (albedo, normal) = frame.passes[noisy_source(frame, color)], _guides(frame, options)
+    options = _options_for(frame, options)
+    albedo, normal = _guides(frame, options)
     clean = denoise_picture(runner, options, noisy, albedo, normal, monitor, islands=frame.islands)
     return {color: clean}
 
@@ -47,7 +49,10 @@ def draft(runner: Runner, options: Options, frame: Frame, monitor: Monitor) -> D
     parts = take_apart(frame, select(frame, options.passes), monitor)
     pictures = list(parts.pictures.values())
     _, *guides = checked(pictures[0].pixels, *_guides(frame, options))
-    clean = denoise_together(runner, options, pictures, guides, frame.islands, monitor)
+    if any(picture.pixels.any() for picture in pictures):
+        clean = denoise_together(runner, options, pictures, guides, frame.islands, monitor)
+    else:  # The network would fill an empty layer with a faint glow.
+        clean = [picture.pixels.copy() for picture in pictures]
     threads = runner.options.threads or usable_cores()
     return Draft(options, parts, dict(zip(parts.pictures, clean, strict=True)), threads)
 

@@ -87,10 +87,12 @@ def test_grease_pencil_is_drawn_once_and_not_denoised(scene, tmp_path, tiled):
         np.testing.assert_array_equal(renders.result(scene, tmp_path)[LAYER]["Combined"], automatic)
 
 
-def test_an_empty_layer_stays_empty(scene, tmp_path):
-    scene.render.film_transparent = True
+@pytest.mark.parametrize("temporal", [0, 1])
+def test_an_empty_layer_stays_empty(scene, tmp_path, temporal):
+    scene.render.film_transparent, scene.quell.temporal, scene.frame_end = True, temporal, 1
     scene.view_layers.new("Empty").layer_collection.children[0].exclude = True
-    layers = renders.render(scene, tmp_path)
+    bpy.ops.render.render(animation=True)
+    layers = read_passes(tmp_path / "frame_0001.exr")
     assert not layers["Empty", ""]["Combined"].any()
     assert layers[LAYER]["Combined"].any()
 

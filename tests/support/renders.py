@@ -180,6 +180,7 @@ def settings_of(scene):
             each.identifier: str(getattr(group, each.identifier))
             for each in group.bl_rna.properties
             if each.type not in ("POINTER", "COLLECTION")
+            and not getattr(each, "is_deprecated", False)
         }
         for group in groups
     ]
