@@ -6,16 +6,22 @@ from typing import Any, Self
 
 import numpy as np
 
-from .backends.device_arrays import to_host
+from .backends.device_arrays import on_device, to_host
 from .backends.protocol import Image
 from .errors import OptionError, QuellError
+from .filter.arrays import any_array
 from .filter.picture import denoise_picture
 from .filter.runner import Runner
 from .monitor import QUIET, Monitor, Progress
 from .options import OPTIONS, Options
 from .passes.frame import Frame
-from .passes.roles import find_roles
+from .passes.roles import find_role, find_roles
 from .passes.stream import denoise_still
+
+_INSTEAD = {
+    "passes": "Call Denoiser.denoise_passes, with select.",
+    "temporal": "Use quell denoise on the frames' files.",
+}
 
 
 class Denoiser:
@@ -28,7 +34,9 @@ class Denoiser:
         self._options = Options.of(**options)
         for name, value in self._options.in_group("shot").items():
             if value != OPTIONS[name].default:
-                raise OptionError(f"{name} applies to a shot, not to single arrays.")
+                raise OptionError(
+                    f"{name} applies to a shot, not to single arrays. {_INSTEAD[name]}"
+                )
         self._runner = Runner(self._options)
 
     @property
@@ -73,13 +81,19 @@ class Denoiser:
         """
         if not isinstance(passes, Mapping) or not all(isinstance(name, str) for name in passes):
             raise QuellError("The passes must be a dictionary from names to arrays.")
+        if not find_role("color", passes):
+            raise QuellError(
+                f"There is no colour pass among {list(passes)}. Call the whole picture Combined."
+            )
+        options = replace(self._options, passes=select)  # type: ignore[arg-type]
         given = {"albedo": albedo, "normal": normal}
         roles = {role: f"({role})" for role, guide in given.items() if guide is not None}
         arrays = {**passes, **{name: given[role] for role, name in roles.items()}}
-        frame = Frame(
-            {name: to_host(each) for name, each in arrays.items()}, find_roles(arrays, roles)
-        )
-        options = replace(self._options, passes=select)  # type: ignore[arg-type]
+        arrays = {
+            name: to_host(any_array(f"pass {name}", each)) if on_device(each) else each
+            for name, each in arrays.items()
+        }
+        frame = Frame(arrays, find_roles(arrays, roles))
         outcome = denoise_still(self._runner, options, frame, progress or QUIET.progress)
         for warning in outcome.warnings:
             QUIET.warn(warning)

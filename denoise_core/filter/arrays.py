@@ -14,12 +14,20 @@ Array = NDArray[Any]
 MAX_SIDE = 65_536
 
 
-def as_array(name: str, value: Any, channels: tuple[int, ...]) -> Array:
-    """The value with three axes, without a copy, once it is known to be a usable picture."""
+def any_array(name: str, value: Any) -> Array:
+    """The value as an array of numbers, of any shape."""
     try:
         array = as_ndarray(value)
     except (TypeError, ValueError) as error:
         raise QuellError(f"The {name} is not an array of pixels: {error}") from None
+    if array.dtype.kind in "OSU":
+        raise QuellError(f"The {name} is a {type(value).__name__}, not an array of pixels.")
+    return array
+
+
+def as_array(name: str, value: Any, channels: tuple[int, ...]) -> Array:
+    """The value with three axes, without a copy, once it is known to be a usable picture."""
+    array = any_array(name, value)
     if array.dtype.kind != "f":
         raise QuellError(
             f"The {name} holds {array.dtype} values. Give floats, with 1 standing for white."

@@ -12,6 +12,7 @@ from ..errors import QuellError
 from ..monitor import Monitor
 from ..network.graph import align
 from ..options import Options
+from .arrays import any_array
 from .guided import Picture, denoise_guided, made_finite
 from .regions import Indices, label_parts, nearest
 from .runner import Runner
@@ -55,7 +56,7 @@ def denoise_islands(
 
 
 def _labels(given: Any, size: tuple[int, ...]) -> Indices:
-    labels = np.asarray(to_host(given))
+    labels = to_host(any_array("map of islands", given))
     if labels.dtype.kind not in "biu" or labels.shape not in (size, (*size, 1)):
         raise QuellError(
             f"The islands hold {labels.dtype} values in the shape {labels.shape}. "

@@ -102,7 +102,9 @@ def _named(frame: Frame, word: str) -> list[str]:
     if found == [frame.roles.color] or (not found and meaning(word) == "combined"):
         return []
     if not found and not _matching(word, frame.elsewhere):
-        there = ", ".join(dict.fromkeys([*frame.passes, *frame.elsewhere]))
+        # Names in brackets are Quell's own, for guides that came beside the passes.
+        names = dict.fromkeys([*frame.passes, *frame.elsewhere])
+        there = ", ".join(name for name in names if not name.startswith("("))
         raise QuellError(f"There is no pass {word!r}. There are: {there}.")
     if len(found) > 1:
         raise QuellError(

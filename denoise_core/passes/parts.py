@@ -52,7 +52,9 @@ def take_apart(frame: Frame, selected: Sequence[str], monitor: Monitor) -> Parts
 
     parts.pictures[color] = Picture(color, parts.passes[color])
     for name in selected[1:]:
-        if light[name].any():
+        if _is_signed(light[name]):
+            monitor.warn(f"{name} was left as it is: the network would lose its negative values.")
+        elif light[name].any():
             kind = Kind.PART if name in groups or name in lights else _kind(name)
             parts.pictures[name] = Picture(name, light[name], kind)
 
@@ -104,6 +106,11 @@ def _read(frame: Frame, needed: Sequence[str], monitor: Monitor) -> tuple[dict[s
     return passes, bad
 
 
+def _is_signed(image: Image) -> bool:
+    """A lamp may have a negative power. What a change of colour space leaves does not count."""
+    return bool(image.min() < 0 and -np.minimum(image, 0).sum() > _TOLERANCE * np.abs(image).sum())
+
+
 def _kind(name: str) -> Kind:
     if names.is_color(name):
         return Kind.COVERAGE
@@ -112,9 +119,10 @@ def _kind(name: str) -> Kind:
 
 def _mismatch(whole: Image, parts: Sequence[Image], bad: Mask) -> Image:
     """The share of each value that the parts lack (above 0) or add, beyond the tolerance."""
-    total = sum(parts, np.zeros_like(whole))
-    size = np.abs(whole)
-    share: Image = (whole - total) / (size + np.abs(total) + 1e-3 * size.mean() + 1e-12)
+    # The network takes negative values for black.
+    whole = np.maximum(whole, 0)
+    total = sum((np.maximum(part, 0) for part in parts), np.zeros_like(whole))
+    share: Image = (whole - total) / (whole + total + 1e-3 * whole.mean() + 1e-12)
     return (share - share.clip(-_TOLERANCE, _TOLERANCE)) * ~bad
 
 

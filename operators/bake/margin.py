@@ -1,4 +1,4 @@
-"""The margin that a bake draws around its islands, so that it can be drawn again from clean texels."""
+"""The margin that a bake draws around its islands, to be drawn again from clean texels."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -58,7 +58,7 @@ def margin_sources(labels: Indices, reach: int, layouts: Sequence[Layout]) -> In
 
 
 def _seams(layout: Layout) -> Any:
-    """The UVs of each seam, from both sides: near and far x start, end and apex x count x (u, v)."""
+    """Each seam from both its sides: near and far x start, end and apex x count x (u, v)."""
     edges = np.concatenate([np.roll(layout.triangles, turn, axis=1) for turn in range(3)])
     backwards = layout.vertices[edges[:, 0]] > layout.vertices[edges[:, 1]]
     edges[backwards] = edges[backwards][:, [1, 0, 2]]

@@ -80,7 +80,8 @@ def test_the_margin_is_drawn_again_as_blender_drew_it(scene, margin_type):
     clean = read(image)
     assert clean.max() < 2
     # At the corners of an island either face will do.
-    assert np.mean(np.abs(clean - bakes[1])[margin].max(axis=1) < 0.2) > 0.9
+    beside = margin & (inside.any(axis=0) | inside.any(axis=1, keepdims=True))
+    assert np.abs(clean - bakes[1])[beside].max() < 0.2
     np.testing.assert_array_equal(clean[~baked], noisy[~baked])
 
 
