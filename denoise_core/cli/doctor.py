@@ -42,16 +42,18 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _report(options: Options, say: Callable[[str], None]) -> bool:
     from ..backends import ON_GPU, preference
-    from ..gpu_report.report import report
+    from ..gpu_report.check import Mark
+    from ..gpu_report.report import FAULTS, report
 
     started = time.monotonic()
     usable = _say_verdicts(options, say)
     backends = [name for name in ON_GPU if name in usable and name in preference(options)]
     if not backends:
         say("\nThere is no GPU back end to test.")
-    passed = bool(backends) and report(backends, options.device, say, started)
-    _say_choice(options, usable, say)
-    return passed
+        return False
+    marks = report(backends, options.device, say, started)
+    _say_choice(options, usable - {name for name in marks if Mark.WRONG in marks[name]}, say)
+    return all(map(FAULTS.isdisjoint, marks.values()))
 
 
 def _say_verdicts(options: Options, say: Callable[[str], None]) -> set[str]:

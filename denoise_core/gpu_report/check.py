@@ -1,5 +1,6 @@
 """What a check is, and the child process that runs a list of them."""
 
+import faulthandler
 import traceback
 from collections.abc import Callable
 from enum import StrEnum
@@ -15,7 +16,8 @@ LEAST_DECIBELS = 55
 
 class Mark(StrEnum):
     OK = "ok"
-    FAILED = "FAILED"
+    WRONG = "WRONG"  # a picture
+    FAILED = "FAILED"  # anything else
     SLOW = "slow"
     UNJUDGED = "-"
 
@@ -31,20 +33,17 @@ Checks = dict[str, Callable[[], Finding]]
 """By their titles."""
 
 
-def judged(passed: bool, text: str) -> Finding:
-    return Finding(Mark.OK if passed else Mark.FAILED, text)
-
-
 def agreement(*pairs: tuple[Image, Image]) -> Finding:
     """Of each of the GPU's pictures with the CPU's."""
     qualities = [decibels(*pair) for pair in pairs]
     listed = ", ".join(f"{quality:.1f}" for quality in qualities)
     passed = all(quality >= LEAST_DECIBELS for quality in qualities)
-    return judged(passed, f"{listed} dB; target {LEAST_DECIBELS}")
+    return Finding(Mark.OK if passed else Mark.WRONG, f"{listed} dB; target {LEAST_DECIBELS}")
 
 
 def main(part: str, backend: str, device: int) -> None:
     """Answers with the titles of the checks in the module `part`, and then with each finding."""
+    faulthandler.enable(all_threads=False)
     checks: Checks = import_module(part, __package__).checks(backend, device)
     answer(list(checks))
     for check in checks.values():

@@ -11,7 +11,7 @@ from ..backends.gpu.sample import made_up_render
 from ..backends.protocol import Image
 from ..denoiser import Denoiser
 from ..filter.runner import MEGABYTE
-from .check import Checks, Finding, Mark, agreement, judged
+from .check import Checks, Finding, Mark, agreement
 
 FRAME, FRAMES_A_SIDE = (1080, 1920), 4
 BUDGET_MEGABYTES = 1000
@@ -45,8 +45,8 @@ def _budget(backend: str, device: int) -> Finding:
     around = np.s_[-_CORNER - _OVERLAP :, -_CORNER - _OVERLAP :]
     on_cpu = Denoiser(backend="cpu", prefilter="none", input_scale=1)
     picture = agreement((result[corner], on_cpu.denoise(*(i[around] for i in images))[corner]))
-    passed = peak <= BUDGET_MEGABYTES and picture.mark is Mark.OK
-    return judged(passed, f"{peak:.0f} MB; {picture.text}")
+    mark = picture.mark if peak <= BUDGET_MEGABYTES else Mark.FAILED
+    return Finding(mark, f"{peak:.0f} MB; {picture.text}")
 
 
 def _idle(backend: str, device: int) -> Finding:
@@ -57,7 +57,8 @@ def _idle(backend: str, device: int) -> Finding:
     busy = _used(device) - before
     time.sleep(2 * gpu_backend.IDLE_SECONDS)
     idle = _used(device) - before
-    return judged(idle <= _LEFT_OVER_MEGABYTES, f"{busy:.0f} MB at work, {idle:.0f} MB afterwards")
+    mark = Mark.OK if idle <= _LEFT_OVER_MEGABYTES else Mark.FAILED
+    return Finding(mark, f"{busy:.0f} MB at work, {idle:.0f} MB afterwards")
 
 
 def _used_when_warm(denoiser: Denoiser, device: int, images: list[Image]) -> float:

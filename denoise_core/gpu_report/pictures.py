@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.gpu.libraries import open_cupy
+from ..backends.gpu import libraries
 from ..backends.gpu.sample import Images, made_up_render
 from ..backends.protocol import Encoding, Image, Transfer
 from ..denoiser import Denoiser
@@ -15,7 +15,7 @@ from ..filter.runner import MEGABYTE, Runner
 from ..monitor import QUIET
 from ..network.catalogue import variants
 from ..options import Options
-from .check import Checks, Finding, agreement, judged
+from .check import Checks, Finding, Mark, agreement
 
 ODD_SIZES = ((1, 1), (37, 53), (1079, 1917))
 FRAME = (1080, 1920)
@@ -69,7 +69,7 @@ def _repeats(make_denoiser: Callable[..., Denoiser], quality: str) -> Finding:
     with make_denoiser(quality=quality) as denoiser:
         first = denoiser.denoise(*render)
         same = sum(np.array_equal(denoiser.denoise(*render), first) for _ in range(REPEATS))
-    return judged(same == REPEATS, f"{same} of {REPEATS} identical")
+    return Finding(Mark.OK if same == REPEATS else Mark.WRONG, f"{same} of {REPEATS} identical")
 
 
 def _options(
@@ -80,7 +80,7 @@ def _options(
     color = np.dstack([color, albedo[..., 0]])
     color[3, 3] = np.nan
     images = color, albedo.astype(np.float16), normal.astype(np.float64)[::-1]
-    expected, cupy = Denoiser(backend="cpu", **options).denoise(*images), open_cupy()
+    expected, cupy = Denoiser(backend="cpu", **options).denoise(*images), libraries.open_cupy()
     with make_denoiser(**options) as denoiser, cupy.cuda.Device(device):
         results = [denoiser.denoise(*images)]
         results.append(_fetched(denoiser.denoise(*map(cupy.asarray, images))))

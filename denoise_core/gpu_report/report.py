@@ -2,6 +2,7 @@
 
 import platform
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 
@@ -12,15 +13,17 @@ from .check import Finding, Mark
 
 PARTS = (".pictures", ".speed", ".memory")
 SECONDS_IN_ALL, SECONDS_A_PART = 560, 240
+FAULTS = frozenset({Mark.WRONG, Mark.FAILED})
 
+_WORDS = {Mark.UNJUDGED: "not judged"}
 _TITLE_WIDTH = 40
-_LAST_WORDS = 12
+_LAST_LINES = 30
 
 
 def report(
     backends: Sequence[str], device: int, say: Callable[[str], None], started: float
-) -> bool:
-    """Check usable GPU back ends, and tell `auto` of the best. Returns whether none has failed.
+) -> dict[str, set[Mark]]:
+    """Check usable GPU back ends, tell `auto` of the result, and return the marks that each got.
 
     `started` is the `time.monotonic` from which the time limit counts.
     """
@@ -34,16 +37,18 @@ def report(
             say(f"  {finding.mark:<8}{title:<{_TITLE_WIDTH}} {text}")
             findings[name].append(finding)
 
-    marks = {name: [finding.mark for finding in found] for name, found in findings.items()}
     say(f"\nAfter {time.monotonic() - started:.0f} seconds:")
-    for name, found in marks.items():
-        counts = (found.count(mark) for mark in (Mark.OK, Mark.FAILED, Mark.SLOW, Mark.UNJUDGED))
-        say("  {}: {} ok, {} failed, {} slow, {} not judged".format(name, *counts))
-    sound = [name for name in backends if Mark.FAILED not in marks[name]]
+    marks = {name: Counter(finding.mark for finding in found) for name, found in findings.items()}
+    for name, counts in marks.items():
+        listed = (f"{count} {_WORDS.get(mark, mark)}" for mark, count in counts.items())
+        say(f"  {name}: {', '.join(listed)}")
+        if Mark.WRONG in counts:
+            probe.record_fault(name, device, "It gave a wrong picture in the GPU report.")
     if len(backends) > 1:
+        sound = [name for name in backends if FAULTS.isdisjoint(marks[name])]
         times = {name: sum(finding.milliseconds for finding in findings[name]) for name in sound}
         probe.record_winner(device, min(times, key=times.__getitem__, default=None))
-    return len(sound) == len(backends)
+    return {name: set(counts) for name, counts in marks.items()}
 
 
 def _machine(device: int) -> Iterator[str]:
@@ -64,7 +69,7 @@ def _run_part(part: str, backend: str, device: int, seconds: float) -> list[tupl
     if len(findings) < len(titles):
         ending = "time ran out" if child.status is None else f"crashed with status {child.status}"
         findings.append(
-            Finding(Mark.FAILED, "\n".join([ending, *child.other_lines[-_LAST_WORDS:]]))
+            Finding(Mark.FAILED, "\n".join([ending, *child.other_lines[-_LAST_LINES:]]))
         )
     findings += [Finding(Mark.UNJUDGED, "not run")] * (len(titles) - len(findings))
     return list(zip(titles, findings, strict=True))

@@ -1,6 +1,7 @@
 """The GPU back ends, unchanged, over stand-ins for CuPy and the chip."""
 
 import sys
+import threading
 from importlib.util import find_spec
 
 import pytest
@@ -44,7 +45,12 @@ def gpu(monkeypatch, architecture, driver):
     monkeypatch.setattr(probe, "_run_trial", lambda name, index: probe.Outcome(True, "Stand-in"))
     monkeypatch.setattr(backend, "IDLE_SECONDS", 3600)
     device.open_device.cache_clear()
+    earlier = set(threading.enumerate())
     yield gpu
+    # An idle timer holds on to its back end.
+    for thread in set(threading.enumerate()) - earlier:
+        if isinstance(thread, threading.Timer):
+            thread.cancel()
     device.open_device.cache_clear()
     assert gpu.guards_are_intact()
 

@@ -17,9 +17,10 @@ from denoise_core.backends.gpu.schedule import Launch
 from denoise_core.backends.protocol import DeviceError
 from denoise_core.network.catalogue import load_variant, variants
 
-pytestmark = pytest.mark.skipif(
-    not find_spec("cupy"), reason="CuPy is not installed (the cuda12 or cuda13 extra)"
-)
+pytestmark = [
+    pytest.mark.native,
+    pytest.mark.skipif(not find_spec("cupy"), reason="needs CuPy (the cuda12 or cuda13 extra)"),
+]
 
 
 @pytest.fixture
@@ -85,6 +86,7 @@ def test_the_stand_in_offers_nothing_that_cupy_lacks():
         cupy: "ndarray empty asarray ascontiguousarray from_dlpack get_default_memory_pool",
         cuda: "Device Stream Event Memory Module PinnedMemory PinnedMemoryPointer "
         "get_current_stream get_elapsed_time",
+        cupy.ndarray: "get __dlpack__ __dlpack_device__",
         cuda.Stream: "synchronize record wait_event begin_capture end_capture",
         cuda.Module: "load get_function",
         cuda.Memory: "ptr size",

@@ -18,6 +18,8 @@ from denoise_core.backends import create_backend
 from denoise_core.network.catalogue import load_variant
 from denoise_core.options import Options
 
+pytestmark = pytest.mark.native
+
 
 @pytest.fixture
 def backend(backend_name):

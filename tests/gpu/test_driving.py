@@ -18,6 +18,8 @@ from denoise_core.monitor import QUIET
 from denoise_core.network.catalogue import load_variant
 from denoise_core.options import Options
 
+pytestmark = pytest.mark.native
+
 SMALL = LAYER_CASES["upsample and concatenate"]
 ILLEGAL_ADDRESS = 700
 
@@ -131,6 +133,14 @@ def test_memory_goes_back_when_idle_but_not_during_work(backend, gpu, monkeypatc
     assert released.wait(30)
     assert gpu.allocated == 0
     check(backend, SMALL, LINEAR, noisy_render(9, 9))
+
+
+def test_a_released_back_end_leaves_no_timer_behind(backend):
+    backend.empty((1, 1, 1))
+    timer = backend._idle_timer
+    backend.release()
+    timer.join(30)
+    assert not timer.is_alive()
 
 
 def test_kernels_are_compiled_once(backend, gpu):

@@ -7,6 +7,8 @@ from support.pictures import noisy_render, psnr
 
 from denoise_core import Denoiser, QuellError, denoise
 
+pytestmark = pytest.mark.native
+
 QUICK = {"quality": "fast", "prefilter": "fast"}
 
 

@@ -15,6 +15,8 @@ from denoise_core.cli import main
 from denoise_core.gpu_libraries.driver import Driver, Gpu
 from denoise_core.options import Options
 
+pytestmark = pytest.mark.native
+
 ROOT = Path(__file__).parents[2]
 ABORTS = "import os; print('Cannot load symbol cublasLtCreate', flush=True); os.abort()"
 STAND_IN = """

@@ -37,7 +37,7 @@ def test_the_picture_checks_tell_right_from_wrong(small, monkeypatch):
     ):
         assert checks[title]().mark == Mark.OK, title
     monkeypatch.setattr(weights, "_TAPS_ON_A_PIXEL", weights._TAPS_ON_A_PIXEL[::-1])
-    assert checks["rt_hdr_small"]().mark == Mark.FAILED
+    assert checks["rt_hdr_small"]().mark == Mark.WRONG
 
 
 def test_the_tile_check_uses_tiles(small, monkeypatch):
@@ -51,8 +51,10 @@ def test_the_tile_check_uses_tiles(small, monkeypatch):
 
 
 def test_the_memory_check_sees_a_broken_budget(small, monkeypatch):
-    monkeypatch.setattr(memory, "BUDGET_MEGABYTES", 40)
+    monkeypatch.setattr(memory, "BUDGET_MEGABYTES", 70)
     monkeypatch.setattr(backend.GpuBackend, "memory_needed", lambda *given: 0)
+    assert memory.checks("cudnn", 0)["8K, max_memory=70"]().mark == Mark.OK
+    monkeypatch.setattr(memory, "BUDGET_MEGABYTES", 40)
     finding = memory.checks("cudnn", 0)["8K, max_memory=40"]()
     # 16 MiB of workspace, 32 MiB for the copies, and the weights.
     assert (finding.mark, finding.text[:5]) == (Mark.FAILED, "59 MB")
@@ -108,10 +110,17 @@ def test_auto_takes_the_faster_of_those_that_pass(doctor, cuda, status_expected,
     assert text.endswith(f"Quell uses {winner}.")
 
 
+def test_a_wrong_picture_keeps_a_back_end_out_of_use(doctor):
+    status, text = doctor(cudnn="Finding('WRONG', '')", cuda="Finding('WRONG', '')")
+    assert (status, Denoiser().backend) == (1, "cpu")
+    assert text.endswith("cuda: 2 ok, 1 WRONG With backend=auto, Quell uses cpu.")
+
+
 def test_an_error_or_a_crash_is_reported_where_it_happened(doctor):
     status, text = doctor(cudnn="print('last words', flush=True) or os.abort()", cuda="1 / 0")
     assert status == 1
-    assert "ok first fine FAILED second crashed with status -6 last words - third not run" in text
+    assert "ok first fine FAILED second crashed with status -6 last words" in text
+    assert re.search(r"part\.py.* - third not run cuda:", text)
     assert "ZeroDivisionError: division by zero ok third fine" in text
 
 

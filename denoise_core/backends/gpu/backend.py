@@ -142,6 +142,9 @@ class GpuBackend:
     def release(self) -> None:
         # This also tidies up after a GPU has failed, when every call fails again.
         with self._lock, suppress(DeviceError, MemoryError), self._device.selected():
+            if self._idle_timer:
+                self._idle_timer.cancel()
+                self._idle_timer = None
             try:
                 self._device.stream.synchronize()
             finally:
@@ -166,5 +169,4 @@ class GpuBackend:
                 self._idle_timer.daemon = True
                 self._idle_timer.start()
             else:
-                self._idle_timer = None
                 self.release()

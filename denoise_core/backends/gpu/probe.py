@@ -59,6 +59,11 @@ def examine(name: str, index: int) -> str:
     return outcome.text
 
 
+def record_fault(name: str, index: int, problem: str) -> None:
+    """Keep a back end out of use, as if it had failed its trial."""
+    cache.remember("outcomes", (name, _machine(index)), Outcome(False, problem))
+
+
 def cuda_has_won(index: int) -> bool:
     """Whether on this machine `cuda` has passed the GPU tests, and was faster than `cudnn`."""
     try:

@@ -42,7 +42,7 @@ class Nvrtc:
         program.library = _compile_kernels(program.source, program.headers, macros)
 
     def getCUBIN(self, program):
-        return bytes(program.library)
+        return program.library.read_bytes()
 
     def getProgramLog(self, program):
         return ""
@@ -59,6 +59,14 @@ def chip():
     loaded = ctypes.CDLL(str(library), ctypes.RTLD_GLOBAL)
     loaded.launch.restype = ctypes.c_char_p
     return loaded
+
+
+@cache
+def load(cubin):
+    chip()
+    library = Path(tempfile.mkdtemp(dir=_FOLDER.name), "kernels.so")
+    library.write_bytes(cubin)
+    return ctypes.CDLL(str(library))
 
 
 @cache

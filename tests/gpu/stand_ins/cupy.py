@@ -9,6 +9,7 @@ allocation has guards: a missing wait or a stray access spoils the result or fai
 import ctypes
 import itertools
 import math
+import threading
 import weakref
 from collections import deque
 from contextlib import nullcontext
@@ -18,10 +19,13 @@ from types import SimpleNamespace
 import numpy as np
 
 from .arrays import DeviceArray
-from .compiler import Nvrtc, chip
+from .compiler import Nvrtc, chip, load
 
 GUARD = 4096
 POISON = 0xFF
+
+# The chip runs one kernel at a time, and idle back ends wait for streams from threads of their own.
+_RUNNING = threading.RLock()
 
 
 class CudaError(RuntimeError):
@@ -46,8 +50,9 @@ class Stream:
     def synchronize(self):
         assert self.captured is None, "waiting ends a capture"
         self._gpu.check()
-        while self.queue:
-            self.queue.popleft()()
+        with _RUNNING:
+            while self.queue:
+                self.queue.popleft()()
 
     def record(self, event=None):
         event = event or Event()
@@ -80,8 +85,9 @@ class Event:
 
 
 def _reach(mark):
-    while mark and mark.time is None:
-        mark.stream.queue.popleft()()
+    with _RUNNING:
+        while mark and mark.time is None:
+            mark.stream.queue.popleft()()
 
 
 class Memory:
@@ -100,8 +106,7 @@ class Module:
         self._gpu = gpu
 
     def load(self, cubin):
-        chip()
-        self._library = ctypes.CDLL(cubin.decode())
+        self._library = load(cubin)
 
     def get_function(self, name):
         sizes = self._library[f"sizes_{name}"]
