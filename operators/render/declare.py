@@ -31,7 +31,8 @@ class _Recorder:
 
 def declare_passes(method: Method, engine: Any, scene: Any, view_layer: Any) -> None:
     """Blender asks this both for a new Render Result and for a Render Layers node's sockets."""
-    previewing = bpy.app.is_job_running("RENDER_PREVIEW")  # type: ignore[func-returns-value]
+    # During an undo there is no window manager, and asking for its jobs would crash.
+    previewing = _bpy.data.window_managers and bpy.app.is_job_running("RENDER_PREVIEW")  # type: ignore[func-returns-value]
     # The scenes of a file that is being opened are not in `data` yet either.
     if (previewing or run.is_rendering()) and not is_in_file(scene):
         return method(engine, scene, view_layer)
