@@ -9,7 +9,7 @@ from . import editions, events, group, settings
 from .tracing import all_uses, compositor_tree
 
 
-def edited_tree(context: Any) -> Any:
+def _edited_tree(context: Any) -> Any:
     """The compositor tree that is open in the editor, which may be a group; else the scene's."""
     space = context.space_data
     if getattr(space, "tree_type", "") == "CompositorNodeTree" and space.edit_tree:
@@ -17,7 +17,7 @@ def edited_tree(context: Any) -> Any:
     return compositor_tree(context.scene)
 
 
-def blenders_nodes(context: Any) -> list[Any]:
+def _blenders_nodes(context: Any) -> list[Any]:
     """Blender's Denoise nodes in the scene's compositor and its groups, but not in libraries."""
     tree = compositor_tree(context.scene)
     nodes = dict.fromkeys(use.node for use in all_uses(tree)) if tree else {}
@@ -33,12 +33,12 @@ class QUELL_OT_add_node(Operator):
 
     @classmethod
     def poll(cls, context: Context) -> bool:
-        tree = edited_tree(context)
+        tree = _edited_tree(context)
         cls.poll_message_set("This node tree cannot be edited")
         return tree is None or (tree.is_editable and not group.is_quell_group(tree))
 
     def execute(self, context: Context) -> set[Any]:
-        tree = edited_tree(context)
+        tree = _edited_tree(context)
         node = group.new_node(tree) if tree else _start_compositing(context.scene)
         for each in node.id_data.nodes:
             each.select = each == node
@@ -51,7 +51,7 @@ class QUELL_OT_add_node(Operator):
         self.execute(context)
         if by_hand:
             space.cursor_location_from_region(event.mouse_region_x, event.mouse_region_y)
-            edited_tree(context).nodes.active.location = space.cursor_location
+            _edited_tree(context).nodes.active.location = space.cursor_location
             bpy.ops.node.translate_attach_remove_on_cancel("INVOKE_DEFAULT")
         return {"FINISHED"}
 
@@ -64,7 +64,7 @@ class QUELL_OT_swap_nodes(Operator):
     bl_options = {"REGISTER", "UNDO"}
 
     def execute(self, context: Context) -> set[Any]:
-        nodes = blenders_nodes(context)
+        nodes = _blenders_nodes(context)
         for node in nodes:
             _swap(node)
         self.report({"INFO"}, f"Denoise nodes swapped: {len(nodes)}")
@@ -72,7 +72,7 @@ class QUELL_OT_swap_nodes(Operator):
 
 
 class QUELL_OT_update_nodes(Operator):
-    """Read computed inputs again and retry nodes that failed, without tracing a ray"""
+    """Read the inputs again and retry nodes that failed, without tracing a ray"""
 
     bl_idname = "quell.update_nodes"
     bl_label = "Update Quell Nodes"
@@ -83,7 +83,7 @@ class QUELL_OT_update_nodes(Operator):
         from . import upkeep
 
         upkeep.retry()
-        editions.renew_frame()
+        editions.renew_all()
         events.note_edit()
         if bpy.app.background:  # There, only a render runs the compositor.
             try:

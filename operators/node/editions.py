@@ -48,5 +48,11 @@ def renew_frame() -> None:
     _frame += 1
 
 
+def renew_all() -> None:
+    """The Render Result may hold other pixels by now, as after a change of render slot."""
+    renew_frame()
+    _layers.update({key: Edition(old.size, old.region) for key, old in _layers.items()})
+
+
 def forget() -> None:
     _layers.clear()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import bpy
+from bpy_extras.anim_utils import action_get_channelbag_for_slot
 
 from ...denoise_core.errors import QuellError
 from ...denoise_core.options import Options
@@ -137,12 +138,22 @@ def _options(tracer: Tracer, use: Use, scene: Any) -> Options:
         end = tracer.follow(use.node.inputs[name], use.path)
         if is_linked(end) and end.socket.node.type != "VALUE":
             raise QuellError(f"{name} is computed by other nodes. Set it on the node.")
+        if _has_keyframes(end.socket):  # A render evaluates them in a copy that Python cannot see.
+            raise QuellError(f"{name} has keyframes, which only Strength can have. Clear them.")
         return end.socket.default_value
 
     prefilter, quality = (settings.choice_of(menu, value(menu)) for menu in settings.MENUS)
     if quality == settings.FOLLOW_SCENE:
         quality = scene.render.compositor_denoise_final_quality
     return session.options(hdr=bool(value("HDR")), prefilter=prefilter, quality=quality)
+
+
+def _has_keyframes(socket: Any) -> bool:
+    animation = socket.id_data.animation_data
+    if not animation:
+        return False
+    curves: Any = action_get_channelbag_for_slot(animation.action, animation.action_slot)  # type: ignore[func-returns-value]
+    return bool(curves and curves.fcurves.find(socket.path_from_id("default_value")))
 
 
 def _scene_of(source: RenderPass) -> Any:

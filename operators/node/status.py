@@ -1,6 +1,7 @@
 """What a node says about itself: a mark in its label, and the reason in its tooltip and the log."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 from ...denoise_core.monitor import log
@@ -11,9 +12,10 @@ MARK = "Not denoised: "
 
 def show(node: Any, messages: Iterable[str], *, denoised: bool) -> None:
     """Changes nothing, and logs nothing, if the node says so already."""
-    if not (node.id_data.is_editable and node.node_tree.is_editable):
-        return
     description = " ".join(dict.fromkeys(messages)) or DESCRIPTION
+    if not (node.id_data.is_editable and node.node_tree.is_editable):
+        _log_once(about(node, description))
+        return
     if node.node_tree.description != description:
         node.node_tree.description = description
         if description != DESCRIPTION:
@@ -21,6 +23,12 @@ def show(node: Any, messages: Iterable[str], *, denoised: bool) -> None:
     label = ("" if denoised else MARK) + (node.label.removeprefix(MARK) or NAME)
     if node.label != label:
         node.label = label
+
+
+@cache
+def _log_once(message: str) -> None:
+    """A node from a library cannot remember what it has said."""
+    log.warning("%s", message)
 
 
 def message_of(node: Any) -> str:

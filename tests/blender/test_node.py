@@ -16,6 +16,7 @@ from support.nodes import (
 )
 from support.scenes import compositor, file_output, saved_render
 
+from denoise_core.cli import main
 from denoise_core.files.passes import read_passes
 
 
@@ -67,6 +68,42 @@ def test_automatic_denoising_gives_the_same_pixels(scene, node, render):
     node.mute, scene.quell.enabled = True, True
     passes, _ = render()
     assert_same(by_node, passes["Combined"])
+
+
+def test_the_command_line_gives_the_same_pixels(scene, node, render, tmp_path):
+    _, by_node = render()
+    scene.render.use_compositing = False
+    bpy.ops.render.render(write_still=True)
+    assert (
+        main(["denoise", str(tmp_path / "frame_.exr"), "--quality=fast", "--prefilter=fast"]) == 0
+    )
+    by_command = read_passes(tmp_path / "denoised" / "frame_.exr")["ViewLayer", ""]
+    assert_same(by_node, by_command["Combined"])
+
+
+def test_with_cycles_denoiser_on_the_node_starts_from_the_noisy_image(scene, render):
+    scene.cycles.use_denoising, scene.render.compositor_device = True, "CPU"
+    scene.render.compositor_denoise_final_quality = "FAST"
+    bpy.ops.quell.add_node()
+    passes, result = render()
+    assert_same(result, expected(passes["Noisy Image"], passes, prefilter="accurate"))
+
+
+def test_only_strength_can_be_animated(scene, node, tmp_path):
+    strengths, scene.frame_end = {1: 1, 2: 0.5}, 2
+    for frame, strength in strengths.items():
+        node.inputs["Strength"].default_value = strength
+        node.inputs["Strength"].keyframe_insert("default_value", frame=frame)
+    bpy.ops.render.render(animation=True)
+    for frame, strength in strengths.items():
+        layers = read_passes(tmp_path / f"frame_000{frame}.exr")
+        passes, result = layers["ViewLayer", ""], layers["Composite", ""]["Combined"]
+        assert_same(result, expected(passes["Combined"], passes, strength=strength))
+    node.inputs["HDR"].keyframe_insert("default_value")
+    assert bpy.ops.render.render(animation=True) == {"CANCELLED"}
+    assert "HDR has keyframes" in node.node_tree.description
+    node.id_data.animation_data.action = None
+    assert bpy.ops.render.render(animation=True) == {"FINISHED"}
 
 
 def test_settings(scene, node, render):
@@ -268,17 +305,85 @@ def test_a_failed_denoise_saves_the_passes_aside(scene, node, quell, monkeypatch
     assert node.label == "Quell Denoise"
 
 
-def test_an_input_that_cannot_be_served_stops_the_render(composite, node, tmp_path, caplog):
+@pytest.mark.parametrize(
+    ("kind", "socket", "reason"),
+    [
+        ("Translate", "Image", "moved by 'Translate'"),
+        ("CryptomatteV2", "Image", "the render's Cryptomatte"),
+        ("RGBToBW", "HDR", "HDR is computed"),
+    ],
+)
+def test_an_input_that_cannot_be_served_stops_the_render(
+    composite, node, tmp_path, caplog, kind, socket, reason
+):
     tree, layers, _ = composite
-    move = tree.nodes.new("CompositorNodeTranslate")
-    tree.links.new(layers.outputs["Image"], move.inputs[0])
-    tree.links.new(move.outputs[0], node.inputs["Image"])
+    before = tree.nodes.new(f"CompositorNode{kind}")
+    tree.links.new(layers.outputs["Image"], before.inputs[0])
+    tree.links.new(before.outputs[0], node.inputs[socket])
     file_output(tree, node.outputs[0], tmp_path / "files")
     bpy.ops.render.render(write_still=True)
     assert not list(tmp_path.rglob("*.exr"))
     assert node.label.startswith("Not denoised")
-    assert "moved by 'Translate'" in node.node_tree.description
-    assert "moved by 'Translate'" in caplog.text
+    assert reason in node.node_tree.description
+    assert reason in caplog.text
+
+
+def test_a_node_in_a_library_is_refused(composite, quell, tmp_path, caplog):
+    tree, layers, output = composite
+    group, start, end = add_group(tree, {"Picture": "Color"})
+    inside = group.node_tree
+    inner = quell("operators.node.group").new_node(inside)
+    inside.links.new(start.outputs[0], inner.inputs["Image"])
+    inside.links.new(inner.outputs[0], end.inputs[0])
+    bpy.data.libraries.write(str(tmp_path / "library.blend"), {inside})
+    with bpy.data.libraries.load(str(tmp_path / "library.blend"), link=True) as (_, linked):
+        linked.node_groups = [inside.name]
+    (group.node_tree,) = linked.node_groups
+    tree.links.new(layers.outputs["Image"], group.inputs[0])
+    tree.links.new(group.outputs[0], output)
+    assert bpy.ops.render.render(animation=True) == {"CANCELLED"}
+    assert "Make its node group local" in caplog.text
+
+
+def test_a_mask_on_strength_and_a_value_on_a_setting(scene, composite, node, render):
+    tree, layers, _ = composite
+    scene.render.film_transparent = True
+    off = tree.nodes.new("ShaderNodeValue")
+    off.outputs[0].default_value = 0
+    tree.links.new(off.outputs[0], node.inputs["HDR"])
+    tree.links.new(layers.outputs["Alpha"], node.inputs["Strength"])
+    passes, result = render()
+    noisy = passes["Combined"]
+    assert_same(result, noisy + noisy[..., 3:] * (expected(noisy, passes, hdr=False) - noisy))
+
+
+def test_an_input_that_is_denoised_already_is_pointed_out(scene, node, render):
+    scene.quell.enabled = True
+    render()
+    assert "Link Noisy Image" in node.node_tree.description
+    assert node.label == "Quell Denoise"
+
+
+def test_a_node_works_after_undo(scene, node, tmp_path):
+    bpy.ops.ed.undo_push()
+    bpy.ops.render.render()
+    node.id_data.nodes.remove(node)
+    bpy.ops.ed.undo_push()
+    bpy.ops.ed.undo()
+    bpy.ops.render.render()
+    layers = saved_render(bpy.context.scene, tmp_path / "render.exr")
+    passes = layers["ViewLayer", ""]
+    assert_same(layers["Composite", ""]["Combined"], expected(passes["Combined"], passes))
+
+
+def test_freestyle_lines_have_to_be_a_pass_of_their_own(scene, node, render, tmp_path):
+    scene.render.use_freestyle = True
+    bpy.ops.render.render(write_still=True)
+    assert not list(tmp_path.rglob("*.exr"))
+    assert "As Render Pass" in node.node_tree.description
+    scene.view_layers[0].freestyle_settings.as_render_pass = True
+    passes, result = render()
+    assert_same(result, expected(passes["Combined"], passes))
 
 
 def test_a_node_from_a_later_release_is_refused(node, tmp_path):

@@ -125,6 +125,17 @@ def test_images_that_blender_converts(attach, tmp_path, kind):
     assert_same(written(tmp_path / "out"), expected(written(tmp_path / "noisy")))
 
 
+@pytest.mark.skipif(bpy.app.version < (5, 0), reason="Blender 4 ignores the data window")
+def test_a_cropped_file_has_to_be_linked_directly(attach, tmp_path):
+    picture = oiio.ImageBuf(noisy_render(48, 64)[0])
+    oiio.ImageBufAlgo.crop(picture, oiio.ROI(10, 50, 4, 40)).write(str(tmp_path / "in.exr"))
+    source, node = attach(tmp_path / "in.exr")
+    node.id_data.links.new(add_sum(node.id_data, *[source.outputs[0]] * 2), node.inputs["Image"])
+    bpy.ops.render.render()
+    assert not (tmp_path / "out").exists()
+    assert "'in.exr' is cropped" in node.node_tree.description
+
+
 def test_an_edit_before_the_node_is_picked_up(attach, tmp_path):
     passes = save_layer(tmp_path / "shot.exr", 3)
     source, node = attach(tmp_path / "shot.exr", "a.b")
