@@ -4,20 +4,21 @@ import numpy as np
 
 from ...backends.protocol import Image
 from ...filter.bands import in_bands
-from ...filter.regions import blur
+from ...filter.regions import Mask, blur
+from .light import borrowed_gain
 from .sampling import Padded, Planes, doubled, half_of, halved, squared_length
 from .sheet import Layer, Sheet
 
 # A neighbour's weight is 1 / (1 + doubt + objection^2). These say how much each sign of
 # disagreement adds to the two. They were fitted on the benchmark's tuning shots.
-_DOUBT_PER_FRAME = 0.3
-_DOUBT_PER_PIXEL = 1.0
-_OBJECTION_PER_GUIDE = np.float32([30, 2, 2])[:, None, None]
-_OBJECTION_PER_PATCH = {1: 3.0, 3: 3.0, 7: 10.0}
+_DOUBT_PER_FRAME_OF_MOTION = np.float32(0.4)
+_DOUBT_PER_DIFFERENCE = 3.0
+_OBJECTION_PER_GUIDE = np.array([100, 8, 8], np.float32)[:, None, None]
+_OBJECTION_PER_PATCH = {1: 4, 3: 4}
 """By the patch's radius, at half size."""
 
 # A neighbour lies beyond a cut if the guides object this much to this share of its pixels.
-_CUT_OBJECTION, _CUT_SHARE = 0.3, 0.5
+_CUT_OBJECTION, _CUT_SHARE = 1.1, 0.5
 
 
 class Blend:
@@ -36,12 +37,10 @@ class Blend:
         sample = objection[::4, ::4]
         if np.count_nonzero(sample > _CUT_OBJECTION) > _CUT_SHARE * sample.size:
             return False
-        doubt = _DOUBT_PER_FRAME * (abs(other.number - self._own.number) - 1)
-        for name, layer in self._own.layers.items():
-            if name in other.layers and len(other.layers[name].roots.inside) == len(
-                layer.roots.inside
-            ):
-                self._add_layer(name, other.layers[name], places, doubt, objection)
+        doubt = _DOUBT_PER_FRAME_OF_MOTION * abs(other.number - self._own.number)
+        for name, theirs in other.layers.items():
+            if name in self._changes and len(theirs.roots.inside) == len(self._changes[name]):
+                self._add_layer(name, theirs, places, doubt, objection)
         return True
 
     def pictures(self) -> dict[str, Image]:
@@ -69,30 +68,30 @@ class Blend:
         return objection
 
     def _add_layer(
-        self, name: str, theirs: Layer, places: Planes, doubt: float, objection: Image
+        self, name: str, theirs: Layer, places: Planes, doubt: np.float32, objection: Image
     ) -> None:
         ours, size = self._own.layers[name], self._own.size
         change = np.empty_like(ours.roots.inside)
-        # At half size, in units of the noise: the change's square, and the change itself.
-        energy = np.empty_like(ours.noise)
+        # At half size, in units of the slack: the change's square, and the change itself.
+        energy = np.empty_like(ours.slack)
         drift = np.empty((len(change), *energy.shape), np.float32)
 
         def compare(rows: slice) -> None:
             band = _read(theirs.roots, places, rows, cubic=True) - ours.roots.inside[:, rows]
             band *= objection[rows] < np.inf
             change[:, rows], half = band, half_of(rows)
-            energy[half] = halved(squared_length(band)) / ours.noise[half]
-            drift[:, half] = halved(band) / np.sqrt(ours.noise[half])
+            energy[half] = halved(squared_length(band)) / ours.slack[half]
+            drift[:, half] = halved(band) / np.sqrt(ours.slack[half])
 
         def weigh(rows: slice) -> None:
             half = half_of(rows)
-            patches = sum(
-                factor * squared_length(_blurred(drift, half, radius))
-                for radius, factor in _OBJECTION_PER_PATCH.items()
-            )
-            local = 1 + doubt + _DOUBT_PER_PIXEL * _blurred(energy[None], half, 1)[0]
+            patches = np.zeros_like(energy[half])
+            for radius, factor in _OBJECTION_PER_PATCH.items():
+                patches += factor * squared_length(_blurred(drift, half, radius))
+            local = 1 + _DOUBT_PER_DIFFERENCE * _blurred(energy[None], half, 1)[0]
             shape = objection[rows].shape
-            weight = 1 / (doubled(local, shape) + (objection[rows] + doubled(patches, shape)) ** 2)
+            doubts = doubled(local, shape) + doubt * _moved(places, rows)
+            weight = 1 / (doubts + (objection[rows] + doubled(patches, shape)) ** 2)
             self._changes[name][:, rows] += weight * change[:, rows]
             self._weights[name][rows] += weight
 
@@ -100,28 +99,44 @@ class Blend:
         in_bands(weigh, size, self._threads)
 
     def _mean(self, name: str) -> Image:
-        roots, alone = self._own.layers[name].roots.inside, self._own.draft.pictures[name]
+        layer, alone = self._own.layers[name], self._own.draft.pictures[name]
+        roots, changes, weights = layer.roots.inside, self._changes[name], self._weights[name]
         result = np.empty_like(alone)
+        # At half size: what the neighbours change, and as much of the frame as they replace.
+        changed, replaced = np.empty((2, len(roots), *layer.noise.shape), np.float32)
 
-        def work(rows: slice) -> None:
-            own = roots[:, rows]
-            change = np.maximum(self._changes[name][:, rows] / self._weights[name][rows], -own)
-            result[rows] = alone[rows]
-            # As a difference, so that a pixel without neighbours keeps its value to the last bit.
-            for plane, gain in zip(
-                np.moveaxis(result[rows], 2, 0), change * (2 * own + change), strict=False
-            ):
-                np.maximum(plane + gain, 0, out=plane)
+        def measure(rows: slice) -> None:
+            changed[:, half_of(rows)] = halved(changes[:, rows] / weights[rows])
+            replaced[:, half_of(rows)] = halved(roots[:, rows] * (1 - 1 / weights[rows]))
 
-        in_bands(work, alone.shape, self._threads)
+        def mix(rows: slice) -> None:
+            result[rows], weight = alone[rows], weights[rows]
+            for channel, own in enumerate(roots[:, rows]):
+                borrowed = doubled(gains[channel, half_of(rows)], own.shape) * own * (weight - 1)
+                change = np.maximum((changes[channel, rows] - borrowed) / weight, -own)
+                # As a difference, so that a pixel without neighbours keeps every bit.
+                plane = result[rows, :, channel]
+                np.maximum(plane + change * (2 * own + change), 0, out=plane)
+
+        in_bands(measure, alone.shape, self._threads)
+        gains = borrowed_gain(changed, replaced, layer.noise)
+        in_bands(mix, alone.shape, self._threads)
         return result
 
 
-def _read(planes: Padded, places: Planes, rows: slice, *, cubic: bool) -> Planes:
+def _moved(places: Planes, rows: slice) -> Mask:
     _, height, width = places.shape
     x, y = places[:, rows]
-    if (x == np.arange(width)).all() and (y == np.arange(height)[rows, None]).all():
+    return (x != np.arange(width, dtype=x.dtype)) | (
+        y != np.arange(height, dtype=y.dtype)[rows, None]
+    )
+
+
+def _read(planes: Padded, places: Planes, rows: slice, *, cubic: bool) -> Planes:
+    if not _moved(places, rows).any():
         return planes.inside[:, rows]
+    _, height, width = places.shape
+    x, y = places[:, rows]
     return planes.at(np.stack([x.clip(0, width - 1), y.clip(0, height - 1)]), cubic=cubic)
 
 

@@ -22,6 +22,12 @@ class Padded:
         self._all[:, :1], self._all[:, -2:] = self._all[:, 1:2], self._all[:, -3:-2]
         self._all[..., :1], self._all[..., -2:] = self._all[..., 1:2], self._all[..., -3:-2]
 
+    def detail(self, rows: slice) -> Planes:
+        """A band of the planes, less the mean of each pixel's four neighbours."""
+        band = self._all[:, rows.start : rows.stop + 2, :-1]
+        around = band[:, :-2, 1:-1] + band[:, 2:, 1:-1] + band[:, 1:-1, :-2] + band[:, 1:-1, 2:]
+        return self.inside[:, rows] - around / 4
+
     def at(self, places: Planes, *, cubic: bool) -> Planes:
         """The values at places (x, y) inside the picture."""
         corners = np.floor(places)

@@ -16,6 +16,8 @@ from .sampling import Padded, Planes, half_of, halved, squared_length
 
 # Even a picture without noise may be off by this share of its squared values.
 _LEAST_NOISE = 1e-4
+# The network errs most at edges, so there frames differ more without anything having changed.
+_SLACK_PER_DETAIL = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,8 @@ class Layer:
     """The square roots of its denoised values, which are closer to what the eye sees."""
     noise: Image
     """At half size: the mean square of what the network took away from the roots."""
+    slack: Image
+    """At half size: the square of the unit in which a neighbour's difference is judged."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,16 +68,21 @@ def prepare(frame: Frame, draft: Draft, monitor: Monitor) -> Sheet:
 def _layer(noisy: Image, clean: Image, threads: int) -> Layer:
     height, width, channels = clean.shape
     roots = Padded(channels, height, width)
-    noise = np.empty(((height + 1) // 2, (width + 1) // 2), np.float32)
+    noise, detail = np.empty((2, (height + 1) // 2, (width + 1) // 2), np.float32)
 
-    def work(rows: slice) -> None:
+    def measure_noise(rows: slice) -> None:
         band = roots.inside[:, rows] = _roots(clean[rows])
         removed = squared_length(_roots(noisy[rows, :, :channels]) - band)
         noise[half_of(rows)] = halved(removed + _LEAST_NOISE * squared_length(band))
 
-    in_bands(work, clean.shape, threads)
+    def measure_detail(rows: slice) -> None:
+        detail[half_of(rows)] = halved(squared_length(roots.detail(rows)))
+
+    in_bands(measure_noise, clean.shape, threads)
     roots.fill_border()
-    return Layer(roots, blur(noise, 2) + 1e-12)
+    in_bands(measure_detail, clean.shape, threads)
+    smooth = blur(noise, 2) + 1e-12
+    return Layer(roots, smooth, smooth + _SLACK_PER_DETAIL * blur(detail, 1))
 
 
 def _roots(image: Image) -> Planes:

@@ -1,0 +1,160 @@
+"""Steadying, on made-up shots whose noise-free frames are known."""
+
+import gc
+import weakref
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support.pictures import psnr, tone_map
+
+from denoise_core.filter.runner import Runner
+from denoise_core.options import Options
+from denoise_core.passes.frame import Frame, Roles
+from denoise_core.passes.stream import denoise_frames
+from denoise_core.passes.temporal import flow, steady
+
+SIZE = (64, 96)
+ROLES = Roles("Combined", albedo="Albedo", normal="Normal", vector="Vector")
+
+
+def view(number, speed=(0, 0), place=0, light=lambda x, y: 1, seed=None):
+    """A frame of a surface that slides by `speed` (x, y) pixels a frame, and its true picture."""
+    rows, columns = np.indices(SIZE)
+    x, y = columns - number * speed[0] + place, rows - number * speed[1] + place
+    stripes = np.tanh(3 * np.sin(x / 5 + 2 * np.sin(y / 7)))[..., None]
+    albedo = 0.5 + stripes * (0.3, 0.2, 0.1)
+    normal = np.stack([np.sin(x / 13 + y / 9), np.cos(y / 8), np.ones(SIZE)], axis=2)
+    normal /= np.linalg.norm(normal, axis=2, keepdims=True)
+    truth = albedo * (np.exp(np.sin(x / 19) * np.cos(y / 15)) * light(columns, rows))[..., None]
+    random = np.random.default_rng(number + 100 if seed is None else seed)
+    passes = {
+        "Combined": truth * random.gamma(2, 0.5, (*SIZE, 1)),
+        "Albedo": albedo,
+        "Normal": normal,
+        "Vector": -np.tile(np.float32(speed), (*SIZE, 2)),
+    }
+    return Frame({name: np.float32(each) for name, each in passes.items()}, ROLES, number), truth
+
+
+def outcomes(frames, temporal=2, threads=1, **changes):
+    settings = {"backend": "cpu", "quality": "fast", "prefilter": "fast", "threads": threads}
+    options = Options.of(temporal=temporal, **settings, **changes)
+    return denoise_frames(Runner(options), options, frames)
+
+
+def pictures(frames, temporal=2, **changes):
+    return [each.passes["Combined"] for each in outcomes(frames, temporal, **changes)]
+
+
+def gains(shot):
+    """Decibels that each frame gains on being denoised alone."""
+    frames, truths = zip(*shot, strict=True)
+    trios = zip(pictures(frames), pictures(frames, 0), truths, strict=True)
+    return np.array([psnr(ours, truth) - psnr(alone, truth) for ours, alone, truth in trios])
+
+
+def without_vectors(shot):
+    return [(replace(frame, roles=replace(ROLES, vector=None)), truth) for frame, truth in shot]
+
+
+def test_a_still_shot_stops_flickering():
+    frames = [view(number)[0] for number in range(10)]
+    steadied, alone = (np.std(np.diff(tone_map(pictures(frames, n)), axis=0)) for n in (2, 0))
+    assert steadied < 0.4 * alone
+
+
+@pytest.mark.parametrize("speed", [(3.4, 0), (-2, 4.5)])
+def test_neighbours_follow_the_vectors(speed):
+    assert gains([view(number, speed) for number in range(5)]).mean() > 1.5
+
+
+def test_motion_is_estimated_without_vectors():
+    assert gains(without_vectors(view(number, (3.4, -2)) for number in range(5))).mean() > 1.5
+
+
+def test_without_vectors_or_optical_flow_only_what_stands_still_is_steadied(monkeypatch):
+    monkeypatch.setattr(flow, "is_installed", lambda: False)
+    still, moving = (
+        without_vectors(view(number, speed) for number in range(5)) for speed in [(0, 0), (6, 3)]
+    )
+    assert gains(still).mean() > 1.5
+    assert gains(moving).min() > -0.1
+    assert "stands still" in next(outcomes(frame for frame, _ in moving)).warnings[0]
+
+
+EVENTS = {
+    "a cut": lambda n: {"place": 200 * (n > 2)},
+    "a light goes out": lambda n: {"light": lambda x, y: 1 if n < 3 else 0.6},
+    "a flash": lambda n: {"light": lambda x, y: 1.5 if n == 2 else 1},
+    "a fade": lambda n: {"light": lambda x, y: 0.9**n},
+    "a moving shadow": lambda n: {"light": lambda x, y: 1 - 0.7 * (abs(x - 20 - 7 * n) < 12)},
+}
+
+
+@pytest.mark.parametrize("event", EVENTS)
+def test_no_frame_gets_worse(event):
+    assert gains([view(number, **EVENTS[event](number)) for number in range(6)]).min() > -0.1
+
+
+def test_a_frame_without_neighbours_is_denoised_as_a_still():
+    frames = [view(0)[0]]
+    assert np.array_equal(pictures(frames), pictures(frames, 0))
+
+
+@pytest.mark.parametrize("count", [2, 5])
+def test_every_frame_of_a_short_shot_comes_out_in_order(count):
+    done = outcomes((view(number)[0] for number in range(count)), temporal=4)
+    assert [(each.frame.number, each.warnings) for each in done] == [(n, ()) for n in range(count)]
+
+
+def test_the_thread_count_changes_nothing():
+    frames = [view(number, (2.5, 1))[0] for number in range(3)]
+    assert np.array_equal(pictures(frames), pictures(frames, threads=2))
+
+
+def test_frames_that_share_a_seed_get_a_warning():
+    frames = [view(number, (2, 0), seed=1)[0] for number in range(2)]
+    assert all("Animated Seed" in each.warnings[0] for each in outcomes(frames))
+
+
+def test_bad_vectors_do_no_harm():
+    shot = [view(number, (3, 0)) for number in range(3)]
+    for (frame, _), bad in zip(shot, (np.nan, np.inf, 1e30), strict=True):
+        frame.passes["Vector"][10:20, 10:20] = bad
+    assert gains(shot).min() > 0
+
+
+def test_light_groups_are_steadied_and_still_add_up():
+    def lit_twice(number):
+        (frame, _), (other, _) = view(number), view(number, seed=number, light=lambda x, y: x / 50)
+        key, fill = frame.passes["Combined"], other.passes["Combined"]
+        groups = {"Combined": key + fill, "Combined_key": key, "Combined_fill": fill}
+        return replace(frame, passes=frame.passes | groups)
+
+    frames = [lit_twice(number) for number in range(6)]
+    steadied, alone = ([each.passes for each in outcomes(frames, n, passes="all")] for n in (2, 0))
+    for passes in steadied:
+        total = passes["Combined_key"] + passes["Combined_fill"]
+        np.testing.assert_allclose(total, passes["Combined"], rtol=1e-4, atol=1e-6)
+    for name in ("Combined_key", "Combined_fill"):
+        ours, single = (
+            np.std(np.diff([tone_map(passes[name]) for passes in shot], axis=0))
+            for shot in (steadied, alone)
+        )
+        assert ours < 0.5 * single
+
+
+def test_the_network_sees_each_frame_once_and_only_the_window_is_held(monkeypatch):
+    drafted, alive, draft = [], weakref.WeakSet(), steady.draft
+
+    def counting(runner, options, frame, monitor):
+        drafted.append(frame.number)
+        alive.add(frame)
+        return draft(runner, options, frame, monitor)
+
+    monkeypatch.setattr(steady, "draft", counting)
+    for _ in outcomes(view(number)[0] for number in range(9)):
+        gc.collect()
+        assert len(alive) <= 5
+    assert drafted == list(range(9))
