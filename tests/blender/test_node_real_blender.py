@@ -34,7 +34,9 @@ def test_a_headless_frame(node, tmp_path):
     layers = read_passes(tmp_path / "frame_0001.exr")
     passes = layers["ViewLayer", ""]
     assert_same(layers["Composite", ""]["Combined"], expected(passes["Combined"], passes))
-    assert_same(written(tmp_path / "sum")[..., :3], expected(2 * passes["Combined"]))
+    # Blender 5 takes the folder in a file from Blender 4 for the start of the name.
+    total = written(tmp_path, "**/*Image*.exr")
+    assert_same(total[..., :3], expected(2 * passes["Combined"]))
 
 
 def test_a_node_that_cannot_be_served_fails_the_run(node, tmp_path):
