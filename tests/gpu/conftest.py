@@ -9,6 +9,7 @@ from gpu.stand_ins import compiler
 from gpu.stand_ins.cudnn import Deviceless
 from gpu.stand_ins.cupy import Gpu
 
+from denoise_core.backends.cudnn.backend import _open_engines
 from denoise_core.backends.gpu import backend, device, libraries, probe
 from denoise_core.gpu_libraries.driver import Driver
 from denoise_core.gpu_libraries.driver import Gpu as Card
@@ -59,7 +60,8 @@ def gpu(monkeypatch, architecture, driver):
 def cudnn(monkeypatch, real_cudnn, gpu, architecture):
     library = Deviceless(real_cudnn, architecture, gpu)
     monkeypatch.setattr(libraries, "open_cudnn", lambda: library)
-    return library
+    yield library
+    _open_engines.cache_clear()
 
 
 @pytest.fixture(params=["cudnn", "cuda"])

@@ -1,6 +1,7 @@
 """Memory, copies, graphs and failures: the code that drives a card, on the stand-in."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -123,7 +124,7 @@ def test_memory_goes_back_when_idle_but_not_during_work(backend, gpu, monkeypatc
     released, release = threading.Event(), backend.release
     monkeypatch.setattr(backend, "release", lambda: (release(), released.set()))
     monkeypatch.setattr(gpu_backend, "IDLE_SECONDS", 0.01)
-    with backend._lock:
+    with backend._device.lock:
         check(backend, SMALL, LINEAR, noisy_render(9, 9))
         released.clear()
         with backend.working():
@@ -133,6 +134,18 @@ def test_memory_goes_back_when_idle_but_not_during_work(backend, gpu, monkeypatc
     assert released.wait(30)
     assert gpu.allocated == 0
     check(backend, SMALL, LINEAR, noisy_render(9, 9))
+
+
+def test_back_ends_on_several_threads_share_one_handle(cudnn, monkeypatch):
+    def work(side):
+        backend = create_backend("cudnn", Options())
+        for seed in range(3):
+            check(backend, SMALL, LINEAR, noisy_render(side, 16, seed))
+
+    create_backend("cudnn", Options())
+    monkeypatch.setattr(cudnn, "cudnnCreate", None)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(work, (16, 17, 33)))
 
 
 def test_a_released_back_end_leaves_no_timer_behind(backend):

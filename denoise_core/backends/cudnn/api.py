@@ -26,7 +26,10 @@ class CudnnError(DeviceError):
 
 
 class Cudnn:
-    """The library, with a handle on the current GPU."""
+    """The library, with a handle on the current GPU.
+
+    The handle is never destroyed: that waits for the whole GPU, which would spoil a capture.
+    """
 
     def __init__(self, library: Any) -> None:
         self.library = library
@@ -35,7 +38,6 @@ class Cudnn:
         self.version: int = library.cudnnGetVersion()
         self.handle = c_void_p()
         self.call("cudnnCreate", byref(self.handle))
-        _when_dropped(self, library.cudnnDestroy, self.handle)
 
     def call(self, function: str, *arguments: object) -> None:
         if status := getattr(self.library, function)(*arguments):
@@ -69,7 +71,9 @@ class Descriptor:
         self._cudnn, self._kind, self._keeps = cudnn, kind, keeps
         self.pointer = c_void_p()
         cudnn.call("cudnnBackendCreateDescriptor", DESCRIPTORS[kind], byref(self.pointer))
-        _when_dropped(self, cudnn.library.cudnnBackendDestroyDescriptor, self.pointer)
+        destroy = weakref.finalize(self, cudnn.library.cudnnBackendDestroyDescriptor, self.pointer)
+        # At exit the driver may be gone already, and takes everything with it anyway.
+        destroy.atexit = False
 
     def set(self, name: str, items: Sequence[Any]) -> None:
         head, array = self._arguments(name, len(items), items)
@@ -93,8 +97,3 @@ class Descriptor:
         values = (item.pointer if isinstance(item, Descriptor) else item for item in items)
         array = (_C_TYPES.get(type_name, c_int) * count)(*values)
         return (self.pointer, number, TYPES[type_name], c_int64(count)), array
-
-
-def _when_dropped(owner: object, destroy: Any, pointer: c_void_p) -> None:
-    # At exit the driver may be gone already, and takes everything with it anyway.
-    weakref.finalize(owner, destroy, pointer).atexit = False

@@ -46,16 +46,15 @@ class GpuBackend:
         self._programs = Programs(device)
         self._copier: Copier | None = None
         self._available: int | None = None
-        self._lock = threading.RLock()
         self._busy = False
         self._idle_from = 0.0
         self._idle_timer: threading.Timer | None = None
-        with device.selected():
+        with device.lock, device.selected():
             device.load([_SET_JOB, _MEAN_LUMINANCE, _FIND_NON_FINITE])
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        with self._lock, self._device.selected():
+        with self._device.lock, self._device.selected():
             outermost, self._busy = not self._busy, True
             try:
                 yield
@@ -141,7 +140,7 @@ class GpuBackend:
 
     def release(self) -> None:
         # This also tidies up after a GPU has failed, when every call fails again.
-        with self._lock, suppress(DeviceError, MemoryError), self._device.selected():
+        with self._device.lock, suppress(DeviceError, MemoryError), self._device.selected():
             if self._idle_timer:
                 self._idle_timer.cancel()
                 self._idle_timer = None
@@ -162,7 +161,7 @@ class GpuBackend:
         return self._copier
 
     def _release_when_idle(self) -> None:
-        with self._lock:
+        with self._device.lock:
             remaining = self._idle_from + IDLE_SECONDS - time.monotonic()
             if remaining > 0:
                 self._idle_timer = threading.Timer(remaining, self._release_when_idle)

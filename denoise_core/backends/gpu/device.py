@@ -25,11 +25,12 @@ _OUT_OF_MEMORY = 2
 class Device:
     def __init__(self, cupy: Any, index: int) -> None:
         self.cupy, self.index = cupy, index
+        self.lock = threading.RLock()
+        """Back ends take turns, as they share a cuDNN handle and the stream for captures."""
         with self.selected():
             properties = cupy.cuda.runtime.getDeviceProperties(index)
             # It is never destroyed, since a cuDNN handle remembers the stream that it last used.
             self._capture_stream = cupy.cuda.Stream(non_blocking=True)
-        self._capture_lock = threading.Lock()
         self.name: str = properties["name"].decode()
         self.architecture: int = 10 * properties["major"] + properties["minor"]
         self._functions: dict[Kernel, Any] = {}
@@ -100,7 +101,7 @@ class Device:
 
     def capture(self, work: Work) -> Work:
         """The work as a CUDA graph, which one call launches. Nothing runs now."""
-        with self._capture_lock, self._capture_stream as stream:
+        with self._capture_stream as stream:
             stream.begin_capture()
             try:
                 work()

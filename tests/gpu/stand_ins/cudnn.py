@@ -44,7 +44,6 @@ class Deviceless:
         self._attributes = {n: name[5:] for name, n in self.names.items() if name[:5] == "ATTR_"}
         self._described = {}
         self._stream = 0
-        self.cudnnDestroy = lambda handle: 0
         self._card = ctypes.c_void_p()
         self.cudnnBackendCreateDescriptor(
             self.names["BACKEND_DEVICEPROP_DESCRIPTOR"], ctypes.byref(self._card)
