@@ -1,6 +1,7 @@
 """The measurements on stills."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from denoise_core.files.passes import read_passes
 from denoise_core.filter.arrays import Array
 
 from . import renders
-from .measures import psnr, rms, tone_map
+from .measures import rms, tone_map
 from .sheets import Row, shown
 
 Passes = Mapping[str, Array]
@@ -21,10 +22,34 @@ def load(path: Path) -> Passes:
     return passes
 
 
+@dataclass(frozen=True)
+class Reference:
+    """A converged picture, raw: a denoised one would favour whatever errs as its denoiser did."""
+
+    pixels: Array
+    noise: float
+    """Its own mean square error. It adds to that of every picture, and flattens differences."""
+
+    @classmethod
+    def of(cls, raw: Array, denoised: Array, earlier: Array) -> "Reference":
+        """`earlier` is the noisy render with the most samples."""
+        ratio = renders.STILL_REFERENCE_SAMPLES / max(renders.STILL_SAMPLES)
+        # The first takes lost detail for noise, and the second underrates Cycles' sampling.
+        return cls(raw, min(_error(denoised, raw), _error(earlier, raw) / (1 + ratio)))
+
+    def psnr(self, image: Array) -> float:
+        return float(-10 * np.log10(_error(image, self.pixels) - self.noise))
+
+
+def _error(image: Array, other: Array) -> float:
+    return rms(tone_map(image) - tone_map(other)) ** 2
+
+
 def measure(folder: Path, build: renders.Builder, samples: int) -> tuple[dict[str, str], Row]:
     """A row of the table, and a row of pictures."""
     noisy = load(renders.still(folder, build, samples))
     converged = load(renders.still(folder, build, renders.STILL_REFERENCE_SAMPLES))
+    earlier = load(renders.still(folder, build, max(renders.STILL_SAMPLES)))
     raw, guides = noisy["Noisy Image"], _guides(noisy)
     with Denoiser() as high, Denoiser(quality="best") as best, Denoiser(alpha="denoise") as alpha:
         clean = high.denoise_passes(noisy)
@@ -33,25 +58,28 @@ def measure(folder: Path, build: renders.Builder, samples: int) -> tuple[dict[st
             "best": best.denoise(raw, *guides),
             "all passes": clean["Combined"],
         }
-        parts = _gains_of_parts(high, noisy, clean, converged)
+        parts = _gains_of_parts(high, noisy, clean, converged, earlier)
+        sum_error = _sum_error(high, noisy)
         alpha_error = _alpha_error(alpha, noisy, converged)
-    reference = converged["Combined"]
-    blender, worst = psnr(noisy["Combined"], reference), min(parts, key=lambda name: parts[name])
+    psnr = Reference.of(
+        converged["Noisy Image"], converged["Combined"], earlier["Noisy Image"]
+    ).psnr
+    blender, worst = psnr(noisy["Combined"]), min(parts, key=lambda name: parts[name])
     figures = {
         "Scene": build.__name__,
         "Samples": str(samples),
-        "Noisy": f"{psnr(raw, reference):.2f}",
+        "Noisy": f"{psnr(raw):.2f}",
         "Blender": f"{blender:.2f}",
-        **{name: f"{psnr(image, reference) - blender:+.2f}" for name, image in pictures.items()},
+        **{name: f"{psnr(image) - blender:+.2f}" for name, image in pictures.items()},
         "Worst part": f"{parts[worst]:+.2f} ({worst})",
-        "Sum error": f"{_sum_error(noisy, clean):.0e}",
+        "Sum error": f"{sum_error:.0e}",
         "Alpha error": alpha_error,
     }
     shows = {
         f"{samples} samples": raw,
         "Blender": noisy["Combined"],
         "Quell, all passes": clean["Combined"],
-        "Reference": reference,
+        "Reference": converged["Combined"],
     }
     return figures, {caption: shown(image) for caption, image in shows.items()}
 
@@ -65,8 +93,10 @@ def _groups(passes: Passes) -> dict[str, Array]:
 
 
 def _products(passes: Passes) -> dict[str, Array]:
-    """Each light pass times its colour, under the names of Blender 4 or 5."""
-    products = {}
+    """What each light pass adds to the picture, under the names of Blender 4 or 5."""
+    opaque = passes["Combined"][..., 3].min() > 0.999
+    plain = ("Emit", "Emission", *(("Env", "Environment") if opaque else ()))
+    products = {name: passes[name] for name in plain if name in passes}
     for name in passes:
         for step, color in (
             ("Direct", "Color"),
@@ -80,34 +110,28 @@ def _products(passes: Passes) -> dict[str, Array]:
 
 
 def _gains_of_parts(
-    denoiser: Denoiser, noisy: Passes, clean: Passes, converged: Passes
+    denoiser: Denoiser, noisy: Passes, clean: Passes, converged: Passes, earlier: Passes
 ) -> dict[str, float]:
-    """Decibels that each group and light pass gains on denoising it alone.
-
-    A reference that went through the network shares that run's errors and would favour it, so
-    the difference is taken on the raw reference, whose noise adds the same to both sides.
-    """
-    before, after, truth = (_groups(each) | _products(each) for each in (noisy, clean, converged))
+    """Decibels that each group and light pass gains on denoising it alone."""
+    before, after, truth, rough = (
+        _groups(each) | _products(each) for each in (noisy, clean, converged, earlier)
+    )
     gains = {}
-    for name in (name for name in before if before[name].any()):
+    # A pass that is empty but for Cycles' rounding has nothing to gain.
+    for name in (name for name in before if before[name].max() > 1e-6):
         alone = denoiser.denoise(before[name], *_guides(noisy))
-        cleaned = denoiser.denoise(truth[name], *_guides(converged))
-        raw = tone_map(truth[name])
-        added = rms(tone_map(after[name]) - raw) ** 2 - rms(tone_map(alone) - raw) ** 2
-        error = rms(tone_map(alone) - tone_map(cleaned)) ** 2
-        gains[name] = float(-10 * np.log10(max(1 + added / error, 1e-3)))
+        denoised = denoiser.denoise(truth[name], *_guides(converged))
+        psnr = Reference.of(truth[name], denoised, rough[name]).psnr
+        gains[name] = psnr(after[name]) - psnr(alone)
     return gains
 
 
-def _sum_error(noisy: Passes, clean: Passes) -> float:
-    """The largest relative error of the light passes' sum, and of the groups' if they are all."""
-    opaque = noisy["Combined"][..., 3].min() == 1
-    extras = {"Emit", "Emission", *(("Env", "Environment") if opaque else ())} & set(clean)
-    sums = [sum(_products(clean).values()) + sum(clean[name] for name in extras)]
-    if np.allclose(sum(_groups(noisy).values()), noisy["Noisy Image"][..., :3], atol=1e-5):
-        sums.append(sum(_groups(clean).values()))
-    whole = clean["Combined"][..., :3]
-    return max(float(np.max(np.abs(total - whole) / (whole + 1e-3))) for total in sums)
+def _sum_error(denoiser: Denoiser, noisy: Passes) -> float:
+    """The largest relative error of either sum, with a group added for the light that has none."""
+    rest = np.maximum(noisy["Noisy Image"][..., :3] - sum(_groups(noisy).values()), 0)
+    clean = denoiser.denoise_passes({**noisy, "Combined_rest": rest})
+    whole, sums = clean["Combined"][..., :3], (_groups(clean), _products(clean))
+    return max(float(np.max(np.abs(sum(each.values()) - whole) / (whole + 1e-6))) for each in sums)
 
 
 def _alpha_error(denoiser: Denoiser, noisy: Passes, converged: Passes) -> str:

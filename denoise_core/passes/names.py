@@ -56,6 +56,14 @@ def light_passes(frame: Frame) -> dict[str, str | None]:
     }
 
 
+def is_light(name: str) -> bool:
+    return bool(_LIGHT.fullmatch(meaning(name)))
+
+
+def is_light_source(name: str) -> bool:
+    return meaning(name) in ("emission", "environment")
+
+
 def is_color(name: str) -> bool:
     return bool(_COLOR.fullmatch(meaning(name)))
 

@@ -20,6 +20,8 @@ from .frame import Frame
 _TOLERANCE = 0.01
 # Passes add up if their mismatch beyond that is less than this on average.
 _MISMATCH = 2e-4
+# Cycles finds one light pass by subtraction, which leaves it up to this share of the picture.
+_RESIDUE = 1e-6
 # How far from a sample of the remaining light it may end up.
 _REST_REACH = 8
 
@@ -51,10 +53,13 @@ def take_apart(frame: Frame, selected: Sequence[str], monitor: Monitor) -> Parts
     light |= {name: light[name] * light[tint] for name, tint in parts.colors.items()}
 
     parts.pictures[color] = Picture(color, parts.passes[color])
+    residue = _RESIDUE * np.abs(light[color]).max(axis=2, keepdims=True)
     for name in selected[1:]:
+        if (np.abs(light[name]) <= (residue if name in lights else 0)).all():
+            continue
         if _is_signed(light[name]):
             monitor.warn(f"{name} was left as it is: the network would lose its negative values.")
-        elif light[name].any():
+        else:
             kind = Kind.PART if name in groups or name in lights else _kind(name)
             parts.pictures[name] = Picture(name, light[name], kind)
 

@@ -9,6 +9,7 @@ from ..filter.bands import in_bands
 from ..filter.picture import mixed, settled
 from ..filter.regions import Mask, spread
 from ..options import Options
+from . import names
 from .parts import Parts
 
 # A denoised Color below this is black. Dividing by less would only magnify errors.
@@ -74,16 +75,31 @@ def _consensus(
     room: Mapping[str, Mask],
     threads: int,
 ) -> Image:
-    """The mean of the denoised colour and of each sum: they show one thing and err differently."""
+    """A mean of the denoised colour and of each sum: they show one thing and err differently."""
     result = clean[color].copy()
 
     def work(rows: slice) -> None:
-        totals = [sum(_confined(clean, members, room, rows)) for members in sums]
-        mean = (result[rows, :, :3] + sum(totals)) / (1 + len(totals))
-        result[rows, :, :3] = mean * (np.min(totals, axis=0) > 0)
+        mean, weights = result[rows, :, :3], np.float32(1)
+        lit = np.ones(mean.shape, bool)
+        for members in sums:
+            values = _confined(clean, members, room, rows)
+            total = sum(values)
+            trusted = sum(_trust(name) * each for name, each in zip(members, values, strict=True))
+            mean += trusted
+            weights = weights + trusted / np.maximum(total, _TRACE)
+            lit &= total > 0
+        mean *= lit / weights
 
     in_bands(work, result.shape, threads)
     return result
+
+
+def _trust(name: str) -> int:
+    """How much a part's light counts in that mean, where the colour's counts once.
+
+    Each light pass has one kind of noise, and what the camera sees of a light has hardly any.
+    """
+    return 32 if names.is_light_source(name) else 2 if names.is_light(name) else 1
 
 
 def _fitted(

@@ -162,9 +162,16 @@ def test_guides_are_prefiltered_once_and_empty_passes_cost_nothing(monkeypatch):
         assert clean[name] is noisy[name]
 
 
+def test_what_rounding_leaves_in_a_light_pass_counts_as_empty(denoiser, caplog):
+    noisy = lit_render()
+    noisy["Volume Indirect"] = noisy["Combined"][..., :3] * np.float32([1e-7, -1e-7, 0])
+    assert denoiser.denoise_passes(noisy)["Volume Indirect"] is noisy["Volume Indirect"]
+    assert not caplog.messages
+
+
 def test_a_black_frame_stays_black(denoiser):
     noisy = {name: np.zeros_like(image) for name, image in lit_render().items()}
-    assert_both_sums(denoiser.denoise_passes(noisy), floor=1e-4)
+    assert_both_sums(denoiser.denoise_passes(noisy))
 
 
 def test_a_lamp_of_negative_power_is_not_lost_and_spoils_nothing(denoiser, caplog):
