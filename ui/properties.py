@@ -104,7 +104,8 @@ class QuellSettings(PropertyGroup):
 
 def scene_options(scene: Any) -> dict[str, Any]:
     """The scene's settings as keywords for `Options`."""
-    return {name: getattr(scene.quell, name) for name in LABELS}
+    options = {name: getattr(scene.quell, name) for name in LABELS}
+    return options | {"passes": options["passes"].strip() or "beauty"}
 
 
 classes = (QuellSettings,)

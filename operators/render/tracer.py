@@ -80,15 +80,22 @@ class Tracer:
         if self.depsgraph.scene_eval.quell.enabled:
             for_layer = {"use_denoising": own_denoiser}
             for_scene |= for_layer | CHEAPEST
+
+        def set_again(scene: Any, depsgraph: Any) -> None:
+            if depsgraph == self.depsgraph:
+                self._exchange(for_scene, for_layer)
+
         before = self._exchange(for_scene, for_layer)
+        # Cycles visits other frames for motion, and at a camera marker the copy is made anew.
+        bpy.app.handlers.frame_change_post.append(set_again)
         try:
             yield
         finally:
+            bpy.app.handlers.frame_change_post.remove(set_again)
             if keeps_depsgraph(self.engine):
                 self._exchange(*before)
 
     def _exchange(self, for_scene: Settings, for_layer: Settings) -> tuple[Settings, Settings]:
-        """Nothing may be held on to: Blender copies the scene anew at a camera marker."""
         scene, view_layer = self.depsgraph.scene_eval, self.depsgraph.view_layer_eval
         return _set_quietly(scene.cycles, for_scene), _set_quietly(view_layer.cycles, for_layer)
 

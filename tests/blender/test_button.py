@@ -54,6 +54,14 @@ def test_a_second_press_starts_from_the_noisy_passes(scene, tmp_path):
     renders.assert_same(third, plain, plain.keys() - {"Combined"})
 
 
+def test_an_emptied_list_of_names_means_the_combined_picture(scene, tmp_path):
+    scene.quell.passes = " "
+    plain = renders.render(scene, tmp_path)[LAYER]
+    np.testing.assert_array_equal(
+        press(scene, tmp_path)["Combined"], renders.denoised(plain, scene)
+    )
+
+
 def test_cryptomatte_and_metadata_survive(scene, tmp_path):
     layer = scene.view_layers[0]
     layer.use_pass_cryptomatte_object = layer.use_pass_z = layer.use_pass_uv = True

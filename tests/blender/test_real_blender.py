@@ -6,11 +6,19 @@ import subprocess
 from pathlib import Path
 
 import bpy
+import numpy as np
 import pytest
 from support import renders
 
+from denoise_core.files.passes import read_passes
+
 BLENDER = os.environ.get("QUELL_TEST_BLENDER")
 ADDON = "bl_ext.user_default.quell"
+INTERRUPT = (
+    f"import signal; from {ADDON}.denoise_core.filter.runner import Runner; run = Runner.run;"
+    "Runner.run = lambda *given: (setattr(Runner, 'run', run),"
+    "signal.raise_signal(signal.SIGINT), print('Interrupted'), run(*given))"
+)
 
 pytestmark = pytest.mark.skipif(not BLENDER, reason="QUELL_TEST_BLENDER names no executable")
 
@@ -59,15 +67,23 @@ def test_a_chunk_equals_the_whole_run(shot, tmp_path):
 
 
 def test_an_interrupt_while_denoising_writes_nothing(shot, tmp_path):
-    interrupt = (
-        f"import signal; from {ADDON}.denoise_core.filter.runner import Runner; run = Runner.run;"
-        "Runner.run = lambda *given: (setattr(Runner, 'run', run),"
-        "signal.raise_signal(signal.SIGINT), print('Interrupted'), run(*given))"
-    )
-    said = blender(tmp_path, "-b", shot, "--python-expr", interrupt, "-a", status=None)
+    said = blender(tmp_path, "-b", shot, "--python-expr", INTERRUPT, "-a", status=None)
     assert "Interrupted" in said
     assert "Traceback" not in said
     assert not list(tmp_path.rglob("*.exr"))
+
+
+def test_the_button_finishes_a_still_that_was_cancelled_while_denoising(scene, shot, tmp_path):
+    save = "bpy.data.images['Render Result'].save_render('pressed.exr')"
+    script = f"{INTERRUPT}; import bpy; bpy.ops.render.render(write_still=True);"
+    script += f"bpy.ops.quell.denoise_render(); {save}"
+    assert "Interrupted" in blender(tmp_path, "-b", shot, "--python-expr", script)
+    assert [path.name for path in tmp_path.rglob("*.exr")] == ["pressed.exr"]
+    ours = read_passes(tmp_path / "pressed.exr")[renders.LAYER]
+    assert ours["Noisy Image"].any()
+    np.testing.assert_allclose(
+        ours["Combined"], renders.denoised(ours, scene, "Noisy Image"), atol=1e-4
+    )
 
 
 def test_a_button_that_fails_fails_the_run(tmp_path):

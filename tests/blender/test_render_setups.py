@@ -76,16 +76,3 @@ def test_freestyle_strokes_and_burnt_in_text_are_drawn_once_and_not_denoised(sce
     for _ in range(2):
         bpy.ops.quell.denoise_render()
         renders.assert_same(renders.result(scene, tmp_path)[renders.LAYER], automatic)
-
-
-@pytest.mark.parametrize("persistent", [False, True])
-def test_a_cut_under_motion_blur_does_not_wake_cycles_denoiser(scene, tmp_path, persistent):
-    """At the cut Blender copies the scene anew, between the two views."""
-    renders.use_stereo(scene)
-    renders.add_cut(scene, 2)
-    scene.render.use_motion_blur, scene.render.use_persistent_data = True, persistent
-    scene.frame_set(2)
-    plain = renders.render(scene, tmp_path)
-    scene.quell.enabled = scene.cycles.use_denoising = True
-    for key, passes in renders.render(scene, tmp_path).items():
-        np.testing.assert_array_equal(passes["Noisy Image"], plain[key]["Combined"])

@@ -136,15 +136,35 @@ def test_the_compositor_gets_the_steady_frame_under_its_own_number(scene, tmp_pa
         np.testing.assert_array_equal(scenes.pixels(path), frames[number]["Combined"])
 
 
-def test_grease_pencil_is_drawn_at_its_own_frame_through_its_own_camera(scene, tmp_path):
+def use_a_moving_stroke(scene):
     renders.add_pencil_stroke(scene)
     bpy.context.object.driver_add("location", 2).driver.expression = "frame / 3"
-    renders.add_cut(scene, 3)
-    scene.cycles.use_animated_seed, scene.quell.strength = True, 0
-    ours = render_into(tmp_path, scene, frame_end=3)
-    scene.quell.enabled = False
-    for number, passes in render_into(tmp_path / "plain", scene).items():
-        np.testing.assert_array_equal(ours[number]["Combined"], passes["Combined"])
+
+
+def use_freestyle(scene):
+    scene.render.use_freestyle = scene.cycles.use_animated_seed = True
+
+
+def use_stereo_and_cycles_denoiser(scene):
+    scene.render.use_multiview = scene.cycles.use_denoising = True
+
+
+@pytest.mark.parametrize(
+    "setup", [use_a_moving_stroke, use_freestyle, use_stereo_and_cycles_denoiser]
+)
+def test_at_no_strength_a_shot_with_a_cut_is_the_plain_render(scene, tmp_path, setup):
+    """So strokes, cameras and seeds belong to their own frames, and nothing else has denoised."""
+    setup(scene)
+    renders.add_cut(scene, 2)
+    scene.quell.strength = 0
+    render_into(tmp_path / "ours", scene, frame_end=2)
+    scene.quell.enabled = scene.cycles.use_denoising = False
+    scene.cycles.use_animated_seed = True
+    render_into(tmp_path / "plain", scene)
+    for name in "frame_0001.exr", "frame_0002.exr":
+        ours = read_passes(tmp_path / "ours" / name)
+        for key, passes in read_passes(tmp_path / "plain" / name).items():
+            np.testing.assert_array_equal(ours[key]["Combined"], passes["Combined"])
 
 
 def test_a_video_holds_the_steady_frames(scene, tmp_path):

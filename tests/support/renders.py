@@ -165,8 +165,9 @@ def add_cut(scene, frame):
 
 
 def frames_in(folder):
-    """The passes of the first layer in each saved frame, by frame number."""
-    return {int(path.stem[-4:]): read_passes(path)[LAYER] for path in folder.glob("frame_*.exr")}
+    """The passes of the first layer in each saved frame, by frame number. None for stereo."""
+    saved = {int(path.stem[-4:]): read_passes(path) for path in folder.glob("frame_*.exr")}
+    return {number: layers.get(LAYER) for number, layers in saved.items()}
 
 
 def settings_of(scene):

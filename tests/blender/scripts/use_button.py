@@ -23,10 +23,34 @@ def finished():
         yield
 
 
+def passes_of_a_preview(area):
+    """Shows a material's preview in the area's header, and waits until Cycles has rendered it."""
+    from cycles import engine
+
+    render, seen = engine.render, []
+
+    def look(cycles, depsgraph):
+        render(cycles, depsgraph)
+        seen.append(cycles.get_result().layers[0].passes.keys())
+
+    def draw(header, context):
+        header.layout.template_preview(bpy.data.materials["Material"], show_buttons=False)
+
+    engine.render = look
+    bpy.types.IMAGE_HT_header.prepend(draw)
+    area.tag_redraw()
+    while not seen or bpy.app.is_job_running("RENDER_PREVIEW"):
+        yield
+    bpy.types.IMAGE_HT_header.remove(draw)
+    engine.render = render
+    return seen[0]
+
+
 def steps():
     scene, window = bpy.context.scene, bpy.context.window_manager.windows[0]
     scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 2, False
     scene.render.resolution_x, scene.render.resolution_y = 64, 48
+    scene.render.filepath = f"{Path.cwd()}/"
     scene.quell.quality = scene.quell.prefilter = "fast"
     area = next(each for each in window.screen.areas if each.type == "VIEW_3D")
     area.type = "IMAGE_EDITOR"
@@ -70,7 +94,9 @@ def steps():
     yield from finished()
     assert np.array_equal(combined(), denoised)
 
-    scene.quell.temporal, scene.frame_end, scene.render.filepath = 1, 2, f"{Path.cwd()}/"
+    assert (yield from passes_of_a_preview(area)) == ["Combined"]
+
+    scene.quell.temporal, scene.frame_end = 1, 2
     invoke(bpy.ops.render.render, animation=True)
     yield from finished()
     assert len(list(Path.cwd().glob("*.png"))) == 2
