@@ -10,7 +10,7 @@ import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 from ..filter.arrays import Array
 from ..options import Options
 from ..passes.frame import Denoised
-from . import encoding
+from . import attributes, encoding
 from .formats import EXR, converts, format_of
 from .frames import Source
 from .image import Header, Pixels
@@ -19,13 +19,6 @@ from .passes import channel_index, overlap
 from .record import add_record, make_record
 from .write import write_parts
 
-# OpenImageIO's reader adds these, and its writer would store them as attributes.
-_READERS_NOTES = (
-    "oiio:ColorSpace",
-    "openexr:chunkCount",
-    "openexr:levelmode",
-    "openexr:roundingmode",
-)
 _LOSSLESS = {
     EXR: ("none", "rle", "zips", "zip", "piz", "htj2k32", "htj2k256"),
     "tiff": ("none", "packbits", "lzw", "zip"),
@@ -41,7 +34,8 @@ def write_denoised(
         return _convert(source, outcomes[0], target, options)
     specs, changes = _output_specs(header)
     add_record(specs[0], header.format, make_record(options, replaced_names(outcomes)))
-    write_parts(target, header.format, specs, _patched_parts(source, outcomes))
+    carried = attributes.set_aside(header, specs) if header.format == EXR else []
+    write_parts(target, header.format, specs, _patched_parts(source, outcomes), carried)
     return changes
 
 
@@ -97,10 +91,8 @@ def _output_specs(header: Header) -> tuple[list[oiio.ImageSpec], list[str]]:
                 "detail a second time."
             )
             spec.attribute("compression", "zip")
-            spec.erase_attribute("openexr:dwaCompressionLevel")
         if spec.get_int_attribute("openexr:luminancechroma"):
             changes.append("The output holds RGB instead of luminance and subsampled chroma.")
-            spec.erase_attribute("openexr:luminancechroma")
         _steer_writer(spec, header.format, header.modified)
     return specs, list(dict.fromkeys(changes))
 
@@ -110,13 +102,6 @@ def _steer_writer(spec: oiio.ImageSpec, format: str, modified: float) -> None:
     if format in _LOSSLESS and spec.getattribute("DateTime") is None:
         # It insists on a date. The input's makes every run write the same bytes.
         spec.attribute("DateTime", time.strftime("%Y:%m:%d %H:%M:%S", time.gmtime(modified)))
-    if format == EXR:
-        for note in _READERS_NOTES:
-            spec.erase_attribute(note)
-        if spec.get_string_attribute("textureformat") == "Plain Texture":
-            spec.erase_attribute("textureformat")
-        elif spec.getattribute("textureformat"):  # an environment map, which it would mipmap
-            spec.attribute("openexr:levelmode", 0)
     if format == "jpeg":
         spec.attribute("compression", "jpeg:98")
         spec.attribute("jpeg:subsampling", "4:4:4")

@@ -12,6 +12,7 @@ from ..errors import QuellError
 from ..filter.arrays import Array
 from ..passes.roles import could_be
 from .atomic import replacing
+from .attributes import put_back
 from .formats import EXR
 from .image import Pixels, id_channels, library_name, read_header, read_image
 from .layout import Key
@@ -20,15 +21,21 @@ _UINT, _FLOAT = struct.pack("<i", 0), struct.pack("<i", 2)  # OpenEXR's codes fo
 
 
 def write_parts(
-    path: Path, format: str, specs: Sequence[oiio.ImageSpec], parts: Iterable[Pixels]
+    path: Path,
+    format: str,
+    specs: Sequence[oiio.ImageSpec],
+    parts: Iterable[Pixels],
+    carried: Sequence[bytes] = (),
 ) -> None:
-    """The inverse of `read_image`."""
+    """The inverse of `read_image`. `carried` is what `attributes.set_aside` took from the specs."""
     with replacing(path) as partial:
         if format == "jpeg":  # its encoder ends the whole process if the disk fills up
             _check_room(partial, 2 * specs[0].image_bytes() + 65_536)
         _encode(partial, format, [_ids_as_floats(spec) for spec in specs], parts)
         if format == EXR and any(map(id_channels, specs)):
             _restore_ids(partial, specs)
+        if carried:
+            put_back(partial, carried)
         _check_room(partial, 1)  # the others can miss it under their last buffer
         try:
             (read_header if format == EXR else read_image)(partial)

@@ -35,7 +35,9 @@ def test_only_the_colour_changes(tmp_path, name):
     parts = read_exr(target)
     assert all(np.isfinite(parts[part][1][channel]).all() for part, channel in KEPT[name])
     for (before, _), (after, _) in zip(read_exr(source), parts, strict=True):
-        before.pop("type")
+        before.pop("type")  # implied in a single part
+        if before.get("name") == "":
+            del before["name"]
         assert {k: repr(after.get(k)) for k in before} == {k: repr(v) for k, v in before.items()}
 
 

@@ -58,6 +58,9 @@ def test_other_channels_and_attributes_come_back_exactly(tmp_path, storage, mult
         "pixelAspectRatio": 2.0,
         "chromaticities": (0.71, 0.29, 0.16, 0.83, 0.12, 0.04, 0.32, 0.33),
         "worldToCamera": np.arange(16, dtype=np.float32).reshape(4, 4),
+        "cameraTransform": np.eye(4, dtype=np.float32),
+        "a name of more than thirty-one letters": "",
+        "preview": OpenEXR.PreviewImage(2, 3),
         "dataWindow": (np.array([-5, 7], np.int32), np.array([26, 30], np.int32)),
         "displayWindow": (np.array([0, 0], np.int32), np.array([63, 47], np.int32)),
     }
