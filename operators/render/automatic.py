@@ -29,11 +29,11 @@ class LayerJob:
     def run(self) -> None:
         """If it raises anything but `Cancelled`, the result holds the noisy frame."""
         engine, ongoing = self.tracer.engine, run.of(self.scene)
-        steadied = engine.is_animation and self.scene.quell.temporal > 0
-        if steadied and ongoing and keeps_depsgraph(engine):
+        radius = self.scene.quell.temporal
+        if radius and engine.is_animation and ongoing and keeps_depsgraph(engine):
             self._steady(ongoing.shots)
         else:
-            if steadied:
+            if radius and (engine.is_animation or run.serves_another(self.scene)):
                 self.warn(f'"{self.scene.name}" is steadied only when it is the scene rendered.')
             self.tracer.trace()
             self._alone()

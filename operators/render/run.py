@@ -50,6 +50,11 @@ def is_rendering() -> bool:
     return any(run.thread for run in list(_runs.values()))
 
 
+def serves_another(scene: Any) -> bool:
+    """Whether the scene is rendered for another scene's compositor or sequencer."""
+    return any(run.thread and run is not of(scene) for run in list(_runs.values()))
+
+
 def is_render_thread() -> bool:
     return any(run.thread == threading.get_ident() for run in list(_runs.values()))
 

@@ -198,6 +198,23 @@ def test_the_scene_is_as_it_was_whenever_the_artist_may_save_it(scene, tmp_path)
     assert set(seen) == {(False, False)}
 
 
+@pytest.mark.parametrize("reader", ["compositor", "sequencer"])
+def test_a_scene_that_another_reads_stands_alone_with_a_warning(scene, tmp_path, capfd, reader):
+    expected = renders.render(scene, tmp_path)[LAYER]["Combined"]
+    front = scene.copy()
+    front.quell.enabled, front.frame_end = False, 1
+    if reader == "compositor":
+        scenes.compositor(front)[1].scene = scene
+    else:
+        front.sequence_editor_create().strips.new_scene("Shot", scene, 1, 1)
+    assert "steadied only" not in "".join(capfd.readouterr())
+    bpy.ops.render.render(scene=front.name, animation=True)
+    saved = read_passes(tmp_path / "frame_0001.exr")
+    # The sequencer of Blender 4.5 converts colours there and back.
+    np.testing.assert_allclose(saved["Composite", ""]["Combined"], expected, atol=1e-4)
+    assert "steadied only when it is the scene rendered" in "".join(capfd.readouterr())
+
+
 def test_a_still_stands_alone(scene, tmp_path, traced):
     ours = renders.render(scene, tmp_path)[LAYER]
     assert traced == [1]

@@ -24,13 +24,12 @@ def finished():
 
 
 def passes_of_a_preview(area):
-    """Shows a material's preview in the area's header, and waits until Cycles has rendered it."""
+    """Shows a material's preview in the area's header, and waits until Cycles is asked for it."""
     from cycles import engine
 
     render, seen = engine.render, []
 
     def look(cycles, depsgraph):
-        render(cycles, depsgraph)
         seen.append(cycles.get_result().layers[0].passes.keys())
 
     def draw(header, context):
