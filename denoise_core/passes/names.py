@@ -64,6 +64,10 @@ def is_light_source(name: str) -> bool:
     return meaning(name) in ("emission", "environment")
 
 
+def is_sky(name: str) -> bool:
+    return meaning(name) == "environment"
+
+
 def is_color(name: str) -> bool:
     return bool(_COLOR.fullmatch(meaning(name)))
 

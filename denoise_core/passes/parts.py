@@ -39,6 +39,8 @@ class Parts:
     """Each set of pictures that adds up to the colour."""
     rests: dict[str, Mask] = field(default_factory=dict)
     """The pictures that are no pass and only complete a sum, and where they hold light."""
+    skies: dict[str, str] = field(default_factory=dict)
+    """For a light group without the sky behind transparent film, the picture of that sky."""
 
 
 def take_apart(frame: Frame, selected: Sequence[str], monitor: Monitor) -> Parts:
@@ -60,7 +62,8 @@ def take_apart(frame: Frame, selected: Sequence[str], monitor: Monitor) -> Parts
         if _is_signed(light[name]):
             monitor.warn(f"{name} was left as it is: the network would lose its negative values.")
         else:
-            kind = Kind.PART if name in groups or name in lights else _kind(name)
+            is_part = name in groups or (name in lights and not names.is_sky(name))
+            kind = Kind.PART if is_part else _kind(name)
             parts.pictures[name] = Picture(name, light[name], kind)
 
     def mismatch(members: Sequence[str]) -> Image:
@@ -77,14 +80,15 @@ def take_apart(frame: Frame, selected: Sequence[str], monitor: Monitor) -> Parts
             chosen.append(title)
         parts.sums.append(chosen)
 
-    if groups and -np.minimum(mismatch(groups), 0).mean() < _MISMATCH:
+    if groups and _exceed(light[color], [light[name] for name in groups], bad):
+        _part_from_sky(parts, light, groups, bad)
+    if groups and not _exceed(light[color], [light[name] for name in groups], bad):
         add_sum("(light in no group)", groups)
     elif groups:
         monitor.warn(_one_by_one(f"The light groups add up to more than {color}"))
     if lights:
         # On transparent film the Environment pass shows a sky that the picture leaves out.
-        indoors = [name for name in lights if names.meaning(name) != "environment"]
-        for members in (list(lights), indoors):
+        for members in (list(lights), [name for name in lights if not names.is_sky(name)]):
             if np.abs(mismatch(members)).mean() < _MISMATCH:
                 add_sum("(other light passes)", members)
                 break
@@ -93,6 +97,25 @@ def take_apart(frame: Frame, selected: Sequence[str], monitor: Monitor) -> Parts
     if parts.sums:
         parts.pictures[color] = replace(parts.pictures[color], mirrored=True)
     return parts
+
+
+def _part_from_sky(parts: Parts, light: dict[str, Image], groups: Sequence[str], bad: Mask) -> None:
+    """Take the sky that transparent film hides out of the world's group, if the groups then fit."""
+    color = next(iter(parts.pictures))
+    clear = (parts.passes[color][..., 3:] < 1).any(axis=2, keepdims=True)
+    excess = np.maximum(sum(light[name] for name in groups) - light[color], 0)
+    title = next(filter(names.is_sky, parts.pictures), "(sky)")
+    sky = light.get(title, excess) * clear
+    world = max(groups, key=lambda name: np.minimum(light[name], sky).sum())
+    in_front = np.maximum(light[world] - sky, 0) * (light[color] > 0)
+    if _exceed(light[color], [in_front, *(light[name] for name in groups if name != world)], bad):
+        return
+    light[world] = in_front
+    if world in parts.pictures:
+        parts.pictures[world] = replace(parts.pictures[world], pixels=in_front)
+        parts.skies[world] = title
+        if title not in parts.pictures:
+            parts.pictures[title], parts.rests[title] = Picture(title, sky), spread(clear, 2)
 
 
 def _read(frame: Frame, needed: Sequence[str], monitor: Monitor) -> tuple[dict[str, Image], Mask]:
@@ -129,6 +152,10 @@ def _mismatch(whole: Image, parts: Sequence[Image], bad: Mask) -> Image:
     total = sum((np.maximum(part, 0) for part in parts), np.zeros_like(whole))
     share: Image = (whole - total) / (whole + total + 1e-3 * whole.mean() + 1e-12)
     return (share - share.clip(-_TOLERANCE, _TOLERANCE)) * ~bad
+
+
+def _exceed(whole: Image, parts: Sequence[Image], bad: Mask) -> bool:
+    return bool(-np.minimum(_mismatch(whole, parts, bad), 0).mean() >= _MISMATCH)
 
 
 def _one_by_one(reason: str) -> str:

@@ -41,6 +41,9 @@ def put_together(
         for name, picture in parts.pictures.items()
         if name not in parts.rests
     }
+    for group, name in parts.skies.items():
+        sky = clean[name] * parts.rests.get(name, True)
+        result[group] = result[group] + mixed(parts.pictures[name].pixels, sky, options.strength)
     for name, tint in parts.colors.items():
         if name in result and tint in result:
             result[tint] = np.maximum(result[tint], room[name] * result[name] / _BRIGHTEST)
@@ -63,7 +66,7 @@ def _confined(
 ) -> list[Image]:
     """A band of each part: above zero exactly where it can hold light."""
     return [
-        (clean[name][rows] + _TRACE) * (room[name][rows] if name in room else True)
+        np.multiply(clean[name][rows] + _TRACE, room[name][rows] if name in room else True)
         for name in members
     ]
 

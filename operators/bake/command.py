@@ -38,7 +38,7 @@ class QUELL_OT_denoise_image(BackgroundOperator):
     def prepare(self, context: Any) -> Work:
         from . import job
 
-        if bpy.app.is_job_running("OBJECT_BAKE"):
+        if bpy.app.is_job_running("OBJECT_BAKE"):  # type: ignore[func-returns-value]
             raise QuellError("A bake is running. Wait for it to finish.")
         image = self._chosen(context)
         settings = {name: getattr(context.scene.quell, name) for name in SETTINGS}

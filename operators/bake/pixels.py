@@ -46,6 +46,6 @@ def _mark_undo_step(image: Any) -> None:
     Such a step reaches back to the one before it, and so takes in what changed in between.
     """
     # Without a window there is no history until a script starts one, and the operator would crash.
-    if not bpy.app.background or bpy.ops.ed.undo_history.poll():  # type: ignore[attr-defined]
+    if not bpy.app.background or bpy.ops.ed.undo_history.poll():  # type: ignore[call-arg]
         with bpy.context.temp_override(edit_image=image):
             bpy.ops.image.invert(invert_r=False, invert_g=False, invert_b=False, invert_a=False)

@@ -110,6 +110,23 @@ def test_a_sky_behind_transparent_film_is_no_part_of_the_sum(denoiser, caplog):
     assert not caplog.messages
 
 
+@pytest.mark.parametrize("strength", [1, 0.5])
+def test_the_worlds_group_keeps_a_sky_that_transparent_film_hides(caplog, strength):
+    denoiser, noisy = Denoiser(**FAST, strength=strength), lit_render()
+    noisy = {name: noisy[name] for name in ["Combined", *GROUPS]}
+    for image in noisy.values():
+        image[:, :12] = 0
+    without_sky = denoiser.denoise_passes(noisy)
+    noisy["Combined_sky"][:, :12] = 3
+    clean = denoiser.denoise_passes(noisy)
+    np.testing.assert_allclose(
+        sum(clean[name] for name in GROUPS)[:, 14:], clean["Combined"][:, 14:, :3], 1e-4
+    )
+    np.testing.assert_allclose(clean["Combined_sky"][:, :10].mean(), 3, 0.02)
+    np.testing.assert_array_equal(clean["Combined"], without_sky["Combined"])
+    assert not caplog.messages
+
+
 @pytest.mark.parametrize(
     ("name", "members", "reason"),
     [
