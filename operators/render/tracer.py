@@ -87,11 +87,12 @@ class Tracer:
 
         before = self._exchange(for_scene, for_layer)
         # Cycles visits other frames for motion, and at a camera marker the copy is made anew.
-        bpy.app.handlers.frame_change_post.append(set_again)
+        handlers: list[Any] = bpy.app.handlers.frame_change_post
+        handlers.append(set_again)
         try:
             yield
         finally:
-            bpy.app.handlers.frame_change_post.remove(set_again)
+            handlers.remove(set_again)
             if keeps_depsgraph(self.engine):
                 self._exchange(*before)
 

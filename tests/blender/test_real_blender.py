@@ -86,6 +86,19 @@ def test_the_button_finishes_a_still_that_was_cancelled_while_denoising(scene, s
     )
 
 
+def test_after_reloading_scripts_a_frame_is_denoised_once(scene, shot, tmp_path):
+    script = (
+        f"import bpy; bpy.ops.preferences.addon_enable(module={ADDON!r});"
+        "bpy.utils.load_scripts(reload_scripts=True); bpy.ops.render.render(write_still=True)"
+    )
+    assert "Traceback" not in blender(tmp_path, "-b", shot, "--python-expr", script)
+    (saved,) = tmp_path.glob("*.exr")
+    ours = read_passes(saved)[renders.LAYER]
+    np.testing.assert_allclose(
+        ours["Combined"], renders.denoised(ours, scene, "Noisy Image"), atol=1e-4
+    )
+
+
 def test_a_button_that_fails_fails_the_run(tmp_path):
     press = "import bpy; bpy.ops.quell.denoise_render()"
     assert "There is no render" in blender(tmp_path, "-b", "--python-expr", press, status=1)

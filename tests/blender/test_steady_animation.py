@@ -1,5 +1,7 @@
 """Rendering an animation with a temporal radius."""
 
+import gc
+
 import bpy
 import numpy as np
 import pytest
@@ -196,6 +198,16 @@ def test_the_scene_is_as_it_was_whenever_the_artist_may_save_it(scene, tmp_path)
     with renders.handling("render_post", look), renders.handling("render_stats", look):
         render_into(tmp_path, scene)
     assert set(seen) == {(False, False)}
+
+
+def test_cycles_keeps_nothing_once_the_shot_is_done(scene, tmp_path):
+    def engines():
+        return sum(type(each).__name__ == "CyclesRender" for each in gc.get_objects())
+
+    during = []
+    with renders.handling("render_post", lambda *_: during.append(engines())):
+        render_into(tmp_path, scene, frame_end=1)
+    assert during == [engines() + 1]
 
 
 @pytest.mark.parametrize("reader", ["compositor", "sequencer"])
