@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, wait
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -13,10 +12,12 @@ PATIENCE = 60
 
 Result = TypeVar("Result")
 
-_requests: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
+_requests: SimpleQueue[tuple[Callable[[], Any], Any]] = SimpleQueue()
 
 
 def call(function: Callable[[], Result]) -> Result:
+    from concurrent.futures import Future, wait  # It would slow down enabling the add-on.
+
     if threading.current_thread() is threading.main_thread():
         return function()
     future: Future[Result] = Future()
