@@ -77,9 +77,8 @@ def test_an_aov_can_be_added_to_all(denoiser):
 
 def test_blender_4s_names_give_the_same_pixels(denoiser):
     def short(name):
-        for long in ("use ", "y ", "mission ", "ect", "ir(?<=Indir)", "or$", " (?=Dir)"):
-            name = re.sub(long, "", name)
-        return name.replace("Transmission", "Trans").replace("Emission", "Emit")
+        name = re.sub(r"^(Diff|Gloss|Trans|Volume)\w* (Dir|Ind|Col)\w*", r"\1\2", name)
+        return name.replace("Emission", "Emit")
 
     clean = denoiser.denoise_passes({short(name): image for name, image in LIT.items()})
     assert {"DiffDir", "GlossInd", "TransCol", "VolumeDir", "Emit"} < clean.keys()
