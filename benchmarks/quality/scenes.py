@@ -179,6 +179,25 @@ def fluff() -> Any:
     return scene
 
 
+def lantern() -> Any:
+    """Glowing shapes and a beam in mist."""
+    scene = new_scene((0.03, 0.03, 0.04), bounces=1)
+    shape(
+        "plane", (0, 0, 0), 8, patterned(paint((0.5, 0.5, 0.45)), "Checker", (0.2, 0.25, 0.2), 14)
+    )
+    shape("cube", (0, 4, 2), (8, 0.1, 2), matte(CREAM))
+    shape("monkey", (-1, 0.5, 0.8), 0.7, paint(TEAL))
+    shape("torus", (1.2, -0.5, 0.5), 0.4, material("Emission", COOL, Strength=6))
+    shape("cube", (2.2, 2, 0.4), 0.3, material("Emission", RED, Strength=3), 0.5)
+    for x in (-2.5, 0.5, 3):
+        shape("cylinder", (x, 1.8, 1.5), (0.15, 0.15, 1.5), matte(CREAM))
+    shape("cube", (0, 1, 2), (5, 3.5, 2.1), material("VolumeScatter", WHITE, "Volume", Density=0.1))
+    light("SPOT", (-3, 3, 3.5), 1200, WARM, "beam", (1, 0, 0)).data.spot_size = 0.7
+    light("POINT", (3, -1, 2.5), 80, COOL, "side")
+    camera((0, -5, 1.5), (0, 0.5, 0.9), 32)
+    return scene
+
+
 REPORTED = (interior, glassware, foliage, fog, studio)
-TUNING = (toys, fluff)
+TUNING = (toys, fluff, lantern)
 """Settings are chosen on these, and never on the reported ones."""
