@@ -44,7 +44,7 @@ def set_aside(header: Header, specs: Sequence[oiio.ImageSpec]) -> list[bytes]:
         part.setdefault(_DATE, _DATE_START + _SIZE.pack(len(date)) + date)
         carried.append(b"".join(raw for name, raw in part.items() if name not in _WRITTEN))
         steering = [(a.name, a.type, a.value) for a in spec.extra_attribs if a.name in _STEERING]
-        spec.extra_attribs.clear()
+        spec.erase_attribute(".*")  # In Blender's OpenImageIO, `extra_attribs` is only a copy.
         for name, kind, value in steering:
             spec.attribute(name, kind, value)
         spec.attribute("DateTime", "-" * (len(carried[-1]) - len(_DATE_START) - _SIZE.size))
