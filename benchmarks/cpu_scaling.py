@@ -8,7 +8,6 @@ model     how busy the schedule would keep many cores; modelled, not measured
 """
 
 import argparse
-import heapq
 import tracemalloc
 from statistics import median
 from typing import Any
@@ -19,6 +18,8 @@ from denoise_core import Denoiser
 from denoise_core.backends.cpu.plan import Plan
 from denoise_core.bench.race import Result, race
 from denoise_core.network.catalogue import load_variant
+
+from .cpu_model import Model
 
 FULL_HD, UHD_4K, UHD_8K = (1080, 1920), (2160, 3840), (4320, 7680)
 
@@ -65,23 +66,9 @@ def huge(repeats: int) -> None:
 def model(repeats: int) -> None:
     for variant in ("rt_hdr_alb_nrm_small", "rt_hdr_alb_nrm", "rt_hdr_calb_cnrm_large"):
         plans = [Plan(load_variant(variant), 1088, 1920, cores) for cores in (8, 16, 32, 64)]
-        print(variant, *(f"{plan.threads} cores {_busy(plan):.0%}" for plan in plans), sep=", ")
-
-
-def _busy(plan: Plan) -> float:
-    """Replays the tickets on cores whose time for a block follows its arithmetic alone."""
-    costs = [0, *(sum(each.weight.size for each in stage.operands) for stage in plan.stages)]
-    steps, counters = plan.steps
-    finished, idle_from, worked = np.zeros(len(counters)), [0.0] * plan.threads, 0
-    for stage, _, _, _, counter, *waits in steps.tolist():
-        ready = max(finished[waits[i] : waits[i + 1]].max(initial=0) for i in range(0, 8, 2))
-        width, block = plan.width >> plan.tracks[stage].level, plan.block_widths[stage]
-        for x in range(0, width, block):
-            work = costs[stage] * min(block, width - x)
-            end = max(heapq.heappop(idle_from), ready) + work
-            heapq.heappush(idle_from, end)
-            finished[counter], worked = max(finished[counter], end), worked + work
-    return worked / (max(idle_from) * plan.threads)
+        print(
+            variant, *(f"{plan.threads} cores {Model(plan).busy():.0%}" for plan in plans), sep=", "
+        )
 
 
 if __name__ == "__main__":

@@ -56,15 +56,15 @@ class Pixels(Structure):
 
 class Job(Structure):
     _fields_ = [
-        *_all(c_void_p, "stages steps unfinished"),
-        ("tickets", c_int64),
+        *_all(c_void_p, "stages steps unfinished taken"),
+        *_all(c_int64, "step_count workers"),
         ("pixels", Pixels),
-        *_all(c_int64, "cancelled next_ticket"),
+        ("cancelled", c_int64),
     ]
 
 
 class Worker(Structure):
-    _fields_ = [*_all(c_void_p, "scratch ticks"), *_all(c_int64, "step ticket holds_ticket")]
+    _fields_ = [*_all(c_void_p, "scratch ticks"), *_all(c_int64, "number step oldest")]
 
 
 def picture(image: Image) -> Picture:

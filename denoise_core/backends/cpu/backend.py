@@ -76,7 +76,7 @@ class Cpu(HostMemory):
             try:
                 running = [pool.submit(self._work, job, worker) for worker in job.workers]
                 while wait(running, _PROGRESS_SECONDS).not_done:
-                    progress(min(job.shared.next_ticket / job.shared.tickets, 1))
+                    progress(max(worker.step for worker in job.workers) / job.shared.step_count)
             finally:
                 job.shared.cancelled = True
         for worker in running:

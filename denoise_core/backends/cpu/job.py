@@ -56,11 +56,12 @@ class Job:
         self.stages = self._stages(plan, weights)
         self.ticks = np.zeros((plan.threads, align(len(self.stages), abi.LINE)), np.int64)
         self.workers = [
-            abi.Worker(self._keep(self._take(plan.scratch_size)), self._keep(ticks))
-            for ticks in self.ticks
+            abi.Worker(self._keep(self._take(plan.scratch_size)), self._keep(ticks), number)
+            for number, ticks in enumerate(self.ticks)
         ]
-        tables = self._keep(steps), self._keep(unfinished.copy())
-        self.shared = abi.Job(addressof(self.stages), *tables, unfinished.sum(), pixels)
+        taken = np.zeros(unfinished.sum(), np.uint8)
+        tables = self._keep(steps), self._keep(unfinished.copy()), self._keep(taken)
+        self.shared = abi.Job(addressof(self.stages), *tables, len(steps), plan.threads, pixels)
 
     def _stages(self, plan: Plan, weights: Weights) -> Array[abi.Stage]:
         rings = self._rings(plan)

@@ -88,7 +88,7 @@ def order_steps(tracks: Sequence[Track], blocks: Sequence[int]) -> tuple[Integer
     unfinished = np.array(blocks, np.int64)[stage]
     order = np.argsort(np.concatenate([track.rounds for track in tracks]), kind="stable")
     end = np.cumsum(unfinished[order])
-    columns = [stage[order], band[order], end - unfinished[order], end, order]
+    columns = [stage[order], band[order], end - unfinished[order], unfinished[order], order]
     return np.column_stack([*columns, waits[order].reshape(len(order), -1)]), unfinished
 
 

@@ -59,10 +59,10 @@ typedef struct {
   double scale;
 } Pixels;
 
-// One band of one stage. Each of its blocks has a ticket, and is worked on by one thread.
+// One band of one stage. Each of its blocks is worked on by one thread.
 typedef struct {
   count stage, band;
-  count first_ticket, end_ticket;
+  count first_block, blocks;  // its place in Job.taken
   count counter;      // its place in Job.unfinished
   count waits[4][2];  // ranges of counters that must reach zero before it starts
 } Step;
@@ -71,15 +71,17 @@ typedef struct {
   const Stage *stages;
   const Step *steps;
   count *unfinished;  // blocks, for each band of each stage
-  count tickets;
+  uint8_t *taken;     // for each block, in the order of the steps
+  count step_count, workers;
   Pixels pixels;
-  count cancelled, next_ticket;
+  count cancelled;
 } Job;
 
 typedef struct {
   float *scratch;
   count *ticks;  // time spent in each stage
-  count step, ticket, holds_ticket;
+  count number;
+  count step, oldest;  // its next step, and the first that it has not seen finished
 } Worker;
 
 // Rows y to y + TILE and columns x to x + width of a stage.

@@ -1,8 +1,8 @@
-// A thread's loop: take the next ticket, wait for the rows that it needs, work on its block.
+// A thread's loop: do its share of each step, and help the others while its next step is not ready.
 #include "kernel.h"
 
 // About 100 microseconds, after which the thread that is being waited for is probably asleep.
-enum { PATIENCE = 4096 };
+enum { PATIENCE = 1024 };
 
 INLINE count clock_ticks(void) {
 #if defined(__x86_64__)
@@ -24,22 +24,26 @@ INLINE void relax(void) {
 #endif
 }
 
-static int wait_for(const Job *job, const Step *step) {
-  int spins = 0;
+INLINE int is_finished(const Job *job, count counter) {
+  return !__atomic_load_n(&job->unfinished[counter], __ATOMIC_ACQUIRE);
+}
+
+static int is_ready(const Job *job, const Step *step) {
   for (int range = 0; range < 4; range++) {
     for (count counter = step->waits[range][0]; counter < step->waits[range][1]; counter++) {
-      while (__atomic_load_n(&job->unfinished[counter], __ATOMIC_ACQUIRE)) {
-        if (++spins > PATIENCE) return 0;
-        relax();
-      }
+      if (!is_finished(job, counter)) return 0;
     }
   }
   return 1;
 }
 
-static void work_on(const Job *job, const Step *step, const Worker *worker) {
+// Works on a block of a step that is ready, unless another thread has taken it.
+static int try_block(const Job *job, const Step *step, count index, const Worker *worker) {
+  uint8_t *taken = job->taken + step->first_block + index;
+  if (__atomic_load_n(taken, __ATOMIC_RELAXED)) return 0;
+  if (__atomic_exchange_n(taken, 1, __ATOMIC_RELAXED)) return 0;
   const Stage *stage = &job->stages[step->stage];
-  const count x = (worker->ticket - step->first_ticket) * stage->block_width;
+  const count x = index * stage->block_width;
   const Block block = {step->band * TILE, x, least(stage->block_width, stage->width - x)};
   const count start = clock_ticks();
   if (stage->kind == ENCODE) encode(&job->pixels, &stage->output, block, worker->scratch);
@@ -47,24 +51,48 @@ static void work_on(const Job *job, const Step *step, const Worker *worker) {
   else if (stage->kind == CONVOLVE) convolve(stage, block, worker->scratch);
   else finish(stage, &job->pixels, block, worker->scratch);
   worker->ticks[step->stage] += clock_ticks() - start;
+  __atomic_fetch_sub(&job->unfinished[step->counter], 1, __ATOMIC_RELEASE);
+  return 1;
+}
+
+// A thread keeps to the same columns in every step, since another core's cache can be far away.
+static int do_own_share(const Job *job, Worker *worker) {
+  const Step *step = &job->steps[worker->step];
+  if (worker->step == job->step_count || !is_ready(job, step)) return 0;
+  // With an odd block out, the bands take turns in who gets it.
+  const count start = worker->number * step->blocks + step->band % job->workers;
+  for (count index = start / job->workers; index < (start + step->blocks) / job->workers; index++) {
+    try_block(job, step, index, worker);
+  }
+  worker->step++;
+  return 1;
+}
+
+// Takes one block off those who lag behind.
+static int help(const Job *job, Worker *worker) {
+  const count end = least(worker->step + job->workers, job->step_count);
+  for (count at = worker->oldest; at < end; at++) {
+    const Step *step = &job->steps[at];
+    if (is_finished(job, step->counter)) {
+      worker->oldest += at == worker->oldest;
+    } else if (is_ready(job, step)) {
+      for (count index = step->blocks - 1; index >= 0; index--) {
+        if (try_block(job, step, index, worker)) return 1;
+      }
+    }
+  }
+  return 0;
 }
 
 // Returns 1 when nothing is left to do, and 0 to ask for a short sleep and another call.
 EXPORT count quell_work(Job *job, Worker *worker) {
-  while (!__atomic_load_n(&job->cancelled, __ATOMIC_RELAXED)) {
-    if (!worker->holds_ticket) {
-      worker->ticket = __atomic_fetch_add(&job->next_ticket, 1, __ATOMIC_RELAXED);
-      worker->holds_ticket = 1;
-    }
-    if (worker->ticket >= job->tickets) break;
-    while (job->steps[worker->step].end_ticket <= worker->ticket) worker->step++;
-    const Step *step = &job->steps[worker->step];
-    if (!wait_for(job, step)) return 0;
-    work_on(job, step, worker);
-    __atomic_fetch_sub(&job->unfinished[step->counter], 1, __ATOMIC_RELEASE);
-    worker->holds_ticket = 0;
+  for (int spins = 0; spins < PATIENCE; spins++) {
+    if (worker->oldest == job->step_count) return 1;
+    if (__atomic_load_n(&job->cancelled, __ATOMIC_RELAXED)) return 1;
+    if (do_own_share(job, worker) || help(job, worker)) spins = 0;
+    else relax();
   }
-  return 1;
+  return 0;
 }
 
 EXPORT void quell_pack(const Stage *stage) {
