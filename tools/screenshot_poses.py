@@ -75,6 +75,8 @@ def node(area: Any) -> Steps:
     yield
     with inside(area):
         ops.node.view_all()
+    while import_module(f"{ADDON}.operators.node.after_edit").is_busy():
+        yield
     yield from picture("node", area)
 
 

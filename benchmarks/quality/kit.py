@@ -20,7 +20,8 @@ def new_scene(sky: Triple, bounces: int = 3) -> Any:
     scene.cycles.caustics_reflective = False
     scene.world = bpy.data.worlds.new("Sky")
     _nodes(scene.world)["Background"].inputs["Color"].default_value = (*sky, 1)
-    bpy.context.preferences.edit.keyframe_new_interpolation_type = "LINEAR"
+    preferences: Any = bpy.context.preferences
+    preferences.edit.keyframe_new_interpolation_type = "LINEAR"
     return scene
 
 

@@ -34,9 +34,9 @@ def interior() -> Any:
     shape("cube", (0, 3, 1.35), (3, 0.05, 1.35), matte((0.25, 0.45, 0.45)))
     shape("cube", (0, -3, 1.35), (3, 0.05, 1.35), wall)
     shape("cube", (3, 0, 1.35), (0.05, 3, 1.35), wall)
-    for y, z, width, height in [(0, 0.35, 3, 0.35), (0, 2.55, 3, 0.15), (0, 1.6, 3, 0.025)]:
-        shape("cube", (-3, y, z), (0.06, width, height), wall)
-    for y, width in [(-2, 1), (0.1, 0.03), (1.2, 0.03), (2.65, 0.35)]:
+    for z, height in [(0.35, 0.35), (2.55, 0.15), (1.6, 0.025)]:
+        shape("cube", (-3, 0, z), (0.06, 3, height), wall)
+    for y, width in [(-2.0, 1.0), (0.1, 0.03), (1.2, 0.03), (2.65, 0.35)]:
         shape("cube", (-3, y, 1.35), (0.05, width, 1.35), wall)
     shape("cylinder", (-0.6, 1.2, 0.72), (0.75, 0.75, 0.025), wood)
     shape("cone", (-0.6, 1.2, 0.36), (0.3, 0.3, 0.36), wood)

@@ -69,7 +69,7 @@ def _connected(address: str) -> Iterator[tuple[Any, Any]]:
     try:
         distributed = import_module("distributed")
     except ImportError:
-        raise QuellError("--scheduler needs Dask: pip install 'quell-denoiser[farm]'.") from None
+        raise QuellError("--scheduler needs Dask: pip install distributed") from None
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:

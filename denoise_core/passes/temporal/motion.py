@@ -37,7 +37,7 @@ def _step(start: Sheet, end: Sheet, monitor: Monitor) -> tuple[Planes, int] | No
     if not flow.is_installed():
         monitor.warn(
             "There are no motion vectors, so only what stands still is steadied. Render the "
-            "Vector pass without motion blur, or install quell-denoiser[flow] to estimate motion."
+            "Vector pass without motion blur, or install Quell's extra [flow] to estimate motion."
         )
         return None
     if end.number not in start.flows:
