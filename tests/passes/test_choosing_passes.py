@@ -110,7 +110,7 @@ def test_an_unknown_name_lists_the_passes_there_are(denoiser):
     assert str(raised.value) == f"There is no pass 'Difuse'. There are: {', '.join(rest)}."
 
 
-@pytest.mark.parametrize("name", [*DATA.keys() - {"Mist"}, "Denoising Albedo"])
+@pytest.mark.parametrize("name", [*sorted(DATA.keys() - {"Mist"}), "Denoising Albedo"])
 def test_a_data_pass_is_refused_by_name(denoiser, name):
     with pytest.raises(QuellError, match=f"'{name}' holds data"):
         denoiser.denoise_passes(PASSES, select=name)

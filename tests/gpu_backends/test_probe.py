@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from gpu.stand_ins import compiler
+from gpu_backends.stand_ins import compiler
 
 from denoise_core import Denoiser, QuellError
 from denoise_core.backends import preference
@@ -22,7 +22,7 @@ ABORTS = "import os; print('Cannot load symbol cublasLtCreate', flush=True); os.
 STAND_IN = """
 sys.path.remove(os.path.dirname(__path__[0]))
 del sys.modules["cupy"]
-from gpu.stand_ins.cupy import Gpu
+from gpu_backends.stand_ins.cupy import Gpu
 sys.modules["cupy"] = gpu = Gpu(90)
 """
 needs_compiler = pytest.mark.skipif(

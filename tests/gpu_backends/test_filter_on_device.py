@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from gpu.stand_ins.arrays import DeviceArray
+from gpu_backends.stand_ins.arrays import DeviceArray
 from support.pictures import noisy_render, psnr
 
 from denoise_core import Denoiser, QuellError, denoise

@@ -5,9 +5,9 @@ import threading
 from importlib.util import find_spec
 
 import pytest
-from gpu.stand_ins import compiler
-from gpu.stand_ins.cudnn import Deviceless
-from gpu.stand_ins.cupy import Gpu
+from gpu_backends.stand_ins import compiler
+from gpu_backends.stand_ins.cudnn import Deviceless
+from gpu_backends.stand_ins.cupy import Gpu
 
 from denoise_core.backends.cudnn.backend import _open_engines
 from denoise_core.backends.gpu import backend, device, libraries, probe

@@ -6,8 +6,8 @@ from functools import cache
 from importlib.util import find_spec
 
 import pytest
-from gpu.stand_ins.cudnn import CARDS
-from gpu.stand_ins.cupy import Gpu
+from gpu_backends.stand_ins.cudnn import CARDS
+from gpu_backends.stand_ins.cupy import Gpu
 
 from denoise_core.backends.cuda import schedule as cuda
 from denoise_core.backends.cudnn import schedule as cudnn

@@ -3,7 +3,7 @@
 from functools import cache
 
 import pytest
-from gpu.stand_ins.cudnn import CARDS, Deviceless, header
+from gpu_backends.stand_ins.cudnn import CARDS, Deviceless, header
 from support.networks import network_of
 
 from denoise_core.backends.cudnn import names
