@@ -23,7 +23,10 @@ MODULES = (
     "ui.bake",
     "ui.sequence",
 )
-"""Each has any of a `classes` tuple, `register()` and `unregister()`."""
+"""Each has any of a `classes` tuple, `register()` and `unregister()`.
+
+The node's wrappers must come after the render's, which do not pass every call on to Cycles.
+"""
 
 _undo = ExitStack()
 

@@ -45,12 +45,12 @@ def test_cycles_denoiser_is_skipped_and_then_works_again(scene, quell, tmp_path,
         seen.append(quell("operators.render.result").result_of(engine)["ViewLayer"][""]["Combined"])
 
     # Wrapped inside Quell's hooks, this sees what Cycles itself delivers.
-    quell("operators.render.hooks").unregister()
+    quell().unregister()
     with quell("operators.engine").wrapped(render=look):
-        quell("operators.render.hooks").register()
+        quell().register()
         ours = renders.render(scene, tmp_path)[LAYER]
-        quell("operators.render.hooks").unregister()
-    quell("operators.render.hooks").register()
+        quell().unregister()
+    quell().register()
     np.testing.assert_array_equal(seen[0], ours["Noisy Image"])
     assert renders.settings_of(scene) == before
 
