@@ -101,4 +101,7 @@ def test_no_scheduler_there(tmp_path, monkeypatch):
 def test_without_dask(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     write_shot(tmp_path, [1])
-    assert "pip install distributed" in quick(tmp_path, "--scheduler", f"{LOOPBACK}:0", status=1).errors[0]
+    assert (
+        "pip install distributed"
+        in quick(tmp_path, "--scheduler", f"{LOOPBACK}:0", status=1).errors[0]
+    )
