@@ -83,6 +83,15 @@ def test_without_vectors_or_optical_flow_only_what_stands_still_is_steadied(monk
     assert "stands still" in next(outcomes(frame for frame, _ in moving)).warnings[0]
 
 
+@pytest.mark.parametrize(("speed", "warns"), [((0, 0), False), ((3, 0), True)])
+def test_an_empty_vector_pass_gets_a_warning_only_if_something_moves(monkeypatch, speed, warns):
+    monkeypatch.setattr(flow, "is_installed", lambda: False)
+    frames = [view(number, speed)[0] for number in range(2)]
+    for frame in frames:
+        frame.passes["Vector"][:] = 0
+    assert bool(next(outcomes(frames)).warnings) == warns
+
+
 EVENTS = {
     "a cut": lambda n: {"place": 200 * (n > 2)},
     "a light goes out": lambda n: {"light": lambda x, y: 1 if n < 3 else 0.6},

@@ -7,11 +7,13 @@ import numpy as np
 from ...filter.bands import in_bands
 from ...monitor import Monitor
 from . import flow
-from .sampling import Planes
+from .sampling import Planes, halved
 from .sheet import Sheet
 
 # In pixels. Rounding leaves less than this in the vectors of what stands still.
 _NO_MOTION = 1e-3
+# Noise changes the mean of a guide over 8 x 8 pixels by less than this.
+_GUIDE_NOISE = 0.1
 
 
 def follow(own: Sheet, chain: Sequence[Sheet], monitor: Monitor) -> Iterator[Planes]:
@@ -35,6 +37,8 @@ def _step(start: Sheet, end: Sheet, monitor: Monitor) -> tuple[Planes, int] | No
         frames = start.number - end.number
         return start.vectors[:2] if frames > 0 else start.vectors[2:], frames
     if not flow.is_installed():
+        if start.has_vector_pass and _look_alike(start, end):
+            return None
         monitor.warn(
             "There are no motion vectors, so only what stands still is steadied. Render the "
             "Vector pass without motion blur, or install Quell's extra [flow] to estimate motion."
@@ -43,6 +47,13 @@ def _step(start: Sheet, end: Sheet, monitor: Monitor) -> tuple[Planes, int] | No
     if end.number not in start.flows:
         start.flows[end.number] = flow.estimate(start, end)
     return start.flows[end.number], 1
+
+
+def _look_alike(one: Sheet, other: Sheet) -> bool:
+    if not (one.guides and other.guides):
+        return False
+    pairs = zip(one.guides.inside, other.guides.inside, strict=False)
+    return all(np.abs(halved(halved(halved(a - b)))).max() < _GUIDE_NOISE for a, b in pairs)
 
 
 def _advance(places: Planes, motion: Planes, times: int, threads: int) -> None:

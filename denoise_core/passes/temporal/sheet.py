@@ -41,6 +41,8 @@ class Sheet:
     """The albedo's grey, and the first two channels of the normal if there is one."""
     vectors: Planes | None
     """The Vector pass, if it says anything."""
+    has_vector_pass: bool
+    """Even an empty one, as it is both under motion blur and when nothing moves."""
     flows: dict[int, Planes] = field(default_factory=dict)
     """The motion that has been estimated towards other frames, by their numbers."""
 
@@ -62,7 +64,7 @@ def prepare(frame: Frame, draft: Draft, monitor: Monitor) -> Sheet:
     }
     color = draft.pictures[frame.roles.color]
     guides, vectors = _guides(frame, draft.threads), _vectors(frame, color, monitor)
-    return Sheet(frame.number, draft, layers, guides, vectors)
+    return Sheet(frame.number, draft, layers, guides, vectors, frame.roles.vector is not None)
 
 
 def _layer(noisy: Image, clean: Image, threads: int) -> Layer:
