@@ -1,9 +1,7 @@
 """Run by a Blender with a window: renders, presses the button, stops it, and flips the picture."""
 
-import os
-import sys
+import runpy
 import threading
-import traceback
 from importlib import import_module
 from pathlib import Path
 
@@ -102,19 +100,4 @@ def steps():
     assert not scene.render.use_persistent_data
 
 
-def step():
-    try:
-        next(remaining)
-        return 0.1
-    except StopIteration:
-        print("All steps done")
-    except Exception:
-        traceback.print_exc()
-    sys.stdout.flush()
-    os._exit(0)
-
-
-bpy.context.preferences.view.show_splash = False
-bpy.context.preferences.view.render_display_type = "NONE"
-remaining = steps()
-bpy.app.timers.register(step, first_interval=0.5)
+runpy.run_path(str(Path(__file__).with_name("stepping.py")))["run"](steps())

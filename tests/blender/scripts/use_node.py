@@ -1,10 +1,9 @@
 """Run by a Blender with a window: renders once, then edits a node and watches the backdrop."""
 
-import os
-import sys
+import runpy
 import time
-import traceback
 from importlib import import_module
+from pathlib import Path
 
 import bpy
 import cycles.engine
@@ -80,19 +79,4 @@ def steps():
     yield from backdrop_becomes(denoised(passes[direct], "fast"))
 
 
-def step():
-    try:
-        next(remaining)
-        return 0.1
-    except StopIteration:
-        print("All steps done")
-    except Exception:
-        traceback.print_exc()
-    sys.stdout.flush()
-    os._exit(0)
-
-
-bpy.context.preferences.view.show_splash = False
-bpy.context.preferences.view.render_display_type = "NONE"
-remaining = steps()
-bpy.app.timers.register(step, first_interval=0.5, persistent=True)
+runpy.run_path(str(Path(__file__).with_name("stepping.py")))["run"](steps())
