@@ -79,12 +79,6 @@ def build_kernels(platform_name: str, folder: Path = LIBRARIES) -> list[Path]:
     return libraries
 
 
-def build_with_system_compiler(folder: Path = LIBRARIES) -> None:
-    """For an x86-64 Linux machine that has `cc` (GCC 12 or Clang) and cannot get Zig."""
-    for name, level in {"portable": "", "avx2": "-v3", "avx512": "-v4"}.items():
-        compile_library(("cc", *FLAGS, f"-march=x86-64{level}"), folder / f"kernel-{name}.so")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--platform", choices=PLATFORMS, help="default: this machine's")
