@@ -16,7 +16,7 @@ import numpy as np
 
 from denoise_core import Denoiser
 from denoise_core.backends.cpu.plan import Plan
-from denoise_core.bench.race import Result, race
+from denoise_core.diagnostics.race import Result, race
 from denoise_core.network.catalogue import load_variant
 
 from .cpu_model import Model

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .backends.device_arrays import on_device, to_host
+from .backends.device_arrays import on_device
 from .backends.protocol import Image
 from .errors import OptionError, QuellError
 from .filter.arrays import any_array
@@ -90,7 +90,7 @@ class Denoiser:
         roles = {role: f"({role})" for role, guide in given.items() if guide is not None}
         arrays = {**passes, **{name: given[role] for role, name in roles.items()}}
         arrays = {
-            name: to_host(any_array(f"pass {name}", each)) if on_device(each) else each
+            name: any_array(f"pass {name}", each) if on_device(each) else each
             for name, each in arrays.items()
         }
         frame = Frame(arrays, find_roles(arrays, roles))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from .cores import usable_cores
 from .errors import OptionError
 
 Group = Literal["picture", "shot", "machine"]
@@ -170,13 +171,21 @@ class Options:
         cpu="Quell's kernel on the processor",
         cudnn="cuDNN on an NVIDIA GPU",
         cuda="Quell's kernels on an NVIDIA GPU",
+        oidn="Open Image Denoise, as Blender ships it, on a GPU of any maker or the processor",
     )
-    device: int = _option("machine", "integer", 0, "Which GPU to use", minimum=0)
+    device: int | None = _option(
+        "machine",
+        "integer",
+        None,
+        "Which GPU to use, by its number in the list of quell doctor. "
+        "Unset: the first that a back end supports",
+        minimum=0,
+    )
     threads: int | None = _option(
         "machine",
         "integer",
         None,
-        "Processor threads. Unset: the cores this process may use",
+        "Processor threads. Unset: the cores that this process may use",
         minimum=1,
         maximum=4096,
     )
@@ -217,6 +226,10 @@ class Options:
                 except OptionError as error:
                     raise OptionError(f"{option.variable}: {error}") from None
         return cls(**given)
+
+    @property
+    def thread_count(self) -> int:
+        return self.threads or usable_cores()
 
     def in_group(self, group: Group) -> dict[str, Any]:
         return {name: getattr(self, name) for name in OPTIONS if OPTIONS[name].group == group}

@@ -2,21 +2,26 @@
 
 import os
 import signal
+from contextlib import suppress
 from typing import Any
 
 import bpy
 
+from ..denoise_core.errors import OptionError
 from ..denoise_core.options import OPTIONS
+from . import session
 
 _registered: list[Any] = []
 
 
 def run(argv: list[str]) -> int:
     from ..denoise_core.cli import main
-    from ..ui.preferences import machine_options
 
-    for name, value in machine_options().items():
-        os.environ[OPTIONS[name].variable] = str(value)
+    # A variable that is wrong gets its message from the command.
+    with suppress(OptionError):
+        for name, value in session.options().in_group("machine").items():
+            if value != OPTIONS[name].default:
+                os.environ[OPTIONS[name].variable] = str(value)
     # Blender's own handler only raises a flag for its renders.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     return main(argv)

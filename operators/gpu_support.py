@@ -12,7 +12,7 @@ from .background import Job
 from .headless import fail_the_run
 
 if TYPE_CHECKING:
-    from ..denoise_core.gpu_libraries.pins import Release
+    from ..denoise_core.backends.nvidia.setup.pins import Release
 
 OFFLINE = "To download it, allow Online Access under System, or start Blender with --online-mode"
 
@@ -45,7 +45,7 @@ class QUELL_OT_install_gpu_support(Operator):
         )
 
     def execute(self, context: Context) -> set[Any]:
-        from ..denoise_core.gpu_libraries.installer import install
+        from ..denoise_core.backends.nvidia.setup.installer import install
 
         global download, failure
         try:
@@ -91,7 +91,7 @@ class QUELL_OT_remove_gpu_support(Operator):
         return context.window_manager.invoke_confirm(self, event, confirm_text="Remove")
 
     def execute(self, context: Context) -> set[Any]:
-        from ..denoise_core.gpu_libraries.installer import remove
+        from ..denoise_core.backends.nvidia.setup.installer import remove
 
         try:
             remove(machine.installed_folder())
@@ -102,14 +102,14 @@ class QUELL_OT_remove_gpu_support(Operator):
 
 
 class QUELL_OT_check_devices(Operator):
-    """Check again which devices can denoise"""
+    """Check and time the devices again. One that gave a wrong picture waits for quell doctor"""
 
     bl_idname = "quell.check_devices"
     bl_label = "Check Again"
     bl_options = {"INTERNAL"}
 
     def execute(self, context: Context) -> set[Any]:
-        machine.refresh()
+        machine.refresh(afresh=True)
         return {"FINISHED"}
 
 
@@ -120,7 +120,7 @@ def may_go_online() -> bool:
 def _fitting_release() -> "Release":
     import numpy as np
 
-    from ..denoise_core.gpu_libraries import driver, pins
+    from ..denoise_core.backends.nvidia.setup import driver, pins
 
     return pins.choose_release(driver.find_driver(), np.__version__)
 

@@ -2,19 +2,21 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import bpy
 
+from ..denoise_core.backends.nvidia.setup import VARIABLE
+from ..denoise_core.backends.oidn import location
 from ..denoise_core.errors import QuellError
-from ..denoise_core.gpu_libraries import VARIABLE
-from ..denoise_core.options import Options
 from . import session
 from .background import Job
 
 if TYPE_CHECKING:
-    from ..denoise_core.backends import Verdict
+    from ..denoise_core.backends.choice import Verdict
 
 ADDON = __package__.rpartition(".")[0]
 
@@ -22,7 +24,14 @@ INHERITED_FOLDER = os.environ.get(VARIABLE)
 """The folder that Blender was started with, which outranks the preferences."""
 
 _context: Any = bpy.context
-_verdicts: Job | None = None
+_survey: Job | None = None
+
+
+class Survey(NamedTuple):
+    verdicts: "list[Verdict]"
+    """The fastest first."""
+    chosen: str | None
+    devices: list[str]
 
 
 def preferences() -> Any:
@@ -41,32 +50,53 @@ def chosen_folder() -> str:
     return INHERITED_FOLDER or bpy.path.abspath(getattr(preferences(), "gpu_libraries", ""))
 
 
-def refresh() -> None:
-    """Point the back ends at the libraries, and have them judged and chosen anew."""
-    global _verdicts
+def refresh(*, afresh: bool = False) -> None:
+    """Point the back ends at the libraries, and have them chosen anew; `afresh`, tried anew too."""
+    global _survey
     installed = installed_folder()
     _export(chosen_folder() or (str(installed) if installed.is_dir() else None))
-    _verdicts = None
+    location.use_blenders(
+        bpy.utils.resource_path("LOCAL"),
+        built_with_oidn=import_module("_cycles").with_openimagedenoise,
+    )
+    _survey = _start_survey(afresh=True) if afresh else None
     session.reset()
 
 
-def verdicts() -> "list[Verdict] | None":
-    """Returns at once: None while they are judged, which can take a minute. A redraw follows."""
-    global _verdicts
-    if _verdicts is None:
-        options = session.options()
-        job = _verdicts = Job(lambda monitor: _judge(options))
-        redraw_until(lambda: job.done)
-    return _verdicts.result() if _verdicts.done else None
+def survey() -> Survey | None:
+    """Returns at once: None while the trials run, which can take a minute. A redraw follows."""
+    global _survey
+    _survey = _survey or _start_survey(afresh=False)
+    return _survey.result() if _survey.done else None
 
 
-def _judge(options: Options) -> "list[Verdict]":
-    try:
-        from ..denoise_core import backends
+def device_names() -> list[str]:
+    """As far as they are known by now."""
+    with suppress(QuellError):
+        if _survey and _survey.done:
+            return list(_survey.result().devices)
+    return []
 
-        return backends.verdicts(options)
-    except Exception as error:
-        raise QuellError(f"The devices cannot be checked: {error}") from error
+
+def _start_survey(*, afresh: bool) -> Job:
+    options = session.options()
+
+    def work(monitor: object) -> Survey:
+        try:
+            from ..denoise_core.backends import choice, devices
+            from ..denoise_core.backends.trial import probe
+
+            if afresh:
+                probe.forget()
+            verdicts = choice.fastest_first(choice.verdicts(options))
+            names = [device.name for device in devices.list_devices()]
+            return Survey(verdicts, choice.chosen(options), names)
+        except Exception as error:
+            raise QuellError(f"The devices cannot be checked: {error}") from error
+
+    job = Job(work)
+    redraw_until(lambda: job.done)
+    return job
 
 
 def redraw_until(done: Callable[[], bool]) -> None:

@@ -69,7 +69,7 @@ class QUELL_OT_denoise_sequence(BackgroundOperator):
         scene = context.scene
         if not self.filepath and scene.render.is_movie_format:
             raise QuellError("The scene's output is a video. Render to images, or choose an input.")
-        options = session.options(**scene_options(scene))
+        options = session.options(scene, **scene_options(scene))
         request = Request(
             inputs=[bpy.path.abspath(self.filepath)] if self.filepath else _outputs(scene),
             output=bpy.path.abspath(self.output) or None,

@@ -1,6 +1,7 @@
 """The one Runner that renders, nodes and bakes share, so that weights and plans are made once."""
 
 import threading
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import bpy
@@ -16,11 +17,18 @@ _lock = threading.Lock()
 last_summary = ""
 
 
-def options(**given: Any) -> Options:
+def options(scene: Any = None, /, **given: Any) -> Options:
     """The given options, with the machine options from the preferences and the environment."""
     from ..ui.preferences import machine_options
 
-    return Options.of(**machine_options() | given)
+    chosen = Options.of(**machine_options() | given)
+    limit = thread_limit(scene or bpy.context.scene)
+    return replace(chosen, threads=limit) if limit and limit < chosen.thread_count else chosen
+
+
+def thread_limit(scene: Any) -> int | None:
+    """From Performance > Threads, which also shows Blender's `-t`."""
+    return scene.render.threads if scene.render.threads_mode == "FIXED" else None
 
 
 def runner(options: Options) -> "Runner":
@@ -35,11 +43,16 @@ def runner(options: Options) -> "Runner":
         return _runner
 
 
-def summarise(runner: "Runner", seconds: float) -> str:
+def summarise(runner: "Runner", seconds: float | None = None) -> str:
     """Say where a render was denoised and how long it took. The panel shows the latest."""
     global last_summary
-    last_summary = f"Denoised with {runner.backend.name} in {seconds:.2f} s"
-    return f"{last_summary} ({runner.backend.hardware})"
+    last_summary = f"Denoised with {runner.backend.name}" + (
+        f" in {seconds:.2f} s" if seconds else ""
+    )
+    summary = f"{last_summary} ({runner.backend.hardware})"
+    if bpy.app.background:
+        print(f"Quell: {summary}", flush=True)
+    return summary
 
 
 def release() -> None:

@@ -36,11 +36,10 @@ class Platform:
 
 # The kernel calls no C library. Saying so spares Zig minutes of building one.
 _BARE = ("-nostdlib", "-ffreestanding", "-fno-stack-protector")
-_WINDOWS = (*_BARE, "-mno-stack-arg-probe")
 PLATFORMS = {
     "linux-x64": Platform("x86_64-linux-gnu.2.28", ".so", "manylinux_2_28_x86_64", _X86, _BARE),
     "linux-arm64": Platform("aarch64-linux-gnu.2.28", ".so", "manylinux_2_28_aarch64", _ARM, _BARE),
-    "windows-x64": Platform("x86_64-windows-gnu", ".dll", "win_amd64", _X86, _WINDOWS),
+    "windows-x64": Platform("x86_64-windows-gnu", ".dll", "win_amd64", _X86, _BARE),
     "macos-arm64": Platform("aarch64-macos.11.0", ".dylib", "macosx_11_0_arm64", _ARM),
     "macos-x64": Platform("x86_64-macos.11.0", ".dylib", "macosx_11_0_x86_64", _X86),
 }

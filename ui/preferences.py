@@ -10,8 +10,8 @@ from typing import Any
 from bpy.props import EnumProperty, IntProperty, StringProperty
 from bpy.types import AddonPreferences, Context
 
+from ..denoise_core.backends.nvidia.setup import VARIABLE
 from ..denoise_core.errors import QuellError
-from ..denoise_core.gpu_libraries import VARIABLE
 from ..denoise_core.options import OPTIONS
 from ..operators import gpu_support, machine
 
@@ -20,6 +20,7 @@ BACKENDS = {
     "auto": ("Automatic", 0),
     "cuda": ("GPU (CUDA)", 4),
     "cudnn": ("GPU (cuDNN)", 3),
+    "oidn": ("Open Image Denoise", 5),
     "cpu": ("CPU", 2),
 }
 COUNTS = {"device": "GPU Number", "threads": "Threads", "max_memory": "Memory Limit"}
@@ -32,8 +33,38 @@ def machine_options() -> dict[str, Any]:
     return {
         name: value
         for name, value in values.items()
-        if value and not os.environ.get(OPTIONS[name].variable)
+        if (value or (name == "device" and _gpu_index(machine.preferences())))
+        and not os.environ.get(OPTIONS[name].variable)
     }
+
+
+def _gpu_index(preferences: Any) -> int:
+    """In the menu, where Automatic comes first and stands for a `device` that was never set."""
+    is_set = preferences is not None and preferences.is_property_set("device")
+    return preferences.device + 1 if is_set else 0
+
+
+def _set_gpu_index(preferences: Any, index: int) -> None:
+    if index:
+        preferences.device = index - 1
+    else:
+        preferences.property_unset("device")
+        machine.refresh()
+
+
+# Blender does not keep the strings of a menu that a function makes.
+_gpu_items: list[tuple[str, str, str, int]] = []
+
+
+def _list_gpus(preferences: Any, context: Context | None) -> list[tuple[str, str, str, int]]:
+    names = dict(enumerate(machine.device_names()))
+    if index := _gpu_index(preferences):
+        names.setdefault(index - 1, f"GPU {index - 1}")
+    items = [("auto", "Automatic", "The first GPU that a back end supports", 0)]
+    items += [(str(n), name, f"Device number {n}", n + 1) for n, name in names.items()]
+    if items != _gpu_items:
+        _gpu_items[:] = items
+    return _gpu_items
 
 
 def _refresh(preferences: AddonPreferences, context: Context) -> None:
@@ -61,8 +92,17 @@ class QuellPreferences(AddonPreferences):
             (name, label, OPTIONS["backend"].choices[name], number)
             for name, (label, number) in BACKENDS.items()
         ],
+        update=_refresh,
     )
     device: _count_property("device", update=_refresh)
+    gpu: EnumProperty(
+        name="GPU",
+        description="Which GPU to use",
+        items=_list_gpus,
+        get=_gpu_index,
+        set=_set_gpu_index,
+        options={"SKIP_SAVE"},
+    )
     threads: _count_property("threads")
     max_memory: _count_property("max_memory")
     gpu_libraries: StringProperty(
@@ -78,7 +118,8 @@ class QuellPreferences(AddonPreferences):
         column = self.layout.column()
         for name in NAMES:
             variable = OPTIONS[name].variable
-            self._draw_setting(column, name, variable, os.environ.get(variable))
+            shown = "gpu" if name == "device" else name
+            self._draw_setting(column, shown, variable, os.environ.get(variable))
         _draw_verdicts(self.layout.box(), letters)
         box = self.layout.box()
         box.label(text="GPU Support")
@@ -98,16 +139,20 @@ def _draw_verdicts(layout: Any, letters: int) -> None:
     header.label(text="Devices")
     header.operator("quell.check_devices", text="", icon="FILE_REFRESH", emboss=False)
     try:
-        verdicts = machine.verdicts()
+        survey = machine.survey()
     except QuellError as error:
         _draw_text(layout, str(error), "ERROR", letters)
         return
-    if verdicts is None:
+    if survey is None:
         layout.label(text="Checking...", icon="TIME")
-    for verdict in verdicts or ():
+        return
+    for verdict in survey.verdicts:
         if verdict.name in BACKENDS:
-            text = f"{BACKENDS[verdict.name][0]}: {verdict.text}"
-            _draw_text(layout, text, "CHECKMARK" if verdict.usable else "X", letters)
+            time = f", {1e3 * verdict.seconds:,.0f} ms" if verdict.seconds else ""
+            in_use = verdict.name == survey.chosen
+            text = f"{BACKENDS[verdict.name][0]}{time}{', in use' * in_use}: {verdict.text}"
+            icon = "CHECKMARK" if in_use else "DOT" if verdict.usable else "X"
+            _draw_text(layout, text, icon, letters)
 
 
 def _draw_installer(layout: Any, letters: int) -> None:

@@ -1,62 +1,44 @@
-"""Back ends. Each is a package here with `create(options)`, which may raise `UnusableError`."""
+"""Back ends. Enabling the add-on passes through this package, so it imports none of them.
 
-from dataclasses import dataclass
+Each has a module with two functions of the options. `create` starts it in this process.
+`identify` quickly gives what it would run on, and then whatever else a trial of it depends on.
+Both may raise `UnusableError`.
+"""
+
 from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-from ..options import OPTIONS, Options
-from .gpu import probe
-from .protocol import Backend, UnusableError
+from ..options import Options
 
-ON_GPU = ("cudnn", "cuda")
+if TYPE_CHECKING:
+    from .protocol import Backend
 
-AUTOMATIC = (*ON_GPU, "cpu")
-"""What `auto` tries in turn, unless `cuda` has proved itself on this machine."""
+ON_NVIDIA = ("cudnn", "cuda")
+ON_TRIAL = (*ON_NVIDIA, "oidn")
+"""These rest on other people's libraries and drivers, which may crash or give a wrong picture."""
+
+_MODULES = {
+    "reference": ".reference",
+    "cpu": ".cpu",
+    "cudnn": ".nvidia.cudnn.backend",
+    "cuda": ".nvidia.cuda.backend",
+    "oidn": ".oidn.backend",
+}
 
 
-@dataclass(frozen=True)
-class Verdict:
-    name: str
-    usable: bool
-    text: str
-    """What it runs on; or why it cannot run, and what to do."""
+def module_of(name: str) -> Any:
+    return import_module(_MODULES[name], __package__)
 
 
-def create_backend(name: str, options: Options) -> Backend:
-    backend: Backend = import_module(f".{name}", __package__).create(options)
+def create_backend(name: str, options: Options) -> "Backend":
+    """Start a back end in this process, once it is known to be sound."""
+    from .protocol import DeviceError, FaultError
+    from .trial.verdicts import examine
+
+    if name in ON_TRIAL:
+        examine(name, options)
+    try:
+        backend: Backend = module_of(name).create(options)
+    except (DeviceError, MemoryError, ImportError, OSError) as error:
+        raise FaultError(f"It cannot start: {error}") from error
     return backend
-
-
-def choose_backend(options: Options) -> tuple[Backend, dict[str, str]]:
-    """The back end that the options ask for, and why each faster one was passed over."""
-    *preferred, last = preference(options)
-    passed_over: dict[str, str] = {}
-    for name in preferred:
-        try:
-            return create_backend(name, options), passed_over
-        except UnusableError as error:
-            passed_over[name] = str(error)
-    try:
-        return create_backend(last, options), passed_over
-    except UnusableError as error:
-        raise UnusableError(f"The {last} back end cannot be used. {error}") from None
-
-
-def preference(options: Options) -> tuple[str, ...]:
-    """The back ends that the options allow, in the order in which they are tried."""
-    if options.backend != "auto":
-        return (options.backend,)
-    return ("cuda", "cudnn", "cpu") if probe.cuda_has_won(options.device) else AUTOMATIC
-
-
-def verdicts(options: Options) -> list[Verdict]:
-    """Every back end, tried afresh. With a GPU this takes seconds."""
-    return [_verdict(name, options) for name in OPTIONS["backend"].choices if name != "auto"]
-
-
-def _verdict(name: str, options: Options) -> Verdict:
-    try:
-        if name in ON_GPU:
-            return Verdict(name, True, probe.examine(name, options.device))
-        return Verdict(name, True, create_backend(name, options).hardware)
-    except UnusableError as error:
-        return Verdict(name, False, str(error))

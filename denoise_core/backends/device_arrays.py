@@ -48,9 +48,9 @@ def to_host(array: Any) -> NDArray[Any]:
 
 
 def deliver(backend: Backend, image: Image, like: Any) -> Image:
-    """A back end's image, moved to where the caller's array `like` lies."""
+    """An image, moved to where the caller's array `like` lies."""
     if not on_device(like):
-        return backend.download(image)
+        return backend.download(image) if on_device(image) else image
     with like.device:
         delivered: Image = import_module("cupy").asarray(image)
     return delivered

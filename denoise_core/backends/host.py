@@ -1,5 +1,6 @@
 """What the back ends that work in main memory have in common."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -24,5 +25,8 @@ class HostMemory:
     def download(self, image: Image) -> Image:
         return image
 
-    def is_finite(self, image: Image) -> bool:
-        return bool(np.isfinite(image).all())
+    def are_finite(self, images: Sequence[Image]) -> list[bool]:
+        return [bool(np.isfinite(image).all()) for image in images]
+
+
+HOST = HostMemory()

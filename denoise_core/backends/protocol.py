@@ -25,6 +25,10 @@ class UnusableError(QuellError):
     """A back end cannot run on this machine. The message says why, and what to do."""
 
 
+class FaultError(UnusableError):
+    """A back end should be able to run on this machine, and cannot: its user wants to know."""
+
+
 class DeviceError(QuellError):
     """A back end that could run has failed in the middle of its work."""
 
@@ -46,9 +50,20 @@ class Encoding:
     hdr: bool = False
     signed: bool = False
     scale: float = 1.0
+    """On a GPU it may be what `Backend.exposure` gave: an array of no axes, still on its way."""
 
 
-class Backend(Protocol):
+class Memory(Protocol):
+    """A place to keep images."""
+
+    def upload(self, array: NDArray[Any]) -> Image:
+        """The array as an image, which may share its memory and must not be written."""
+
+    def are_finite(self, images: Sequence[Image]) -> list[bool]:
+        """For each image whether all its values are. A GPU is waited for once."""
+
+
+class Backend(Memory, Protocol):
     """Used by one thread at a time. Running out of memory is a `MemoryError`."""
 
     name: str
@@ -61,18 +76,13 @@ class Backend(Protocol):
         On a GPU it selects the device, turns failures into `DeviceError`, and ends by waiting.
         """
 
-    def upload(self, array: NDArray[Any]) -> Image:
-        """The array as an image, which may share its memory and must not be written."""
-
     def empty(self, shape: tuple[int, ...]) -> Image: ...
 
     def download(self, image: Image) -> NDArray[np.float32]:
         """The image as a NumPy array, which may share its memory."""
 
-    def is_finite(self, image: Image) -> bool: ...
-
     def exposure(self, color: Image) -> float:
-        """The automatic input scale of a colour image with one or three channels."""
+        """The automatic input scale of a colour image with one or three channels, for `run`."""
 
     def memory_needed(self, network: Network, height: int, width: int) -> int:
         """The most bytes that the back end holds during `run` on sources of this size."""

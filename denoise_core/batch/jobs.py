@@ -58,6 +58,8 @@ class Report:
     """Why it failed or was skipped."""
     warnings: tuple[str, ...] = ()
     passes: tuple[str, ...] = ()
+    backend: str = ""
+    """What denoised it, and on what."""
 
 
 def failure(job: Job, message: str) -> Report:

@@ -57,7 +57,8 @@ def save(
     except QuellError as error:
         return failure(job, str(error))
     names = tuple(replaced_names(denoised))
-    return Report(job.source, job.target, job.number, "denoised", "", tuple(notes), names)
+    backend = denoised[-1].backend
+    return Report(job.source, job.target, job.number, "denoised", "", tuple(notes), names, backend)
 
 
 def _pass_on(job: Job, options: Options, earlier_passes: object) -> Report:

@@ -1,4 +1,4 @@
-"""Time each usable back end, beside Open Image Denoise if `pyoidn` is installed.
+"""Time each usable back end, beside Open Image Denoise itself if that is installed.
 
 Each runs in a process of its own and they take turns. Times are medians after a warm-up, with half
 the range of the repeats as their spread.
@@ -48,12 +48,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..backends.cpu import usable_cores
-    from ..bench.layers import time_layers
-    from ..bench.race import race
+    from ..diagnostics.layers import time_layers
+    from ..diagnostics.race import race
 
     machine = options_from(arguments)
-    machine = replace(machine, threads=machine.threads or usable_cores())
+    machine = replace(machine, threads=machine.thread_count)
     (height, width), hardware = arguments.size, _usable_backends(machine)
     report: dict[str, Any] = {"width": width, "height": height, "hardware": hardware, "cases": []}
     tables = sys.stderr if arguments.json else sys.stdout
@@ -77,13 +76,13 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _usable_backends(options: Options) -> dict[str, str]:
     """The one that was asked for, or else all that work here but the reference; with hardware."""
-    from ..backends import create_backend
+    from ..backends import ON_TRIAL, create_backend
     from ..backends.protocol import UnusableError
 
     if options.backend != "auto":
         return {options.backend: create_backend(options.backend, options).hardware}
     usable = {"cpu": create_backend("cpu", options).hardware}
-    for name in ("cudnn", "cuda"):
+    for name in ON_TRIAL:
         try:
             usable[name] = create_backend(name, options).hardware
         except UnusableError as error:

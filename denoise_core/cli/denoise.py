@@ -55,8 +55,7 @@ def run(arguments: argparse.Namespace) -> int:
     from ..batch.run import run_plan
     from ..files.image import limit_threads
 
-    if options.threads:
-        limit_threads(options.threads)
+    limit_threads(options.thread_count)
     with Display(len(plan), as_json=arguments.json) as display:
         for warning in plan.warnings:
             display.warn(warning)
@@ -64,6 +63,8 @@ def run(arguments: argparse.Namespace) -> int:
             plan, options, display.progress, display.report, scheduler=arguments.scheduler
         )
     print(summary(reports), file=sys.stderr)
+    if backends := dict.fromkeys(report.backend for report in reports if report.backend):
+        print(f"Back end: {', '.join(backends)}", file=sys.stderr)
     folders = {report.target.parent for report in reports if report.target and report.passes}
     if len(folders) == 1:
         print(f"Saved in {folders.pop().absolute()}", file=sys.stderr)

@@ -72,4 +72,5 @@ def _fields(report: Report) -> dict[str, object]:
         "message": report.message,
         "passes": report.passes,
         "warnings": report.warnings,
+        "backend": report.backend or None,
     }

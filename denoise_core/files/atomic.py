@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..errors import QuellError
+from ..moving import move
 
 
 @contextmanager
@@ -27,7 +28,7 @@ def replacing(target: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         with suppress(OSError):  # there may be no older file, or a share without modes
             shutil.copymode(real, partial)
-        partial.replace(real)
+        move(partial, real)
     except OSError as error:
         raise QuellError(
             f"Cannot write {target}: {error.strerror or error}. "

@@ -44,12 +44,13 @@ def combine(noisy: Image, denoised: Sequence[Image]) -> tuple[Image, Image]:
 def settled(noisy: Image, clean: Image) -> Image:
     """The clean picture with its wholly opaque and wholly empty regions exactly so again."""
     result = clean.copy()
-    alpha = result[..., 3]
-    np.clip(alpha, 0, 1, out=alpha)
+    alpha = clean[..., 3].clip(0, 1)
     for level in (0, 1):
         others = noisy[..., 3] != level
         is_halo = np.abs(alpha - level) < _HALO
-        alpha[~spread(others, 2) | (is_halo & ~spread(others, 1))] = level
+        is_level = ~spread(others, 2) | (is_halo & ~spread(others, 1))
+        alpha = np.where(is_level, np.float32(level), alpha)
+    result[..., 3] = alpha
     # Fire and glow have colour without alpha, and keep it.
-    result[(alpha == 0) & ~spread(noisy.any(axis=2), 1)] = 0
-    return result
+    is_empty = (alpha == 0) & ~spread(noisy.any(axis=2), 1)
+    return np.where(is_empty[..., None], np.float32(0), result)

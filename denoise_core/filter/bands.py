@@ -3,14 +3,31 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
+from ..backends.device_arrays import on_device
+from .arrays import Array
+
 # Few enough for a band's temporaries to stay in the cache, and enough to hide Python's share.
 _PIXELS_A_BAND = 60_000
+# On a GPU each operation costs a launch, and bands only bound the temporaries.
+_PIXELS_A_GPU_BAND = 600_000
 
 
 def in_bands(work: Callable[[slice], object], size: tuple[int, ...], threads: int) -> None:
     """Call `work` with each band of the rows. The bands do not depend on the thread count."""
-    height, width = size[:2]
-    rows = max(_PIXELS_A_BAND // width // 4, 1) * 4
-    bands = [slice(top, min(top + rows, height)) for top in range(0, height, rows)]
     with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(work, bands))
+        list(pool.map(work, _bands(size, _PIXELS_A_BAND)))
+
+
+def over_image(work: Callable[[slice], object], image: Array, threads: int) -> None:
+    """Likewise for an image that may lie on a GPU, where only this thread may queue work."""
+    if on_device(image):
+        for band in _bands(image.shape, _PIXELS_A_GPU_BAND):
+            work(band)
+    else:
+        in_bands(work, image.shape, threads)
+
+
+def _bands(size: tuple[int, ...], pixels: int) -> list[slice]:
+    height, width = size[:2]
+    rows = max(pixels // width // 4, 1) * 4
+    return [slice(top, min(top + rows, height)) for top in range(0, height, rows)]

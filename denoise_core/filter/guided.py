@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..backends.device_arrays import deliver, to_host
-from ..backends.protocol import Image
+from ..backends.device_arrays import deliver
+from ..backends.protocol import Image, Memory
 from ..monitor import Monitor
 from ..network.graph import ALIGNMENT
 from ..options import Options
 from . import runs
 from .arrays import Array
 from .recipes import Kind, Recipe, prefilter_recipes, recipe_for
-from .repair import repaired
+from .repair import upload_repaired
 from .runner import Runner
 
 # What Cycles gives the shadow catcher: shade has none of the surface's pattern.
@@ -37,16 +37,15 @@ def denoise_guided(
     pictures: Sequence[Picture],
     guides: Sequence[Picture],
     monitor: Monitor,
-    repair: bool = True,
 ) -> list[Image]:
-    """Each picture through its network. The guides are the albedo and then the normal, if any."""
+    """Each picture through its network. A result lies where its picture does.
+
+    Call it inside `Runner.attempt`, with finite images. The guides are the albedo, then the normal.
+    """
     shifts = _shifts(pictures[0].pixels, options.wrap)
 
     def upload(picture: Picture) -> Image:
-        image = runner.backend.upload(picture.pixels)
-        if repair and not runner.backend.is_finite(image):
-            image = runner.backend.upload(repaired(to_host(picture.pixels), picture.name, monitor))
-        return _rolled(image, shifts)
+        return _rolled(runner.backend.upload(picture.pixels), shifts)
 
     def run(
         recipe: Recipe, main: Image, helpers: Sequence[Image], step: Monitor, mirrored: bool = False
@@ -58,33 +57,28 @@ def denoise_guided(
         runs.apply(runner, recipe, sources, result[view], options.wrap, step)
         return result
 
-    def work() -> list[Image]:
-        prefilters = prefilter_recipes(runner, options, len(guides))
-        recipes = [recipe_for(runner, options, each.kind, len(guides)) for each in pictures]
-        steps = iter(monitor.split([recipe.cost for recipe in (*prefilters, *recipes)]))
-        # Each image goes up just before its network, so that a GPU works while the next is sent.
-        clean_guides = []
-        for index, guide in enumerate(guides):
-            image = upload(guide)[..., :3]
-            clean_guides.append(
-                run(prefilters[index], image, [], next(steps)) if prefilters else image
-            )
-        results = []
-        for picture, recipe in zip(pictures, recipes, strict=True):
-            helpers = clean_guides[: recipe.network.inputs // 3 - 1]
-            if helpers and picture.kind is Kind.SHADE:
-                helpers[0] = np.full_like(helpers[0], _FLAT_ALBEDO)
-            result = run(recipe, upload(picture), helpers, next(steps), picture.mirrored)
-            result = _rolled(result, {axis: -shift for axis, shift in shifts.items()})
-            results.append(deliver(runner.backend, result, like=picture.pixels))
-        return results
-
-    return runner.attempt(work, monitor)
+    prefilters = prefilter_recipes(runner, options, len(guides))
+    recipes = [recipe_for(runner, options, each.kind, len(guides)) for each in pictures]
+    steps = iter(monitor.split([recipe.cost for recipe in (*prefilters, *recipes)]))
+    clean_guides = []
+    for index, guide in enumerate(guides):
+        image = upload(guide)[..., :3]
+        clean_guides.append(run(prefilters[index], image, [], next(steps)) if prefilters else image)
+    results = []
+    for picture, recipe in zip(pictures, recipes, strict=True):
+        helpers = clean_guides[: recipe.network.inputs // 3 - 1]
+        if helpers and picture.kind is Kind.SHADE:
+            helpers[0] = np.full_like(helpers[0], _FLAT_ALBEDO)
+        result = run(recipe, upload(picture), helpers, next(steps), picture.mirrored)
+        result = _rolled(result, {axis: -shift for axis, shift in shifts.items()})
+        results.append(deliver(runner.backend, result, like=picture.pixels))
+    return results
 
 
-def made_finite(picture: Picture, monitor: Monitor) -> Picture:
-    """The picture in main memory, with its bad pixels filled and reported."""
-    return replace(picture, pixels=repaired(to_host(picture.pixels), picture.name, monitor))
+def made_finite(memory: Memory, pictures: Sequence[Picture], monitor: Monitor) -> list[Picture]:
+    """The pictures in that memory, with their bad pixels filled and reported."""
+    images, _ = upload_repaired(memory, {each.name: each.pixels for each in pictures}, monitor)
+    return [replace(each, pixels=image) for each, image in zip(pictures, images, strict=True)]
 
 
 def _shifts(pixels: Array, wrap: str) -> dict[int, int]:
@@ -96,7 +90,7 @@ def _shifts(pixels: Array, wrap: str) -> dict[int, int]:
     shifts = {}
     for axis in runs.WRAPPED_AXES[wrap]:
         if pixels.shape[axis] % ALIGNMENT:
-            lines = np.nan_to_num(pixels, posinf=0, neginf=0).sum((1 - axis, 2), np.float64)
+            lines = pixels.sum((1 - axis, 2), np.float64)
             shifts[axis] = -int(lines.argmax())
     return shifts
 

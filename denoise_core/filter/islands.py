@@ -13,7 +13,7 @@ from ..monitor import Monitor
 from ..network.graph import align
 from ..options import Options
 from .arrays import any_array
-from .guided import Picture, denoise_guided, made_finite
+from .guided import Picture, denoise_guided
 from .regions import Indices, label_parts, nearest
 from .runner import Runner
 
@@ -29,14 +29,14 @@ def denoise_islands(
     islands: Any,
     monitor: Monitor,
 ) -> list[Image]:
-    """`islands` has a whole number for each island and 0 for unused texels, or is a mask."""
+    """`islands` has a whole number for each island and 0 for unused texels, or is a mask.
+
+    The pictures lie in main memory, where the islands are cut out.
+    """
     labels = _labels(islands, pictures[0].pixels.shape[:2])
     members = _members(labels)
     if len(members[0]) == labels.size:
         return denoise_guided(runner, options, pictures, guides, monitor)
-    pictures, guides = (
-        [made_finite(each, monitor) for each in some] for some in (pictures, guides)
-    )
     results = [np.array(picture.pixels, order="C") for picture in pictures]
     options = replace(options, wrap="none")
     for texels, step in zip(members, monitor.split([len(each) for each in members]), strict=True):
@@ -49,7 +49,7 @@ def denoise_islands(
             [replace(each, pixels=each.pixels[sources]) for each in some]
             for some in (pictures, guides)
         ]
-        clean = denoise_guided(runner, options, cut[0], cut[1], step, repair=False)
+        clean = denoise_guided(runner, options, cut[0], cut[1], step)
         for result, island in zip(results, clean, strict=True):
             result[(*place, slice(3))] = island[(*inside, slice(3))]
     return results

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..backends.device_arrays import deliver, on_device
-from ..backends.protocol import Image
+from ..backends.host import HOST
+from ..backends.protocol import Image, Memory
 from ..errors import QuellError
 from ..monitor import QUIET, Monitor
 from ..options import Options
@@ -14,6 +15,9 @@ from .guided import Picture, denoise_guided, made_finite
 from .islands import denoise_islands
 from .recipes import Kind
 from .runner import Runner
+
+IMAGES_A_PICTURE = 8
+"""How many images of its size a picture has alive at most, while it is mixed or made to add up."""
 
 
 def denoise_picture(
@@ -25,19 +29,24 @@ def denoise_picture(
     monitor: Monitor = QUIET,
     *,
     islands: Any = None,
-    repair: bool = True,
 ) -> Image:
-    """The colour denoised, as height x width x channels; without a colour, the one guide given.
+    """The colour denoised, as height x width x channels; without a colour, the one guide given."""
+    given = checked(color, albedo, normal)
 
-    Without `repair`, NaN and Inf reach the network, as they do in OIDN.
-    """
-    picture, *guides = checked(color, albedo, normal)
-    if options.strength == 1 and options.alpha == "keep" and islands is None:
-        return denoise_guided(runner, options, [picture], guides, monitor, repair)[0]
-    noisy = made_finite(picture, monitor)
-    (clean,) = denoise_together(runner, options, [noisy], guides, islands, monitor)
-    result = mixed(noisy.pixels, settled(options, noisy.pixels, clean), options.strength)
-    return deliver(runner.backend, result, picture.pixels) if on_device(picture.pixels) else result
+    def place() -> Memory:
+        if islands is not None:
+            return HOST
+        if (options.strength == 1 and options.alpha == "keep") or on_device(given[0].pixels):
+            return runner.backend
+        return runner.memory_for(4 * given[0].pixels.size * IMAGES_A_PICTURE)
+
+    def work() -> Image:
+        noisy, *guides = made_finite(place(), given, monitor)
+        (clean,) = denoise_together(runner, options, [noisy], guides, islands, monitor)
+        result = mixed(noisy.pixels, settled(options, noisy.pixels, clean), options.strength)
+        return deliver(runner.backend, result, like=given[0].pixels)
+
+    return runner.attempt(work, monitor)
 
 
 def checked(color: Any, albedo: Any, normal: Any) -> list[Picture]:
@@ -68,7 +77,7 @@ def denoise_together(
     islands: Any,
     monitor: Monitor,
 ) -> list[Image]:
-    """Finite pictures in main memory, denoised at full strength. The first has the alpha."""
+    """As `denoise_guided`, but with islands and alpha. The first has the alpha."""
     color = pictures[0].pixels
     everything = [*pictures, *(alpha.alpha_pictures(color) if options.alpha == "denoise" else [])]
     if islands is not None:

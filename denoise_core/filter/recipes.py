@@ -8,7 +8,7 @@ from ..errors import QuellError
 from ..monitor import Monitor
 from ..network.catalogue import color_family, sized
 from ..network.graph import Network
-from ..options import OPTIONS, Options
+from ..options import Options
 from .runner import Runner
 
 _INPUTS = {3: "one image", 6: "colour and albedo", 9: "colour, albedo and normal"}
@@ -44,9 +44,7 @@ class Recipe:
         """This recipe with its exposure settled, so that other images can share it."""
         if not self.automatic_exposure:
             return self
-        # Dividing by less would overflow.
-        scale = max(runner.backend.exposure(main), OPTIONS["input_scale"].minimum)
-        encoding = replace(self.encoding, scale=scale)
+        encoding = replace(self.encoding, scale=runner.backend.exposure(main))
         return replace(self, encoding=encoding, automatic_exposure=False)
 
     def apply(

@@ -1,4 +1,4 @@
-"""Operations on a pixel's surroundings, in main memory. Arrays start with rows and columns."""
+"""Operations on a pixel's surroundings. Arrays start with rows and columns."""
 
 import math
 from typing import Any
@@ -40,7 +40,8 @@ def _over_squares(combine: np.ufunc, image: NDArray[Any], radius: int) -> NDArra
 def nearest(known: Mask, reach: float = math.inf) -> Indices:
     """For each pixel the flat index of the nearest known one, or `NOWHERE` if none is in reach."""
     height, width = known.shape
-    own = np.where(known, np.arange(known.size).reshape(known.shape), NOWHERE)
+    counted = np.cumsum(np.ones_like(known, np.intp)).reshape(known.shape)
+    own = np.where(known, counted - 1, NOWHERE)
     # The frame counts as taken, which stops the rings at the edges.
     sources = np.pad(own, 1, constant_values=0).ravel()
     ring = np.flatnonzero(np.pad(known & spread(~known, 1), 1))

@@ -1,28 +1,44 @@
 """Filling NaN and Inf from their neighbours, before one of them can spoil a whole picture."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from ..backends.host import HostMemory
-from ..backends.protocol import Image
+from ..backends.host import HOST
+from ..backends.protocol import Image, Memory
 from ..monitor import Monitor
 from .arrays import Array
-from .regions import NEIGHBOURS, nearest, spread
+from .regions import NEIGHBOURS, Mask, nearest, spread
+
+_SILENT = Monitor(warn=lambda warning: None)
 
 
-def repaired(array: Array, name: str = "", monitor: Monitor | None = None) -> Image:
-    """The array as float32 with only finite values: itself, if it is that already."""
-    image = HostMemory().upload(array)
-    finite = np.isfinite(image)
-    if finite.all():
-        return image
-    if monitor:
-        count = np.count_nonzero(~finite.all(axis=2))
+def upload_repaired(
+    memory: Memory, arrays: Mapping[str, Array], monitor: Monitor
+) -> tuple[list[Image], Mask | None]:
+    """The arrays as images with only finite values, and the pixels in which any had another.
+
+    Their names are for the warnings.
+    """
+    images = [memory.upload(array) for array in arrays.values()]
+    bad = None
+    for index, (name, is_finite) in enumerate(zip(arrays, memory.are_finite(images), strict=True)):
+        if is_finite:
+            continue
+        finite = np.isfinite(images[index])
+        spoiled: Mask = ~finite.all(axis=2, keepdims=True)
+        count, bad = int(spoiled.sum()), spoiled if bad is None else bad | spoiled
         pixels = "1 pixel" if count == 1 else f"{count} pixels"
         monitor.warn(f"Filled {pixels} with NaN or Inf in the {name} from the neighbours.")
-    image = np.where(finite, image, np.float32(np.nan))
-    for channel in np.moveaxis(image, 2, 0):
-        _fill(channel)
-    return image
+        images[index] = image = np.where(finite, images[index], np.float32(np.nan))
+        for channel in range(image.shape[2]):
+            _fill(image[..., channel])
+    return images, bad
+
+
+def repaired(array: Array, name: str = "", monitor: Monitor = _SILENT) -> Image:
+    """One array in main memory with only finite values: itself, if it is that already."""
+    return upload_repaired(HOST, {name: array}, monitor)[0][0]
 
 
 def _fill(channel: Image) -> None:
@@ -34,6 +50,6 @@ def _fill(channel: Image) -> None:
         rows, columns = np.nonzero(holes & spread(~holes, 1))
         padded = np.pad(channel, 1, constant_values=np.nan)
         around = [padded[rows + 1 + down, columns + 1 + right] for down, right in NEIGHBOURS]
-        channel[rows, columns] = np.nanmedian(np.array(around, np.float64), axis=0)
+        channel[rows, columns] = np.nanmedian(np.stack(around).astype(np.float64), axis=0)
         if (holes := np.isnan(channel)).any():
             channel[holes] = channel.ravel()[nearest(~holes)[holes]]

@@ -6,8 +6,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from ..backends import AUTOMATIC, choose_backend, create_backend
-from ..backends.protocol import DeviceError, Encoding, Image
+from ..backends import create_backend
+from ..backends.choice import rank
+from ..backends.host import HOST
+from ..backends.protocol import Backend, DeviceError, Encoding, Image, Memory, UnusableError
 from ..errors import QuellError
 from ..monitor import Monitor, log
 from ..network.catalogue import load_variant
@@ -17,6 +19,7 @@ from ..options import Options
 from .tiles import Tile, plan_tiles, smallest_tile
 
 MEGABYTE = 1_000_000
+_OUT_OF_MEMORY = "It ran out of memory."
 Result = TypeVar("Result")
 
 
@@ -25,12 +28,18 @@ class Runner:
 
     def __init__(self, options: Options) -> None:
         self.options = options
-        self.backend, self.passed_over = choose_backend(options)
-        for name, reason in self.passed_over.items():
-            log.info("Not using %s: %s", name, reason)
-        log.info("Denoising with %s on %s", self.backend.name, self.backend.hardware)
+        ranking = rank(options)
+        self._reserves = ranking.order
+        self._faults = {each.name: each.text for each in ranking.passed_over if each.is_fault}
+        for each in ranking.passed_over:
+            log.info("Not using %s: %s", each.name, each.text)
+        self.backend = self._start_next()
         self._networks: dict[object, Network] = {}
         self._lock = threading.RLock()
+
+    @property
+    def description(self) -> str:
+        return f"{self.backend.name} ({self.backend.hardware})"
 
     def network(self, source: str | Path) -> Network:
         """A variant by name or a weight file by path, loaded once for each version of the file."""
@@ -43,22 +52,28 @@ class Runner:
     def attempt(self, work: Callable[[], Result], monitor: Monitor) -> Result:
         """Do a piece of work that starts from the caller's arrays, alone on the back end.
 
-        If a GPU that `auto` chose fails, the work starts again on the CPU, and stays there.
+        If a back end that `auto` chose fails, the work starts again on the next, and stays there.
         """
         with self._lock:
-            try:
-                with self.backend.working():
-                    return work()
-            except (DeviceError, MemoryError) as error:
-                reason = str(error) if isinstance(error, DeviceError) else "It ran out of memory."
-                failed, last_resort = self.backend.name, AUTOMATIC[-1]
-                if self.options.backend != "auto" or failed == last_resort:
-                    raise QuellError(f"The {failed} back end failed. {reason}") from error
-            monitor.warn(f"The {failed} back end failed, so the CPU takes over. {reason}")
-            self.passed_over[failed] = reason
-            self.backend.release()
-            self.backend = create_backend(last_resort, self.options)
-            return self.attempt(work, monitor)
+            while True:
+                try:
+                    with self.backend.working():
+                        result = work()
+                    self._tell_of_faults(monitor)
+                    return result
+                except (DeviceError, MemoryError) as error:
+                    failed = self.backend.name
+                    reason = str(error) if isinstance(error, DeviceError) else _OUT_OF_MEMORY
+                    if not self._reserves:
+                        raise QuellError(f"The {failed} back end failed. {reason}") from error
+                self._faults[failed] = reason
+                self.backend.release()
+                self.backend = self._start_next()
+
+    def memory_for(self, size: int) -> Memory:
+        """Where to keep this many bytes of images: with the back end, if it has room to spare."""
+        limit = (self.options.max_memory or math.inf) * MEGABYTE
+        return self.backend if size <= min(self.backend.memory_available(), limit) else HOST
 
     def run(
         self,
@@ -89,6 +104,25 @@ class Runner:
     def release(self) -> None:
         with self._lock:
             self.backend.release()
+
+    def _start_next(self) -> Backend:
+        while True:
+            name = self._reserves.pop(0)
+            try:
+                backend = create_backend(name, self.options)
+            except UnusableError as error:
+                if not self._reserves:
+                    raise UnusableError(f"The {name} back end cannot be used. {error}") from None
+                self._faults[name] = str(error)
+            else:
+                log.info("Denoising with %s on %s", backend.name, backend.hardware)
+                return backend
+
+    def _tell_of_faults(self, monitor: Monitor) -> None:
+        if self._faults:
+            failed, reasons = " and ".join(self._faults), dict.fromkeys(self._faults.values())
+            self._faults = {}
+            monitor.warn(f"Quell uses {self.backend.name}, as {failed} failed. {' '.join(reasons)}")
 
     def _budget(self, least: int) -> int:
         if self.options.max_memory is None:

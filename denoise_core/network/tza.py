@@ -1,4 +1,4 @@
-"""A strict reader of TZA, the format of Open Image Denoise's weights.
+"""A strict reader, and a writer, of TZA, the format of Open Image Denoise's weights.
 
 All little-endian. Header: u16 magic, u8 major version, u8 minor version, u64 offset of the table.
 Table: u32 count, then for each tensor u16 name length, name, u8 rank, u32 for each dimension,
@@ -22,6 +22,7 @@ MAJOR_VERSION = 2
 # The largest official file has 7.7 MB in 38 tensors.
 MAX_BYTES = 256_000_000
 MAX_TENSORS = 1024
+_ALIGNMENT = 64
 _LAYOUTS = (b"x", b"oihw")
 _TYPES: dict[bytes, np.dtype[Any]] = {b"f": np.dtype("<f4"), b"h": np.dtype("<f2")}
 
@@ -68,6 +69,20 @@ def parse_tza(data: bytes) -> Tensors:
         if not np.isfinite(view).all():
             raise QuellError(f"its tensor {name!r} holds NaN or infinity")
     return {name: view.astype(np.float32) for name, view in views.items()}
+
+
+def format_tza(tensors: Tensors) -> bytes:
+    """In half precision, like the official files: Open Image Denoise reads no other."""
+    header = struct.Struct("<2sBBQ")
+    data, table = bytearray(header.size), bytearray(struct.pack("<I", len(tensors)))
+    for name, values in tensors.items():
+        data += bytes(-len(data) % _ALIGNMENT)
+        text, rank = name.encode(), values.ndim
+        entry = len(text), text, rank, *values.shape, _LAYOUTS[rank > 1], b"h", len(data)
+        table += struct.pack(f"<H{len(text)}sB{rank}I{rank}scQ", *entry)
+        data += values.astype(_TYPES[b"h"]).tobytes()
+    header.pack_into(data, 0, MAGIC, MAJOR_VERSION, 0, len(data))
+    return bytes(data + table)
 
 
 def _read_entry(table: _Cursor) -> tuple[str, NDArray[Any]]:

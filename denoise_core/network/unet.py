@@ -60,3 +60,17 @@ def build_unet(name: str, tensors: Tensors) -> Network:
     if network.inputs not in (3, 6, 9) or network.shapes[latest].channels != 3:
         raise QuellError("it does not take 3, 6 or 9 channels and give 3")
     return network
+
+
+def tensors_of(network: Network) -> Tensors:
+    """What `build_unet` made it from."""
+    return {
+        f"{layer.name}.{part}": getattr(layer, part)
+        for layer in network.layers
+        if isinstance(layer, Convolve)
+        for part in ("weight", "bias")
+    }
+
+
+def is_large(network: Network) -> bool:
+    return "enc_conv1b" in network.shapes

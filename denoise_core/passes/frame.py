@@ -51,6 +51,8 @@ class Denoised:
     passes: Mapping[str, Image]
     """The passes to replace, each with the shape of the original."""
     warnings: tuple[str, ...] = ()
+    backend: str = ""
+    """Its name and its hardware."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,17 +1,16 @@
 """Taking a frame apart into pictures for the network, and finding those that add up."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..backends.host import HostMemory
-from ..backends.protocol import Image
+from ..backends.protocol import Image, Memory
 from ..filter.arrays import as_array, check_same_size
 from ..filter.guided import Picture
 from ..filter.recipes import Kind
 from ..filter.regions import Mask, spread
-from ..filter.repair import repaired
+from ..filter.repair import upload_repaired
 from ..monitor import Monitor
 from . import names
 from .frame import Frame
@@ -24,6 +23,9 @@ _MISMATCH = 2e-4
 _RESIDUE = 1e-6
 # How far from a sample of the remaining light it may end up.
 _REST_REACH = 8
+
+Place = Callable[[int], Memory]
+"""Says where to keep passes of so many bytes."""
 
 
 @dataclass(eq=False)
@@ -43,14 +45,14 @@ class Parts:
     """For a light group without the sky behind transparent film, the picture of that sky."""
 
 
-def take_apart(frame: Frame, selected: Sequence[str], monitor: Monitor) -> Parts:
+def take_apart(frame: Frame, selected: Sequence[str], place: Place, monitor: Monitor) -> Parts:
     color = selected[0]
     groups, lights = names.groups(frame), names.light_passes(frame)
     groups = groups if set(groups) & set(selected) else []
     lights = lights if set(lights) & set(selected) else {}
     parts = Parts(colors={name: tint for name, tint in lights.items() if tint})
     needed = dict.fromkeys([*selected, *groups, *lights, *parts.colors.values()])
-    parts.passes, bad = _read(frame, list(needed), monitor)
+    parts.passes, bad = _read(frame, list(needed), place, monitor)
     light = {name: image[..., :3] for name, image in parts.passes.items()}
     light |= {name: light[name] * light[tint] for name, tint in parts.colors.items()}
 
@@ -106,7 +108,7 @@ def _part_from_sky(parts: Parts, light: dict[str, Image], groups: Sequence[str],
     excess = np.maximum(sum(light[name] for name in groups) - light[color], 0)
     title = next(filter(names.is_sky, parts.pictures), "(sky)")
     sky = light.get(title, excess) * clear
-    world = max(groups, key=lambda name: np.minimum(light[name], sky).sum())
+    world = max(groups, key=lambda name: float(np.minimum(light[name], sky).sum()))
     in_front = np.maximum(light[world] - sky, 0) * (light[color] > 0)
     if _exceed(light[color], [in_front, *(light[name] for name in groups if name != world)], bad):
         return
@@ -118,20 +120,22 @@ def _part_from_sky(parts: Parts, light: dict[str, Image], groups: Sequence[str],
             parts.pictures[title], parts.rests[title] = Picture(title, sky), spread(clear, 2)
 
 
-def _read(frame: Frame, needed: Sequence[str], monitor: Monitor) -> tuple[dict[str, Image], Mask]:
+def _read(
+    frame: Frame, needed: Sequence[str], place: Place, monitor: Monitor
+) -> tuple[dict[str, Image], Mask]:
     """The passes with their bad pixels filled, and where any of them had one."""
     arrays = {
-        name: as_array(f"pass {name}", frame.passes[names.noisy_source(frame, name)], (1, 3, 4))
+        f"pass {name}": as_array(
+            f"pass {name}", frame.passes[names.noisy_source(frame, name)], (1, 3, 4)
+        )
         for name in needed
     }
-    check_same_size({f"pass {name}": array for name, array in arrays.items()})
-    bad, passes = np.zeros((*arrays[needed[0]].shape[:2], 1), bool), {}
-    for name, array in arrays.items():
-        image = HostMemory().upload(array)
-        passes[name] = repaired(image, f"pass {name}", monitor)
-        if passes[name] is not image:
-            bad |= ~np.isfinite(image).all(axis=2, keepdims=True)
-    return passes, bad
+    check_same_size(arrays)
+    memory = place(sum(4 * array.size for array in arrays.values()))
+    images, bad = upload_repaired(memory, arrays, monitor)
+    if bad is None:
+        bad = np.zeros_like(images[0][..., :1], bool)
+    return dict(zip(needed, images, strict=True)), bad
 
 
 def _is_signed(image: Image) -> bool:

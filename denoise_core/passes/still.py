@@ -3,16 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from ..backends.cpu import usable_cores
-from ..backends.protocol import Image
+from ..backends.device_arrays import on_device, to_host
+from ..backends.host import HOST
+from ..backends.protocol import Image, Memory
 from ..filter.arrays import Array
-from ..filter.picture import checked, denoise_picture, denoise_together
+from ..filter.guided import made_finite
+from ..filter.picture import IMAGES_A_PICTURE, checked, denoise_picture, denoise_together
 from ..filter.runner import Runner
 from ..monitor import Monitor
 from ..options import Options
 from .frame import Frame
 from .names import noisy_source, select
-from .parts import Parts, take_apart
+from .parts import Parts, Place, take_apart
 from .sums import put_together
 
 
@@ -35,26 +37,42 @@ def denoise_alone(
 ) -> dict[str, Image]:
     color = frame.roles.color
     noisy = frame.passes[noisy_source(frame, color)]
-    if len(select(frame, options.passes)) > 1 or not noisy.any():
-        drafted = draft(runner, options, frame, monitor)
-        return drafted.finish(drafted.pictures)
-    options = _options_for(frame, options)
-    albedo, normal = _guides(frame, options)
-    clean = denoise_picture(runner, options, noisy, albedo, normal, monitor, islands=frame.islands)
-    return {color: clean}
+    if len(select(frame, options.passes)) == 1 and noisy.any():
+        options = _options_for(frame, options)
+        guides = _guides(frame, options)
+        clean = denoise_picture(runner, options, noisy, *guides, monitor, islands=frame.islands)
+        return {color: to_host(clean)}
+
+    def place(size: int) -> Memory:
+        return runner.memory_for(size * IMAGES_A_PICTURE) if frame.islands is None else HOST
+
+    def work() -> dict[str, Image]:
+        drafted = _draft(runner, options, frame, place, monitor)
+        return {
+            name: runner.backend.download(image) if on_device(image) else image
+            for name, image in drafted.finish(drafted.pictures).items()
+        }
+
+    return runner.attempt(work, monitor)
 
 
 def draft(runner: Runner, options: Options, frame: Frame, monitor: Monitor) -> Draft:
+    """In main memory, where it can wait for its neighbours."""
+    return runner.attempt(lambda: _draft(runner, options, frame, lambda _: HOST, monitor), monitor)
+
+
+def _draft(runner: Runner, options: Options, frame: Frame, place: Place, monitor: Monitor) -> Draft:
     options = _options_for(frame, options)
-    parts = take_apart(frame, select(frame, options.passes), monitor)
+    parts = take_apart(frame, select(frame, options.passes), place, monitor)
     pictures = list(parts.pictures.values())
     _, *guides = checked(pictures[0].pixels, *_guides(frame, options))
     if any(picture.pixels.any() for picture in pictures):
+        guides = made_finite(runner.backend if frame.islands is None else HOST, guides, monitor)
         clean = denoise_together(runner, options, pictures, guides, frame.islands, monitor)
     else:  # The network would fill an empty layer with a faint glow.
         clean = [picture.pixels.copy() for picture in pictures]
-    threads = runner.options.threads or usable_cores()
-    return Draft(options, parts, dict(zip(parts.pictures, clean, strict=True)), threads)
+    denoised = dict(zip(parts.pictures, clean, strict=True))
+    return Draft(options, parts, denoised, runner.options.thread_count)
 
 
 def _options_for(frame: Frame, options: Options) -> Options:

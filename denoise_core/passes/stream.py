@@ -36,7 +36,7 @@ def denoise_frames(
         except QuellError as error:
             yield Failed(frame, error)
         else:
-            yield Denoised(frame, passes, tuple(dict.fromkeys(warnings)))
+            yield Denoised(frame, passes, tuple(dict.fromkeys(warnings)), runner.description)
 
 
 def denoise_still(

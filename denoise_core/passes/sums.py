@@ -1,11 +1,12 @@
 """Putting a frame's denoised pictures together again, as passes that still add up."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 
 import numpy as np
 
 from ..backends.protocol import Image
-from ..filter.bands import in_bands
+from ..filter.bands import over_image
 from ..filter.picture import mixed, settled
 from ..filter.regions import Mask, spread
 from ..options import Options
@@ -83,7 +84,7 @@ def _consensus(
 
     def work(rows: slice) -> None:
         mean, weights = result[rows, :, :3], np.float32(1)
-        lit = np.ones(mean.shape, bool)
+        lit = np.ones_like(mean, bool)
         for members in sums:
             values = _confined(clean, members, room, rows)
             total = sum(values)
@@ -93,7 +94,7 @@ def _consensus(
             lit &= total > 0
         mean *= lit / weights
 
-    in_bands(work, result.shape, threads)
+    over_image(work, result, threads)
     return result
 
 
@@ -113,7 +114,7 @@ def _fitted(
     threads: int,
 ) -> dict[str, Image]:
     """The parts, changed as little as it takes to make them add up to the colour."""
-    result = {name: np.empty(clean[name].shape, np.float32) for name in members}
+    result = {name: np.empty_like(clean[name], order="C") for name in members}
 
     def work(rows: slice) -> None:
         whole = clean[color][rows, :, :3]
@@ -125,7 +126,7 @@ def _fitted(
         for name, share in zip(members, _shares(values), strict=True):
             result[name][rows] = share * whole
 
-    in_bands(work, clean[color].shape, threads)
+    over_image(work, clean[color], threads)
     return result
 
 
@@ -137,9 +138,14 @@ def _shares(values: Image) -> Image:
 def _divided(product: Image, color: Image) -> Image:
     """The light that gives the product. As in Cycles, a black channel takes the others' mean."""
     there = color > 0
-    light = np.divide(product, color, out=np.zeros_like(product), where=there)
-    channels = np.maximum(np.einsum("ijk->ij", there, dtype=np.float32), 1)
-    return np.where(there, light, (np.einsum("ijk->ij", light) / channels)[..., None])
+    light = product / np.where(there, color, np.float32(np.inf))
+    channels = np.maximum(_channel_sum(there.astype(np.float32)), 1)
+    return np.where(there, light, _channel_sum(light) / channels)
+
+
+def _channel_sum(image: Image) -> Image:
+    # NumPy's own sum is slow along so short an axis.
+    return reduce(np.add, (image[..., index, None] for index in range(image.shape[2])))
 
 
 def _shaped_like(original: Image, image: Image) -> Image:

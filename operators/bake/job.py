@@ -60,7 +60,7 @@ def take_order(context: Any, image: Any, content: str, **picture: Any) -> Order:
         # Adjacent Faces draws one texel more than it is asked to.
         margin=bake.margin + 1 if bake.margin else 0,
         crosses_seams=bake.margin_type == "ADJACENT_FACES",
-        options=session.options(lightmap=lightmap, **picture),
+        options=session.options(scene, lightmap=lightmap, **picture),
     )
 
 

@@ -145,7 +145,7 @@ def _options(tracer: Tracer, use: Use, scene: Any) -> Options:
     prefilter, quality = (settings.choice_of(menu, value(menu)) for menu in settings.MENUS)
     if quality == settings.FOLLOW_SCENE:
         quality = scene.render.compositor_denoise_final_quality
-    return session.options(hdr=bool(value("HDR")), prefilter=prefilter, quality=quality)
+    return session.options(scene, hdr=bool(value("HDR")), prefilter=prefilter, quality=quality)
 
 
 def _has_keyframes(socket: Any) -> bool:

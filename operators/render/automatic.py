@@ -54,6 +54,7 @@ class LayerJob:
                 number, len(views), self._trace_frame, self._progress
             )
             self._write(outcomes, whole=True)
+            tracer.engine.update_stats("", session.summarise(session.runner(self._options())))
         except Exception as error:
             if shot := shots.pop(tracer.layer, None):
                 shot.close()
@@ -103,7 +104,7 @@ class LayerJob:
                 passes.write(pass_name, image)
 
     def _options(self) -> Options:
-        return session.options(**scene_options(self.scene))
+        return session.options(self.scene, **scene_options(self.scene))
 
     def _progress(self, fraction: float) -> None:
         if self.tracer.engine.test_break():

@@ -25,7 +25,7 @@ class QUELL_OT_denoise_render(BackgroundOperator):
         from .snapshot import take
 
         scene = context.scene
-        options, snapshot = session.options(**scene_options(scene)), take(scene)
+        options, snapshot = session.options(scene, **scene_options(scene)), take(scene)
         check_fits(scene, snapshot)
         self._subject = run.identity(context.scene)
 

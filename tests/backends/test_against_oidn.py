@@ -6,7 +6,7 @@ from support.pictures import error, noisy_render
 
 from denoise_core import denoise
 from denoise_core.backends.reference.pixels import exposure
-from denoise_core.bench.oidn import run_oidn
+from denoise_core.diagnostics.peer import run_oidn
 from denoise_core.filter import recipes
 from denoise_core.filter.runner import Runner
 from denoise_core.monitor import QUIET

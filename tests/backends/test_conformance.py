@@ -60,7 +60,7 @@ def run(backend, network, encoding, sources, window=None, channels=3):
 def check(backend, network, encoding, sources, **target):
     ours, expected = (run(b, network, encoding, sources, **target) for b in (backend, Reference()))
     assert expected.std() > 0
-    if backend.name == "cpu":
+    if backend.name in ("cpu", "oidn"):
         assert error(ours, expected, encoding.scale, encoding.signed) <= 2e-4
     else:
         assert psnr(ours + encoding.signed, expected + encoding.signed) >= 55
@@ -115,8 +115,8 @@ def test_exposure(backend, size, channels):
     color[20:60] = 0
     color[5:6, :2, 0] = [np.nan, -4][: size[1]]
     with backend.working():
-        ours = backend.exposure(backend.upload(color))
-        black = backend.exposure(backend.upload(color * 0))
+        ours = float(backend.exposure(backend.upload(color)))
+        black = float(backend.exposure(backend.upload(color * 0)))
     assert ours == pytest.approx(Reference().exposure(color), rel=1e-5)
     assert black == 1
 

@@ -63,11 +63,25 @@ def windows(folder, build):
     return ["wine", shipped(folder, "windows-x64", build, *flags)]
 
 
+def probed(folder):
+    """For Windows, as if its pages were so small that most functions need the stack probe."""
+    need("wine")
+    pytest.importorskip("ziglang")
+    system, program = kernels.PLATFORMS["windows-x64"], folder / "replay.exe"
+    command = [*kernels.compiler(system), *system.flags, "-lkernel32", "-Wl,--subsystem,console"]
+    sources = ["-mstack-probe-size=64", *HARNESS, *kernels.SOURCES]
+    subprocess.run([*command, *sources, "-o", program], check=True)
+    calls = subprocess.check_output(["objdump", "-d", program], text=True)
+    assert "sub    %rax,%rsp" in calls, "no frame is probed"
+    return ["wine", program]
+
+
 BUILDS = {
     "sanitised": lambda folder: sanitised(folder),
     "sanitised with the vector width of AVX-512": lambda f: sanitised(f, "-DQUELL_AVX512_SHAPES"),
     "neon": neon,
     "windows portable": lambda folder: windows(folder, "portable"),
+    "windows with stack probes": probed,
     "windows avx2": lambda folder: windows(folder, "avx2"),
     "windows avx512": lambda folder: windows(folder, "avx512"),
 }

@@ -104,7 +104,7 @@ def test_running_out_of_memory_means_smaller_tiles():
 def test_auto_goes_on_with_the_cpu_and_warns_once(failure):
     options, warnings = Options(quality="fast"), []
     runner, render = Runner(options), noisy_render(20, 20)
-    runner.backend = Failing(failure)
+    runner.backend, runner._reserves = Failing(failure), ["cpu"]
     for _ in range(2):
         picture = denoise_picture(runner, options, *render, Monitor(warn=warnings.append))
         assert np.array_equal(picture, denoise(*render, quality="fast", backend="cpu"))

@@ -3,7 +3,6 @@
 import os
 import threading
 import time
-from types import SimpleNamespace
 from unittest.mock import MagicMock
 
 import bpy
@@ -26,11 +25,13 @@ def preferences(quell):
 @pytest.fixture
 def offline(quell, preferences, tmp_path, monkeypatch):
     """A machine with a GPU and a local package index. Gives the release that fits it."""
-    module = quell("denoise_core.gpu_libraries.driver")
+    module = quell("denoise_core.backends.nvidia.setup.driver")
     driver = module.Driver((12, 8), (module.Gpu("RTX", (8, 6)),))
     monkeypatch.setattr(module, "find_driver", lambda: driver)
     monkeypatch.setattr(quell("operators.machine"), "installed_folder", lambda: tmp_path / "u/gpu")
-    release = quell("denoise_core.gpu_libraries.pins").choose_release(driver, np.__version__)
+    release = quell("denoise_core.backends.nvidia.setup.pins").choose_release(
+        driver, np.__version__
+    )
     wheels.write_release(tmp_path, release)
     wheels.offline_pip(monkeypatch, tmp_path)
     return release
@@ -66,20 +67,57 @@ def test_every_back_end_but_the_reference_is_offered(quell):
     assert set(quell("ui.preferences").BACKENDS) == set(choices) - {"reference"}
 
 
-def test_drawing_does_not_wait_for_the_verdicts(quell, preferences, monkeypatch):
-    judged = threading.Event()
+def surveyed(quell):
+    while quell("operators.machine").survey() is None:
+        time.sleep(0.01)
+
+
+def test_drawing_does_not_wait_for_the_ranking(quell, preferences, monkeypatch):
+    judged, choice = threading.Event(), quell("denoise_core.backends.choice")
 
     def verdicts(options):
         assert judged.wait(30)
-        return [SimpleNamespace(name="cudnn", usable=False, text="The driver is too old.")]
+        return [
+            choice.Verdict("cpu", True, "8 threads", 1.5),
+            choice.Verdict("cudnn", False, "The driver is too old."),
+            choice.Verdict("oidn", True, "Radeon", 0.04),
+        ]
 
-    monkeypatch.setattr(quell("denoise_core.backends"), "verdicts", verdicts)
+    monkeypatch.setattr(choice, "verdicts", verdicts)
+    monkeypatch.setattr(choice, "chosen", lambda options: "oidn")
     bpy.ops.quell.check_devices()
     assert drawn_verdicts(quell) == ["Devices", "Checking..."]
     judged.set()
-    while quell("operators.machine").verdicts() is None:
-        time.sleep(0.01)
-    assert drawn_verdicts(quell) == ["Devices", "GPU (cuDNN): The driver is too old."]
+    surveyed(quell)
+    assert drawn_verdicts(quell)[1:] == [
+        "Open Image Denoise, 40 ms, in use: Radeon",
+        "CPU, 1,500 ms: 8 threads",
+        "GPU (cuDNN): The driver is too old.",
+    ]
+
+
+def test_the_gpu_menu_names_the_devices_and_stores_their_number(quell, preferences, monkeypatch):
+    monkeypatch.setattr(quell("operators.machine"), "device_names", lambda: ["GeForce", "Radeon"])
+    options = quell("operators.session").options
+    assert (preferences.gpu, options().device) == ("auto", None)
+    for number, name in enumerate(["GeForce", "Radeon"]):
+        preferences.gpu = str(number)
+        assert preferences.device == options().device == number
+        assert bpy.types.UILayout.enum_item_name(preferences, "gpu", str(number)) == name
+    preferences.device = 5
+    assert preferences.gpu == "5"
+    preferences.gpu = "auto"
+    assert options().device is None
+
+
+def test_blenders_thread_count_is_a_limit(quell, preferences, scene):
+    options, preferences.threads = quell("operators.session").options, 6
+    scene.render.threads_mode = "FIXED"
+    for scene.render.threads, expected in ((4, 4), (8, 6)):
+        assert options(scene).thread_count == expected
+    preferences.threads, scene.render.threads, scene.quell.enabled = 0, 1, True
+    bpy.ops.render.render()
+    assert quell("operators.session")._runner.backend.threads == 1
 
 
 def test_an_existing_folder_reaches_the_back_ends(preferences, tmp_path):

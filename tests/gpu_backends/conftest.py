@@ -9,10 +9,20 @@ from gpu_backends.stand_ins import compiler
 from gpu_backends.stand_ins.cudnn import Deviceless
 from gpu_backends.stand_ins.cupy import Gpu
 
-from denoise_core.backends.cudnn.backend import _open_engines
-from denoise_core.backends.gpu import backend, device, libraries, probe
-from denoise_core.gpu_libraries.driver import Driver
-from denoise_core.gpu_libraries.driver import Gpu as Card
+from denoise_core.backends.nvidia.cudnn.backend import _open_engines
+from denoise_core.backends.nvidia.runtime import backend, device
+from denoise_core.backends.nvidia.setup import driver as nvidia_driver
+from denoise_core.backends.nvidia.setup import libraries
+from denoise_core.backends.nvidia.setup.driver import Driver
+from denoise_core.backends.nvidia.setup.driver import Gpu as Card
+from denoise_core.backends.oidn import location
+from denoise_core.backends.trial import probe
+
+SECONDS = {"cudnn": 0.01, "cuda": 0.02, "cpu": 2}
+
+
+def passed(seconds):
+    return probe.Outcome(probe.State.SOUND, ["Stand-in", seconds])
 
 
 @pytest.fixture
@@ -29,10 +39,11 @@ def architecture():
 
 @pytest.fixture
 def driver(monkeypatch, tmp_path, architecture):
-    """A driver that reports one card, and an empty cache."""
+    """A driver that reports one card, an empty cache, and no Open Image Denoise."""
     card = Card("Stand-in", divmod(architecture, 10))
     monkeypatch.setenv("QUELL_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(probe, "find_driver", lambda: Driver((13, 0), (card,)))
+    monkeypatch.setattr(nvidia_driver, "find_driver", lambda: Driver((13, 0), (card,)))
+    monkeypatch.setattr(location, "find_library", lambda: None)
 
 
 @pytest.fixture
@@ -43,7 +54,8 @@ def gpu(monkeypatch, architecture, driver):
     monkeypatch.setitem(sys.modules, "cupy", gpu)
     monkeypatch.setattr(libraries, "has_cupy", lambda: True)
     monkeypatch.setattr(libraries, "open_cupy", lambda: gpu)
-    monkeypatch.setattr(probe, "_run_trial", lambda name, index: probe.Outcome(True, "Stand-in"))
+    # A child process would not meet this stand-in.
+    monkeypatch.setattr(probe, "_run", lambda key, module, name, settings: passed(SECONDS[name]))
     monkeypatch.setattr(backend, "IDLE_SECONDS", 3600)
     device.open_device.cache_clear()
     earlier = set(threading.enumerate())

@@ -9,11 +9,12 @@ import pytest
 from gpu_backends.stand_ins.cudnn import CARDS
 from gpu_backends.stand_ins.cupy import Gpu
 
-from denoise_core.backends.cuda import schedule as cuda
-from denoise_core.backends.cudnn import schedule as cudnn
-from denoise_core.backends.gpu import backend, libraries
-from denoise_core.backends.gpu.kernels import Kernel, build, compile_kernel
-from denoise_core.backends.gpu.schedule import Launch
+from denoise_core.backends.nvidia.cuda import schedule as cuda
+from denoise_core.backends.nvidia.cudnn import schedule as cudnn
+from denoise_core.backends.nvidia.runtime import backend
+from denoise_core.backends.nvidia.runtime.kernels import Kernel, build, compile_kernel
+from denoise_core.backends.nvidia.runtime.schedule import Launch
+from denoise_core.backends.nvidia.setup import libraries
 from denoise_core.backends.protocol import DeviceError
 from denoise_core.network.catalogue import load_variant, variants
 

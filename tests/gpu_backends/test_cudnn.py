@@ -6,12 +6,12 @@ import pytest
 from gpu_backends.stand_ins.cudnn import CARDS, Deviceless, header
 from support.networks import network_of
 
-from denoise_core.backends.cudnn import names
-from denoise_core.backends.cudnn.api import Cudnn, CudnnError
-from denoise_core.backends.cudnn.engines import Engines, Proposals
-from denoise_core.backends.cudnn.operations import Convolution, Role, describe_graph
-from denoise_core.backends.cudnn.schedule import ConvolutionStep, schedule_network
-from denoise_core.backends.gpu.device import open_device
+from denoise_core.backends.nvidia.cudnn import names
+from denoise_core.backends.nvidia.cudnn.api import Cudnn, CudnnError
+from denoise_core.backends.nvidia.cudnn.engines import Engines, Proposals
+from denoise_core.backends.nvidia.cudnn.operations import Convolution, Role, describe_graph
+from denoise_core.backends.nvidia.cudnn.schedule import ConvolutionStep, schedule_network
+from denoise_core.backends.nvidia.runtime.device import open_device
 from denoise_core.backends.protocol import DeviceError
 from denoise_core.network.catalogue import load_variant, variants
 

@@ -11,9 +11,9 @@ from support.pictures import noisy_render, psnr
 
 from denoise_core import Denoiser, QuellError
 from denoise_core.backends import create_backend
-from denoise_core.backends.cuda.schedule import schedule_network
-from denoise_core.backends.gpu import backend as gpu_backend
-from denoise_core.backends.gpu import copies, programs
+from denoise_core.backends.nvidia.cuda.schedule import schedule_network
+from denoise_core.backends.nvidia.runtime import backend as gpu_backend
+from denoise_core.backends.nvidia.runtime import copies, programs
 from denoise_core.filter.runner import Runner
 from denoise_core.monitor import QUIET
 from denoise_core.network.catalogue import load_variant
@@ -68,8 +68,7 @@ def test_one_bad_value_is_found_wherever_it_is(backend, bad, channels):
         array = np.full((3, 141, channels), 3e38, np.float32)
         array[place] = bad
         image = backend.upload(array)
-        assert not backend.is_finite(image[::-1])
-        assert backend.is_finite(image[:, 1:-1:2])
+        assert backend.are_finite([image[::-1], image[:, 1:-1:2], image]) == [False, True, False]
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
@@ -99,8 +98,23 @@ def test_a_full_card_gets_smaller_tiles(gpu):
     sources, runner = noisy_render(16, 300), Runner(Options(backend="cuda", max_memory=1000))
     expected = run_tiled(runner, sources)
     runner.release()
-    gpu.capacity = gpu.peak - 1
+    gpu.capacity, gpu.peak = gpu.peak + 4 * expected.nbytes - 1, 0
     assert np.array_equal(run_tiled(runner, sources), expected)
+    assert gpu.peak + 4 * expected.nbytes <= gpu.capacity
+
+
+def test_the_stand_in_refuses_memory_past_its_capacity(gpu):
+    gpu.capacity = 1000
+    image = gpu.empty((100,), np.float32)
+    views, doubled = [image[::2], image.reshape(10, 10)], image * 2
+    for allocate in (lambda: gpu.empty((51,), np.float32), lambda: views[1] + 1):
+        with pytest.raises(MemoryError):
+            allocate()
+    del doubled
+    with pytest.raises(RuntimeError, match="status 2"):
+        gpu.Memory(600)
+    gpu.get_default_memory_pool().free_all_blocks()
+    assert gpu.Memory(600).size == 600
 
 
 def test_no_tensor_passes_32_bits(backend):
@@ -124,13 +138,14 @@ def test_memory_goes_back_when_idle_but_not_during_work(backend, gpu, monkeypatc
     released, release = threading.Event(), backend.release
     monkeypatch.setattr(backend, "release", lambda: (release(), released.set()))
     monkeypatch.setattr(gpu_backend, "IDLE_SECONDS", 0.01)
-    with backend._device.lock:
+    with backend.working():
         check(backend, SMALL, LINEAR, noisy_render(9, 9))
-        released.clear()
-        with backend.working():
-            backend.upload(np.zeros((1, 1, 1)))
-            assert not released.wait(0.1)
-            assert gpu.allocated > 0
+        # The timer of an earlier picture runs out in the middle of this work.
+        timer = threading.Thread(target=backend._release_when_idle)
+        timer.start()
+        timer.join(0.2)
+        assert not released.is_set()
+        assert gpu.allocated > 0
     assert released.wait(30)
     assert gpu.allocated == 0
     check(backend, SMALL, LINEAR, noisy_render(9, 9))
@@ -173,6 +188,8 @@ def test_when_the_gpu_fails_auto_goes_on_with_the_cpu(cudnn, gpu, caplog, failur
     expected = Denoiser(quality="fast", prefilter="fast", backend="cpu").denoise(*images)
     assert np.array_equal(denoiser.denoise(*images), expected)
     assert denoiser.backend == "cpu"
-    assert "the CPU takes over" in caplog.text
+    assert [record.message[:42] for record in caplog.records] == [
+        "Quell uses cpu, as cudnn and cuda failed. "
+    ]
     with named, pytest.raises(QuellError, match="cudnn back end failed"):
         named.denoise(*images)

@@ -35,10 +35,11 @@ def test_device_arrays_never_touch_the_host(backend_name, gpu, wrapped):
     images = with_alpha(color), albedo.astype(np.float16), normal
     denoiser = Denoiser(backend=backend_name, **QUICK)
     expected = denoiser.denoise(*images)
-    gpu.uploaded = gpu.downloaded = 0
-    result = denoiser.denoise(*(wrapped(gpu.asarray(image)) for image in images))
-    # Only one exposure bin comes down, and whether the rows of each image are finite.
-    assert (gpu.uploaded, gpu.downloaded) == (0, 4 + 3 * 14 * 16)
+    given = [wrapped(gpu.asarray(image)) for image in images]
+    gpu.reset_counts()
+    result = denoiser.denoise(*given)
+    # All that comes down is whether the rows of each image are finite.
+    assert (gpu.uploaded, gpu.downloaded, gpu.waits) == (0, 3 * 14 * 16, 2)
     assert isinstance(result, DeviceArray)
     assert np.array_equal(result.get(), expected)
 
@@ -62,17 +63,6 @@ def test_an_array_on_another_gpu_is_refused(gpu):
     denoiser, gpu.index = Denoiser(backend="cuda", **QUICK), 1
     with pytest.raises(QuellError, match="give device=1"):
         denoiser.denoise(gpu.asarray(noisy_render(9, 9)[0]))
-
-
-def test_each_image_goes_up_once_and_the_guides_stay_there(cudnn, gpu):
-    color, albedo, normal = noisy_render(16, 16)
-    denoiser = Denoiser(backend="cudnn", quality="fast")
-    passes = {"Combined": color, "Specular": color[::-1]}
-    denoiser.denoise_passes(passes, albedo, normal, select=list(passes))
-    gpu.uploaded = gpu.downloaded = 0
-    denoiser.denoise_passes(passes, albedo, normal, select=list(passes))
-    assert gpu.uploaded == 4 * color.nbytes
-    assert gpu.downloaded // color.nbytes == 2
 
 
 @pytest.mark.parametrize("on_device", [False, True], ids=["host", "device"])

@@ -8,11 +8,14 @@ import pytest
 from gpu_backends.stand_ins import compiler
 
 from denoise_core import Denoiser, QuellError
-from denoise_core.backends import preference
-from denoise_core.backends.gpu import cache, probe
+from denoise_core.backends import create_backend
+from denoise_core.backends.nvidia.runtime import weights
+from denoise_core.backends.nvidia.setup import driver as nvidia_driver
+from denoise_core.backends.nvidia.setup import libraries
+from denoise_core.backends.nvidia.setup.driver import Driver, Gpu
 from denoise_core.backends.protocol import UnusableError
+from denoise_core.backends.trial import examination, probe, verdicts
 from denoise_core.cli import main
-from denoise_core.gpu_libraries.driver import Driver, Gpu
 from denoise_core.options import Options
 
 pytestmark = pytest.mark.native
@@ -24,6 +27,8 @@ sys.path.remove(os.path.dirname(__path__[0]))
 del sys.modules["cupy"]
 from gpu_backends.stand_ins.cupy import Gpu
 sys.modules["cupy"] = gpu = Gpu(90)
+from denoise_core.backends.trial import examination
+examination.CHECKED_SIZE, examination.TIMED_SIZES = (5, 7), [(1, 1)]
 """
 needs_compiler = pytest.mark.skipif(
     sys.platform != "linux" or not compiler.COMPILER, reason="the stand-in needs Linux and g++"
@@ -42,7 +47,7 @@ def install(driver, tmp_path, monkeypatch):
         monkeypatch.syspath_prepend(package.parent)
         return lambda: len(imports.read_text())
 
-    monkeypatch.setattr(probe.libraries, "has_cupy", lambda: True)
+    monkeypatch.setattr(libraries, "has_cupy", lambda: True)
     return install
 
 
@@ -55,10 +60,12 @@ def test_an_abort_stays_in_the_child_and_is_remembered(install, caplog, monkeypa
         Denoiser(backend="cudnn")
     assert trials() == 2
 
-    monkeypatch.setattr(probe, "find_driver", lambda: Driver((13, 1), (Gpu("Stand-in", (9, 0)),)))
+    monkeypatch.setattr(
+        nvidia_driver, "find_driver", lambda: Driver((13, 1), (Gpu("Stand-in", (9, 0)),))
+    )
     with pytest.raises(QuellError):
         Denoiser(backend="cudnn")
-    monkeypatch.setattr(probe.libraries, "versions", lambda: ["nvidia-cudnn-cu13 9.99"])
+    monkeypatch.setattr(libraries, "versions", lambda: ["nvidia-cudnn-cu13 9.99"])
     with pytest.raises(QuellError):
         Denoiser(backend="cudnn")
     assert trials() == 4
@@ -67,7 +74,7 @@ def test_an_abort_stays_in_the_child_and_is_remembered(install, caplog, monkeypa
 @pytest.mark.parametrize(
     ("source", "reason", "trials_expected"),
     [
-        ("raise ImportError('libcuda is too old')", "libcuda is too old.*cuda13 extra", 1),
+        ("raise ImportError('libcuda is too old')", "libcuda is too old.*install its libraries", 1),
         ("raise MemoryError", "no memory to spare", 2),
     ],
     ids=["broken", "full"],
@@ -78,13 +85,6 @@ def test_only_lasting_failures_are_remembered(install, source, reason, trials_ex
         with pytest.raises(UnusableError, match=reason):
             Denoiser(backend="cuda")
     assert trials() == trials_expected
-
-
-def test_a_trial_that_hangs_is_ended(install, monkeypatch):
-    install("import time; time.sleep(600)")
-    monkeypatch.setattr(probe, "TIMEOUT_SECONDS", 0.1)
-    with pytest.raises(UnusableError, match="did not end"):
-        Denoiser(backend="cuda")
 
 
 def test_a_cache_that_cannot_be_written_costs_one_trial_a_process(install, tmp_path):
@@ -99,35 +99,24 @@ def test_a_cache_that_cannot_be_written_costs_one_trial_a_process(install, tmp_p
 @needs_compiler
 def test_a_sound_back_end_passes_in_a_child(install):
     install(STAND_IN)
-    assert probe.examine("cuda", 0) == "Stand-in"
+    assert verdicts.examine("cuda", Options())[0] == "Stand-in"
 
 
 def test_a_wrong_picture_fails_the_trial(backend_name, monkeypatch):
-    from denoise_core.backends.gpu import trial, weights
-
-    assert trial.try_out(backend_name, 0).passed
+    monkeypatch.setattr(examination, "CHECKED_SIZE", (15, 16))
+    monkeypatch.setattr(examination, "TIMED_SIZES", [(1, 1)])
+    assert examination.try_out(create_backend(backend_name, Options())).state == probe.State.SOUND
     monkeypatch.setattr(weights, "_TAPS_ON_A_PIXEL", weights._TAPS_ON_A_PIXEL[::-1])
-    assert "differs from the CPU's" in trial.try_out(backend_name, 0).text
+    assert examination.try_out(create_backend(backend_name, Options())).state == probe.State.WRONG
 
 
 def test_what_is_plainly_missing_needs_no_child(driver, monkeypatch):
-    monkeypatch.setattr(subprocess, "run", None)
+    monkeypatch.setattr(subprocess, "Popen", None)
     with pytest.raises(UnusableError, match=r"no GPU 3.*0 \(Stand-in\)"):
         Denoiser(backend="cuda", device=3)
-    monkeypatch.setattr(probe.libraries, "has_cupy", lambda: False)
+    monkeypatch.setattr(libraries, "has_cupy", lambda: False)
     with pytest.raises(UnusableError, match="CuPy is not installed"):
         Denoiser(backend="cudnn")
-
-
-def test_without_a_gpu_auto_imports_nothing_heavy(monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    script = (
-        "import sys, subprocess, denoise_core; subprocess.Popen = None;"
-        "print(denoise_core.Denoiser().backend, *sys.modules)"
-    )
-    backend, *modules = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT).split()
-    assert backend == b"cpu"
-    assert not {b"cupy", b"denoise_core.backends.gpu.backend"} & set(modules)
 
 
 def test_the_child_starts_whatever_the_package_is_called(install, tmp_path):
@@ -137,8 +126,8 @@ def test_the_child_starts_whatever_the_package_is_called(install, tmp_path):
     (repository / "quell").symlink_to(ROOT)
     script = (
         "import sys; sys.path.insert(0, 'libraries');"
-        "from bl_ext.user_default.quell.denoise_core.backends.gpu import probe;"
-        "print(probe._run_trial('cuda', 0).text)"
+        "from bl_ext.user_default.quell.denoise_core.backends.trial import probe;"
+        "print(probe.ask(0, 'backends.trial.examination', 'cuda', {}).value)"
     )
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
     assert "the child came this far" in printed
@@ -150,23 +139,16 @@ def test_cuda_refuses_a_card_without_its_instructions(gpu):
         Denoiser(backend="cuda")
 
 
-def test_auto_prefers_cuda_only_where_it_has_won(cudnn, monkeypatch):
-    assert Denoiser().backend == "cudnn"
-    probe.record_winner(0, "cuda")
-    assert Denoiser().backend == "cuda"
-    monkeypatch.setattr(probe.libraries, "versions", lambda: ["cupy-cuda13x 99"])
-    assert preference(Options()) == ("cudnn", "cuda", "cpu")
+@pytest.mark.parametrize("fastest", ["cudnn", "cuda", "cpu"])
+def test_auto_takes_whichever_was_fastest_in_its_trial(cudnn, monkeypatch, capsys, fastest):
+    def trial(key, module, name, settings):
+        return probe.Outcome(probe.State.SOUND, ["A card", 0.004 if name == fastest else 0.005])
 
-
-def test_doctor_tries_again_and_says_what_auto_takes(gpu, capsys, monkeypatch):
-    outcomes = {"cudnn": probe.Outcome(False, "It is bent."), "cuda": probe.Outcome(True, "A card")}
-    cache.remember("outcomes", ("cuda", probe._machine(0)), outcomes["cudnn"])
-    monkeypatch.setattr(probe, "_run_trial", lambda name, index: outcomes[name])
-    assert Denoiser().backend == "cpu"
+    monkeypatch.setattr(probe, "_run", trial)
+    assert Denoiser().backend == fastest
     assert main(["doctor"]) == 0
-    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
-    assert lines[0] == "reference usable NumPy"
-    assert lines[2:4] == ["cudnn unusable It is bent.", "cuda usable A card"]
-    assert lines[-1] == "With backend=auto, Quell uses cuda."
-    assert Denoiser().backend == "cuda"
-    assert main(["doctor", "--backend", "cudnn"]) == 1
+    text = " ".join(capsys.readouterr().out.split())
+    assert "--device: 0 Stand-in Fastest first" in text
+    assert f"at 1080p: {fastest} 4 ms" in text
+    assert text.endswith(f"With backend=auto, Quell uses {fastest}.")
+    assert main(["doctor", "--backend", "oidn"]) == 1

@@ -5,10 +5,11 @@ import re
 import pytest
 
 from denoise_core import Denoiser
-from denoise_core.backends.gpu import backend, probe, programs, weights
+from denoise_core.backends.nvidia.runtime import backend, programs, weights
+from denoise_core.backends.nvidia.setup import libraries
 from denoise_core.cli import main
-from denoise_core.gpu_report import memory, pictures, report, speed
-from denoise_core.gpu_report.check import Mark
+from denoise_core.diagnostics.gpu_report import memory, pictures, report, speed
+from denoise_core.diagnostics.gpu_report.check import Mark
 from denoise_core.network.catalogue import variants
 
 pytestmark = pytest.mark.native
@@ -17,13 +18,11 @@ pytestmark = pytest.mark.native
 @pytest.fixture
 def small(monkeypatch, cudnn):
     """Pictures that the stand-ins get through in a moment."""
-    for module in (pictures, speed, memory):
+    for module in (pictures, memory):
         monkeypatch.setattr(module, "FRAME", (4, 4))
     monkeypatch.setattr(pictures, "ODD_SIZES", ((1, 1), (5, 7)))
     monkeypatch.setattr(pictures, "SMALL_FRAME", (5, 7))
     monkeypatch.setattr(pictures, "REPEATS", 2)
-    monkeypatch.setattr(speed, "ROUNDS", 1)
-    monkeypatch.setattr(speed, "CALLS_A_ROUND", 1)
 
 
 def test_the_picture_checks_tell_right_from_wrong(small, monkeypatch):
@@ -33,6 +32,7 @@ def test_the_picture_checks_tell_right_from_wrong(small, monkeypatch):
         "rt_ldr_small",
         "rt_nrm",
         "repeats, fast",
+        "light passes",
         "quality=fast alpha=denoise strength=0.5",
     ):
         assert checks[title]().mark == Mark.OK, title
@@ -60,16 +60,13 @@ def test_the_memory_check_sees_a_broken_budget(small, monkeypatch):
     assert (finding.mark, finding.text[:5]) == (Mark.FAILED, "59 MB")
 
 
-def test_the_race_has_oidn_in_it_or_says_why_not(small, monkeypatch):
-    pyoidn = pytest.importorskip("pyoidn")
-    monkeypatch.setattr(pyoidn, "OIDN_DEVICE_TYPE_CUDA", pyoidn.OIDN_DEVICE_TYPE_CPU)
-    checks = speed.checks("cudnn", 0)
-    for title, target in [("on the device, fast", "1.0x"), ("host to host, fast", "1.3x")]:
-        assert re.fullmatch(rf"\S+ ms; OIDN \S+ ms; \S+x; target {target}", checks[title]().text)
-    monkeypatch.setattr(pyoidn, "OIDN_DEVICE_TYPE_CUDA", pyoidn.OIDN_DEVICE_TYPE_METAL)
-    finding = checks["on the device, fast"]()
-    assert finding.mark == Mark.UNJUDGED
-    assert "OIDN not timed (Open Image Denoise failed" in finding.text
+def test_the_speed_check_is_the_benchmarks_race(monkeypatch):
+    pytest.importorskip("pyoidn")
+    monkeypatch.setattr(speed, "FRAME", (4, 4))
+    monkeypatch.setattr(speed, "REPEATS", 1)
+    part = r"\S+ ms, \S+x OIDN"
+    text = speed.checks("oidn", 0)["fast"]().text
+    assert re.fullmatch(f"on the device {part}; host to host {part}", text)
 
 
 @pytest.fixture
@@ -79,7 +76,7 @@ def doctor(cudnn, tmp_path, monkeypatch):
     def doctor(**expressions):
         (tmp_path / "part.py").write_text(
             "import os, time\n"
-            "from denoise_core.gpu_report.check import Finding\n"
+            "from denoise_core.diagnostics.gpu_report.check import Finding\n"
             "def checks(backend, device):\n"
             "    fine = lambda: Finding('ok', 'fine')\n"
             f"    second = lambda: eval({expressions!r}[backend])\n"
@@ -90,24 +87,14 @@ def doctor(cudnn, tmp_path, monkeypatch):
 
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(report, "PARTS", ("part",))
-    monkeypatch.setattr(report, "find_driver", probe.find_driver)
     return doctor
 
 
-@pytest.mark.parametrize(
-    ("cuda", "status_expected", "winner"),
-    [
-        ("Finding('slow', '', 1.9)", 0, "cuda"),
-        ("Finding('ok', '', 2.1)", 0, "cudnn"),
-        ("Finding('FAILED', '', 0.1)", 1, "cudnn"),
-    ],
-)
-def test_auto_takes_the_faster_of_those_that_pass(doctor, cuda, status_expected, winner):
-    probe.record_winner(0, "cudnn" if winner == "cuda" else "cuda")
-    status, text = doctor(cudnn="Finding('ok', '', 2)", cuda=cuda)
-    assert (status, Denoiser().backend) == (status_expected, winner)
-    assert "Stand-in, compute capability 9.0" in text
-    assert text.endswith(f"Quell uses {winner}.")
+def test_a_clean_report_names_the_machine_and_the_choice(doctor):
+    status, text = doctor(cudnn="Finding('ok', '')", cuda="Finding('-', '')")
+    assert status == 0
+    assert "Compute capability 9.0; driver for CUDA 13.0" in text
+    assert text.endswith("cuda: 2 ok, 1 not judged With backend=auto, Quell uses cudnn.")
 
 
 def test_a_wrong_picture_keeps_a_back_end_out_of_use(doctor):
@@ -131,7 +118,7 @@ def test_a_hang_ends_with_the_time_limit(doctor, monkeypatch):
 
 
 def test_without_a_gpu_the_report_says_so(driver, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(probe.libraries, "has_cupy", lambda: False)
+    monkeypatch.setattr(libraries, "has_cupy", lambda: False)
     assert main(["doctor", "--gpu-report", str(tmp_path / "report.txt")]) == 1
     text = (tmp_path / "report.txt").read_text()
     assert text == capsys.readouterr().out

@@ -12,11 +12,11 @@ from pathlib import Path
 import pytest
 from support import wheels
 
-from denoise_core import gpu_libraries
+from denoise_core.backends.nvidia.setup import VARIABLE, installer, libraries
+from denoise_core.backends.nvidia.setup.driver import Driver, Gpu
+from denoise_core.backends.nvidia.setup.installer import install, remove
+from denoise_core.backends.nvidia.setup.pins import Pin, Release, choose_release
 from denoise_core.errors import Cancelled, QuellError
-from denoise_core.gpu_libraries.driver import Driver, Gpu
-from denoise_core.gpu_libraries.installer import install, remove
-from denoise_core.gpu_libraries.pins import Pin, Release, choose_release
 
 PASCAL, TURING = Gpu("GTX 1080", (6, 1)), Gpu("RTX 2080", (7, 5))
 RELEASE = Release(12, (Pin("cupy-cuda12x==13.6.0", 1, 1), Pin("nvidia-cudnn-cu12==9.1", 3, 3)))
@@ -71,7 +71,7 @@ def test_an_old_driver_is_named():
         choose_release(Driver((11, 8), (TURING,)), "1.26.4")
 
 
-FIND_DRIVER = "from denoise_core.gpu_libraries.driver import *; print(find_driver())"
+FIND_DRIVER = "from denoise_core.backends.nvidia.setup.driver import *; print(find_driver())"
 
 
 @on_linux
@@ -117,6 +117,23 @@ def test_too_little_disk_is_refused_before_the_download(target):
     assert not list(target.parent.iterdir())
 
 
+def test_no_path_passes_the_limit_of_windows_in_blenders_usual_folder(links, tmp_path, monkeypatch):
+    usual = (
+        "C:/Users/a_name_of_twenty_chr/AppData/Roaming/Blender Foundation/Blender/4.5"
+        "/extensions/.user/user_default/quell/gpu"
+    )
+    # The deepest file in CuPy's wheels for Windows, 13.6 and 14.2, has a name this long.
+    deepest = "cupy/".ljust(116, "h")
+    wheels.write_wheel(links, "cupy-cuda12x==13.6.0", {deepest: ""})
+    monkeypatch.setattr(installer, "LONGEST_PATH", 259 + len(str(tmp_path)) + 1)
+    seen = set()
+    install(RELEASE, tmp_path / usual, lambda _: seen.update(tmp_path.glob("C:/**/cupy/h*")))
+    assert len(seen) == 1
+    assert len(str(seen.pop().relative_to(tmp_path))) <= 259
+    with pytest.raises(QuellError, match=r"\d+ characters too long"):
+        install(RELEASE, tmp_path / ("x" * 20) / usual)
+
+
 def test_cancelling_in_mid_download_leaves_nothing(links, target):
     hung_up = threading.Event()
 
@@ -154,36 +171,34 @@ def filled(target):
 
 
 @on_linux
-def test_a_loaded_folder_serves_this_process_and_its_children(filled):
+def test_the_folder_serves_cupy_its_headers_and_cudnn(filled):
     library = filled / "nvidia/cudnn/lib/libcudnn.so.9"
     wheels.compile_library(library, "int cudnnGetVersion(void) { return 1234; }")
-    child = (
-        "import ctypes, os; from denoise_core.gpu_libraries import load; load(); import cupy;"
-        "print(ctypes.CDLL('libcudnn.so.9').cudnnGetVersion(), os.environ['CUDA_PATH'])"
+    code = (
+        "import os; from denoise_core.backends.nvidia.setup.libraries import *;"
+        "print(open_cupy().__path__[0], os.environ['CUDA_PATH'],"
+        "open_cudnn().cudnnGetVersion(), sep='|')"
     )
-    parent = (
-        "import subprocess, sys; from denoise_core.gpu_libraries import load;"
-        f"load({str(filled)!r}); import cupy; print(cupy.__path__[0], flush=True);"
-        f"subprocess.run([sys.executable, '-c', {child!r}])"
-    )
-    lines = python(parent).stdout.splitlines()
-    assert lines == [str(filled / "cupy"), f"1234 {filled / 'nvidia/cuda_runtime'}"]
+    printed = python(code, QUELL_GPU_LIBRARIES=filled).stdout.strip().split("|")
+    assert printed == [str(filled / "cupy"), str(filled / "nvidia/cuda_runtime"), "1234"]
 
 
 @pytest.mark.parametrize("name", ["lib/libcublasLt.so.12", "bin/x86_64/cudnn_ops64_9.dll"])
-def test_a_damaged_library_is_named(filled, name):
+def test_a_damaged_library_is_named(filled, name, monkeypatch):
     library = filled / "nvidia/cu13" / name
     library.parent.mkdir(parents=True)
     library.write_text("cut short")
+    monkeypatch.setenv(VARIABLE, str(filled))
     with pytest.raises(QuellError, match=f"{library.name} cannot be loaded"):
-        gpu_libraries.load(filled)
-    assert str(filled) not in sys.path
+        libraries.open_cudnn.__wrapped__()
 
 
-def test_a_wrong_folder_is_explained(filled):
+def test_a_wrong_folder_is_explained(filled, monkeypatch):
+    monkeypatch.setenv(VARIABLE, str(filled.parent))
     with pytest.raises(QuellError, match="no GPU libraries"):
-        gpu_libraries.load(filled.parent)
+        libraries.has_cupy()
+    monkeypatch.setenv(VARIABLE, str(filled))
     core = next((filled / "cupy/_core").iterdir())
     core.rename(core.with_name("core.cp310-win_amd64.pyd"))
     with pytest.raises(QuellError, match="another Python"):
-        gpu_libraries.load(filled)
+        libraries.has_cupy()

@@ -17,9 +17,9 @@ import numpy as np
 import pytest
 from support import wheels
 
+from denoise_core.backends.nvidia.setup.driver import Driver
+from denoise_core.backends.nvidia.setup.pins import choose_release
 from denoise_core.files.passes import read_passes
-from denoise_core.gpu_libraries.driver import Driver
-from denoise_core.gpu_libraries.pins import choose_release
 
 BLENDER = os.environ.get("QUELL_TEST_BLENDER")
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -168,6 +168,21 @@ def test_the_command_keeps_stdout_for_its_json(from_command):
 )
 def test_the_commands_exit_status(user, arguments, status, said):
     assert said in user.blender("-c", "quell", "denoise", *arguments, status=status).stderr
+
+
+def test_blenders_thread_flag_and_the_back_end_reach_the_log(user, tmp_path):
+    rendered = user.blender("-b", "-t", "1", "scene.blend", "-o", tmp_path / "#", "-f", "1")
+    assert "Denoised with cpu" in rendered.stdout
+    assert "(1 thread, " in rendered.stdout
+    command = user.blender("-t", "1", "-c", "quell", "denoise", "raw/0001.exr", "-o", tmp_path)
+    assert "Back end: cpu (1 thread, " in command.stderr
+
+
+def test_doctor_says_when_blender_has_no_oidn(user):
+    built_with = "import _cycles; print('OIDN:', _cycles.with_openimagedenoise)"
+    has_it = "OIDN: True" in user.blender("-b", "--python-expr", built_with).stdout
+    said = " ".join(user.blender("-c", "quell", "doctor").stdout.split())
+    assert ("oidn usable" if has_it else "oidn unusable This Blender was built without") in said
 
 
 def test_ctrl_c_stops_the_command(user, tmp_path):

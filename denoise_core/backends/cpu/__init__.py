@@ -1,23 +1,20 @@
 """The network as Winograd convolutions in C, on all cores. `docs/cpu.md` explains the design."""
 
-import os
-import sys
-
 from ...options import Options
 from .backend import Cpu
 from .library import instruction_sets, load_kernel
 
 
-def usable_cores() -> int:
-    if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
 def create(options: Options) -> Cpu:
-    wanted = options.instruction_set
-    instruction_set = instruction_sets()[0] if wanted == "auto" else wanted
-    threads = options.threads or usable_cores()
-    hardware = f"{threads} thread{'s' * (threads > 1)}, {instruction_set}"
+    instruction_set, threads = _instruction_set(options), options.thread_count
     budget = options.max_memory and options.max_memory * 1e6
-    return Cpu(load_kernel(instruction_set), hardware, threads, budget)
+    return Cpu(load_kernel(instruction_set), identify(options)[0], threads, budget)
+
+
+def identify(options: Options) -> tuple[str]:
+    threads = options.thread_count
+    return (f"{threads} thread{'s' * (threads > 1)}, {_instruction_set(options)}",)
+
+
+def _instruction_set(options: Options) -> str:
+    return instruction_sets()[0] if options.instruction_set == "auto" else options.instruction_set

@@ -5,16 +5,13 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from ctypes import CDLL
 from functools import lru_cache
-from itertools import pairwise
-
-import numpy as np
 
 from ...monitor import Progress
 from ...network.graph import Network, align
 from ..host import HostMemory
 from ..protocol import Encoding, Image
-from ..reference.pixels import bin_edges, scale_from_bins
 from . import abi
+from .exposure import measure_exposure
 from .job import Job, Weights, aligned_zeros, describe_pixels
 from .plan import Plan
 
@@ -38,16 +35,7 @@ class Cpu(HostMemory):
         self._arena = aligned_zeros(0)
 
     def exposure(self, color: Image) -> float:
-        rows, columns = (len(bin_edges(size)) - 1 for size in color.shape[:2])
-        means, picture = np.empty((rows, columns), np.float32), abi.picture(color)
-
-        def measure(span: tuple[int, int]) -> None:
-            self.kernel.quell_bin_luminance(picture, rows, columns, *span, means.ctypes.data)
-
-        parts = min(self.threads, -(-rows // 8))
-        with ThreadPoolExecutor(parts) as pool:
-            list(pool.map(measure, pairwise(part * rows // parts for part in range(parts + 1))))
-        return scale_from_bins(means)
+        return measure_exposure(self.kernel, color, self.threads)
 
     def memory_needed(self, network: Network, height: int, width: int) -> int:
         # Three networks as they were loaded take three quarters of one that is packed.

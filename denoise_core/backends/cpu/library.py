@@ -24,6 +24,11 @@ def instruction_sets() -> tuple[str, ...]:
     return tuple(name for name in needs if needs[name] <= level)
 
 
+def has_amx() -> bool:
+    """Intel's matrix instructions, which Open Image Denoise uses and this kernel does not."""
+    return not _ARM and bool(_open("portable").quell_has_amx())
+
+
 def load_kernel(instruction_set: str) -> CDLL:
     if instruction_set not in instruction_sets():
         raise UnusableError(

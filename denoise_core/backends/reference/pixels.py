@@ -1,6 +1,7 @@
 """The maths on either side of the network: exposure, encoding and decoding."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
@@ -10,6 +11,8 @@ HDR_MAX = 65504.0
 FLOAT_MAX = float(np.finfo(np.float32).max)
 LUMINANCE = (0.212671, 0.715160, 0.072169)
 EXPOSURE_BIN = 16
+# Dividing by less would overflow.
+_LEAST_SCALE = 1e-30
 
 # The perceptually uniform curve: linear up to Y0, a power up to Y1, then a logarithm.
 _A, _B, _C, _D = 1412.83765, 1.64593172, 0.431384981, -2.94139609e-3
@@ -29,12 +32,16 @@ def exposure(color: Image) -> float:
     rows, columns = bin_edges(color.shape[0]), bin_edges(color.shape[1])
     luminance = (_clamp(color, 0, FLOAT_MAX) * np.array(LUMINANCE)).sum(axis=2)
     sums = np.add.reduceat(np.add.reduceat(luminance, rows[:-1], 0), columns[:-1], 1)
-    return scale_from_bins(sums / np.outer(np.diff(rows), np.diff(columns)))
+    return float(scale_from_bins(sums / np.outer(np.diff(rows), np.diff(columns))))
 
 
 def scale_from_bins(means: Image) -> float:
-    lit = means[means > 1e-8]
-    return 0.18 / 2 ** float(np.log2(lit).mean(dtype=np.float64)) if lit.size else 1.0
+    """Without a branch or a selection, so that nothing waits for means that lie on a GPU."""
+    lit = means > 1e-8
+    count = lit.sum()
+    stops = np.log2(np.where(lit, means, np.float32(1))).sum(dtype=np.float64)
+    scale = np.maximum(0.18 / np.exp2(stops / np.maximum(count, 1)), _LEAST_SCALE)
+    return cast(float, np.where(count > 0, scale, 1.0))
 
 
 def encode(sources: Sequence[Image], encoding: Encoding) -> Image:

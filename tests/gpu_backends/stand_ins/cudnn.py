@@ -10,11 +10,12 @@ evaluates the descriptors as they were handed over, read with the names in cuDNN
 import ctypes
 import json
 import re
-from functools import cache, partial
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+from gpu_backends.stand_ins.cupy import Launched
 
 # Architecture: multiprocessors, kB of shared memory for a block, threads on a multiprocessor.
 CARDS = {
@@ -94,7 +95,7 @@ class Deviceless:
         pack = self._described[pointers.value]
         ids, addresses = pack["VARIANT_PACK_UNIQUE_IDS"], pack["VARIANT_PACK_DATA_POINTERS"]
         evaluation = _Evaluation(self.names, self._gpu, dict(zip(ids, addresses, strict=True)))
-        self._gpu.enqueue(self._stream, partial(evaluation.run, graph["OPERATIONGRAPH_OPS"]))
+        self._gpu.enqueue(self._stream, Launched(evaluation.run, graph["OPERATIONGRAPH_OPS"]))
         return 0
 
     def engine_of(self, plan):

@@ -2,6 +2,7 @@
 
 Nothing queued on a stream runs until something waits for it, fresh memory holds NaNs, and each
 allocation has guards: a missing wait or a stray access spoils the result or fails an assertion.
+Memory past its capacity is refused, in the pool and outside it.
 """
 
 # ruff: noqa: N802 (CuPy's names)
@@ -48,6 +49,10 @@ class Stream:
         self._gpu.current.pop()
 
     def synchronize(self):
+        self._gpu.note_wait(self)
+        self.drain()
+
+    def drain(self):
         assert self.captured is None, "waiting ends a capture"
         self._gpu.check()
         with _RUNNING:
@@ -57,7 +62,8 @@ class Stream:
     def record(self, event=None):
         event = event or Event()
         event.mark = mark = SimpleNamespace(stream=self, time=None)
-        self.queue.append(lambda: setattr(mark, "time", self._gpu.clock()))
+        mark.reach = lambda: setattr(mark, "time", self._gpu.clock())
+        self.queue.append(mark.reach)
         return event
 
     def wait_event(self, event):
@@ -81,6 +87,8 @@ class Event:
         self.mark = None
 
     def synchronize(self):
+        if self.mark and self.mark.time is None:
+            self.mark.stream._gpu.note_wait(self.mark.stream, until=self.mark.reach)
         _reach(self.mark)
 
 
@@ -90,9 +98,17 @@ def _reach(mark):
             mark.stream.queue.popleft()()
 
 
+class Launched(partial):
+    """A kernel in a queue, as opposed to a copy or a mark."""
+
+
+class Block:
+    """Memory of the pool that an array is using."""
+
+
 class Memory:
     def __init__(self, gpu, size):
-        if gpu.allocated + size > gpu.capacity:
+        if gpu.allocated + gpu.pooled + size > gpu.capacity:
             raise CudaError(2)
         self.size, self.content = size, gpu.guarded(size)
         self.ptr = self.content.ctypes.data
@@ -124,7 +140,7 @@ class Module:
         assert [(value.size, value.nbytes) for value in values] == [(1, size) for size in sizes]
         (columns, rows), (threads,) = (*grid, 1)[:2], block
         assert rows <= 65535
-        self._gpu.enqueue(self._gpu.get_current_stream().ptr, run)
+        self._gpu.enqueue_kernel(run)
 
 
 class Gpu:
@@ -141,8 +157,9 @@ class Gpu:
         self.current = [Stream(self)]
         self.clock = partial(next, itertools.count())
         self.capacity, self.failure = 10**10, None
-        self.allocated = self.peak = self.pooled = 0
-        self.replays = self.uploaded = self.downloaded = 0
+        self.allocated = self.peak = self.pooled = self.in_arrays = 0
+        self.replays = 0
+        self.reset_counts()
         self.Stream, self.Memory, self.Module = (partial(c, self) for c in (Stream, Memory, Module))
         major, minor = divmod(architecture, 10)
         self.runtime = SimpleNamespace(
@@ -172,16 +189,20 @@ class Gpu:
 
     def get_default_memory_pool(self):
         return SimpleNamespace(
-            free_bytes=lambda: 0, free_all_blocks=partial(setattr, self, "pooled", 0)
+            free_bytes=lambda: self.pooled - self.in_arrays,
+            free_all_blocks=lambda: setattr(self, "pooled", self.in_arrays),
         )
 
     def empty(self, shape, dtype):
-        content = self.guarded(math.prod(shape) * np.dtype(dtype).itemsize)
-        self.pooled += content.size
-        return DeviceArray(self, content.view(dtype).reshape(shape))
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        block = self.from_pool(size)
+        return DeviceArray(self, self.guarded(size).view(dtype).reshape(shape), block)
 
     def asarray(self, a):
-        return a if isinstance(a, DeviceArray) else DeviceArray(self, self.adopt(np.array(a)))
+        if isinstance(a, DeviceArray):
+            return a
+        self.uploaded += a.nbytes
+        return DeviceArray(self, self.adopt(np.array(a)), self.from_pool(a.nbytes))
 
     def ascontiguousarray(self, a, dtype):
         return a.astype(dtype, order="C", copy=False)
@@ -190,6 +211,27 @@ class Gpu:
         return array.__dlpack__()
 
     # The rest is not CuPy's.
+
+    def reset_counts(self):
+        self.uploaded = self.downloaded = self.waits = self.waits_for_kernels = 0
+
+    def note_wait(self, stream, until=None):
+        """The host blocks. That is a wait if anything is unfinished, be it only a copy."""
+        with _RUNNING:
+            unfinished = list(itertools.takewhile(lambda work: work is not until, stream.queue))
+        self.waits += bool(unfinished or until)
+        self.waits_for_kernels += any(isinstance(work, Launched) for work in unfinished)
+
+    def from_pool(self, size):
+        if self.allocated + self.in_arrays + size > self.capacity:
+            raise MemoryError(f"Out of memory allocating {size} bytes")  # as CuPy's pool does
+        block, self.in_arrays = Block(), self.in_arrays + size
+        self.pooled = max(self.pooled, self.in_arrays)
+        weakref.finalize(block, lambda: setattr(self, "in_arrays", self.in_arrays - size))
+        return block
+
+    def enqueue_kernel(self, work):
+        self.enqueue(self.get_current_stream().ptr, Launched(work))
 
     def enqueue(self, stream, work):
         self.check()

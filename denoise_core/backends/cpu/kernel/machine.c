@@ -17,6 +17,12 @@ EXPORT count quell_x86_level(void) {
   const uint32_t v4 = bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL;
   return has(b, v4) && has(saved_registers, 0xe0) ? 4 : 3;
 }
+
+EXPORT count quell_has_amx(void) {
+  enum { AMX_TILE = 1 << 24 };
+  uint32_t a, b, c, d;
+  return __get_cpuid_count(7, 0, &a, &b, &c, &d) && has(d, AMX_TILE);
+}
 #endif
 
 // Multiply-adds on registers alone, to be timed. Returns how many it did.
@@ -37,4 +43,21 @@ EXPORT count quell_exercise(count rounds) {
 #ifdef _WIN32
 // The library has no C runtime to supply its entry point.
 int DllMainCRTStartup(void *module, unsigned reason, void *reserved) { return 1; }
+
+// Nor its stack probe. Windows grows a stack one page at a time, so a function with a large frame
+// calls this with the size in rax, to have each page touched in turn. It keeps every register.
+__attribute__((naked)) void ___chkstk_ms(void) {
+  __asm__(
+      "  push %rax\n"
+      "  push %rcx\n"
+      "  lea 24(%rsp), %rcx\n"
+      "1:\n"
+      "  sub $4096, %rcx\n"
+      "  test %rcx, (%rcx)\n"
+      "  sub $4096, %rax\n"
+      "  jg 1b\n"
+      "  pop %rcx\n"
+      "  pop %rax\n"
+      "  ret\n");
+}
 #endif

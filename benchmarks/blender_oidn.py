@@ -1,0 +1,71 @@
+"""Every Render through `oidn` beside Cycles' own denoiser, both on the processor.
+
+Run it with a Python that has `bpy`: `python -m benchmarks.blender_oidn`.
+"""
+
+import argparse
+import os
+from importlib import import_module
+from statistics import median
+from typing import Any
+
+from .blender_host import ADDON, installed, seconds
+
+
+def time_the_library() -> list[float]:
+    """The list gets the time of each of the library's filters: the part that a GPU speeds up."""
+    api, times = import_module(f"{ADDON}.denoise_core.backends.oidn.api"), []
+    execute = api.Filter.execute
+
+    def timed(chosen: Any) -> None:
+        times.append(seconds(lambda: execute(chosen)))
+
+    api.Filter.execute = timed
+    return times
+
+
+def measure(arguments: argparse.Namespace) -> str:
+    bpy = import_module("bpy")
+    scene, render = bpy.context.scene, bpy.ops.render.render
+    scene.render.engine, scene.cycles.samples = "CYCLES", 1
+    scene.render.resolution_x, scene.render.resolution_y = arguments.size
+    bpy.ops.preferences.addon_enable(module=ADDON)
+    devices = import_module(f"{ADDON}.denoise_core.backends.devices").list_devices()
+    os.environ.update(QUELL_BACKEND="oidn", QUELL_DEVICE=str(len(devices) - 1))
+    scene.quell.quality, scene.cycles.denoising_quality = (
+        arguments.quality,
+        arguments.quality.upper(),
+    )
+    scene.quell.enabled, scene.render.resolution_percentage = True, 5
+    render()  # Has the trial done, and loads the modules and the weights.
+    scene.render.resolution_percentage, in_library = 100, time_the_library()
+
+    entrants = {"plain": (False, False), "cycles": (True, False), "quell": (False, True)}
+    times: dict[str, list[float]] = {name: [] for name in (*entrants, "outside")}
+    for _ in range(arguments.repeats):
+        in_library.clear()
+        for name, (scene.cycles.use_denoising, scene.quell.enabled) in entrants.items():
+            times[name].append(seconds(render))
+        times["outside"].append(times["quell"][-1] - sum(in_library))
+    bpy.ops.preferences.addon_disable(module=ADDON)
+    plain, cycles, quell, outside = map(median, times.values())
+    return (
+        f"Blender {bpy.app.version_string}, {arguments.quality}. Beyond {plain:.2f} s of tracing, "
+        f"Cycles' denoiser takes {cycles - plain:.2f} s and Quell {quell - plain:.2f} s: "
+        f"{(quell - plain) / (cycles - plain):.2f}x. {outside - plain:.2f} s of Quell's time is "
+        "outside the library."
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", type=int, nargs=2, default=(1920, 1080), metavar=("W", "H"))
+    parser.add_argument("--quality", default="high", choices=("high", "balanced", "fast"))
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    with installed():
+        print(measure(arguments))
+
+
+if __name__ == "__main__":
+    main()

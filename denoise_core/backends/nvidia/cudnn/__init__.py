@@ -1,0 +1,1 @@
+"""The U-Net in half precision through cuDNN's graph API."""

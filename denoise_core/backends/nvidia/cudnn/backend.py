@@ -1,0 +1,34 @@
+"""Starting the back end in this process, which is safe once it has passed its trial."""
+
+from functools import cache, partial
+
+from ....options import Options
+from ...protocol import Backend, UnusableError
+from ..runtime.backend import GpuBackend
+from ..runtime.device import Device, open_device
+from ..setup import libraries
+from ..setup.identity import identify as identify
+from .api import Cudnn
+from .engines import Engines
+from .schedule import schedule_network
+
+
+def create(options: Options) -> Backend:
+    device = open_device(options.device or 0)
+    engines, version = _open_engines(device)
+    scheduler = partial(schedule_network, engines)
+    hardware = f"{device.name}, cuDNN {version}"
+    return GpuBackend("cudnn", hardware, device, scheduler, options.thread_count)
+
+
+@cache
+def _open_engines(device: Device) -> tuple[Engines, str]:
+    """Back ends share them, and with them the plans. Also returns cuDNN's version."""
+    try:
+        library = libraries.open_cudnn()
+    except OSError as error:
+        raise UnusableError(f"cuDNN 9 cannot be loaded ({error}). {libraries.INSTALL}") from None
+    with device.lock, device.selected():
+        cudnn = Cudnn(library)
+    version = f"{cudnn.version // 10000}.{cudnn.version // 100 % 100}.{cudnn.version % 100}"
+    return Engines(cudnn, device), version

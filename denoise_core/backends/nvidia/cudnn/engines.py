@@ -1,0 +1,133 @@
+"""Choosing among cuDNN's engines: each is timed once, and the times are kept on the disk."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache, partial
+from itertools import islice
+
+from .... import cache
+from ....monitor import log
+from ...protocol import DeviceError
+from ..runtime.device import Device, Work
+from . import names
+from .api import Cudnn, CudnnError, Descriptor
+from .operations import Convolution, Role, describe_graph
+
+WORKSPACE_BYTES = 16 << 20
+"""The engines that want more are those that copy a whole tensor, and they are slow anyway."""
+
+_REPEATS = 3
+_MAX_ITEMS = 64  # of the lists of engines and of notes
+_MAX_KNOBS = 16
+_INEXACT = {
+    names.NUMERICAL_NOTE_NONDETERMINISTIC,
+    names.NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION,
+    names.NUMERICAL_NOTE_FFT,
+    names.NUMERICAL_NOTE_WINOGRAD,
+}
+
+
+class Engines:
+    def __init__(self, cudnn: Cudnn, device: Device) -> None:
+        self._cudnn, self._device = cudnn, device
+        # Plans hold no addresses, so they outlast the memory when that is given back.
+        self._proposals = lru_cache(maxsize=512)(partial(Proposals, cudnn))
+
+    def fastest(
+        self,
+        convolution: Convolution,
+        size: tuple[int, int],
+        addresses: Mapping[Role, int],
+        workspace: int,
+        contenders: int,
+    ) -> Work:
+        """The convolution on these tensors. Timing the engines overwrites the target."""
+        # Planning uses the handle, whose last stream may have been a caller's and be gone.
+        self._cudnn.set_stream(self._device.stream.ptr)
+        proposals = self._proposals(convolution, *size)
+        pointers = self._cudnn.describe(
+            "VARIANT_PACK",
+            unique_ids=list(addresses),
+            data_pointers=list(addresses.values()),
+            workspace=workspace,
+        )
+        # Sizes within a factor of two share their times.
+        magnitude = (size[0] * size[1]).bit_length()
+        key = (self._device.name, self._cudnn.version, convolution, magnitude, contenders)
+
+        def bound(engines: Iterable[str]) -> Iterator[tuple[str, Work]]:
+            for name in engines:
+                if plan := proposals.plan(name):
+                    yield name, partial(_execute, self._cudnn, self._device, plan, pointers)
+
+        times: dict[str, float] = cache.recall("engines", key) or {}
+        if not any(map(proposals.plan, sorted(times, key=times.__getitem__))):
+            timed = self._timed(bound(proposals.configurations), alone=contenders == 1)
+            times |= islice(timed, contenders)
+            cache.remember("engines", key, times)
+        for _, work in bound(sorted(times, key=times.__getitem__)):
+            return work
+        raise CudnnError(f"cuDNN has no engine for {convolution} on this GPU.")
+
+    def _timed(
+        self, engines: Iterable[tuple[str, Work]], *, alone: bool
+    ) -> Iterator[tuple[str, float]]:
+        """Those that run, and can be replayed if they have rivals."""
+        for name, work in engines:
+            try:
+                with self._device.selected():
+                    work()
+                    milliseconds = 0.0 if alone else self._device.milliseconds(work, _REPEATS)
+            except DeviceError as error:
+                log.debug("Passing over %s: %s", name, error)
+            else:
+                yield name, milliseconds
+
+
+class Proposals:
+    """The precompiled, exact engines that cuDNN proposes for a convolution, likeliest first."""
+
+    def __init__(self, cudnn: Cudnn, convolution: Convolution, height: int, width: int) -> None:
+        self._cudnn = cudnn
+        self._plans: dict[str, Descriptor | None] = {}
+        self.configurations: dict[str, Descriptor] = {}
+        graph = describe_graph(cudnn, convolution, height, width)
+        for mode in (names.HEUR_MODE_A, names.HEUR_MODE_FALLBACK):
+            with suppress(CudnnError):
+                heuristics = cudnn.describe("ENGINEHEUR", operation_graph=graph, mode=mode)
+                for configuration in heuristics.children("results", "ENGINECFG", _MAX_ITEMS):
+                    if name := _name_if_suitable(configuration):
+                        self.configurations.setdefault(name, configuration)
+
+    def plan(self, name: str) -> Descriptor | None:
+        """An engine's plan, if it is among the proposals, builds, and fits the workspace."""
+        if name in self.configurations and name not in self._plans:
+            self._plans[name] = None
+            with suppress(CudnnError):
+                plan = self._cudnn.describe(
+                    "EXECUTION_PLAN",
+                    handle=self._cudnn.handle,
+                    engine_config=self.configurations[name],
+                )
+                if plan.numbers("workspace_size")[0] <= WORKSPACE_BYTES:
+                    self._plans[name] = plan
+        return self._plans.get(name)
+
+
+def _name_if_suitable(configuration: Descriptor) -> str | None:
+    """The engine and its knobs, spelled as in cuDNN's logs."""
+    (engine,) = configuration.children("engine", "ENGINE")
+    compiles = names.BEHAVIOR_NOTE_RUNTIME_COMPILATION in engine.numbers(
+        "behavior_note", _MAX_ITEMS
+    )
+    if compiles or _INEXACT.intersection(engine.numbers("numerical_note", _MAX_ITEMS)):
+        return None
+    knobs = sorted(
+        f"_k{knob.numbers('knob_type')[0]}={knob.numbers('knob_value')[0]}"
+        for knob in configuration.children("knob_choices", "KNOB_CHOICE", _MAX_KNOBS)
+    )
+    return f"eng{engine.numbers('global_index')[0]}{''.join(knobs)}"
+
+
+def _execute(cudnn: Cudnn, device: Device, plan: Descriptor, pointers: Descriptor) -> None:
+    cudnn.execute(plan, pointers, device.stream.ptr)

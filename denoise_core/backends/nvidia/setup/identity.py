@@ -1,0 +1,20 @@
+"""What a trial on an NVIDIA GPU depends on. This is quick, and says if something is missing."""
+
+from ....errors import QuellError
+from ....options import Options
+from ...devices import find_device
+from ...protocol import UnusableError
+from . import driver, libraries
+
+
+def identify(options: Options) -> tuple[object, ...]:
+    try:
+        found, index = driver.find_driver(), options.device or 0
+    except QuellError as error:
+        raise UnusableError(str(error)) from None
+    if index >= len(found.gpus):
+        raise UnusableError(f"The {find_device(index).name} is not an NVIDIA GPU.")
+    if not libraries.has_cupy():
+        raise UnusableError(f"CuPy is not installed. {libraries.INSTALL}")
+    gpu = found.gpus[index]
+    return gpu.name, gpu, found.cuda, libraries.versions(), libraries.own_folder()

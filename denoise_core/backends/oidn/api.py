@@ -1,0 +1,179 @@
+"""Open Image Denoise's C interface through ctypes. Names and numbers are those of its oidn.h."""
+
+import ctypes
+import sys
+import weakref
+from collections.abc import Callable
+from ctypes import POINTER, c_bool, c_char_p, c_double, c_float, c_int, c_size_t, c_void_p
+from enum import IntEnum
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..protocol import DeviceError, FaultError, Image
+
+QUALITIES = {"fast": 4, "balanced": 5, "high": 6}
+
+_OUT_OF_MEMORY, _CANCELLED = 4, 6
+_Monitor = ctypes.CFUNCTYPE(c_bool, c_void_p, c_double)
+
+# The result, then the arguments.
+_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "GetNumPhysicalDevices": (c_int,),
+    "GetPhysicalDeviceInt": (c_int, c_int, c_char_p),
+    "GetPhysicalDeviceString": (c_char_p, c_int, c_char_p),
+    "NewDeviceByID": (c_void_p, c_int),
+    "SetDeviceBool": (None, c_void_p, c_char_p, c_bool),
+    "SetDeviceInt": (None, c_void_p, c_char_p, c_int),
+    "GetDeviceInt": (c_int, c_void_p, c_char_p),
+    "GetDeviceError": (c_int, c_void_p, POINTER(c_char_p)),
+    "CommitDevice": (None, c_void_p),
+    "ReleaseDevice": (None, c_void_p),
+    "NewBuffer": (c_void_p, c_void_p, c_size_t),
+    "NewSharedBuffer": (c_void_p, c_void_p, c_void_p, c_size_t),
+    "WriteBuffer": (None, c_void_p, c_size_t, c_size_t, c_void_p),
+    "ReadBuffer": (None, c_void_p, c_size_t, c_size_t, c_void_p),
+    "ReleaseBuffer": (None, c_void_p),
+    "NewFilter": (c_void_p, c_void_p, c_char_p),
+    "SetFilterImage": (None, c_void_p, c_char_p, c_void_p, c_int, *[c_size_t] * 5),
+    "SetSharedFilterData": (None, c_void_p, c_char_p, c_char_p, c_size_t),
+    "SetFilterBool": (None, c_void_p, c_char_p, c_bool),
+    "SetFilterInt": (None, c_void_p, c_char_p, c_int),
+    "SetFilterFloat": (None, c_void_p, c_char_p, c_float),
+    "SetFilterProgressMonitorFunction": (None, c_void_p, _Monitor, c_void_p),
+    "CommitFilter": (None, c_void_p),
+    "ExecuteFilter": (None, c_void_p),
+    "ReleaseFilter": (None, c_void_p),
+}
+
+
+class DeviceType(IntEnum):
+    CPU = 1
+    SYCL = 2
+    CUDA = 3
+    HIP = 4
+    METAL = 5
+
+
+class PhysicalDevice(NamedTuple):
+    id: int
+    type: int
+    name: str
+
+
+@cache
+def open_library(path: str) -> ctypes.CDLL:
+    try:
+        if sys.platform == "win32":
+            # There the library does not look beside itself for what its devices need.
+            for module in Path(path).parent.glob("OpenImageDenoise_device_cpu.dll"):
+                ctypes.CDLL(str(module))
+        library = ctypes.CDLL(path)
+        for name, (result, *arguments) in _SIGNATURES.items():
+            function = getattr(library, f"oidn{name}")
+            function.restype, function.argtypes = result, arguments
+    except (OSError, AttributeError) as error:
+        raise FaultError(f"Open Image Denoise 2 cannot be loaded from {path}: {error}") from None
+    return library
+
+
+def list_physical_devices(library: ctypes.CDLL) -> list[PhysicalDevice]:
+    """Roughly the fastest first. This starts the driver of every GPU."""
+    return [
+        PhysicalDevice(
+            index,
+            library.oidnGetPhysicalDeviceInt(index, b"type"),
+            library.oidnGetPhysicalDeviceString(index, b"name").decode(errors="replace").strip(),
+        )
+        for index in range(library.oidnGetNumPhysicalDevices())
+    ]
+
+
+class Device:
+    """It is released with the last reference to it, as are buffers and filters."""
+
+    def __init__(self, library: ctypes.CDLL, physical: PhysicalDevice, threads: int) -> None:
+        self.library, self.is_cpu = library, physical.type == DeviceType.CPU
+        self.handle: int | None = None
+        self.handle = self.create(self, "Device", "NewDeviceByID", physical.id)
+        if self.is_cpu:
+            self.call("SetDeviceInt", self.handle, b"numThreads", threads)
+            # Its default pins the threads to the first cores, whatever else runs there.
+            self.call("SetDeviceBool", self.handle, b"setAffinity", False)
+        self.call("CommitDevice", self.handle)
+
+    @property
+    def version(self) -> str:
+        parts = (b"versionMajor", b"versionMinor", b"versionPatch")
+        return ".".join(str(self.call("GetDeviceInt", self.handle, part)) for part in parts)
+
+    def call(self, function: str, *arguments: object) -> Any:
+        result, message = getattr(self.library, f"oidn{function}")(*arguments), c_char_p()
+        code = self.library.oidnGetDeviceError(self.handle, message)
+        if code and code != _CANCELLED:
+            text = (message.value or b"an unknown error").decode(errors="replace")
+            kind = MemoryError if code == _OUT_OF_MEMORY else DeviceError
+            raise kind(f"Open Image Denoise reports: {text}.")
+        return result
+
+    def create(self, owner: object, kind: str, function: str, *arguments: object) -> int:
+        """A handle that lives as long as its owner."""
+        handle: int = self.call(function, *arguments)
+        release = weakref.finalize(owner, getattr(self.library, f"oidnRelease{kind}"), handle)
+        # At exit the driver may be gone already, and takes everything with it anyway.
+        release.atexit = False
+        return handle
+
+
+class Buffer:
+    """Memory on the device. Images that go in or out are contiguous."""
+
+    def __init__(self, device: Device, size: int, shared: Image | None = None) -> None:
+        """`shared` is an array whose memory it is to use, on the CPU."""
+        self._device, self.size, self._shared = device, size, shared
+        new = ("NewBuffer",) if shared is None else ("NewSharedBuffer", shared.ctypes.data)
+        self.handle = device.create(self, "Buffer", new[0], device.handle, *new[1:], size)
+
+    def write(self, image: Image) -> None:
+        if image is not self._shared:
+            self._device.call("WriteBuffer", self.handle, 0, image.nbytes, image.ctypes.data)
+
+    def read(self, image: Image) -> None:
+        if image is not self._shared:
+            self._device.call("ReadBuffer", self.handle, 0, image.nbytes, image.ctypes.data)
+
+
+class Filter:
+    def __init__(self, device: Device, kind: str) -> None:
+        self._device = device
+        self._borrowed: dict[str, object] = {}
+        self._handle = device.create(self, "Filter", "NewFilter", device.handle, kind.encode())
+
+    def set_image(self, name: str, buffer: Buffer, shape: tuple[int, ...], channels: int) -> None:
+        """The first channels of the image of floats that the buffer holds."""
+        height, width, stored = shape
+        self._borrowed[name] = buffer
+        # The formats of floats are numbered by their channels.
+        layout = channels, width, height, 0, 4 * stored, 4 * stored * width
+        self._call("SetFilterImage", name.encode(), buffer.handle, *layout)
+
+    def set_weights(self, tza: bytes) -> None:
+        self._borrowed["weights"] = tza
+        self._call("SetSharedFilterData", b"weights", tza, len(tza))
+
+    def set(self, **parameters: float) -> None:
+        for name, value in parameters.items():
+            kind = {bool: "Bool", int: "Int", float: "Float"}[type(value)]
+            self._call(f"SetFilter{kind}", name.encode(), value)
+
+    def watch(self, goes_on: Callable[[float], bool]) -> None:
+        """Have any thread call this with the fraction done. False ends `execute` early."""
+        monitor = self._borrowed["monitor"] = _Monitor(lambda _, fraction: goes_on(fraction))
+        self._call("SetFilterProgressMonitorFunction", monitor, None)
+
+    def execute(self) -> None:
+        self._call("CommitFilter")
+        self._call("ExecuteFilter")
+
+    def _call(self, function: str, *arguments: object) -> None:
+        self._device.call(function, self._handle, *arguments)

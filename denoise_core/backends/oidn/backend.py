@@ -1,0 +1,173 @@
+"""The `Backend` protocol on one of the library's devices. Images stay in main memory."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any
+
+import numpy as np
+
+from ...monitor import Progress
+from ...network.graph import Convolve, Network, align
+from ...network.tza import format_tza
+from ...network.unet import is_large, tensors_of
+from ...options import Options
+from ..cpu.exposure import measure_exposure
+from ..cpu.library import instruction_sets, load_kernel
+from ..host import HostMemory
+from ..protocol import DeviceError, Encoding, Image, Transfer
+from .api import QUALITIES, Buffer, Device, DeviceType, Filter
+from .survey import chosen_device, library_stamp, open_device
+
+# The library cannot tell what is free. This is what it allows itself: a tile of 2160 x 2160.
+_DEFAULT_BYTES = 4_200_000_000
+# The two guides' and the colour's, for a picture and for its alpha.
+_FILTERS_KEPT = 5
+_CHANNEL_BLOCK = 16
+_PROGRESS_SECONDS = 0.05
+
+_GUIDED = ("color", "albedo", "normal")
+# By transfer, hdr and signed: the filter that has this pixel maths, its inputs and its switches.
+_MODES: dict[tuple[Transfer, bool, bool], tuple[str, tuple[str, ...], dict[str, bool]]] = {
+    (Transfer.PU, True, False): ("RT", _GUIDED, {"hdr": True}),
+    (Transfer.SRGB, False, False): ("RT", _GUIDED, {}),
+    (Transfer.LINEAR, False, False): ("RT", _GUIDED, {"srgb": True}),
+    (Transfer.LINEAR, False, True): ("RT", ("normal",), {}),
+    (Transfer.LOG, True, False): ("RTLightmap", ("color",), {}),
+}
+
+
+def identify(options: Options) -> tuple[object, ...]:
+    physical = chosen_device(options.device)
+    threads = options.thread_count if physical.type == DeviceType.CPU else None
+    return physical.name, physical, threads, library_stamp()
+
+
+def create(options: Options) -> "Oidn":
+    threads = options.thread_count
+    return Oidn(open_device(options.device, threads), chosen_device(options.device).name, threads)
+
+
+class Oidn(HostMemory):
+    name = "oidn"
+
+    def __init__(self, device: Device, device_name: str, threads: int) -> None:
+        self.hardware = f"{device_name}, Open Image Denoise {device.version}"
+        self._device, self._threads = device, threads
+        self._buffers: dict[int, Buffer] = {}
+        self._filters: dict[object, Filter] = {}
+        self._weights: dict[Network, bytes] = {}
+
+    def exposure(self, color: Image) -> float:
+        return measure_exposure(load_kernel(instruction_sets()[0]), color, self._threads)
+
+    def memory_needed(self, network: Network, height: int, width: int) -> int:
+        def stored(tensor: str) -> float:
+            shape = network.shapes[tensor]
+            return align(shape.channels, _CHANNEL_BLOCK) / (1 << 2 * shape.level)
+
+        convolutions = [layer for layer in network.layers if isinstance(layer, Convolve)]
+        # Floats a pixel: the widest layer, some slack in its plan, and four buffers with copies.
+        floats = 1.05 * max(stored(each.source) + stored(each.name) for each in convolutions) + 32
+        weights = sum(each.weight.nbytes for each in convolutions)
+        return int(4 * floats * align(height) * align(width)) + _FILTERS_KEPT * weights
+
+    def memory_available(self) -> int:
+        return _DEFAULT_BYTES
+
+    def run(
+        self,
+        network: Network,
+        encoding: Encoding,
+        sources: Sequence[Image],
+        target: Image,
+        origin: tuple[int, int],
+        progress: Progress,
+    ) -> None:
+        mode = encoding.transfer, encoding.hdr, encoding.signed
+        if mode not in _MODES or len(sources) > len(_MODES[mode][1]):
+            raise DeviceError("Open Image Denoise has no filter for this kind of picture.")
+        kind, names, switches = _MODES[mode]
+        size, channels = sources[0].shape[:2], sources[0].shape[2]
+        chosen = self._filter(network, kind, (mode, size, channels))
+        for index, (name, source) in enumerate(zip(names, sources, strict=False)):
+            dense = _dense(source)
+            buffer = self._buffer(index, dense.nbytes)
+            buffer.write(dense)
+            chosen.set_image(name, buffer, dense.shape, source.shape[2])
+        is_whole = target.shape == (*size, channels) and target.flags.c_contiguous
+        output = target if is_whole else np.empty((*size, channels), np.float32)
+        buffer = self._buffer(len(_GUIDED), output.nbytes)
+        chosen.set_image("output", buffer, output.shape, channels)
+        chosen.set(inputScale=float(encoding.scale), **switches)
+        self._execute(chosen, progress)
+        buffer.read(output)
+        if not is_whole:
+            (top, left), (rows, columns) = origin, target.shape[:2]
+            target[...] = output[top : top + rows, left : left + columns]
+        progress(1)
+
+    def release(self) -> None:
+        self._filters.clear()
+        self._buffers.clear()
+
+    def _filter(self, network: Network, kind: str, use: object) -> Filter:
+        """Setting one up takes a GPU longer than running it, so the latest are kept."""
+        key = network, use
+        if key not in self._filters:
+            if len(self._filters) == _FILTERS_KEPT:
+                del self._filters[next(iter(self._filters))]
+            if network not in self._weights:
+                self._weights[network] = _in_half_precision(network)
+            made = Filter(self._device, kind)
+            made.set_weights(self._weights[network])
+            # Below `high` a GPU may sum in half precision, as it does for Blender.
+            made.set(quality=QUALITIES["high" if is_large(network) else "balanced"])
+            self._filters[key] = made
+        self._filters[key] = self._filters.pop(key)
+        return self._filters[key]
+
+    def _buffer(self, index: int, size: int) -> Buffer:
+        if index not in self._buffers or self._buffers[index].size < size:
+            self._buffers[index] = Buffer(self._device, size)
+        return self._buffers[index]
+
+    def _execute(self, chosen: Filter, progress: Progress) -> None:
+        """The library reports from its own threads, and `progress` belongs to this one."""
+        done, wanted = 0.0, True
+
+        def note(fraction: float) -> bool:
+            nonlocal done
+            done = fraction
+            return wanted
+
+        if self._device.is_cpu:  # A GPU would stall at each report, and is soon done anyway.
+            chosen.watch(note)
+        progress(0)
+        with ThreadPoolExecutor(1, "quell") as pool:
+            running = pool.submit(chosen.execute)
+            try:
+                while wait([running], _PROGRESS_SECONDS).not_done:
+                    progress(done)
+            finally:
+                wanted = False
+        running.result()
+
+
+def _in_half_precision(network: Network) -> bytes:
+    tensors = tensors_of(network)
+    if max(np.abs(each).max() for each in tensors.values()) > np.finfo(np.float16).max:
+        raise DeviceError("These weights are too large for half precision. Use backend=cpu.")
+    return format_tza(tensors)
+
+
+def _dense(image: Image) -> Image:
+    """A contiguous image that starts with these channels. RGB in RGBA needs no copy."""
+    whole: Any = image.base
+    starts_alike = isinstance(whole, np.ndarray) and whole.ctypes.data == image.ctypes.data
+    if (
+        starts_alike
+        and whole.flags.c_contiguous
+        and (whole.strides, whole.shape[:2]) == (image.strides, image.shape[:2])
+    ):
+        return whole
+    return np.ascontiguousarray(image)

@@ -1,0 +1,45 @@
+"""Where Open Image Denoise's library is. Nothing is loaded here."""
+
+import os
+import sys
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+
+VARIABLE = "QUELL_OIDN_LIBRARY"
+FILE_NAME = {"win32": "OpenImageDenoise.dll", "darwin": "libOpenImageDenoise.dylib"}.get(
+    sys.platform, "libOpenImageDenoise.so.2"
+)
+
+_in_blender = False
+_blenders: str | None = None
+
+
+def use_blenders(resources: str, *, built_with_oidn: bool) -> None:
+    """`resources` is Blender's folder that is named after its version."""
+    global _in_blender, _blenders
+    beside = (Path(resources).parent / name / FILE_NAME for name in ("lib", "blender.shared", ""))
+    # A Linux distribution's Blender uses the system's library, which goes by its name.
+    found = next((str(path) for path in beside if path.is_file()), FILE_NAME)
+    _in_blender, _blenders = True, found if built_with_oidn else None
+
+
+def find_library() -> str | None:
+    return os.environ.get(VARIABLE) or _blenders or next(_in_pyoidn(), None)
+
+
+def why_missing() -> str:
+    if _in_blender:
+        return "This Blender was built without Open Image Denoise. Those from blender.org have it."
+    return "Open Image Denoise is not installed. Install Quell's oidn extra."
+
+
+def for_children() -> dict[str, str]:
+    """The variables that lead a child process, which knows no Blender, to the same library."""
+    library = find_library()
+    return {VARIABLE: library} if library else {}
+
+
+def _in_pyoidn() -> Iterator[str]:
+    if (package := find_spec("pyoidn")) and package.origin:
+        yield from map(str, Path(package.origin).parent.glob(f"oidn/*/{FILE_NAME}"))

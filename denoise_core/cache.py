@@ -1,0 +1,68 @@
+"""What is worth keeping between processes: compiled kernels, timings and verdicts."""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from pathlib import Path
+from typing import Any
+
+_unwritten: dict[Path, bytes] = {}
+
+
+def folder() -> Path:
+    if chosen := os.environ.get("QUELL_CACHE"):
+        return Path(chosen)
+    caches = os.environ.get("LOCALAPPDATA") or os.environ.get("XDG_CACHE_HOME")
+    return Path(caches or os.path.expanduser("~/.cache")) / "quell"  # noqa: PTH111 (never raises)
+
+
+def recall_bytes(kind: str, key: object) -> bytes | None:
+    """What was remembered under a key with this `repr`, unless it is missing or damaged."""
+    path = _path(kind, key)
+    if path in _unwritten:
+        return _unwritten[path]
+    try:
+        stored = path.read_bytes()
+    except OSError:
+        return None
+    digest, _, content = stored.partition(b"\n")
+    return content if digest.decode(errors="replace") == _digest(content) else None
+
+
+def remember_bytes(kind: str, key: object, content: bytes) -> None:
+    """Safe beside other processes. What cannot be written lasts as long as this one."""
+    path = _path(kind, key)
+    draft = path.with_name(uuid.uuid4().hex)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(_digest(content).encode() + b"\n" + content)
+        draft.replace(path)
+        _unwritten.pop(path, None)
+    except OSError:
+        _unwritten[path] = content
+
+
+def recall(kind: str, key: object) -> Any:
+    """A value that JSON can hold, or None."""
+    return json.loads(recall_bytes(kind, key) or "null")
+
+
+def remember(kind: str, key: object, value: Any) -> None:
+    remember_bytes(kind, key, json.dumps(value).encode())
+
+
+def forget(kind: str) -> None:
+    """Everything of one kind."""
+    shutil.rmtree(folder() / kind, ignore_errors=True)
+    for path in [path for path in _unwritten if path.parent == folder() / kind]:
+        del _unwritten[path]
+
+
+def _path(kind: str, key: object) -> Path:
+    return folder() / kind / _digest(ascii(key).encode())
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]

@@ -1,0 +1,108 @@
+"""One entrant of a race in a process of its own, so that its start-up and memory are its alone."""
+
+import sys
+import time
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from ..backends import ON_NVIDIA
+from ..backends.child import answer, requests
+from ..backends.protocol import Image
+from ..errors import QuellError
+from ..options import Options
+
+Jobs = dict[str, Callable[[], object]]
+"""`arrays`: from the caller's arrays to an array. `network`: the colour network alone, on images
+that the back end already has, with the exposure given."""
+
+
+def main(name: str, size: list[int], settings: dict[str, Any]) -> None:
+    """Answers with its first picture's cost, and then with the time of each job that is asked."""
+    random, on_nvidia = np.random.default_rng(0), name in ON_NVIDIA
+    images = [random.random((*size, 3), np.float32) for _ in range(3)]
+    # The result, the prefiltered guides and a GPU's copy of the inputs are not working memory.
+    pictures = 1 + 2 * (settings["prefilter"] == "accurate") + 3 * on_nvidia
+    options = Options(**settings)
+    try:
+        before = _memory(name, options) + pictures * images[0].nbytes
+        start = time.perf_counter()
+        if name.startswith("oidn-"):
+            jobs = _peer(images, options, name.removeprefix("oidn-"))
+        else:
+            jobs = _quell(images, settings | {"backend": name})
+        jobs["arrays"]()
+        seconds, after = time.perf_counter() - start, _memory(name, options)
+        answer({"seconds": seconds, "memory": max(after - before, 0) if after else None})
+        for job in requests():
+            start = time.perf_counter()
+            jobs[job]()
+            answer({"seconds": time.perf_counter() - start})
+    except QuellError as error:
+        answer({"error": str(error)})
+
+
+def _memory(name: str, options: Options) -> int:
+    """Bytes in use on the GPU, or the most that this process has ever had in main memory."""
+    if name in ON_NVIDIA:
+        from ..backends.nvidia.runtime.device import open_device
+
+        return open_device(options.device or 0).used_memory()
+    if sys.platform == "win32":
+        return 0
+    resource = import_module("resource")
+    peak: int = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak * 1024
+
+
+def _quell(images: list[Image], settings: dict[str, Any]) -> Jobs:
+    from ..filter.picture import denoise_picture
+    from ..filter.recipes import color_recipe
+    from ..filter.runner import Runner
+    from ..monitor import QUIET
+
+    options = Options(**settings)
+    runner = Runner(options)
+    backend = runner.backend
+    recipe = color_recipe(runner, Options(**settings, input_scale=1), guides=2)
+    color, albedo, normal = images
+    held: list[Image] = []
+
+    def network() -> None:
+        with backend.working():
+            if not held:
+                held.extend([*map(backend.upload, images), backend.empty(images[0].shape)])
+            recipe.apply(runner, held[:3], QUIET, held[3])
+
+    return {
+        "arrays": lambda: denoise_picture(runner, options, color, albedo, normal),
+        "network": network,
+    }
+
+
+def _peer(images: list[Image], options: Options, kind: str) -> Jobs:
+    from .peer import buffer_of, filter_of, open_peer
+
+    device, shape, result = open_peer(kind, options), images[0].shape, np.empty_like(images[0])
+    names = ("color", "albedo", "normal")
+    inputs = {name: buffer_of(device, image) for name, image in zip(names, images, strict=True)}
+    buffers = inputs | {"output": buffer_of(device, result)}
+    filters = []
+    for guide in names[1:] if options.prefilter == "accurate" else ():
+        buffers[guide] = buffer_of(device, np.empty_like(result))
+        pair = {guide: inputs[guide], "output": buffers[guide]}
+        filters.append(filter_of(device, pair, shape, quality=options.quality))
+    common: dict[str, Any] = {"hdr": True, "cleanAux": options.prefilter != "fast"}
+    filters.append(filter_of(device, buffers, shape, quality=options.quality, **common))
+    alone = filter_of(device, buffers, shape, quality=options.quality, inputScale=1.0, **common)
+
+    def arrays() -> None:
+        for image, buffer in zip(images, inputs.values(), strict=True):
+            buffer.write(image)
+        for each in filters:
+            each.execute()
+        buffers["output"].read(result)
+
+    return {"arrays": arrays, "network": alone.execute}

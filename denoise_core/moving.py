@@ -1,0 +1,21 @@
+"""Putting a finished file or folder in its place."""
+
+import errno
+import time
+from contextlib import suppress
+from pathlib import Path
+
+PATIENCE_SECONDS = 10.0
+_PAUSE_SECONDS = 0.1
+
+
+def move(source: Path, target: Path) -> None:
+    """Windows and its shares refuse while a viewer or a virus scanner has either open. So wait."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        if time.monotonic() > deadline:
+            raise PermissionError(errno.EACCES, "it is protected, or another program has it open")
+        time.sleep(_PAUSE_SECONDS)
