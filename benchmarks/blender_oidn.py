@@ -12,15 +12,10 @@ from typing import Any
 from .blender_host import ADDON, installed, seconds
 
 
-def time_the_library() -> list[float]:
-    """The list gets the time of each of the library's filters: the part that a GPU speeds up."""
-    api, times = import_module(f"{ADDON}.denoise_core.backends.oidn.api"), []
-    execute = api.Filter.execute
-
-    def timed(chosen: Any) -> None:
-        times.append(seconds(lambda: execute(chosen)))
-
-    api.Filter.execute = timed
+def timed(owner: Any, name: str) -> list[float]:
+    """The list gets the time of each call of a function."""
+    function, times = getattr(owner, name), []
+    setattr(owner, name, lambda *given: times.append(seconds(lambda: function(*given))))
     return times
 
 
@@ -38,7 +33,11 @@ def measure(arguments: argparse.Namespace) -> str:
     )
     scene.quell.enabled, scene.render.resolution_percentage = True, 5
     render()  # Has the trial done, and loads the modules and the weights.
-    scene.render.resolution_percentage, in_library = 100, time_the_library()
+    scene.render.resolution_percentage = 100
+    in_library = timed(import_module(f"{ADDON}.denoise_core.backends.oidn.api").Filter, "execute")
+    # Giving the network's tensors back is slow only where they lie in main memory.
+    releasing = timed(import_module(f"{ADDON}.denoise_core.backends.oidn.backend").Oidn, "release")
+    in_cycles = timed(import_module("cycles.engine"), "render")
 
     entrants = {"plain": (False, False), "cycles": (True, False), "quell": (False, True)}
     times: dict[str, list[float]] = {name: [] for name in (*entrants, "outside")}
@@ -46,14 +45,16 @@ def measure(arguments: argparse.Namespace) -> str:
         in_library.clear()
         for name, (scene.cycles.use_denoising, scene.quell.enabled) in entrants.items():
             times[name].append(seconds(render))
-        times["outside"].append(times["quell"][-1] - sum(in_library))
+        times["outside"].append(
+            times["quell"][-1] - sum(in_library) - releasing[-1] - in_cycles[-1]
+        )
     bpy.ops.preferences.addon_disable(module=ADDON)
     plain, cycles, quell, outside = map(median, times.values())
     return (
         f"Blender {bpy.app.version_string}, {arguments.quality}. Beyond {plain:.2f} s of tracing, "
         f"Cycles' denoiser takes {cycles - plain:.2f} s and Quell {quell - plain:.2f} s: "
-        f"{(quell - plain) / (cycles - plain):.2f}x. {outside - plain:.2f} s of Quell's time is "
-        "outside the library."
+        f"{(quell - plain) / (cycles - plain):.2f}x. {outside:.2f} s of that render is "
+        "outside both Cycles and the library."
     )
 
 
@@ -61,7 +62,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, nargs=2, default=(1920, 1080), metavar=("W", "H"))
     parser.add_argument("--quality", default="high", choices=("high", "balanced", "fast"))
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     arguments = parser.parse_args()
     with installed():
         print(measure(arguments))

@@ -85,7 +85,7 @@ def preferences(area: Any) -> Steps:
     context.preferences.active_section = "ADDONS"
     context.window_manager.addon_search = "Quell"
     ops.preferences.addon_expand(module=ADDON)
-    while import_module(f"{ADDON}.operators.machine").verdicts() is None:
+    while import_module(f"{ADDON}.operators.machine").survey() is None:
         yield
     yield from picture("preferences", area)
 

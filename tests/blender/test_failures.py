@@ -23,9 +23,9 @@ def gpu(quell, monkeypatch):
     """The CPU back end under a GPU's name. `auto` has chosen it."""
     session = quell("operators.session")
     monkeypatch.delenv("QUELL_BACKEND", raising=False)
-    backend = session.runner(session.options(backend="auto")).backend
-    backend.name = "cudnn"
-    yield backend
+    runner = session.runner(session.options(backend="auto"))
+    runner.backend.name, runner._reserves = "cudnn", ["cpu"]
+    yield runner.backend
     session.reset()
 
 
@@ -101,7 +101,7 @@ def test_the_cpu_takes_over_from_a_gpu_that_fails_mid_shot(
     scene.render.filepath = str(tmp_path / "again/frame_")
     with renders.handling("render_post", lambda *_: setattr(gpu, "run", fail)):
         bpy.ops.render.render(animation=True)
-    assert "".join(capfd.readouterr()).count("CPU takes over. It fell off the bus.") == 1
+    assert "".join(capfd.readouterr()).count("uses cpu, as cudnn failed. It fell off the bus.") == 1
     ours = renders.frames_in(tmp_path / "again")
     for number in 1, 2, 3:
         renders.assert_same(ours[number], expected[number])
@@ -120,6 +120,6 @@ def test_a_gpu_that_runs_out_of_memory_gets_smaller_tiles(scene, gpu, tmp_path, 
     gpu.run = short_of_memory
     ours = renders.render(scene, tmp_path)[renders.LAYER]
     assert widths[0] == 1200 > widths[-1]
-    assert "takes over" not in "".join(capfd.readouterr())
+    assert "cudnn failed" not in "".join(capfd.readouterr())
     expected = renders.denoised(ours, scene, "Noisy Image")
     np.testing.assert_allclose(ours["Combined"], expected, rtol=2e-4, atol=2e-4)

@@ -1,9 +1,12 @@
 """The automatic render and the button give the core's pixels, however the scene is set up."""
 
+from pathlib import Path
+
 import bpy
 import numpy as np
 import pytest
 from support import renders
+from support.pictures import psnr
 
 from denoise_core.passes.names import meaning
 
@@ -76,3 +79,20 @@ def test_freestyle_strokes_and_burnt_in_text_are_drawn_once_and_not_denoised(sce
     for _ in range(2):
         bpy.ops.quell.denoise_render()
         renders.assert_same(renders.result(scene, tmp_path)[renders.LAYER], automatic)
+
+
+@pytest.mark.parametrize("temporal", [0, 1])
+def test_blenders_own_library_gives_the_same_frames(scene, quell, tmp_path, monkeypatch, temporal):
+    renders.animate(scene, 2)
+    scene.quell.enabled, scene.quell.temporal = True, temporal
+    processor = len(quell("denoise_core.backends.devices").list_devices()) - 1
+    monkeypatch.setenv("QUELL_DEVICE", str(processor))
+    frames = {}
+    for backend in ("cpu", "oidn"):
+        monkeypatch.setenv("QUELL_BACKEND", backend)
+        scene.render.filepath = str(tmp_path / backend / "frame_")
+        bpy.ops.render.render(animation=True)
+        frames[backend] = renders.frames_in(tmp_path / backend)[2]["Combined"]
+    assert psnr(frames["oidn"], frames["cpu"]) >= 80
+    library = quell("denoise_core.backends.oidn.location").find_library()
+    assert Path(library).is_relative_to(Path(bpy.utils.resource_path("LOCAL")).parent)
