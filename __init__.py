@@ -4,43 +4,53 @@ from contextlib import ExitStack
 from importlib import import_module
 
 MODULES = (
-    "ui.properties",
-    "ui.preferences",
     "operators.session",
     "operators.background",
-    "operators.render.run",
-    "operators.render.hooks",
+    "operators.main_thread",
+    "operators.settings.scene",
+    "ui.preferences",
+    "operators.settings.machine",
+    "operators.settings.gpu_support",
+    "operators.cycles.lifecycle",
+    "operators.render.every_render",
+    "operators.render.saved_files",
     "operators.render.button",
-    "operators.render.flip",
-    "operators.node.events",
+    "operators.render.compare",
+    "operators.node.in_render",
+    "operators.node.in_editor",
     "operators.node.commands",
     "operators.bake.command",
     "operators.sequence",
-    "operators.gpu_support",
     "operators.command",
     "ui.panels",
+    "ui.image_editor",
     "ui.node",
     "ui.bake",
     "ui.sequence",
 )
-"""Each has any of a `classes` tuple, `register()` and `unregister()`.
-
-The node's wrappers must come after the render's, which do not pass every call on to Cycles.
-"""
+"""Each has any of these: `classes`; `handlers`, by their events in `bpy.app.handlers`; `steps`, to
+be part of every render; `register()` and `unregister()`."""
 
 _undo = ExitStack()
 
 
 def register() -> None:
-    from bpy.utils import register_class, unregister_class
+    import bpy
+
+    from .operators.cycles.lifecycle import owner
 
     # If a module fails, those before it are unregistered again.
     with ExitStack() as undo:
         for name in MODULES:
             module = import_module(f".{name}", __package__)
             for each in getattr(module, "classes", ()):
-                register_class(each)
-                undo.callback(unregister_class, each)
+                bpy.utils.register_class(each)
+                undo.callback(bpy.utils.unregister_class, each)
+            for event, handler in getattr(module, "handlers", {}).items():
+                getattr(bpy.app.handlers, event).append(bpy.app.handlers.persistent(handler))
+                undo.callback(getattr(bpy.app.handlers, event).remove, handler)
+            for step in getattr(module, "steps", ()):
+                undo.enter_context(owner.with_step(step))
             if hasattr(module, "register"):
                 module.register()
             if hasattr(module, "unregister"):

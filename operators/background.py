@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import bpy
 from bpy.types import Context, Event, Operator
 
 from ..denoise_core.errors import Cancelled, QuellError
@@ -16,7 +17,7 @@ Work = Callable[["Monitor"], Any]
 """It must not touch Blender's data. Reporting progress raises `Cancelled` once the user asks."""
 
 
-class Job:
+class BackgroundTask:
     """Work on a thread of its own, which starts at once."""
 
     def __init__(self, work: Work) -> None:
@@ -25,7 +26,7 @@ class Job:
         self._cancelled = False
         self._result: Any = None
         self._error: Exception | None = None
-        # A daemon, so that Blender can quit while a job that cannot be stopped goes on.
+        # A daemon, so that Blender can quit while work that cannot be stopped goes on.
         self._thread = threading.Thread(target=self._run, args=(work,), name="Quell", daemon=True)
         self._thread.start()
 
@@ -60,7 +61,7 @@ class Job:
             raise Cancelled
 
 
-jobs: dict[str, Job] = {}
+running: dict[str, BackgroundTask] = {}
 """What is running, by its operator's class name, for panels that draw progress."""
 
 
@@ -78,7 +79,7 @@ class BackgroundOperator(Operator):
     @classmethod
     def poll(cls, context: Context) -> bool:
         cls.poll_message_set("It is running already")
-        return cls.__name__ not in jobs
+        return cls.__name__ not in running
 
     def execute(self, context: Context) -> set[Any]:
         from ..denoise_core.monitor import Monitor
@@ -92,9 +93,9 @@ class BackgroundOperator(Operator):
     def start(self, context: Any) -> set[Any]:
         """Begin the work in the background."""
         try:
-            self._job = jobs[type(self).__name__] = Job(self.prepare(context))
+            self._task = running[type(self).__name__] = BackgroundTask(self.prepare(context))
         except QuellError as error:
-            return self._fail(error)
+            return fail(self, error)
         self._status = ""
         self._timer = context.window_manager.event_timer_add(0.1, window=context.window)
         context.window_manager.modal_handler_add(self)
@@ -102,26 +103,28 @@ class BackgroundOperator(Operator):
 
     def modal(self, context: Context, event: Event) -> set[Any]:
         if event.type == "ESC" and event.value == "PRESS":
-            self._job.cancel()
+            self._task.cancel()
             return {"RUNNING_MODAL"}
         if event.type != "TIMER":
             return {"PASS_THROUGH"}
-        if not self._job.done:
-            status = f"{self.bl_label}: {self._job.fraction:.0%}. Press Esc to stop"
+        if not self._task.done:
+            status = f"{self.bl_label}: {self._task.fraction:.0%}. Press Esc to stop"
             if status != self._status:
                 self._status = status
                 _show(context, status)
             return {"PASS_THROUGH"}
         self.cancel(context)
-        for warning in self._job.warnings:
+        for warning in self._task.warnings:
             self.report({"WARNING"}, warning)
-        return self._finish(context, self._job.result)
+        return self._finish(context, self._task.result)
 
     def cancel(self, context: Any) -> None:
-        """Blender also calls this when it closes the window or loads another file."""
-        self._job.cancel()
-        self._job.wait()
-        jobs.pop(type(self).__name__, None)
+        """Blender also calls this for a dismissed dialog, a closed window or another file."""
+        if not hasattr(self, "_task"):
+            return
+        self._task.cancel()
+        self._task.wait()
+        running.pop(type(self).__name__, None)
         context.window_manager.event_timer_remove(self._timer)
         _show(context, None)
 
@@ -129,26 +132,34 @@ class BackgroundOperator(Operator):
         try:
             self.report({"INFO"}, self.conclude(context, result()))
         except QuellError as error:
-            return self._fail(error)
+            return fail(self, error)
         return {"FINISHED"}
 
-    def _fail(self, error: QuellError) -> set[Any]:
-        fail_the_run()
-        self.report({"WARNING" if isinstance(error, Cancelled) else "ERROR"}, str(error))
-        return {"CANCELLED"}
+
+def fail(operator: Operator, error: QuellError) -> set[Any]:
+    """A script that called the operator gets an error as a `RuntimeError`."""
+    is_error = not isinstance(error, Cancelled)
+    fail_the_run(unless_caught=str(error) if is_error else "")
+    operator.report({"ERROR" if is_error else "WARNING"}, str(error))
+    return {"CANCELLED"}
+
+
+def redraw(*kinds: str) -> None:
+    """Every editor of these types."""
+    for manager in bpy.data.window_managers:
+        for area in (area for window in manager.windows for area in window.screen.areas):
+            if area.type in kinds:
+                area.tag_redraw()
 
 
 def _show(context: Any, status: str | None) -> None:
     if context.workspace:
         context.workspace.status_text_set(status)
-    for window in context.window_manager.windows:
-        for area in window.screen.areas:
-            if area.type in {"PROPERTIES", "IMAGE_EDITOR", "PREFERENCES"}:
-                area.tag_redraw()
+    redraw("PROPERTIES", "IMAGE_EDITOR", "PREFERENCES")
 
 
 def unregister() -> None:
-    for job in jobs.values():
-        job.cancel()
-        job.wait()
-    jobs.clear()
+    for task in running.values():
+        task.cancel()
+        task.wait()
+    running.clear()

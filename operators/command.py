@@ -9,7 +9,7 @@ import bpy
 
 from ..denoise_core.errors import OptionError
 from ..denoise_core.options import OPTIONS
-from . import session
+from .settings.options import options_for
 
 _registered: list[Any] = []
 
@@ -19,7 +19,7 @@ def run(argv: list[str]) -> int:
 
     # A variable that is wrong gets its message from the command.
     with suppress(OptionError):
-        for name, value in session.options().in_group("machine").items():
+        for name, value in options_for().in_group("machine").items():
             if value != OPTIONS[name].default:
                 os.environ[OPTIONS[name].variable] = str(value)
     # Blender's own handler only raises a flag for its renders.

@@ -3,7 +3,6 @@
 # Blender declares properties by annotations that are calls.
 # mypy: disable-error-code="valid-type"
 
-import re
 from typing import TYPE_CHECKING, Any
 
 import bpy
@@ -11,10 +10,10 @@ from bpy.props import BoolProperty, StringProperty
 from bpy.types import Context, Event
 
 from ..denoise_core.errors import QuellError
-from ..ui.properties import scene_options
 from . import session
 from .background import BackgroundOperator, Work
-from .render.view import view_names
+from .cycles.view import file_views, output_pattern
+from .settings.options import layer_passes, scene_options
 
 if TYPE_CHECKING:
     from ..denoise_core.batch.jobs import Report
@@ -69,12 +68,13 @@ class QUELL_OT_denoise_sequence(BackgroundOperator):
         scene = context.scene
         if not self.filepath and scene.render.is_movie_format:
             raise QuellError("The scene's output is a video. Render to images, or choose an input.")
-        options = session.options(scene, **scene_options(scene))
+        options = scene_options(scene)
         request = Request(
             inputs=[bpy.path.abspath(self.filepath)] if self.filepath else _outputs(scene),
             output=bpy.path.abspath(self.output) or None,
             frames=self.frames or None,
             skip_existing=self.skip_existing,
+            layers=layer_passes(scene),
         )
 
         def work(monitor: "Monitor") -> "list[Report]":
@@ -82,7 +82,7 @@ class QUELL_OT_denoise_sequence(BackgroundOperator):
             try:
                 reports = run_plan(plan, options, monitor.progress, runner=runner)
             finally:
-                runner.release()
+                session.release()
             for warning in [*plan.warnings, *_remarks(reports)]:
                 monitor.warn(warning)
             return reports
@@ -100,11 +100,8 @@ class QUELL_OT_denoise_sequence(BackgroundOperator):
 
 def _outputs(scene: Any) -> list[str]:
     """The sequences that rendering the scene writes."""
-    render, marker = scene.render, 987654
-    apart = render.image_settings.views_format == "INDIVIDUAL"
-    views = view_names(scene) if apart else [""]
-    paths = [render.frame_path(frame=marker, view=view) for view in views]
-    return [re.sub(f"0*{marker}", "####", path) for path in paths]
+    patterns = (output_pattern(scene, view) for view in file_views(scene))
+    return [before + "#" * digits + after for before, digits, after in patterns]
 
 
 def _remarks(reports: "list[Report]") -> list[str]:

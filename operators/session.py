@@ -1,8 +1,8 @@
-"""The one Runner that renders, nodes and bakes share, so that weights and plans are made once."""
+"""What the features share and keep: one Runner, and state that lasts while a file is open."""
 
 import threading
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import bpy
 
@@ -11,24 +11,20 @@ from ..denoise_core.options import Options
 if TYPE_CHECKING:
     from ..denoise_core.filter.runner import Runner
 
+State = TypeVar("State")
+
 _runner: "Runner | None" = None
 _lock = threading.Lock()
+_states: dict[object, Any] = {}
 
 last_summary = ""
 
 
-def options(scene: Any = None, /, **given: Any) -> Options:
-    """The given options, with the machine options from the preferences and the environment."""
-    from ..ui.preferences import machine_options
-
-    chosen = Options.of(**machine_options() | given)
-    limit = thread_limit(scene or bpy.context.scene)
-    return replace(chosen, threads=limit) if limit and limit < chosen.thread_count else chosen
-
-
-def thread_limit(scene: Any) -> int | None:
-    """From Performance > Threads, which also shows Blender's `-t`."""
-    return scene.render.threads if scene.render.threads_mode == "FIXED" else None
+def per_file(kind: Callable[[], State]) -> State:
+    """The one object of this class. It goes with the file, after its `close` if it has one."""
+    if kind not in _states:
+        _states[kind] = kind()
+    return _states[kind]
 
 
 def runner(options: Options) -> "Runner":
@@ -37,18 +33,18 @@ def runner(options: Options) -> "Runner":
     from ..denoise_core.filter.runner import Runner
 
     with _lock:
-        if _runner is None or _runner.options.in_group("machine") != options.in_group("machine"):
+        found = _runner
+        if found is None or found.options.in_group("machine") != options.in_group("machine"):
             release()
-            _runner = Runner(options)
-        return _runner
+            found = _runner = Runner(options)
+        return found
 
 
 def summarise(runner: "Runner", seconds: float | None = None) -> str:
     """Say where a render was denoised and how long it took. The panel shows the latest."""
     global last_summary
-    last_summary = f"Denoised with {runner.backend.name}" + (
-        f" in {seconds:.2f} s" if seconds else ""
-    )
+    last_summary = f"Denoised with {runner.backend.name}"
+    last_summary += f" in {seconds:.2f} s" if seconds else ""
     summary = f"{last_summary} ({runner.backend.hardware})"
     if bpy.app.background:
         print(f"Quell: {summary}", flush=True)
@@ -56,9 +52,12 @@ def summarise(runner: "Runner", seconds: float | None = None) -> str:
 
 
 def release() -> None:
-    """Give back the working memory, which Cycles may need. Weights stay loaded."""
+    """Give back the working memory, which Cycles may need. Weights stay loaded.
+
+    It never waits, or the window would freeze: whoever is using the Runner calls this in turn.
+    """
     if _runner is not None:
-        _runner.release()
+        _runner.release(wait=False)
 
 
 def reset() -> None:
@@ -68,10 +67,20 @@ def reset() -> None:
     _runner = None
 
 
+def _leave_file(*_: Any) -> None:
+    while _states:
+        if close := getattr(_states.popitem()[1], "close", None):
+            close()
+
+
+handlers = {"load_pre": _leave_file}
+
+
 def register() -> None:
     # Blender's own OpenImageIO reads and writes the files.
     bpy.utils.expose_bundled_modules()
 
 
 def unregister() -> None:
+    _leave_file()
     reset()

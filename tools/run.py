@@ -2,7 +2,8 @@
 
 example   denoise the example render
 test      run the tests; further arguments go to pytest. With --gpu-libraries, first install
-          CuPy and cuDNN (1.5 GB), against which the GPU back ends are checked without a card
+          CuPy and cuDNN (1.5 GB), against which the GPU back ends are checked without a card.
+          With --newest-blender, Python 3.13 gets Blender 5.3 in place of 5.2
 lint      run ruff and mypy
 """
 
@@ -38,8 +39,9 @@ def example(arguments: list[str]) -> None:
 
 
 def test(arguments: list[str]) -> None:
-    for_pytest = [each for each in arguments if each != "--gpu-libraries"]
-    install("--group", "test" if for_pytest == arguments else "gpu-checks")
+    groups = {"--gpu-libraries": "gpu-checks", "--newest-blender": "newest-blender"}
+    for_pytest = [each for each in arguments if each not in groups]
+    install("--group", next((groups[each] for each in arguments if each in groups), "test"))
     python("-m", "pytest", "--numprocesses", "auto", "--maxprocesses", "4", *for_pytest)
 
 

@@ -47,8 +47,14 @@ def panel() -> Steps:
         yield
         with inside(area):
             ops.view2d.scroll_down(page=True)
-    yield from picture("panel", area, top=area.height - 450, height=450)
+    yield from picture("panel", area, top=area.height - 480, height=480)
     scene.quell.enabled = False
+    area.spaces.active.context = "VIEW_LAYER"
+    for _ in range(3):
+        yield
+        with inside(area):
+            ops.view2d.scroll_down(page=True)
+    yield from picture("view-layer", area, top=area.height - 130, height=130)
 
 
 def image_editor(area: Any) -> Steps:
@@ -61,6 +67,9 @@ def image_editor(area: Any) -> Steps:
     yield
     yield
     region(area, "UI").active_panel_category = "Quell"
+    context.window_manager.quell_compare.show = "WIPE"
+    yield
+    yield
     yield from picture("image-editor", area)
 
 
@@ -75,7 +84,8 @@ def node(area: Any) -> Steps:
     yield
     with inside(area):
         ops.node.view_all()
-    while import_module(f"{ADDON}.operators.node.after_edit").is_busy():
+    updates = import_module(f"{ADDON}.operators.node.in_editor").EditorUpdates
+    while import_module(f"{ADDON}.operators.session").per_file(updates).running:
         yield
     yield from picture("node", area)
 
@@ -85,7 +95,7 @@ def preferences(area: Any) -> Steps:
     context.preferences.active_section = "ADDONS"
     context.window_manager.addon_search = "Quell"
     ops.preferences.addon_expand(module=ADDON)
-    while import_module(f"{ADDON}.operators.machine").survey() is None:
+    while import_module(f"{ADDON}.operators.settings.machine").survey() is None:
         yield
     yield from picture("preferences", area)
 
@@ -107,7 +117,7 @@ def poses() -> Steps:
     area = area_of("VIEW_3D")
     yield from preferences(area)
     area.ui_type = "VIEW_3D"
-    yield from split("HORIZONTAL", 0.62)
+    yield from split("HORIZONTAL", 0.7)
     area = area_of("VIEW_3D")
     yield from image_editor(area)
     scene.view_layers[0].cycles.denoising_store_passes = True

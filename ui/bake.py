@@ -5,15 +5,14 @@ from typing import Any
 import bpy
 from bpy.types import Panel
 
-from ..operators.background import jobs
 from ..operators.bake.command import SETTINGS, QUELL_OT_denoise_image
-from ..operators.render.flip import is_noisy_picture
+from .layout import draw_progress, split
 
 
 def _shows_plain_image(context: Any) -> bool:
     image = context.space_data.image
     plain = image is not None and image.source in {"FILE", "GENERATED"}
-    return plain and image.type != "MULTILAYER" and not is_noisy_picture(image)
+    return plain and image.type != "MULTILAYER"
 
 
 class QUELL_PT_bake(Panel):
@@ -27,14 +26,12 @@ class QUELL_PT_bake(Panel):
         return _shows_plain_image(context)
 
     def draw(self, context: Any) -> None:
-        layout: Any = self.layout
-        layout.use_property_split, layout.use_property_decorate = True, False
+        layout = split(self.layout)
         column = layout.column()
         for name in SETTINGS:
             column.prop(context.scene.quell, name)
         layout.separator()
-        if job := jobs.get(QUELL_OT_denoise_image.__name__):
-            layout.progress(factor=job.fraction, text=f"{job.fraction:.0%} (Esc to stop)")
+        if draw_progress(layout, QUELL_OT_denoise_image):
             return
         column = layout.column(align=True)
         column.operator(QUELL_OT_denoise_image.bl_idname, icon="IMAGE_DATA")

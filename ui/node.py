@@ -1,12 +1,12 @@
 """The Quell Denoise node in the compositor's menus and sidebar."""
 
-import textwrap
 from typing import Any
 
 import bpy
 from bpy.types import Context, Panel
 
-from ..operators.node import group, settings, status
+from ..operators.node import group, menus, status
+from .layout import draw_text, split
 
 
 class QUELL_PT_node(Panel):
@@ -20,19 +20,15 @@ class QUELL_PT_node(Panel):
         return context.active_node is not None and group.is_quell_node(context.active_node)
 
     def draw(self, context: Any) -> None:
-        layout: Any = self.layout
-        node = context.active_node
-        layout.use_property_split, layout.use_property_decorate = True, False
-        for menu in settings.MENUS:
+        layout, node = split(self.layout), context.active_node
+        for menu in menus.MENUS:
             row = layout.row()
             row.enabled = not node.inputs[menu].is_linked
             row.prop(node, _property_name(menu))
         if message := status.message_of(node):
-            box = layout.box().column(align=True)
+            box = layout.box()
             box.alert = status.has_failed(node)
-            letters = context.region.width / context.preferences.system.ui_scale / 7 - 10
-            for index, line in enumerate(textwrap.wrap(message, max(16, int(letters)))):
-                box.label(text=line, icon="BLANK1" if index else "ERROR", translate=False)
+            draw_text(box, message, "ERROR", margin=90)
         layout.operator("quell.update_nodes", text="Update", icon="FILE_REFRESH")
 
 
@@ -42,17 +38,17 @@ def _property_name(menu: str) -> str:
 
 def _menu_property(menu: str) -> Any:
     """The socket as a menu, also in Blender 4, where it is a number."""
-    choices = settings.MENUS[menu]
+    choices = menus.MENUS[menu]
 
     def get(node: Any) -> int:
         value = node.inputs[menu].default_value if group.is_quell_node(node) else 0
-        return choices.index(settings.choice_of(menu, value))
+        return choices.index(menus.choice_of(menu, value))
 
     return bpy.props.EnumProperty(
         name=menu,
-        items=[(each, settings.title(each), settings.describe(menu, each)) for each in choices],
+        items=[(each, menus.title(each), menus.describe(menu, each)) for each in choices],
         get=get,
-        set=lambda node, index: settings.choose(node, menu, choices[index]),
+        set=lambda node, index: menus.choose(node, menu, choices[index]),
         options=set(),
     )
 
@@ -74,7 +70,7 @@ classes = (QUELL_PT_node,)
 
 
 def register() -> None:
-    for menu in settings.MENUS:
+    for menu in menus.MENUS:
         setattr(bpy.types.CompositorNodeGroup, _property_name(menu), _menu_property(menu))
     for name, draw in _ENTRIES.items():
         getattr(bpy.types, name).append(draw)
@@ -83,5 +79,5 @@ def register() -> None:
 def unregister() -> None:
     for name, draw in _ENTRIES.items():
         getattr(bpy.types, name).remove(draw)
-    for menu in settings.MENUS:
+    for menu in menus.MENUS:
         delattr(bpy.types.CompositorNodeGroup, _property_name(menu))

@@ -1,80 +1,75 @@
-"""Quell's panels in the Render properties and in the Image Editor's sidebar."""
+"""Quell's panels in the Render and View Layer properties."""
 
 from typing import Any
 
 from bpy.types import Context, Panel
 
 from ..operators import session
-from ..operators.background import jobs
 from ..operators.render.button import QUELL_OT_denoise_render
-from ..operators.render.flip import QUELL_OT_flip_render, is_noisy_picture, is_render
+from ..operators.render.checks import notices
+from .layout import draw_progress, draw_text, split
 
 
-class QUELL_PT_render(Panel):
+class CyclesPanel(Panel):
     bl_label = "Quell Denoise"
     bl_space_type = "PROPERTIES"
     bl_region_type = "WINDOW"
-    bl_context = "render"
 
     @classmethod
     def poll(cls, context: Context) -> bool:
         return bool(context.engine == "CYCLES")
 
+
+class QUELL_PT_render(CyclesPanel):
+    bl_context = "render"
+
     def draw(self, context: Any) -> None:
-        layout, settings = _split(self.layout), context.scene.quell
+        layout, settings = split(self.layout), context.scene.quell
         layout.column(heading="Denoise").prop(settings, "enabled", text="Every Render")
-        _draw_settings(layout, settings)
-        layout.prop(settings, "temporal")
-        _draw_button(layout)
+        draw_settings(layout, settings)
+        layout.prop(settings, "temporal", text="Temporal")
+        layout.column(heading="Save").prop(settings, "save_extra_passes", text="Extra Passes")
+        for notice in notices(context.scene):
+            draw_text(layout.box(), notice, "ERROR")
+        draw_button(layout)
 
 
-class QUELL_PT_image(Panel):
-    bl_label = "Denoise Render"
-    bl_space_type = "IMAGE_EDITOR"
-    bl_region_type = "UI"
-    bl_category = "Quell"
-
-    @classmethod
-    def poll(cls, context: Any) -> bool:
-        image = context.space_data.image
-        return is_render(image) or is_noisy_picture(image)
+class QUELL_PT_view_layer(CyclesPanel):
+    bl_context = "view_layer"
 
     def draw(self, context: Any) -> None:
-        layout = _split(self.layout)
-        _draw_settings(layout, context.scene.quell)
-        _draw_button(layout)
-        noisy = is_noisy_picture(context.space_data.image)
-        layout.operator(QUELL_OT_flip_render.bl_idname, icon="ARROW_LEFTRIGHT", depress=noisy)
+        layout, settings = split(self.layout), context.view_layer.quell
+        layout.column(heading="Denoise").prop(settings, "enabled", text="This Layer")
+        column = layout.column()
+        column.active = settings.enabled
+        _draw_passes(column, settings)
 
 
-def _split(layout: Any) -> Any:
-    layout.use_property_split = True
-    layout.use_property_decorate = False
-    return layout
-
-
-def _draw_settings(layout: Any, settings: Any) -> None:
+def draw_settings(layout: Any, settings: Any) -> None:
     column = layout.column()
     for name in ("quality", "prefilter", "strength"):
         column.prop(settings, name)
     column = layout.column()
-    column.prop(settings, "pass_menu")
-    if settings.pass_menu == "Combined":
-        column.prop(settings, "passes")
+    _draw_passes(column, settings)
     column.prop(settings, "alpha")
     column.prop(settings, "wrap")
 
 
-def _draw_button(layout: Any) -> None:
+def draw_button(layout: Any) -> None:
     layout.separator()
-    if job := jobs.get(QUELL_OT_denoise_render.__name__):
-        layout.progress(factor=job.fraction, text=f"{job.fraction:.0%} (Esc to stop)")
+    if draw_progress(layout, QUELL_OT_denoise_render):
         return
     layout.operator(QUELL_OT_denoise_render.bl_idname, icon="RENDER_STILL")
     if session.last_summary:
         row = layout.row()
         row.active = False
-        row.label(text=session.last_summary)
+        draw_text(row, session.last_summary, "NONE", margin=50)
 
 
-classes = (QUELL_PT_render, QUELL_PT_image)
+def _draw_passes(layout: Any, settings: Any) -> None:
+    layout.prop(settings, "pass_menu")
+    if settings.pass_menu == "Combined":
+        layout.prop(settings, "passes")
+
+
+classes = (QUELL_PT_render, QUELL_PT_view_layer)

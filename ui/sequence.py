@@ -5,8 +5,8 @@ from typing import Any
 import bpy
 from bpy.types import Context, Panel
 
-from ..operators.background import jobs
 from ..operators.sequence import QUELL_OT_denoise_sequence
+from .layout import draw_progress
 from .panels import QUELL_PT_render
 
 
@@ -17,10 +17,7 @@ class QUELL_PT_sequence(Panel):
     bl_parent_id = QUELL_PT_render.__name__
 
     def draw(self, context: Context) -> None:
-        layout: Any = self.layout
-        if job := jobs.get(QUELL_OT_denoise_sequence.__name__):
-            layout.progress(factor=job.fraction, text=f"{job.fraction:.0%} (Esc to stop)")
-        else:
+        if not draw_progress(self.layout, QUELL_OT_denoise_sequence):
             _draw_button(self, context)
 
 

@@ -12,7 +12,7 @@ from ..errors import QuellError
 from ..filter.runner import Runner
 from ..monitor import QUIET, Progress, log
 from ..options import OPTIONS, Options
-from .jobs import Job, Report, Shot, failure
+from .jobs import FileTask, Report, Shot, failure
 from .pipeline import OnReport, denoise_shots
 
 _RUNS_PER_WORKER = 4
@@ -95,7 +95,7 @@ def _runs(shot: Shot, length: int, radius: int) -> Iterator[Shot]:
 
 
 def _absolute(shot: Shot) -> Shot:
-    def moved(job: Job) -> Job:
+    def moved(job: FileTask) -> FileTask:
         guides = {role: path.absolute() for role, path in job.guide_files.items()}
         target = job.target and job.target.absolute()
         return replace(job, source=job.source.absolute(), target=target, guide_files=guides)

@@ -9,7 +9,7 @@ from typing import Literal
 
 
 @dataclass(frozen=True)
-class Job:
+class FileTask:
     source: Path
     target: Path | None
     """None for a file that is read only to steady its neighbours."""
@@ -18,21 +18,22 @@ class Job:
     guide_files: Mapping[str, Path] = field(default_factory=dict)
     again: bool = False
     """Denoise it even if Quell already has."""
+    layers: Mapping[str, str | tuple[str, ...] | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Shot:
     """Files of one sequence, with rising numbers."""
 
-    jobs: tuple[Job, ...]
+    jobs: tuple[FileTask, ...]
     span: range
     """From the first to the last number of the whole sequence."""
 
     @property
-    def wanted(self) -> list[Job]:
+    def wanted(self) -> list[FileTask]:
         return [job for job in self.jobs if job.target]
 
-    def part(self, wanted: Sequence[Job], radius: int) -> "Shot":
+    def part(self, wanted: Sequence[FileTask], radius: int) -> "Shot":
         """What it takes to write some of the files exactly as the whole shot would."""
         places: set[int] = set()
         for number in map(_number, wanted):
@@ -44,7 +45,7 @@ class Shot:
         return Shot(tuple(jobs), self.span)
 
 
-def _number(job: Job) -> int:
+def _number(job: FileTask) -> int:
     return job.number or 0
 
 
@@ -62,7 +63,7 @@ class Report:
     """What denoised it, and on what."""
 
 
-def failure(job: Job, message: str) -> Report:
+def failure(job: FileTask, message: str) -> Report:
     return Report(job.source, job.target, job.number, "failed", message)
 
 

@@ -12,10 +12,10 @@ from ..monitor import Progress
 from ..options import Options
 from ..passes.frame import Denoised, Failed, Frame
 from ..passes.stream import denoise_frames
-from .jobs import Job, Report, Shot
+from .jobs import FileTask, Report, Shot
 from .steps import load, save
 
-Loaded = tuple[Job, Source | Report]
+Loaded = tuple[FileTask, Source | Report]
 OnReport = Callable[[Report], object]
 
 
@@ -31,7 +31,9 @@ def denoise_shots(
         outbox.wait()
 
 
-def _read_ahead(reader: ThreadPoolExecutor, jobs: list[Job], options: Options) -> Iterator[Loaded]:
+def _read_ahead(
+    reader: ThreadPoolExecutor, jobs: list[FileTask], options: Options
+) -> Iterator[Loaded]:
     reading = (reader.submit(load, job, options) for job in jobs)
     coming = next(reading, None)
     for job in jobs:
@@ -64,7 +66,7 @@ class _Outbox:
 
 @dataclass
 class _OpenFile:
-    job: Job
+    job: FileTask
     source: Source
     outcomes: list[Denoised | Failed] = field(default_factory=list)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..errors import OptionError, QuellError
 from ..options import Options
 from .inputs import Input, find_sequences, guide_finder
-from .jobs import Job, Report, Shot
+from .jobs import FileTask, Report, Shot
 from .sequences import parse_frames
 from .targets import check_targets, target_finder
 
@@ -29,6 +29,8 @@ class Request:
     """By role: color, albedo, normal or vector."""
     guide_files: Mapping[str, str] = field(default_factory=dict)
     """By role: albedo or normal. Each is a file or a sequence."""
+    layers: Mapping[str, str | tuple[str, ...] | None] = field(default_factory=dict)
+    """Layers with their own value of the `passes` option, or None to be left alone."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Plan:
     warnings: tuple[str, ...]
 
     @property
-    def wanted(self) -> list[Job]:
+    def wanted(self) -> list[FileTask]:
         return [job for shot in self.shots for job in shot.wanted]
 
     def __len__(self) -> int:
@@ -67,13 +69,14 @@ def plan_shots(request: Request, options: Options) -> Plan:
     shots = []
     for sequence in sequences:
         jobs = tuple(
-            Job(
+            FileTask(
                 f.path,
                 targets.get(f.path),
                 f.number,
                 request.pass_names,
                 guides[f.path],
                 request.again,
+                request.layers,
             )
             for f in sequence
         )

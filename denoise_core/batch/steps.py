@@ -1,7 +1,7 @@
 """What happens to one file before and after the denoiser. Neither step raises for a bad file."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -11,31 +11,31 @@ from ..files.formats import converts
 from ..files.frames import Guides, Source, read_source
 from ..files.image import read_header
 from ..files.output import replaced_names, write_denoised
-from ..files.record import recorded_options
+from ..files.record import earlier_denoising
 from ..files.survey import title
 from ..options import Options
-from ..passes.frame import Denoised, Failed
-from .jobs import Job, Report, failure
+from ..passes.frame import Denoised, Failed, Selection
+from .jobs import FileTask, Report, failure
 
 _DONE_BEFORE = "Quell has denoised it before"
 _WAY_OUT = "Start from the noisy file, or give --again."
 
 
-def load(job: Job, options: Options) -> Source | Report:
+def load(job: FileTask, options: Options) -> Source | Report:
     """The file's frames, or the report on a file that the denoiser will not see."""
     try:
         with _enough_memory():
-            earlier = None if job.again else recorded_options(read_header(job.source))
+            earlier = None if job.again else earlier_denoising(read_header(job.source), options)
             if earlier is not None:
                 return _pass_on(job, options, earlier.get("passes"))
             guides = Guides(job.pass_names, job.guide_files, wanted=options.lightmap == "none")
-            return read_source(job.source, guides, job.number or 0)
+            return _by_layer(read_source(job.source, guides, job.number or 0), job.layers)
     except QuellError as error:
         return failure(job, str(error))
 
 
 def save(
-    job: Job,
+    job: FileTask,
     source: Source,
     outcomes: Sequence[Denoised | Failed],
     options: Options,
@@ -61,7 +61,18 @@ def save(
     return Report(job.source, job.target, job.number, "denoised", "", tuple(notes), names, backend)
 
 
-def _pass_on(job: Job, options: Options, earlier_passes: object) -> Report:
+def _by_layer(source: Source, layers: Mapping[str, Selection | None]) -> Source:
+    pictures = {
+        replace(frame, selection=layers.get(frame.layer)): picture
+        for frame, picture in source.pictures.items()
+        if layers.get(frame.layer, True)
+    }
+    if not pictures:
+        raise QuellError("Each of its view layers is set to be left alone.")
+    return replace(source, pictures=pictures)
+
+
+def _pass_on(job: FileTask, options: Options, earlier_passes: object) -> Report:
     """A file that is clean already still gets its output, so that the shot is complete."""
     report = Report(job.source, job.target, job.number, "skipped", f"{_DONE_BEFORE}.")
     if job.target is None:

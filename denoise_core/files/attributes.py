@@ -12,18 +12,18 @@ from pathlib import Path
 import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 
 from .image import Header
-from .record import ATTRIBUTE
+from .record import ATTRIBUTE, FROM_RENDER
 
 # These describe how the output is stored, so the writer sets them.
 _WRITTEN = {
     *(b"channels", b"chunkCount", b"compression", b"dataWindow", b"displayWindow", b"lineOrder"),
     *(b"dwaCompressionLevel", b"pixelAspectRatio", b"screenWindowCenter", b"screenWindowWidth"),
-    *(b"name", b"tiles", b"type", b"version", ATTRIBUTE.encode()),
+    *(b"name", b"tiles", b"type", b"version", ATTRIBUTE.encode(), FROM_RENDER.encode()),
 }
 # OpenImageIO's names for those of them that are attributes to it.
 _STEERING = {
     *("compression", "openexr:lineOrder", "PixelAspectRatio", "screenWindowCenter"),
-    *("screenWindowWidth", "name", "oiio:subimagename", ATTRIBUTE),
+    *("screenWindowWidth", "name", "oiio:subimagename", ATTRIBUTE, FROM_RENDER),
 }
 _DATE, _DATE_START = b"capDate", b"capDate\0string\0"
 _SIZE = struct.Struct("<I")

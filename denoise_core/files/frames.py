@@ -15,7 +15,7 @@ from . import encoding
 from .image import Header, ImageFile, read_image
 from .layout import Place, find_passes
 from .passes import Passes, pass_of, window_of
-from .survey import COMPOSITE, Picture, guide_in, survey, title
+from .survey import COMPOSITE, LayerView, guide_in, survey, title
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Source:
     """A file in memory, with a frame for each of its pictures."""
 
     image: ImageFile
-    pictures: Mapping[Frame, Picture]
+    pictures: Mapping[Frame, LayerView]
     warnings: tuple[str, ...]
 
 

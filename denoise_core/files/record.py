@@ -9,8 +9,11 @@ import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 from ..options import Options
 from .formats import EXR
 from .image import Header
+from .layout import find_passes
 
 ATTRIBUTE = "quell/denoised"
+FROM_RENDER = "quell/render"
+"""Marks a record from the add-on. Blender copies that into every file of a frame, noisy or not."""
 # Other formats keep no attributes of ours, so the note is the last line of their description.
 _DESCRIPTION, _LEAD = "ImageDescription", "Denoised by Quell "
 
@@ -22,7 +25,13 @@ def make_record(options: Options, replaced: Iterable[str]) -> str:
     return json.dumps({"replaced": list(replaced), "options": settings})
 
 
+def record_of_a_render(options: Options, replaced: Iterable[str]) -> dict[str, str]:
+    """As metadata for Blender to save."""
+    return {ATTRIBUTE: make_record(options, replaced), FROM_RENDER: "1"}
+
+
 def add_record(spec: oiio.ImageSpec, format: str, record: str) -> None:
+    spec.erase_attribute(FROM_RENDER)
     if format == EXR:
         spec.attribute(ATTRIBUTE, record)
     else:
@@ -40,6 +49,20 @@ def recorded_options(header: Header) -> dict[str, Any] | None:
             except (ValueError, TypeError, KeyError):
                 return {}
     return None
+
+
+def earlier_denoising(header: Header, options: Options) -> dict[str, Any] | None:
+    """The recorded options, unless the file is from the add-on and can well be denoised.
+
+    That is one which does not hold the denoised passes, or has their noisy copies and is now to be
+    denoised in another way.
+    """
+    earlier = recorded_options(header)
+    if not (earlier and header.specs[0].get_string_attribute(FROM_RENDER)):
+        return earlier
+    names = {name for (layer, _), places in find_passes(header).items() if layer for name in places}
+    is_repeat = earlier == json.loads(make_record(options, ()))["options"]
+    return earlier if "Combined" in names and (is_repeat or "Noisy Image" not in names) else None
 
 
 def _description(spec: oiio.ImageSpec) -> list[str]:

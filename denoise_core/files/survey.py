@@ -15,7 +15,7 @@ COMPOSITE = "Composite"
 
 
 @dataclass(frozen=True)
-class Picture:
+class LayerView:
     """One view of one layer that has a colour pass."""
 
     layer: str
@@ -24,7 +24,7 @@ class Picture:
     roles: Roles
 
 
-def survey(header: Header, chosen: Mapping[str, str]) -> list[Picture]:
+def survey(header: Header, chosen: Mapping[str, str]) -> list[LayerView]:
     """`chosen` names passes by role, either alone (for every layer) or after their layer."""
     layout = find_passes(header)
     layers = {layer for layer, _ in layout}
@@ -35,7 +35,7 @@ def survey(header: Header, chosen: Mapping[str, str]) -> list[Picture]:
         try:
             if "color" not in given and not find_role("color", places):
                 given |= _only_picture(places)
-            pictures.append(Picture(layer, view, places, find_roles(places, given)))
+            pictures.append(LayerView(layer, view, places, find_roles(places, given)))
         except QuellError as error:
             raise QuellError(f"{title(layer, view)}{error}") from None
     return pictures

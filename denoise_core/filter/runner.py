@@ -2,7 +2,8 @@
 
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,6 +20,7 @@ from ..options import Options
 from .tiles import Tile, plan_tiles, smallest_tile
 
 MEGABYTE = 1_000_000
+_POLL_SECONDS = 0.05
 _OUT_OF_MEMORY = "It ran out of memory."
 Result = TypeVar("Result")
 
@@ -54,7 +56,7 @@ class Runner:
 
         If a back end that `auto` chose fails, the work starts again on the next, and stays there.
         """
-        with self._lock:
+        with self._turn(monitor):
             while True:
                 try:
                     with self.backend.working():
@@ -101,9 +103,23 @@ class Runner:
             self.backend.release()
             budget = max(min(used, budget) // 2, least)
 
-    def release(self) -> None:
-        with self._lock:
-            self.backend.release()
+    def release(self, *, wait: bool = True) -> None:
+        """Without `wait`, it does nothing while another thread is at work."""
+        if self._lock.acquire(blocking=wait):
+            try:
+                self.backend.release()
+            finally:
+                self._lock.release()
+
+    @contextmanager
+    def _turn(self, monitor: Monitor) -> Iterator[None]:
+        """Work that waits for another thread's can be cancelled meanwhile."""
+        while not self._lock.acquire(timeout=_POLL_SECONDS):
+            monitor.progress(0)
+        try:
+            yield
+        finally:
+            self._lock.release()
 
     def _start_next(self) -> Backend:
         while True:

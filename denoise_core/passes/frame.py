@@ -7,6 +7,8 @@ from ..backends.protocol import Image
 from ..errors import QuellError
 from ..filter.arrays import Array
 
+Selection = str | tuple[str, ...]
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -43,6 +45,8 @@ class Frame:
     """For a bake: height x width labels of its UV islands (0 for none), or a mask of them all."""
     elsewhere: Collection[str] = ()
     """The passes of the render's other layers: the `passes` option may name them too."""
+    selection: Selection | None = None
+    """Its own value of the `passes` option."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -88,7 +88,7 @@ def select(frame: Frame, wanted: str | Collection[str]) -> list[str]:
     """The passes to denoise, starting with the colour. It reads no pixels."""
     # The caught shadows are part of the finished picture, and Cycles denoises them with it too.
     catchers = [name for name in _candidates(frame) if meaning(name) == "shadowcatcher"]
-    chosen = [frame.roles.color, *catchers]
+    chosen, wanted = [frame.roles.color, *catchers], frame.selection or wanted
     for word in [wanted] if isinstance(wanted, str) else wanted:
         chosen += _named(frame, word)
     lights = light_passes(frame)

@@ -19,7 +19,7 @@ from .sums import put_together
 
 
 @dataclass(frozen=True, eq=False)
-class Draft:
+class DenoisedParts:
     """A frame's pictures as the networks left them."""
 
     options: Options
@@ -47,21 +47,27 @@ def denoise_alone(
         return runner.memory_for(size * IMAGES_A_PICTURE) if frame.islands is None else HOST
 
     def work() -> dict[str, Image]:
-        drafted = _draft(runner, options, frame, place, monitor)
+        denoised = _denoise_parts(runner, options, frame, place, monitor)
         return {
             name: runner.backend.download(image) if on_device(image) else image
-            for name, image in drafted.finish(drafted.pictures).items()
+            for name, image in denoised.finish(denoised.pictures).items()
         }
 
     return runner.attempt(work, monitor)
 
 
-def draft(runner: Runner, options: Options, frame: Frame, monitor: Monitor) -> Draft:
+def denoise_parts(
+    runner: Runner, options: Options, frame: Frame, monitor: Monitor
+) -> DenoisedParts:
     """In main memory, where it can wait for its neighbours."""
-    return runner.attempt(lambda: _draft(runner, options, frame, lambda _: HOST, monitor), monitor)
+    return runner.attempt(
+        lambda: _denoise_parts(runner, options, frame, lambda _: HOST, monitor), monitor
+    )
 
 
-def _draft(runner: Runner, options: Options, frame: Frame, place: Place, monitor: Monitor) -> Draft:
+def _denoise_parts(
+    runner: Runner, options: Options, frame: Frame, place: Place, monitor: Monitor
+) -> DenoisedParts:
     options = _options_for(frame, options)
     parts = take_apart(frame, select(frame, options.passes), place, monitor)
     pictures = list(parts.pictures.values())
@@ -72,7 +78,7 @@ def _draft(runner: Runner, options: Options, frame: Frame, place: Place, monitor
     else:  # The network would fill an empty layer with a faint glow.
         clean = [picture.pixels.copy() for picture in pictures]
     denoised = dict(zip(parts.pictures, clean, strict=True))
-    return Draft(options, parts, denoised, runner.options.thread_count)
+    return DenoisedParts(options, parts, denoised, runner.options.thread_count)
 
 
 def _options_for(frame: Frame, options: Options) -> Options:

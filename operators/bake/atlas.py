@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import bpy
 import numpy as np
 
 from ...denoise_core.filter.arrays import Array
@@ -11,6 +12,8 @@ from .raster import island_numbers, rasterize
 
 # An object that covers more than this share of another's texels was not baked along with it.
 _OVERLAP = 0.1
+# Since 5.3, Blender bakes every texel that a face touches.
+_CONSERVATIVE = bpy.app.version >= (5, 3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +74,9 @@ def island_labels(layouts: list[Layout], height: int, width: int) -> tuple[Indic
     labels, count, drawn = np.zeros((height, width), np.intp), 0, []
     for layout in (each for each in layouts if len(each.triangles)):
         numbers = island_numbers(layout.vertices, layout.uvs, layout.triangles) + count
-        own = rasterize(layout.uvs[layout.triangles], numbers, height, width)
+        own = rasterize(
+            layout.uvs[layout.triangles], numbers, height, width, conservative=_CONSERVATIVE
+        )
         taken = own > 0
         if np.count_nonzero(labels[taken]) <= _OVERLAP * np.count_nonzero(taken):
             labels[taken], count = own[taken], numbers.max()

@@ -36,15 +36,15 @@ class QUELL_OT_denoise_image(BackgroundOperator):
     content: EnumProperty(name="Content", items=CONTENTS, options={"SKIP_SAVE"})  # type: ignore[valid-type]
 
     def prepare(self, context: Any) -> Work:
-        from . import job
+        from . import denoising
 
         if bpy.app.is_job_running("OBJECT_BAKE"):  # type: ignore[func-returns-value]
             raise QuellError("A bake is running. Wait for it to finish.")
         image = self._chosen(context)
         settings = {name: getattr(context.scene.quell, name) for name in SETTINGS}
-        self._order = job.take_order(context, image, self.content, **settings)
+        self._input = denoising.read_input(context, image, self.content, **settings)
         self._image_id = image.session_uid
-        return partial(job.work, self._order)
+        return partial(denoising.work, self._input)
 
     def conclude(self, context: Any, result: Any) -> str:
         import numpy as np
@@ -53,8 +53,8 @@ class QUELL_OT_denoise_image(BackgroundOperator):
 
         clean, what = result
         image = next((each for each in bpy.data.images if each.session_uid == self._image_id), None)
-        noisy = self._order.noisy
-        del self._order  # Blender keeps the operator for its history.
+        noisy = self._input.noisy
+        del self._input  # Blender keeps the operator for its history.
         if image is None or not np.array_equal(pixels.read(image), noisy, equal_nan=True):
             raise QuellError("The image changed while it was being denoised. Denoise it again.")
         pixels.replace(image, clean)

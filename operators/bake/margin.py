@@ -31,7 +31,9 @@ def margin_sources(labels: Indices, reach: int, layouts: Sequence[Layout]) -> In
     (start, far_start), (along, far_along) = seams[:, 0], seams[:, 1] - seams[:, 0]
     inward, far_inward = _inward(*seams[0]), _inward(*seams[1])
     strips = start + np.array([[0], [1], [1], [0], [1], [0]]) * along
-    strips -= np.array([[0], [0], [1], [0], [1], [1]]) * inward * reach
+    strips -= (
+        np.array([[0], [0], [1], [0], [1], [1]]) * inward * (reach + 1)
+    )  # An island may overhang.
     corners = strips.T.reshape(-1, 3)
     triangles = np.stack([corners.real / width, corners.imag / height], axis=2)
 

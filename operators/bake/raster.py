@@ -30,37 +30,47 @@ def island_numbers(vertices: Indices, uvs: Array, triangles: Indices) -> Indices
     return numbers
 
 
-def rasterize(triangles: Array, numbers: Indices, height: int, width: int) -> Indices:
-    """Each texel's number, or 0. `triangles` is count x 3 corners x (u, v)."""
+def rasterize(
+    triangles: Array, numbers: Indices, height: int, width: int, *, conservative: bool
+) -> Indices:
+    """Each texel's number, or 0. `triangles` is count x 3 corners x (u, v).
+
+    `conservative`: a texel with no triangle at its centre goes to any that touches it.
+    """
     labels = np.zeros(height * width, np.intp)
-    for texels, owners in covered(triangles, height, width):
-        labels[texels] = numbers[owners]
+    for reach in (0.5, 0) if conservative else (0,):
+        for texels, owners in covered(triangles, height, width, reach):
+            labels[texels] = numbers[owners]
     return labels.reshape(height, width)
 
 
-def covered(triangles: Array, height: int, width: int) -> Iterator[tuple[Indices, Indices]]:
-    """In batches, the flat index of each texel in a triangle, and beside it the triangle's."""
+def covered(
+    triangles: Array, height: int, width: int, reach: float = 0
+) -> Iterator[tuple[Indices, Indices]]:
+    """In batches, the flat index of each texel in reach of a triangle, and the triangle's."""
     points = np.nan_to_num(triangles.astype(np.float64)) * (width, height) - _SAMPLE
-    low = np.ceil(points.min(axis=1)).clip(0, (width, height)).astype(np.intp)
-    high = (np.floor(points.max(axis=1)) + 1).clip(0, (width, height)).astype(np.intp)
+    low = np.ceil(points.min(axis=1) - reach).clip(0, (width, height)).astype(np.intp)
+    high = (np.floor(points.max(axis=1) + reach) + 1).clip(0, (width, height)).astype(np.intp)
     areas = (high - low).prod(axis=1)
     drawn = np.flatnonzero(areas)
     batches = np.cumsum(areas[drawn]) // _BATCH
     for batch in np.split(drawn, np.flatnonzero(np.diff(batches)) + 1):
         owners, rows = _ranges(low[batch, 1], high[batch, 1])
-        starts, ends = _spans(points[batch][owners], rows, width)
+        starts, ends = _spans(points[batch][owners], rows, width, reach)
         spans, columns = _ranges(starts, ends)
         yield rows[spans] * width + columns, batch[owners][spans]
 
 
-def _spans(points: Array, rows: Indices, width: int) -> tuple[Indices, Indices]:
-    """The columns from and up to which each row runs inside its triangle."""
+def _spans(points: Array, rows: Indices, width: int, reach: float) -> tuple[Indices, Indices]:
+    """The columns from and up to which each row runs within reach of its triangle."""
     (x, y), (next_x, next_y) = points.T, np.roll(points, 1, axis=1).T
+    # A triangle's extremes in a strip are where it crosses the strip's edges, or at its corners.
     with np.errstate(divide="ignore", invalid="ignore"):
-        along = (rows - y) / (next_y - y)
-        crossings, hit = x + along * (next_x - x), (along >= 0) & (along <= 1)
-    left = np.where(hit, crossings, np.inf).min(axis=0)
-    right = np.where(hit, crossings, -np.inf).max(axis=0)
+        along = np.stack([(rows + side - y) / (next_y - y) for side in {-reach, reach}])
+        places = np.vstack([*(x + along * (next_x - x)), x])
+        hit = np.vstack([*((along >= 0) & (along <= 1)), np.abs(y - rows) < reach])
+    left = np.where(hit, places, np.inf).min(axis=0) - reach
+    right = np.where(hit, places, -np.inf).max(axis=0) + reach
     starts, ends = ((np.floor(edge) + 1).clip(0, width).astype(np.intp) for edge in (left, right))
     return starts, np.maximum(starts, ends)
 

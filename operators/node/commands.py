@@ -5,8 +5,11 @@ from typing import Any
 import bpy
 from bpy.types import Context, Event, Operator
 
-from . import editions, events, group, settings
-from .tracing import all_uses, compositor_tree
+from ...denoise_core.errors import QuellError
+from ..background import fail
+from ..cycles.compositor import all_trees, nodes_in, set_tree
+from . import group, menus
+from .in_editor import node_cache, note_edit
 
 
 def _edited_tree(context: Any) -> Any:
@@ -14,13 +17,12 @@ def _edited_tree(context: Any) -> Any:
     space = context.space_data
     if getattr(space, "tree_type", "") == "CompositorNodeTree" and space.edit_tree:
         return space.edit_tree
-    return compositor_tree(context.scene)
+    return next(iter(all_trees(context.scene)), None)
 
 
 def _blenders_nodes(context: Any) -> list[Any]:
     """Blender's Denoise nodes in the scene's compositor and its groups, but not in libraries."""
-    tree = compositor_tree(context.scene)
-    nodes = dict.fromkeys(use.node for use in all_uses(tree)) if tree else {}
+    nodes = dict.fromkeys(node for tree in all_trees(context.scene) for node in nodes_in(tree))
     return [node for node in nodes if node.type == "DENOISE" and node.id_data.is_editable]
 
 
@@ -78,19 +80,15 @@ class QUELL_OT_update_nodes(Operator):
     bl_label = "Update Quell Nodes"
 
     def execute(self, context: Context) -> set[Any]:
-        from ...denoise_core.errors import QuellError
-        from ..render import replay, snapshot
-        from . import upkeep
+        from ..cycles import replay, snapshot
 
-        upkeep.retry()
-        editions.renew_all()
-        events.note_edit()
+        node_cache().close()
+        note_edit()
         if bpy.app.background:  # There, only a render runs the compositor.
             try:
                 replay.replay(context.scene, snapshot.take(context.scene))
             except QuellError as error:
-                self.report({"ERROR"}, str(error))
-                return {"CANCELLED"}
+                return fail(self, error)
         return {"FINISHED"}
 
 
@@ -99,7 +97,8 @@ def _start_compositing(scene: Any) -> Any:
     if bpy.app.version >= (5, 0):
         tree: Any = bpy.data.node_groups.new("Compositor Nodes", "CompositorNodeTree")
         tree.interface.new_socket("Image", in_out="OUTPUT", socket_type="NodeSocketColor")
-        scene.compositing_node_group, output = tree, tree.nodes.new("NodeGroupOutput")
+        set_tree(scene, tree)
+        output = tree.nodes.new("NodeGroupOutput")
         layers = tree.nodes.new("CompositorNodeRLayers")
     else:
         dormant, scene.use_nodes = scene.node_tree, True
@@ -127,9 +126,9 @@ def _swap(old: Any) -> None:
     new.label = old.label or new.label
     for name in ("Image", "HDR"):
         new.inputs[name].default_value = old.inputs[name].default_value
-    for menu in settings.MENUS:
+    for menu in menus.MENUS:
         value = old.inputs[menu].default_value if menu in old.inputs else getattr(old, menu.lower())
-        settings.choose(new, menu, settings.choice_of(menu, value))
+        menus.choose(new, menu, menus.choice_of(menu, value))
     for link in [link for link in tree.links if old in (link.from_node, link.to_node)]:
         muted, start, end = link.is_muted, link.from_socket, link.to_socket
         if link.from_node == old:

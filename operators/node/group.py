@@ -12,7 +12,7 @@ from typing import Any
 import bpy
 
 from ...denoise_core.errors import QuellError
-from . import settings
+from . import menus
 
 NAME = "Quell Denoise"
 DESCRIPTION = "Denoise a render or an image with Quell"
@@ -43,8 +43,8 @@ def new_node(tree: Any) -> Any:
     node.name = node.label = NAME
     node.show_options = False
     node.width = 160
-    for menu, choice in settings.DEFAULTS.items():
-        settings.choose(node, menu, choice)
+    for menu, choice in menus.DEFAULTS.items():
+        menus.choose(node, menu, choice)
     return node
 
 
@@ -56,13 +56,16 @@ def all_slots() -> list[bpy.types.Image]:
     return [slot for group in all_groups() for slot in slots_of(group)]
 
 
-def provide_slots(node: Any, count: int) -> list[bpy.types.Image]:
-    """That many slots which no other node shows. Changes nothing if the node has them."""
-    group = node.node_tree
-    if group[VERSION_KEY] > VERSION:
+def check_usable(node: Any) -> None:
+    if node.node_tree[VERSION_KEY] > VERSION:
         raise QuellError("It was made by a later release of Quell. Update the add-on.")
     if not node.id_data.is_editable:
         raise QuellError("It is linked from a library. Make its node group local.")
+
+
+def provide_slots(node: Any, count: int) -> list[bpy.types.Image]:
+    """That many slots which no other node shows. Changes nothing if the node has them."""
+    group = node.node_tree
     if not group.is_editable or group.users - group.use_fake_user > 1:
         group = node.node_tree = group.copy()
     slots = slots_of(group)
@@ -85,7 +88,7 @@ def _new_group() -> Any:
     group.description = DESCRIPTION
     _add_sockets(group)
     given = group.nodes.new("NodeGroupInput").outputs
-    for menu in settings.MENUS:
+    for menu in menus.MENUS:
         if given[menu].type == "MENU":
             _list_choices(group, menu, given[menu])
 
@@ -107,7 +110,7 @@ def _new_group() -> Any:
     result = _add(group, "CompositorNodeSwitch", [full, mix.outputs[2], clean.outputs[0]])
     # Blender greys out an input that leads nowhere, so those that only Quell reads lead to a
     # switch that is always off.
-    for name in ("Albedo", "Normal", "HDR", *settings.MENUS):
+    for name in ("Albedo", "Normal", "HDR", *menus.MENUS):
         unread = group.nodes[name].outputs[0] if given[name].type == "MENU" else given[name]
         result = _add(group, "CompositorNodeSwitch", [False, result.outputs[0], unread])
     _add(group, "NodeGroupOutput", [result.outputs[0]])
@@ -128,12 +131,12 @@ def _add_sockets(group: Any) -> None:
     add("Albedo", "Color", "The Denoising Albedo pass", hide_value=True)
     add("Normal", "Vector", "The Denoising Normal pass. It needs the albedo too", hide_value=True)
     add("HDR", "Bool", "Keep values above 1", default_value=True)
-    for menu, choices in settings.MENUS.items():
+    for menu, choices in menus.MENUS.items():
         if bpy.app.version >= (5, 0):
             add(menu, "Menu", "", optional_label=True)
         else:
-            legend = ", ".join(f"{i}: {settings.title(each)}" for i, each in enumerate(choices))
-            default = choices.index(settings.DEFAULTS[menu])
+            legend = ", ".join(f"{i}: {menus.title(each)}" for i, each in enumerate(choices))
+            default = choices.index(menus.DEFAULTS[menu])
             add(menu, "Int", legend, default_value=default, min_value=0, max_value=len(choices) - 1)
     limits = {"subtype": "FACTOR", "default_value": 1, "min_value": 0, "max_value": 1}
     add("Strength", "Float", "Below 1, mix the noisy picture back in", **limits)
@@ -143,8 +146,8 @@ def _list_choices(group: Any, menu: str, socket: Any) -> None:
     """A menu socket takes its entries from the Menu Switch that it feeds."""
     switch = _add(group, "GeometryNodeMenuSwitch", [socket], name=menu)
     switch.enum_items.clear()
-    for choice in settings.MENUS[menu]:
-        switch.enum_items.new(settings.title(choice)).description = settings.describe(menu, choice)
+    for choice in menus.MENUS[menu]:
+        switch.enum_items.new(menus.title(choice)).description = menus.describe(menu, choice)
 
 
 def _build_slots(group: Any, count: int) -> None:

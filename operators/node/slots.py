@@ -3,7 +3,6 @@
 They sit in temporary files, because Blender asks to save any image that was changed in memory.
 """
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,15 +18,11 @@ from ...denoise_core.filter.arrays import Array
 from .group import SIGNATURE_FLOOR
 
 
-class Picture(NamedTuple):
+class NodeImage(NamedTuple):
     pixels: Array
     """Rows bottom-up."""
     windows: oiio.ImageSpec | None = None
     """Where an EXR places them in a larger frame, which Blender 5 heeds."""
-
-
-_contents: dict[Path, object] = {}
-"""What each file was made from."""
 
 
 def path_of(slot: Any) -> Path:
@@ -38,7 +33,7 @@ def attach(slot: Any) -> None:
     """Have the slot show its file. Changes nothing if it does."""
     path = path_of(slot)
     if not path.exists():
-        _clear(path)
+        clear(path)
     if slot.packed_file:
         slot.unpack(method="REMOVE")
     if (slot.source, slot.filepath) != ("FILE", str(path)):
@@ -51,11 +46,7 @@ def keep_as_stored(image: Any) -> None:
     image.alpha_mode = "CHANNEL_PACKED"
 
 
-def holds(path: Path, origin: object) -> bool:
-    return _contents.get(path) == origin
-
-
-def draft(path: Path, noisy: Picture, clean: Array) -> None:
+def write_next(path: Path, noisy: NodeImage, clean: Array) -> None:
     """Write a slot's next picture. Any thread may, as the compositor does not see it yet."""
     pixels = np.empty((*clean.shape[:2], 4), np.float32)
     pixels[..., :3] = noisy.pixels[..., :3]
@@ -63,18 +54,7 @@ def draft(path: Path, noisy: Picture, clean: Array) -> None:
         length = np.sqrt(np.einsum("yxc,yxc->yx", pixels[..., :3], pixels[..., :3]))
     pixels[..., 3] = length + SIGNATURE_FLOOR
     pixels[..., :3] = clean[..., :3]
-    write(path, Picture(pixels, noisy.windows))
-
-
-def publish(slot: Any, drafted: Path, origin: object) -> None:
-    _contents[drafted.replace(path_of(slot))] = origin
-    read_again(slot)
-
-
-def empty(slot: Any) -> None:
-    if _contents.get(path_of(slot)) is not None:
-        _clear(path_of(slot))
-        read_again(slot)
+    write(path, NodeImage(pixels, noisy.windows))
 
 
 def read_again(image: Any) -> None:
@@ -82,14 +62,7 @@ def read_again(image: Any) -> None:
     image.update_tag()  # The compositor keeps a copy of its own.
 
 
-def sweep(in_use: Iterable[Any]) -> None:
-    """Delete the files of all other slots."""
-    for path in _contents.keys() - set(map(path_of, in_use)):
-        del _contents[path]
-        path.unlink(missing_ok=True)
-
-
-def write(path: Path, picture: Picture) -> None:
+def write(path: Path, picture: NodeImage) -> None:
     pixels, windows = picture
     if pixels.shape[2] == 1:
         pixels = pixels.repeat(3, axis=2)
@@ -105,13 +78,12 @@ def write(path: Path, picture: Picture) -> None:
         )
 
 
-def read(path: Path) -> Picture:
+def read(path: Path) -> NodeImage:
     image = read_image(path)
     (passes,) = find_passes(image.header).values()
     (place,) = passes.values()
-    return Picture(pass_of(image, place))
+    return NodeImage(pass_of(image, place))
 
 
-def _clear(path: Path) -> None:
-    write(path, Picture(np.zeros((1, 1, 4), np.float32)))
-    _contents[path] = None
+def clear(path: Path) -> None:
+    write(path, NodeImage(np.zeros((1, 1, 4), np.float32)))

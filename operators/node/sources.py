@@ -8,9 +8,9 @@ from typing import Any
 import bpy
 
 from ...denoise_core.errors import QuellError
-from . import editions
+from ..cycles.history import LayerRender, history
 from .image_files import FilePass, file_pass, is_cropped
-from .tracing import End, Tracer, Use, is_linked
+from .links import Instance, Links, Origin, is_linked
 
 # These place a picture without resampling it, and its place would be lost on the way to a slot.
 _MOVERS = {"TRANSLATE", "ROTATE", "TRANSFORM", "STABILIZE2D"}
@@ -24,12 +24,20 @@ class RenderPass:
     view: str
     output: str
     """The socket of the Render Layers node."""
-    edition: editions.Edition | None
+    render: LayerRender | None
     """None until the layer has been rendered."""
 
     @property
-    def is_absent(self) -> bool:
-        return self.edition is not None and self.output in self.edition.absent
+    def name(self) -> str:
+        return "Combined" if self.output in {"Image", "Alpha"} else self.output
+
+    @property
+    def has_pixels(self) -> bool:
+        """A layer that is switched off and was never rendered is black, and will stay so."""
+        if self.render:
+            return self.name in self.render.passes
+        layer = bpy.data.scenes[self.scene].view_layers.get(self.layer)
+        return bool(layer and layer.use)
 
 
 @dataclass(frozen=True)
@@ -37,7 +45,7 @@ class Computed:
     """Anything else. It takes a composite of its own."""
 
     nodes: tuple[str, ...]
-    """The names of the group nodes around the node, then its own."""
+    """The names of the effect and the group nodes around the node, then its own."""
     output: str
     view: str
     passes: tuple[RenderPass, ...]
@@ -47,70 +55,72 @@ class Computed:
 Source = RenderPass | FilePass | Computed
 
 
-def source_of(tracer: Tracer, end: End, scene: Any, view: str) -> Source | None:
+def source_of(links: Links, origin: Origin, scene: Any, view: str) -> Source | None:
     """None where no picture arrives."""
-    if not is_linked(end):
+    if not is_linked(origin) or (origin.is_effect_input and not origin.is_render):
         return None
-    node, output = end.socket.node, end.socket.identifier
+    node, output = origin.socket.node, origin.socket.identifier
     if node.type in {"RGB", "VALUE"} or (node.type == "IMAGE" and not node.image):
         return None
-    if node.type == "R_LAYERS":
-        return _render_pass(end.socket, view)
+    if node.type == "R_LAYERS" or (origin.is_render and origin.socket.type == "RGBA"):
+        return _render_pass(origin, scene, view)
     if node.type == "IMAGE" and (found := file_pass(node, output, scene.frame_current)):
         return found
-    return _computed(tracer, end, scene, view)
-
-
-def _render_pass(output: Any, view: str) -> RenderPass | None:
-    node = output.node
-    if node.scene is None:
-        return None
-    if _has_freestyle(node, output.identifier):
-        raise QuellError(
-            "Freestyle draws into its input too late for Quell. Turn on As Render Pass in the "
-            "view layer's Freestyle settings, and add the lines after denoising."
-        )
-    layer = node.scene.name, node.layer
-    return RenderPass(*layer, view, output.identifier, editions.of_layer(*layer))
-
-
-def _has_freestyle(node: Any, output: str) -> bool:
-    layer = node.scene.view_layers.get(node.layer)
-    if not (layer and layer.use_freestyle and node.scene.render.use_freestyle):
-        return False
-    apart = layer.freestyle_settings.as_render_pass
-    return output in ({"Freestyle"} if apart else {"Image", "Alpha"})
+    return _computed(links, origin, scene, view)
 
 
 def passes_in(source: Source | None) -> tuple[RenderPass, ...]:
     return (source,) if isinstance(source, RenderPass) else getattr(source, "passes", ())
 
 
-def _computed(tracer: Tracer, end: End, scene: Any, view: str) -> Computed:
-    state: list[object] = [editions.of_frame()]
-    ends = [end]
-    for use in tracer.upstream([end.use]):
-        _check_computable(use, scene.frame_current)
-        inputs = tracer.inputs_of(use)
-        ends += inputs
-        state += [use.names, use.node.mute, *_settings(use.node), *map(_link_or_value, inputs)]
-        if use.node.type in _TIMED or (use.node.type == "IMAGE" and _is_animated(use.node.image)):
+def _render_pass(origin: Origin, scene: Any, view: str) -> RenderPass | None:
+    node = origin.socket.node
+    if origin.is_render:
+        layer, output = scene.view_layers[0].name, "Image"
+    elif node.type == "R_LAYERS" and node.scene:
+        scene, layer, output = node.scene, node.layer, origin.socket.identifier
+    else:
+        return None
+    if _has_freestyle(scene, scene.view_layers.get(layer), output):
+        raise QuellError(
+            "Freestyle draws into its input too late for Quell. Turn on As Render Pass in the "
+            "view layer's Freestyle settings, and add the lines after denoising."
+        )
+    return RenderPass(scene.name, layer, view, output, history().slot(scene).layers.get(layer))
+
+
+def _has_freestyle(scene: Any, layer: Any, output: str) -> bool:
+    if not (layer and layer.use_freestyle and scene.render.use_freestyle):
+        return False
+    apart = layer.freestyle_settings.as_render_pass
+    return output in ({"Freestyle"} if apart else {"Image", "Alpha"})
+
+
+def _computed(links: Links, origin: Origin, scene: Any, view: str) -> Computed:
+    state: list[object] = [history().frames_begun]
+    origins = [origin]
+    for each in links.upstream([origin.instance]):
+        node, inputs = each.node, links.inputs_of(each)
+        _check_computable(each, scene.frame_current)
+        origins += inputs
+        state += [each.names, node.mute, *_settings(node), *map(_link_or_value, inputs)]
+        if node.type in _TIMED or (node.type == "IMAGE" and _is_animated(node.image)):
             state.append(scene.frame_current)
-    rendered = [each.socket for each in filter(is_linked, ends) if each.use.node.type == "R_LAYERS"]
-    found = (_render_pass(output, view) for output in rendered)
-    passes = dict.fromkeys(each for each in found if each and has_pixels(each))
+    found = (_render_pass(each, scene, view) for each in origins if is_linked(each))
+    passes = dict.fromkeys(each for each in found if each and each.has_pixels)
     digest = hashlib.sha256(repr(state).encode()).hexdigest()
-    return Computed(end.use.names, end.socket.identifier, view, tuple(passes), digest)
+    return Computed(origin.instance.names, origin.socket.identifier, view, tuple(passes), digest)
 
 
-def has_pixels(source: RenderPass) -> bool:
-    """A layer that is switched off and was never rendered is black, and will stay so."""
-    layer = bpy.data.scenes[source.scene].view_layers.get(source.layer)
-    return not source.is_absent and bool(source.edition or (layer and layer.use))
+def value_of(origin: Origin) -> Any:
+    """Of a socket that no node computes."""
+    if origin.is_effect_input:
+        return getattr(origin.path[0].setting(origin.socket.identifier), "value", None)
+    return getattr(origin.socket, "default_value", None)
 
 
-def _check_computable(use: Use, frame: int) -> None:
-    node = use.node
+def _check_computable(instance: Instance, frame: int) -> None:
+    node = instance.node
     if node.mute:
         return
     if node.type in _MOVERS:
@@ -135,10 +145,10 @@ def _is_animated(image: Any) -> bool:
     return image is not None and image.source in {"SEQUENCE", "MOVIE"}
 
 
-def _link_or_value(end: End) -> object:
-    if end.socket.is_output:
-        return end.use.names, end.socket.identifier
-    return _plain(getattr(end.socket, "default_value", None))
+def _link_or_value(origin: Origin) -> object:
+    if origin.socket.is_output and (origin.is_render or not origin.is_effect_input):
+        return origin.instance.names, origin.socket.identifier
+    return _plain(value_of(origin))
 
 
 def _settings(struct: Any, depth: int = 4) -> Iterator[object]:

@@ -12,7 +12,7 @@ MARK = "Not denoised: "
 
 def show(node: Any, messages: Iterable[str], *, denoised: bool) -> None:
     """Changes nothing, and logs nothing, if the node says so already."""
-    description = " ".join(dict.fromkeys(messages)) or DESCRIPTION
+    description = " ".join(dict.fromkeys(messages)).strip() or DESCRIPTION
     if not (node.id_data.is_editable and node.node_tree.is_editable):
         _log_once(about(node, description))
         return

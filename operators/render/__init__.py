@@ -1,1 +1,1 @@
-"""Denoising the Render Result: while Cycles renders it, or afterwards."""
+"""Denoising a render: each one as it is traced, or the latest by a button; and judging it."""

@@ -1,16 +1,26 @@
 """The Denoise Render button."""
 
 import time
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from bpy.types import Context
 
-from ...denoise_core.errors import Cancelled
-from ...ui.properties import scene_options
+from ...denoise_core.errors import Cancelled, QuellError
+from ...denoise_core.options import Options
 from .. import session
 from ..background import BackgroundOperator, Work
-from . import run
-from .flip import is_noisy_picture
+from ..cycles.history import history
+from ..cycles.passes import GUIDES
+from ..cycles.view import PANORAMA_FIELD
+from ..settings.options import layer_passes, scene_options
+from .checks import spoilers
+
+if TYPE_CHECKING:
+    from ...denoise_core.filter.runner import Runner
+    from ...denoise_core.monitor import Monitor
+    from ...denoise_core.passes.frame import Frame
+    from ..cycles.snapshot import Snapshot
 
 
 class QUELL_OT_denoise_render(BackgroundOperator):
@@ -20,35 +30,77 @@ class QUELL_OT_denoise_render(BackgroundOperator):
     bl_label = "Denoise Render"
 
     def prepare(self, context: Context) -> Work:
-        from .after import denoise_snapshot
-        from .replay import check_fits
-        from .snapshot import take
+        from ..cycles.replay import check_fits
+        from ..cycles.snapshot import take
 
         scene = context.scene
-        options, snapshot = session.options(scene, **scene_options(scene)), take(scene)
-        check_fits(scene, snapshot)
-        self._subject = run.identity(context.scene)
+        options, layers = replace(scene_options(scene), temporal=0), layer_passes(scene)
+        check_fits(scene, snapshot := take(scene))
+        if not any(map(layers.get, snapshot.passes)):
+            raise QuellError("Quell is turned off for every view layer of this render.")
+        self._subject, warnings = history().identity(scene), list(spoilers(scene, steadied=False))
 
-        def work(monitor: Any) -> Any:
+        def work(monitor: "Monitor") -> Any:
+            for warning in warnings:
+                monitor.warn(warning)
             runner, start = session.runner(options), time.perf_counter()
             try:
-                denoised = denoise_snapshot(runner, options, snapshot, monitor)
+                denoised = _denoised(runner, options, layers, snapshot, monitor)
                 return denoised, runner, time.perf_counter() - start
             finally:
-                runner.release()
+                session.release()
 
         return work
 
     def conclude(self, context: Any, result: Any) -> str:
-        from .replay import replay
+        from ..cycles.replay import replay
 
         denoised, runner, seconds = result
-        if run.identity(context.scene) != self._subject:
+        if history().identity(context.scene) != self._subject:
             raise Cancelled("The render, its slot or the scene changed, so nothing was denoised.")
         replay(context.scene, denoised)
-        if is_noisy_picture(getattr(context.space_data, "image", None)):
-            context.space_data.image = run.render_result()
         return session.summarise(runner, seconds)
+
+
+def _denoised(
+    runner: "Runner", options: Options, layers: Any, snapshot: "Snapshot", monitor: "Monitor"
+) -> "Snapshot":
+    """It starts from the noisy passes, whatever has denoised the render before. On any thread."""
+    from ...denoise_core.files.output import replaced_names
+    from ...denoise_core.files.record import record_of_a_render
+    from ...denoise_core.passes.stream import denoise_still
+    from ..cycles.noisy import changes, frames_of
+
+    panorama = PANORAMA_FIELD in snapshot.metadata
+    frames = [
+        frame
+        for layer in filter(layers.get, snapshot.passes)
+        for frame in frames_of(snapshot.passes, layer, snapshot.frame, panorama, layers[layer])
+    ]
+    passes, replaced = {layer: dict(views) for layer, views in snapshot.passes.items()}, []
+    for frame, step in zip(frames, monitor.split([1] * len(frames)), strict=True):
+        outcome = denoise_still(runner, options, _checked_for_guides(frame, step), step.progress)
+        for warning in outcome.warnings:
+            monitor.warn(warning)
+        views = passes[frame.layer]
+        views[frame.view] = {**views[frame.view], **frame.passes, **changes(outcome)}
+        replaced += replaced_names([outcome])
+    metadata = {**snapshot.metadata, **record_of_a_render(options, replaced)}
+    return replace(
+        snapshot, passes=passes, metadata=metadata, bare={frame.layer for frame in frames}
+    )
+
+
+def _checked_for_guides(frame: "Frame", monitor: "Monitor") -> "Frame":
+    """A render from before Quell was enabled has none, and its replay has black ones."""
+    guides = (frame.passes[name] for name in GUIDES if name in frame.passes)
+    if any(guide.any() for guide in guides) or not frame.passes["Combined"].any():
+        return frame
+    monitor.warn(
+        f'"{frame.layer}" has no albedo and normal passes, so fine detail may be lost. '
+        "Render again to get them."
+    )
+    return replace(frame, roles=replace(frame.roles, albedo=None, normal=None))
 
 
 classes = (QUELL_OT_denoise_render,)

@@ -7,7 +7,6 @@ frame range are traced too, so a frame comes out the same whichever range it was
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import count, islice
-from typing import Any
 
 from ...denoise_core.filter.runner import Runner
 from ...denoise_core.monitor import Progress
@@ -54,23 +53,3 @@ class Shot:
         for number in count(first - self._options.temporal):
             for frame in self._trace(number):
                 yield replace(frame, neighbour_only=number < first)
-
-
-def unbaked_simulations(depsgraph: Any) -> list[str]:
-    """The objects whose simulations go wrong when frames are visited out of order."""
-    objects = [each.original for each in depsgraph.ids if each.id_type == "OBJECT"]
-    return sorted(each.name for each in objects if not all(c.is_baked for c in _caches(each)))
-
-
-def _caches(owner: Any) -> Iterator[Any]:
-    for modifier in owner.modifiers:
-        if not modifier.show_render:
-            continue
-        if modifier.type in ("CLOTH", "SOFT_BODY"):
-            yield modifier.point_cache
-        elif modifier.type == "DYNAMIC_PAINT" and modifier.canvas_settings:
-            yield from (each.point_cache for each in modifier.canvas_settings.canvas_surfaces)
-        elif modifier.type == "PARTICLE_SYSTEM":
-            system = modifier.particle_system
-            if system.settings.type == "EMITTER" or system.use_hair_dynamics:
-                yield system.point_cache

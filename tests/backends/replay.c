@@ -8,7 +8,7 @@ enum { JOB, STAGES, WORKER, TARGET, BINS, MOST_REGIONS = 256 };
 
 void quell_pack(const Stage *stage);
 count quell_work(Job *job, Worker *worker);
-void quell_bin_luminance(const Picture *, count, count, count, count, float *);
+void quell_bin_luminance(const ImageView *, count, count, count, count, float *);
 
 #ifdef _WIN32
 // Declared by hand, so that no C runtime has to be built.
@@ -68,7 +68,7 @@ int main(void) {
   const count stages = regions[STAGES].size / (count)sizeof(Stage);
   for (count i = 0; i < stages; i++) quell_pack(job->stages + i);
   const count finished = quell_work(job, (Worker *)regions[WORKER].bytes);
-  const Picture *color = job->pixels.sources;
+  const ImageView *color = job->pixels.sources;
   const count rows = round_up(color->height, 16) / 16, columns = round_up(color->width, 16) / 16;
   quell_bin_luminance(color, rows, columns, 0, rows, (float *)regions[BINS].bytes);
   for (int i = TARGET; i <= BINS; i++) move_all(1, regions[i].bytes, regions[i].size);

@@ -12,7 +12,7 @@ import pytest
 from support.networks import LAYER_CASES
 from support.pictures import error, noisy_render
 
-from denoise_core.backends.cpu.job import Job, Weights, aligned_zeros, describe_pixels
+from denoise_core.backends.cpu.job import Execution, Weights, aligned_zeros, describe_pixels
 from denoise_core.backends.cpu.library import instruction_sets
 from denoise_core.backends.cpu.plan import Plan
 from denoise_core.backends.protocol import Encoding, Transfer
@@ -95,7 +95,9 @@ def replay(command, environment, network, encoding, sources):
     plan = Plan(network, align(height), align(width), threads=1)
     arena = aligned_zeros(plan.arena_size)
     arena[:] = np.nan  # so that reading what was never written shows
-    job = Job(plan, Weights(network), arena, describe_pixels(encoding, sources, target, (0, 0)))
+    job = Execution(
+        plan, Weights(network), arena, describe_pixels(encoding, sources, target, (0, 0))
+    )
     regions = [
         *((ctypes.addressof(s), bytes(s)) for s in (job.shared, job.stages, job.workers[0])),
         *((array.ctypes.data, array.tobytes()) for array in (target, bins, *sources, *job.buffers)),

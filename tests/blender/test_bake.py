@@ -8,6 +8,7 @@ from support.pictures import noisy_render, psnr
 from support.scenes import pixels
 
 from denoise_core import cli, denoise
+from denoise_core.filter.regions import spread
 
 
 def read(image):
@@ -80,7 +81,8 @@ def test_the_margin_is_drawn_again_as_blender_drew_it(scene, margin_type):
     clean = read(image)
     assert clean.max() < 2
     # At the corners of an island either face will do.
-    beside = margin & (inside.any(axis=0) | inside.any(axis=1, keepdims=True))
+    core = ~spread(~inside, 1)
+    beside = margin & (core.any(axis=0) | core.any(axis=1, keepdims=True))
     assert np.abs(clean - bakes[1])[beside].max() < 0.2
     np.testing.assert_array_equal(clean[~baked], noisy[~baked])
 
@@ -117,7 +119,7 @@ def test_the_islands_are_the_texels_that_blender_bakes(scene, quell):
     monkey.modifiers.new("Smooth", "SUBSURF").render_levels = 1
     image = add_target(monkey, 128)
     bake(scene, samples=1)
-    order = quell("operators.bake.job").take_order(bpy.context, image, "auto")
+    order = quell("operators.bake.denoising").read_input(bpy.context, image, "auto")
     labels, _ = quell("operators.bake.atlas").island_labels(order.layouts, 128, 128)
     np.testing.assert_array_equal(labels > 0, read(image)[..., 3] > 0)
     assert labels.max() == 5  # The head, two ears and two eyes.
@@ -152,10 +154,10 @@ def test_a_saved_bake_is_told_from_a_photograph(scene, cube, quell, tmp_path):
     oiio.ImageBuf(noisy_render(64, 64)[0]).write(str(tmp_path / "photo.png"))
     tree = cube.active_material.node_tree
     tree.links.new(tree.nodes.active.outputs[0], tree.nodes["Principled BSDF"].inputs[0])
-    job, monitor = quell("operators.bake.job"), quell("denoise_core.monitor").QUIET
+    job, monitor = quell("operators.bake.denoising"), quell("denoise_core.monitor").QUIET
     for name, what in {"bake": "a light bake with 6 UV islands", "photo": "a picture"}.items():
         loaded = tree.nodes.active.image = bpy.data.images.load(str(tmp_path / f"{name}.png"))
-        order = job.take_order(bpy.context, loaded, "auto", quality="fast")
+        order = job.read_input(bpy.context, loaded, "auto", quality="fast")
         assert job.work(order, monitor)[1] == what
 
 

@@ -71,7 +71,9 @@ def test_cryptomatte_and_metadata_survive(scene, tmp_path):
         specs = read_header(tmp_path / "result.exr").specs
         channels = sorted(name for spec in specs for name in spec.channelnames)
         fields = {each.name: each.value for each in specs[0].extra_attribs}
-        return [c for c in channels if "Noisy" not in c], fields | {"oiio:subimages": 0}
+        return [c for c in channels if "Noisy" not in c], {
+            k: v for k, v in fields.items() if not k.startswith(("oiio:", "quell/"))
+        }
 
     plain, before = renders.render(scene, tmp_path)[LAYER], header()
     assert any(key.endswith("/manifest") for key in before[1])
@@ -213,7 +215,7 @@ def test_the_command_line_gives_the_same_pixels_from_the_saved_file(scene, quell
     renders.use_panorama(scene)
     renders.use_transparent_film(scene)
     scene.quell.passes, scene.quell.alpha, scene.quell.strength = "all", "denoise", 0.75
-    options = quell("ui.properties").scene_options(scene)
+    options = quell("operators.settings.options").scene_settings(scene)
     flags = [f"--{name}={value}" for name, value in options.items()]
 
     def command_line():
@@ -232,3 +234,39 @@ def test_the_command_line_gives_the_same_pixels_from_the_saved_file(scene, quell
     scene.quell.enabled, scene.render.image_settings.color_depth = False, "16"
     renders.render(scene, tmp_path)
     assert psnr(command_line()["Combined"], expected["Combined"]) >= 70
+
+
+@pytest.mark.parametrize("operator", ["denoise_render", "update_nodes"])
+def test_a_second_scene_of_the_compositor_is_not_traced_again(
+    scene, tmp_path, monkeypatch, operator
+):
+    other = scene.copy()
+    other.cycles.seed, other.render.resolution_x = 5, 200
+    renders.use_border(scene)
+    tree, layers, output = scenes.compositor(scene)
+    foreign = tree.nodes.new("CompositorNodeRLayers")
+    foreign.scene = other
+    tree.links.new(foreign.outputs["Image"], output)
+    scenes.file_output(tree, layers.outputs["Image"], tmp_path / "own")
+    composite = renders.render(scene, tmp_path)["Composite", ""]["Combined"]
+    monkeypatch.delattr("cycles.engine.render")
+    getattr(bpy.ops.quell, operator)()
+    assert composite.any()
+    np.testing.assert_array_equal(
+        renders.result(scene, tmp_path)["Composite", ""]["Combined"], composite
+    )
+
+
+@pytest.mark.parametrize("road", ["every render", "button", "node"])
+def test_each_road_gives_the_picture_of_cycles_own_denoiser(scene, tmp_path, road):
+    scene.cycles.use_denoising, scene.render.compositor_device = True, "CPU"
+    scene.quell.quality, scene.quell.prefilter = "high", "accurate"
+    blenders = renders.render(scene, tmp_path)[LAYER]["Combined"]
+    scene.cycles.use_denoising, scene.quell.enabled = False, road == "every render"
+    if road == "node":
+        bpy.ops.quell.add_node()
+    layers = renders.render(scene, tmp_path)
+    ours = (
+        press(scene, tmp_path) if road == "button" else layers.get(("Composite", ""), layers[LAYER])
+    )
+    assert psnr(ours["Combined"], blenders) >= 60

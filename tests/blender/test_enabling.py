@@ -81,7 +81,7 @@ def test_enabling_loads_nothing_heavy(quell):
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120)
     loaded = done.stdout.decode().split()
-    assert f"{quell().__name__}.operators.engine" in loaded
+    assert f"{quell().__name__}.operators.cycles.engine" in loaded
     assert not {"numpy", "OpenImageIO", "cupy", "tqdm"} & set(loaded)
 
 
@@ -102,7 +102,7 @@ def test_saved_choices_keep_their_numbers(scene):
 
 def test_settings_are_saved_with_the_file(scene, quell, tmp_path):
     scene.quell.enabled, scene.quell.temporal, scene.quell.pass_menu = True, 2, "all"
-    options = quell("ui.properties").scene_options
+    options = quell("operators.settings.options").scene_settings
     before = options(scene)
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "shot.blend"))
@@ -137,7 +137,7 @@ def test_background_work_reports_progress_and_stops_when_asked(quell):
         asked.wait(30)
         monitor.progress(0.6)
 
-    job = quell("operators.background").Job(work)
+    job = quell("operators.background").BackgroundTask(work)
     assert halfway.wait(30)
     assert (job.fraction, job.done) == (0.5, False)
     job.cancel()

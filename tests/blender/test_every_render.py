@@ -42,11 +42,11 @@ def test_cycles_denoiser_is_skipped_and_then_works_again(scene, quell, tmp_path,
 
     def look(method, engine, *arguments):
         method(engine, *arguments)
-        seen.append(quell("operators.render.result").result_of(engine)["ViewLayer"][""]["Combined"])
+        seen.append(quell("operators.cycles.result").result_of(engine)["ViewLayer"][""]["Combined"])
 
     # Wrapped inside Quell's hooks, this sees what Cycles itself delivers.
     quell().unregister()
-    with quell("operators.engine").wrapped(render=look):
+    with quell("operators.cycles.engine").wrapped(render=look):
         quell().register()
         ours = renders.render(scene, tmp_path)[LAYER]
         quell().unregister()

@@ -23,7 +23,7 @@ def gpu(quell, monkeypatch):
     """The CPU back end under a GPU's name. `auto` has chosen it."""
     session = quell("operators.session")
     monkeypatch.delenv("QUELL_BACKEND", raising=False)
-    runner = session.runner(session.options(backend="auto"))
+    runner = session.runner(quell("operators.settings.options").options_for(backend="auto"))
     runner.backend.name, runner._reserves = "cudnn", ["cpu"]
     yield runner.backend
     session.reset()

@@ -1,5 +1,7 @@
 """The Quell Denoise node on the passes of a render."""
 
+import threading
+
 import bpy
 import numpy as np
 import pytest
@@ -142,7 +144,7 @@ def test_links_through_reroutes_muted_nodes_and_groups(composite, node, render, 
     tree.links.new(blur.outputs[0], group.inputs["Picture"])
     tree.links.new(group.outputs[0], node.inputs["Image"])
     node.inputs["Normal"].links[0].is_muted = True
-    monkeypatch.delattr(quell("operators.node.nested"), "prepare")
+    monkeypatch.delattr(quell("operators.node.composite"), "render_helper")
     passes, result = render()
     assert_same(result, expected(passes[DIRECT], albedo=passes["Denoising Albedo"]))
 
@@ -432,3 +434,94 @@ def test_swapping_keeps_links_and_settings_and_nothing_else_changes(composite, r
     assert (tuple(new.location), len(tree.nodes), len(tree.links)) == ((30, 40), 4, 4)
     passes, result = render()
     assert_same(result, expected(passes["Combined"], passes, hdr=False, prefilter="none"))
+
+
+def test_planning_changes_nothing(scene, composite, node, quell):
+    def state():
+        images = [(each.name, each.source, each.filepath) for each in bpy.data.images]
+        return images, [(tree.name, tree.description) for tree in bpy.data.node_groups], node.label
+
+    scene.render.use_multiview, before = True, state()
+    (plan,) = quell("operators.node.plan").make_plan(scene, preview=False)
+    assert (len(plan.tasks), state()) == (2, before)
+
+
+def test_every_render_from_another_engine_says_that_the_node_is_idle(scene, node, capfd):
+    class Idle(bpy.types.RenderEngine):
+        bl_idname = bl_label = "IDLE"
+
+        def render(self, depsgraph):
+            pass
+
+    bpy.utils.register_class(Idle)
+    try:
+        scene.render.engine = "IDLE"
+        for _ in range(2):
+            capfd.readouterr()
+            bpy.ops.render.render()
+            assert "from Cycles only" in capfd.readouterr().err
+    finally:
+        scene.render.engine = "CYCLES"
+        bpy.utils.unregister_class(Idle)
+
+
+def test_a_slot_that_was_never_filled_is_pointed_out(node, quell, capfd, monkeypatch):
+    monkeypatch.setattr(quell("operators.node.cache").NodeCache, "take_passes", lambda *_: None)
+    bpy.ops.render.render()
+    assert "so it was not denoised" in capfd.readouterr().err
+    assert node.label.startswith("Not denoised")
+
+
+@pytest.mark.skipif(bpy.app.version < (5, 0), reason="strips have no compositor")
+def test_a_node_in_a_strips_modifier_is_pointed_out(scene, node, capfd):
+    strips = scene.sequence_editor_create().strips
+    strip = strips.new_effect("Card", "COLOR", 1, 1, length=9)
+    strip.modifiers.new("Denoise", "COMPOSITOR").node_group = node.id_data
+    scene.render.use_compositing = False
+    bpy.ops.render.render()
+    assert "modifier of 'Card' does not denoise" in capfd.readouterr().err
+
+
+@pytest.fixture
+def editor(scene, node, quell, monkeypatch):
+    """The window's timer, with a compositor on show after a render."""
+    in_editor = quell("operators.node.in_editor")
+    monkeypatch.setattr(in_editor, "_scene_on_show", lambda: scene)
+    bpy.ops.render.render()
+    return in_editor
+
+
+def test_the_timer_outlives_an_exception(node, editor, quell, monkeypatch, networks):
+    with monkeypatch.context() as broken:
+        broken.setattr(quell("operators.node.cache"), "make_plan", lambda *_, **__: 1 / 0)
+        assert editor._tick() == editor.BUSY_TICK
+    node.quell_prefilter = "none"
+    editor.note_edit()
+    editor._tick()
+    quell("operators.session").per_file(editor.EditorUpdates).running[1].wait()
+    assert len(networks) == 1
+
+
+def test_the_window_does_not_wait_while_other_work_has_the_denoiser(node, editor, quell):
+    session, busy, over = quell("operators.session"), threading.Event(), threading.Event()
+    waited_out = []
+
+    def sequence():
+        busy.set()
+        waited_out.append(not over.wait(20))
+
+    monitor = quell("denoise_core.monitor").QUIET
+    thread = threading.Thread(target=session._runner.attempt, args=(sequence, monitor))
+    thread.start()
+    busy.wait()
+    for node.quell_prefilter in ("fast", "none"):
+        editor.note_edit()
+        editor._tick()
+    updates = session.per_file(editor.EditorUpdates)
+    _, task = updates.running
+    updates.stop()
+    task.wait()
+    session.reset()
+    over.set()
+    thread.join()
+    assert waited_out == [False]

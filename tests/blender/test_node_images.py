@@ -47,7 +47,7 @@ def attach(scene, tmp_path):
 @pytest.fixture
 def direct(quell, monkeypatch):
     """Fails the test if it takes a nested composite."""
-    monkeypatch.delattr(quell("operators.node.nested"), "prepare")
+    monkeypatch.delattr(quell("operators.node.composite"), "render_helper")
 
 
 @pytest.mark.usefixtures("direct")

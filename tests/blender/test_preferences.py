@@ -15,11 +15,11 @@ VARIABLE = "QUELL_GPU_LIBRARIES"
 
 @pytest.fixture
 def preferences(quell):
-    preferences = quell("operators.machine").preferences()
+    preferences = quell("operators.settings.preferences").preferences()
     yield preferences
-    for name in (*quell("ui.preferences").NAMES, "gpu_libraries"):
+    for name in (*quell("operators.settings.preferences").NAMES, "gpu_libraries"):
         preferences.property_unset(name)
-    quell("operators.machine").refresh()
+    quell("operators.settings.machine").refresh()
 
 
 @pytest.fixture
@@ -28,7 +28,9 @@ def offline(quell, preferences, tmp_path, monkeypatch):
     module = quell("denoise_core.backends.nvidia.setup.driver")
     driver = module.Driver((12, 8), (module.Gpu("RTX", (8, 6)),))
     monkeypatch.setattr(module, "find_driver", lambda: driver)
-    monkeypatch.setattr(quell("operators.machine"), "installed_folder", lambda: tmp_path / "u/gpu")
+    monkeypatch.setattr(
+        quell("operators.settings.machine"), "installed_folder", lambda: tmp_path / "u/gpu"
+    )
     release = quell("denoise_core.backends.nvidia.setup.pins").choose_release(
         driver, np.__version__
     )
@@ -40,13 +42,13 @@ def offline(quell, preferences, tmp_path, monkeypatch):
 @pytest.fixture
 def online(quell, offline, monkeypatch):
     """Blender itself stays offline, because online it would contact its own servers."""
-    monkeypatch.setattr(quell("operators.gpu_support"), "may_go_online", lambda: True)
+    monkeypatch.setattr(quell("operators.settings.gpu_support"), "may_go_online", lambda: True)
     return offline
 
 
 def drawn_verdicts(quell):
     layout = MagicMock()
-    quell("ui.preferences")._draw_verdicts(layout, 200)
+    quell("ui.preferences")._draw_verdicts(layout)
     return [call.kwargs["text"] for call in layout.mock_calls if call[0].endswith("label")]
 
 
@@ -54,11 +56,11 @@ def test_preferences_reach_the_options_and_the_environment_outranks_them(
     quell, preferences, monkeypatch
 ):
     preferences.backend, preferences.threads, preferences.max_memory = "cpu", 3, 500
-    options = quell("operators.session").options()
+    options = quell("operators.settings.options").options_for()
     assert (options.backend, options.threads, options.max_memory) == ("cpu", 3, 500)
     monkeypatch.setenv("QUELL_THREADS", "1")
     preferences.max_memory = 0
-    options = quell("operators.session").options()
+    options = quell("operators.settings.options").options_for()
     assert (options.backend, options.threads, options.max_memory) == ("cpu", 1, None)
 
 
@@ -68,7 +70,7 @@ def test_every_back_end_but_the_reference_is_offered(quell):
 
 
 def surveyed(quell):
-    while quell("operators.machine").survey() is None:
+    while quell("operators.settings.machine").survey() is None:
         time.sleep(0.01)
 
 
@@ -97,8 +99,10 @@ def test_drawing_does_not_wait_for_the_ranking(quell, preferences, monkeypatch):
 
 
 def test_the_gpu_menu_names_the_devices_and_stores_their_number(quell, preferences, monkeypatch):
-    monkeypatch.setattr(quell("operators.machine"), "device_names", lambda: ["GeForce", "Radeon"])
-    options = quell("operators.session").options
+    monkeypatch.setattr(
+        quell("operators.settings.machine"), "device_names", lambda: ["GeForce", "Radeon"]
+    )
+    options = quell("operators.settings.options").options_for
     assert (preferences.gpu, options().device) == ("auto", None)
     for number, name in enumerate(["GeForce", "Radeon"]):
         preferences.gpu = str(number)
@@ -111,7 +115,7 @@ def test_the_gpu_menu_names_the_devices_and_stores_their_number(quell, preferenc
 
 
 def test_blenders_thread_count_is_a_limit(quell, preferences, scene):
-    options, preferences.threads = quell("operators.session").options, 6
+    options, preferences.threads = quell("operators.settings.options").options_for, 6
     scene.render.threads_mode = "FIXED"
     for scene.render.threads, expected in ((4, 4), (8, 6)):
         assert options(scene).thread_count == expected

@@ -49,10 +49,12 @@ def shot(scene, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("xvfb-run"), reason="needs xvfb-run")
-def test_the_button_and_renders_in_a_window(tmp_path):
-    script = Path(__file__).parent / "scripts" / "use_button.py"
-    window = ("--enable-event-simulate", "--python", script)
-    said = blender(tmp_path, *window, launcher=("xvfb-run", "--auto-servernum"))
+@pytest.mark.parametrize("name", ["use_button.py", "use_compare.py"])
+def test_in_a_window(tmp_path, name):
+    script = Path(__file__).parent / "scripts" / name
+    window = ("--window-geometry", "0", "0", "1400", "800", "--enable-event-simulate")
+    screen = ("xvfb-run", "--auto-servernum", "--server-args=-screen 0 1400x800x24 -fbdir .")
+    said = blender(tmp_path, *window, "--python", script, launcher=screen)
     assert "All steps done" in said, said
     assert "Traceback" not in said, said
 
@@ -102,3 +104,19 @@ def test_after_reloading_scripts_a_frame_is_denoised_once(scene, shot, tmp_path)
 def test_a_button_that_fails_fails_the_run(tmp_path):
     press = "import bpy; bpy.ops.quell.denoise_render()"
     assert "There is no render" in blender(tmp_path, "-b", "--python-expr", press, status=1)
+
+
+@pytest.mark.parametrize(
+    "call", ["quell.denoise_render()", "quell.denoise_sequence()", "render.render()"]
+)
+def test_a_script_that_catches_the_error_decides_the_status(shot, tmp_path, call):
+    script = "import bpy\nbpy.context.scene.quell.passes = 'Nonsense'\n"
+    script += f"try: bpy.ops.{call}\nexcept RuntimeError: print('Caught')\n"
+    script += "bpy.context.scene.quell.passes = 'beauty'\nbpy.ops.render.render()"
+    assert "Caught" in blender(tmp_path, "-b", shot, "--python-expr", script, status=0)
+
+
+def test_a_failed_frame_fails_the_run_whatever_follows(shot, tmp_path):
+    setting = "import bpy; bpy.context.scene.quell.passes = {!r}".format
+    first, second = (("--python-expr", setting(name), "-f", "1") for name in ("Nonsense", "all"))
+    assert "Nonsense" in blender(tmp_path, "-b", shot, *first, *second, status=1)

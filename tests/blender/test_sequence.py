@@ -73,3 +73,12 @@ def test_nothing_rendered_and_a_video_are_explained(scene):
     scene.render.image_settings.file_format = "FFMPEG"
     with pytest.raises(RuntimeError, match="is a video"):
         bpy.ops.quell.denoise_sequence()
+
+
+@pytest.mark.parametrize("name", ["shot010", "shot010_##", "v000##_0", "100", "a#b_######.exr"])
+def test_an_output_path_with_zeros_and_marks_is_found(scene, tmp_path, name):
+    scene.frame_start, scene.frame_end, scene.render.filepath = 9, 10, str(tmp_path / name)
+    bpy.ops.render.render(animation=True)
+    frames = names(tmp_path)
+    bpy.ops.quell.denoise_sequence(frames="9-10")
+    assert names(tmp_path / "denoised") == frames

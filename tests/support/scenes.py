@@ -47,7 +47,12 @@ def pixels(path):
 def compositor(scene):
     """The scene's new tree, its Render Layers node, and the socket that takes the final picture."""
     if bpy.app.version >= (5, 0):
-        tree = scene.compositing_node_group = bpy.data.node_groups.new("Tree", "CompositorNodeTree")
+        tree = bpy.data.node_groups.new("Tree", "CompositorNodeTree")
+        if bpy.app.version >= (5, 3):
+            scene.compositor_effects.clear()
+            scene.compositor_effects.new("Effect").node_group = tree
+        else:
+            scene.compositing_node_group = tree
         tree.interface.new_socket("Image", in_out="OUTPUT", socket_type="NodeSocketColor")
         output = tree.nodes.new("NodeGroupOutput")
     else:

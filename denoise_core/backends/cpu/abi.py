@@ -38,7 +38,7 @@ class Stage(Structure):
     ]
 
 
-class Picture(Structure):
+class ImageView(Structure):
     _fields_ = [
         ("data", c_void_p),
         *_all(c_int64, "height width channels row_stride pixel_stride channel_stride"),
@@ -47,8 +47,8 @@ class Picture(Structure):
 
 class Pixels(Structure):
     _fields_ = [
-        ("sources", Picture * 3),
-        ("target", Picture),
+        ("sources", ImageView * 3),
+        ("target", ImageView),
         *_all(c_int64, "source_count top left transfer hdr is_signed"),
         ("scale", c_double),
     ]
@@ -67,7 +67,7 @@ class Worker(Structure):
     _fields_ = [*_all(c_void_p, "scratch ticks"), *_all(c_int64, "number step oldest")]
 
 
-def picture(image: Image) -> Picture:
+def picture(image: Image) -> ImageView:
     row, pixel, channel = (stride // image.itemsize for stride in image.strides)
     # A stride of zero lets a single channel be read as three.
-    return Picture(image.ctypes.data, *image.shape, row, pixel, channel * (image.shape[2] > 1))
+    return ImageView(image.ctypes.data, *image.shape, row, pixel, channel * (image.shape[2] > 1))

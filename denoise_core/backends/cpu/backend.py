@@ -12,7 +12,7 @@ from ..host import HostMemory
 from ..protocol import Encoding, Image
 from . import abi
 from .exposure import measure_exposure
-from .job import Job, Weights, aligned_zeros, describe_pixels
+from .job import Execution, Weights, aligned_zeros, describe_pixels
 from .plan import Plan
 
 # Without a budget, a run gets what a strip a little wider than 1080p takes at `high`, since wider
@@ -56,7 +56,9 @@ class Cpu(HostMemory):
     ) -> None:
         plan = self._plan(network, *sources[0].shape[:2])
         weights = self._make_room(plan)
-        job = Job(plan, weights, self._arena, describe_pixels(encoding, sources, target, origin))
+        job = Execution(
+            plan, weights, self._arena, describe_pixels(encoding, sources, target, origin)
+        )
         with ThreadPoolExecutor(plan.threads, "quell") as pool:
             if not weights.filled:
                 list(pool.map(self.kernel.quell_pack, job.stages))
@@ -78,7 +80,7 @@ class Cpu(HostMemory):
         self._plans.cache_clear()
         self._arena = aligned_zeros(0)
 
-    def _work(self, job: Job, worker: abi.Worker) -> None:
+    def _work(self, job: Execution, worker: abi.Worker) -> None:
         while not self.kernel.quell_work(job.shared, worker):
             time.sleep(_NAP_SECONDS)
 

@@ -46,7 +46,7 @@ class Weights:
         return 4 * sum(map(_packed_size, fuse(network)))
 
 
-class Job:
+class Execution:
     """One run of a plan. It keeps alive all the memory that its structures point to."""
 
     def __init__(self, plan: Plan, weights: Weights, arena: Image, pixels: abi.Pixels) -> None:

@@ -49,7 +49,7 @@ def _open(build: str) -> CDLL:
         ) from None
     kernel.quell_pack.argtypes = [POINTER(abi.Stage)]
     kernel.quell_work.argtypes = [POINTER(abi.Job), POINTER(abi.Worker)]
-    kernel.quell_bin_luminance.argtypes = [POINTER(abi.Picture), *[c_int64] * 4, c_void_p]
+    kernel.quell_bin_luminance.argtypes = [POINTER(abi.ImageView), *[c_int64] * 4, c_void_p]
     kernel.quell_exercise.argtypes = [c_int64]
     kernel.quell_exercise.restype = c_int64
     return kernel

@@ -25,7 +25,7 @@ class Blend:
     """A weighted mean for each of a frame's layers, to which neighbours are added in turn."""
 
     def __init__(self, own: Sheet) -> None:
-        self._own, self._threads = own, own.draft.threads
+        self._own, self._threads = own, own.denoised.threads
         self._changes = {
             name: np.zeros_like(each.roots.inside) for name, each in own.layers.items()
         }
@@ -99,7 +99,7 @@ class Blend:
         in_bands(weigh, size, self._threads)
 
     def _mean(self, name: str) -> Image:
-        layer, alone = self._own.layers[name], self._own.draft.pictures[name]
+        layer, alone = self._own.layers[name], self._own.denoised.pictures[name]
         roots, changes, weights = layer.roots.inside, self._changes[name], self._weights[name]
         result = np.empty_like(alone)
         # At half size: what the neighbours change, and as much of the frame as they replace.

@@ -27,7 +27,7 @@ def is_installed() -> bool:
 def estimate(start: Sheet, end: Sheet) -> Planes:
     """How far (x, y) each pixel of `start` moves on the way to `end`."""
     cv2 = import_module("cv2")
-    cv2.setNumThreads(start.draft.threads)
+    cv2.setNumThreads(start.denoised.threads)
     height, width = start.size
     method = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
     method.setFinestScale(0 if height * width <= _FULL_SIZE else 1)

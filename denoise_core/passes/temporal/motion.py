@@ -26,7 +26,7 @@ def follow(own: Sheet, chain: Sequence[Sheet], monitor: Monitor) -> Iterator[Pla
     places[0], places[1] = np.arange(width), np.arange(height)[:, None]
     for start, end in zip([own, *chain], chain, strict=False):
         if step := _step(start, end, monitor):
-            _advance(places, *step, own.draft.threads)
+            _advance(places, *step, own.denoised.threads)
         yield places
 
 

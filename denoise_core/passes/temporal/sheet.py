@@ -11,7 +11,7 @@ from ...filter.regions import blur
 from ...filter.repair import repaired
 from ...monitor import Monitor
 from ..frame import Frame
-from ..still import Draft
+from ..still import DenoisedParts
 from .sampling import Padded, Planes, half_of, halved, squared_length
 
 # Even a picture without noise may be off by this share of its squared values.
@@ -35,7 +35,7 @@ class Layer:
 @dataclass(frozen=True, eq=False)
 class Sheet:
     number: int
-    draft: Draft
+    denoised: DenoisedParts
     layers: dict[str, Layer]
     guides: Padded | None
     """The albedo's grey, and the first two channels of the normal if there is one."""
@@ -55,16 +55,16 @@ class Sheet:
         return self.color.roots.inside.shape[1:]
 
 
-def prepare(frame: Frame, draft: Draft, monitor: Monitor) -> Sheet:
+def prepare(frame: Frame, denoised: DenoisedParts, monitor: Monitor) -> Sheet:
     # A denoised alpha is blended with the same weights as its colour, or the two would part.
-    channels = 4 if draft.options.alpha == "denoise" else 3
+    channels = 4 if denoised.options.alpha == "denoise" else 3
     layers = {
-        name: _layer(draft.parts.pictures[name].pixels, clean[..., :channels], draft.threads)
-        for name, clean in draft.pictures.items()
+        name: _layer(denoised.parts.pictures[name].pixels, clean[..., :channels], denoised.threads)
+        for name, clean in denoised.pictures.items()
     }
-    color = draft.pictures[frame.roles.color]
-    guides, vectors = _guides(frame, draft.threads), _vectors(frame, color, monitor)
-    return Sheet(frame.number, draft, layers, guides, vectors, frame.roles.vector is not None)
+    color = denoised.pictures[frame.roles.color]
+    guides, vectors = _guides(frame, denoised.threads), _vectors(frame, color, monitor)
+    return Sheet(frame.number, denoised, layers, guides, vectors, frame.roles.vector is not None)
 
 
 def _layer(noisy: Image, clean: Image, threads: int) -> Layer:

@@ -9,11 +9,11 @@ from ...errors import Cancelled, QuellError
 from ...filter.runner import Runner
 from ...monitor import Monitor
 from ...options import Options
-from ..still import draft
+from ..still import denoise_parts
 from .blend import Blend
 from .motion import follow
 from .sheet import Sheet, prepare
-from .window import Held, Window
+from .window import Window, WindowFrame
 
 # Neighbours with seeds of their own show a likeness near 0; the same noise shows 1.
 _SHARED_NOISE = 0.35
@@ -31,10 +31,10 @@ def denoise_steady(
     for number in window.missing:
         monitor.warn(_left_out(number, "It is missing."))
     usable = []
-    for held, step in zip(window.neighbours, steps[1:], strict=True):
-        sheet = _sheet(runner, options, held, step)
+    for member, step in zip(window.neighbours, steps[1:], strict=True):
+        sheet = _sheet(runner, options, member, step)
         if isinstance(sheet, QuellError):
-            monitor.warn(_left_out(held.frame.number, str(sheet)))
+            monitor.warn(_left_out(member.frame.number, str(sheet)))
         elif sheet.size != own.size:
             sizes = "It has {1} x {0} pixels, not {3} x {2}.".format(*sheet.size, *own.size)
             monitor.warn(_left_out(sheet.number, sizes))
@@ -53,19 +53,23 @@ def denoise_steady(
             if not blend.add(sheet, places):
                 break
         step.progress(1)
-    return own.draft.finish(blend.pictures())
+    return own.denoised.finish(blend.pictures())
 
 
-def _sheet(runner: Runner, options: Options, held: Held, step: Monitor) -> Sheet | QuellError:
-    if held.sheet is None:
-        monitor = replace(step, warn=held.warnings.append)
+def _sheet(
+    runner: Runner, options: Options, member: WindowFrame, step: Monitor
+) -> Sheet | QuellError:
+    if member.sheet is None:
+        monitor = replace(step, warn=member.warnings.append)
         try:
-            held.sheet = prepare(held.frame, draft(runner, options, held.frame, monitor), monitor)
+            member.sheet = prepare(
+                member.frame, denoise_parts(runner, options, member.frame, monitor), monitor
+            )
         except Cancelled:
             raise
         except QuellError as error:
-            held.sheet = error
-    return held.sheet
+            member.sheet = error
+    return member.sheet
 
 
 def _left_out(number: int, reason: str) -> str:
@@ -77,8 +81,8 @@ def _likeness_of_noise(one: Sheet, other: Sheet) -> float:
     sample = np.s_[:: 1 + one.size[0] // 200, :: 1 + one.size[1] // 200, 0]
     grains = []
     for sheet in (one, other):
-        noisy = next(iter(sheet.draft.parts.pictures.values())).pixels[sample]
-        clean = next(iter(sheet.draft.pictures.values()))[sample]
+        noisy = next(iter(sheet.denoised.parts.pictures.values())).pixels[sample]
+        clean = next(iter(sheet.denoised.pictures.values()))[sample]
         share = (noisy - clean) / (np.abs(noisy) + np.abs(clean) + 1e-12)
         # Where the network changes little, what it changes is detail and not noise.
         signs = np.sign(share) * ((np.abs(share) > 0.03) & (noisy != 0))

@@ -9,7 +9,7 @@ from .sheet import Sheet
 
 
 @dataclass(eq=False)
-class Held:
+class WindowFrame:
     """A frame in the window, and what has come of it so far."""
 
     frame: Frame
@@ -23,8 +23,8 @@ class Held:
 
 @dataclass(frozen=True)
 class Window:
-    own: Held
-    neighbours: list[Held]
+    own: WindowFrame
+    neighbours: list[WindowFrame]
     """Of the same layer and view, the closest first."""
     missing: list[int]
     """The numbers within the radius that the shot skips."""
@@ -32,8 +32,8 @@ class Window:
 
 def windows(frames: Iterable[Frame], radius: int) -> Iterator[Window]:
     """The window of each frame that gets an outcome, as soon as it is complete."""
-    held: list[Held] = []
-    waiting: list[Held] = []
+    members: list[WindowFrame] = []
+    waiting: list[WindowFrame] = []
     spans: dict[tuple[str, str], range] = {}
 
     def next_window() -> Window:
@@ -42,30 +42,30 @@ def windows(frames: Iterable[Frame], radius: int) -> Iterator[Window]:
         near = sorted(range(number - radius, number + radius + 1), key=lambda n: abs(n - number))[
             1:
         ]
-        there = {each.frame.number: each for each in held if each.track == own.track}
+        there = {each.frame.number: each for each in members if each.track == own.track}
         missing = [n for n in near if n in span and n not in there]
         return Window(own, [there[n] for n in near if n in there], missing)
 
-    def is_complete(own: Held, latest: int) -> bool:
+    def is_complete(own: WindowFrame, latest: int) -> bool:
         last = own.frame.number + radius
         return latest > last or last in spans[own.track]
 
     for frame in frames:
-        new, number = Held(frame), frame.number
+        new, number = WindowFrame(frame), frame.number
         if new.track in spans and number < spans[new.track].stop:
             # The numbers start again, so this is another shot.
             while waiting:
                 yield next_window()
-            held, spans = [], {}
+            members, spans = [], {}
         spans[new.track] = range(
             spans[new.track].start if new.track in spans else number, number + 1
         )
-        held.append(new)
+        members.append(new)
         if not frame.neighbour_only:
             waiting.append(new)
         while waiting and is_complete(waiting[0], number):
             yield next_window()
         oldest = (waiting[0].frame.number if waiting else number) - radius
-        held = [each for each in held if each.frame.number >= oldest]
+        members = [each for each in members if each.frame.number >= oldest]
     while waiting:
         yield next_window()

@@ -1,4 +1,4 @@
-"""Run by a Blender with a window: renders, presses the button, stops it, and flips the picture."""
+"""Run by a Blender with a window: renders, presses the button, stops it, and dismisses a dialog."""
 
 import runpy
 import threading
@@ -9,15 +9,14 @@ import bpy
 import numpy as np
 
 ADDON = "bl_ext.user_default.quell"
-snapshot = import_module(f"{ADDON}.operators.render.snapshot")
-read_passes = import_module(f"{ADDON}.denoise_core.files.passes").read_passes
-jobs = import_module(f"{ADDON}.operators.background").jobs
+snapshot = import_module(f"{ADDON}.operators.cycles.snapshot")
+running = import_module(f"{ADDON}.operators.background").running
 Runner = import_module(f"{ADDON}.denoise_core.filter.runner").Runner
 
 
 def finished():
     yield
-    while bpy.app.is_job_running("RENDER") or jobs:
+    while bpy.app.is_job_running("RENDER") or running:
         yield
 
 
@@ -79,12 +78,10 @@ def steps():
     denoised = combined()
     assert not np.array_equal(denoised, noisy)
 
-    invoke(bpy.ops.quell.flip_render)
-    yield
-    (shown,) = read_passes(Path(editor.image.filepath)).values()
-    assert np.array_equal(shown["Noisy Image"], noisy)
-    invoke(bpy.ops.quell.flip_render)
-    assert editor.image.type == "RENDER_RESULT"
+    invoke(bpy.ops.quell.denoise_sequence)
+    yield from range(3)
+    window.event_simulate("ESC", "PRESS")
+    yield from range(3)
 
     scene.quell.enabled = True
     invoke(bpy.ops.render.render)

@@ -11,7 +11,7 @@ import numpy as np
 
 ADDON = "bl_ext.user_default.quell"
 denoise = import_module(f"{ADDON}.denoise_core").denoise
-snapshot = import_module(f"{ADDON}.operators.render.snapshot")
+snapshot = import_module(f"{ADDON}.operators.cycles.snapshot")
 PATIENCE = 60
 
 

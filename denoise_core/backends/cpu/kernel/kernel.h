@@ -47,12 +47,12 @@ typedef struct {
   float *data;
   count height, width, channels;
   count row_stride, pixel_stride, channel_stride;
-} Picture;
+} ImageView;
 
 enum { LINEAR, SRGB, PU, LOG };
 
 typedef struct {
-  Picture sources[3], target;
+  ImageView sources[3], target;
   count source_count;
   count top, left;  // of the target within the sources
   count transfer, hdr, is_signed;

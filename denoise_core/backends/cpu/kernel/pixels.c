@@ -32,7 +32,7 @@ INLINE vec inverse(vec x, count transfer) {
   return transfer == LOG ? exponential(x * LOG_MAX) - 1 : x;
 }
 
-INLINE float *picture_at(const Picture *picture, count y, count x) {
+INLINE float *picture_at(const ImageView *picture, count y, count x) {
   return picture->data + y * picture->row_stride + x * picture->pixel_stride;
 }
 
@@ -61,7 +61,7 @@ void encode(const Pixels *pixels, const Ring *input, Block block, float *scratch
   for (count y = block.y; y < block.y + TILE; y++) {
     float *row = pixel_at(input, y, block.x);
     for (count i = 0; i < block.width * LINE; i += LANES) store(row + i, splat(0));
-    const Picture *from = pixels->sources;
+    const ImageView *from = pixels->sources;
     const count width = y < from->height ? most(least(block.width, from->width - block.x), 0) : 0;
     for (count source = 0; width && source < pixels->source_count; source++, from++) {
       copy_pixels(picture_at(from, y, block.x), from->pixel_stride, from->channel_stride,  //
@@ -73,7 +73,7 @@ void encode(const Pixels *pixels, const Ring *input, Block block, float *scratch
 }
 
 void decode(const Pixels *pixels, float *rgb, count y, count x, count width) {
-  const Picture *to = &pixels->target;
+  const ImageView *to = &pixels->target;
   for (count i = 0; i < 3 * width; i += LANES) {
     store(rgb + i, inverse(clamp(load(rgb + i), 0, FLT_MAX), pixels->transfer));
   }
@@ -89,7 +89,7 @@ void decode(const Pixels *pixels, float *rgb, count y, count x, count width) {
 }
 
 // The mean luminance of each bin, in rows `first` to `end` of a grid of bins.
-EXPORT void quell_bin_luminance(const Picture *color, count rows, count columns, count first,
+EXPORT void quell_bin_luminance(const ImageView *color, count rows, count columns, count first,
                                 count end, float *means) {
   for (count bin = first * columns; bin < end * columns; bin++) {
     const count row = bin / columns, column = bin % columns;

@@ -1,0 +1,133 @@
+"""One image on its way through the denoiser."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ...denoise_core.errors import QuellError
+from ...denoise_core.files import encoding
+from ...denoise_core.filter.arrays import Array
+from ...denoise_core.filter.regions import NOWHERE, Indices
+from ...denoise_core.monitor import Monitor
+from ...denoise_core.options import Options
+from ...denoise_core.passes.frame import Frame, Roles
+from ...denoise_core.passes.stream import denoise_still
+from .. import session
+from ..settings.options import options_for
+from . import atlas, pixels
+from .margin import margin_sources
+
+_LIGHT = {"COMBINED", "DIFFUSE", "GLOSSY", "TRANSMISSION"}
+_SHADE = {"AO", "SHADOW"}
+_WHAT = {"none": "a bake", "hdr": "a light bake", "directional": "a directional light bake"}
+
+
+@dataclass(frozen=True, eq=False)
+class BakeInput:
+    """All that the work needs from Blender."""
+
+    noisy: Array
+    is_float: bool
+    srgb: bool
+    straight_alpha: bool
+    layouts: list[atlas.Layout]
+    is_bake: bool | None
+    """None if the pixels have to tell."""
+    margin: int
+    crosses_seams: bool
+    """The margin shows the faces across a seam, and does not repeat the outline."""
+    options: Options
+    """`lightmap` is what applies if the image is a bake."""
+
+
+def read_input(context: Any, image: Any, content: str, **picture: Any) -> BakeInput:
+    """`content` is an entry of the operator's menu."""
+    noisy, scene, bake = pixels.read(image), context.scene, context.scene.render.bake
+    nodes = {} if content == "picture" else atlas.texture_nodes(scene, image)
+    is_bake: bool | None = content != "picture"
+    if content == "auto" and not atlas.is_bake_target(image, nodes):
+        is_bake = None
+    light = content == "light" or (content == "auto" and _bakes_light(scene))
+    lightmap = "hdr" if light else "directional" if content == "directional" else "none"
+    space, depsgraph = image.colorspace_settings, context.evaluated_depsgraph_get()
+    return BakeInput(
+        noisy,
+        image.is_float,
+        srgb=not (image.is_float or space.is_data or "linear" in space.name.lower()),
+        straight_alpha=not image.is_float and image.alpha_mode == "STRAIGHT",
+        layouts=[atlas.layout_of(mesh, slots, depsgraph) for mesh, slots in nodes.items()],
+        is_bake=is_bake,
+        # Adjacent Faces draws one texel more than it is asked to.
+        margin=bake.margin + 1 if bake.margin else 0,
+        crosses_seams=bake.margin_type == "ADJACENT_FACES",
+        options=options_for(scene, lightmap=lightmap, **picture),
+    )
+
+
+def work(bake: BakeInput, monitor: Monitor) -> tuple[Array, str]:
+    """The new pixels, and in words what the image was taken for. On any thread."""
+    labels, layouts = atlas.island_labels(bake.layouts, *bake.noisy.shape[:2])
+    is_bake, what = bake.is_bake, _WHAT[bake.options.lightmap]
+    if is_bake is None:
+        is_bake = bool(labels.any()) and atlas.looks_baked(bake.noisy, labels, bake.margin)
+    if not is_bake:
+        return _denoise_picture(bake, monitor), "a picture"
+    if not labels.any():
+        monitor.warn("No mesh shows this image, so its islands are the texels that are not empty.")
+        return _denoise_bake(bake, _used_texels(bake.noisy), monitor), what
+    clean = _denoise_bake(bake, labels, monitor)
+    sources = margin_sources(labels, bake.margin, layouts if bake.crosses_seams else [])
+    # The bake may have had a narrower margin than the scene has now.
+    margin = (labels == 0) & (sources != NOWHERE) & ~atlas.blank_texels(bake.noisy, labels == 0)
+    clean[margin, :3] = clean.reshape(labels.size, -1)[sources[margin], :3]
+    count = len(np.unique(labels[labels > 0]))
+    return clean, f"{what} with {count} UV island{'s' * (count != 1)}"
+
+
+def _bakes_light(scene: Any) -> bool:
+    kind, bake = scene.cycles.bake_type, scene.render.bake
+    return kind in _SHADE or (kind in _LIGHT and (bake.use_pass_direct or bake.use_pass_indirect))
+
+
+def _used_texels(noisy: Array) -> Any:
+    """Baking clears an image to transparent, or to black if it has no alpha."""
+    used = noisy[..., 3] > 0 if noisy.shape[2] == 4 else None
+    if used is None or used.all():
+        used = noisy[..., :3].any(axis=2)
+    if not used.any():
+        raise QuellError("The image is empty. Bake first.")
+    return used
+
+
+def _denoise_picture(bake: BakeInput, monitor: Monitor) -> Array:
+    options = replace(bake.options, lightmap="none")
+    if not bake.straight_alpha:
+        return _denoise(options, _frame(bake, bake.noisy), monitor)
+    clean = _denoise(options, _frame(bake, encoding.premultiplied(bake.noisy)), monitor)
+    return encoding.straightened(clean, bake.noisy[..., :3])
+
+
+def _denoise_bake(bake: BakeInput, labels: Indices, monitor: Monitor) -> Array:
+    options, noisy = replace(bake.options, alpha="keep"), bake.noisy
+    curved = bake.srgb and options.lightmap == "hdr"
+    if curved:  # The lightmap weights take linear light only.
+        noisy = np.dstack([encoding.srgb_to_linear(noisy[..., :3]), noisy[..., 3:]])
+    clean = _denoise(options, replace(_frame(bake, noisy), islands=labels), monitor)
+    if curved:
+        clean[..., :3] = encoding.linear_to_srgb(clean[..., :3])
+    return clean
+
+
+def _frame(bake: BakeInput, noisy: Array) -> Frame:
+    return Frame({"Image": noisy}, Roles("Image"), hdr=bake.is_float, srgb=bake.srgb)
+
+
+def _denoise(options: Options, frame: Frame, monitor: Monitor) -> Array:
+    try:
+        outcome = denoise_still(session.runner(options), options, frame, monitor.progress)
+    finally:
+        session.release()
+    for warning in outcome.warnings:
+        monitor.warn(warning)
+    return outcome.passes["Image"]

@@ -1,0 +1,67 @@
+"""Renders of Quell's own, made while Blender is in the middle of the artist's."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import bpy
+
+from ...denoise_core.errors import QuellError
+from .lifecycle import owner
+
+_EVENTS = ("render_", "frame_change_", "depsgraph_update_")
+
+
+def render_helper(scene: Any) -> None:
+    """Render a temporary scene. No add-on hears of it: they would take it for the real one."""
+    names = [name for name in dir(bpy.app.handlers) if name.startswith(_EVENTS)]
+    handlers = {name: list(getattr(bpy.app.handlers, name)) for name in names}
+    try:
+        for name in names:
+            getattr(bpy.app.handlers, name).clear()
+        owner.is_helping = True
+        bpy.ops.render.render(scene=scene.name)
+    except RuntimeError as error:
+        raise QuellError(f"Blender could not composite its input. {error}".strip()) from None
+    finally:
+        owner.is_helping = False
+        for name, functions in handlers.items():
+            getattr(bpy.app.handlers, name).extend(functions)
+
+
+@contextmanager
+def temporaries() -> Iterator[Callable[[Any], Any]]:
+    """Gives a function that takes a new data-block, and returns it. They are all removed again."""
+    blocks: list[Any] = []
+    try:
+        yield lambda block: blocks.append(block) or block  # type: ignore[func-returns-value]
+    finally:
+        bpy.data.batch_remove(blocks)
+        # That leaves every view layer out of date, which crashes an animation's next frame in
+        # Blender 5.2. Asking for this brings a layer up to date.
+        for layer in (layer for scene in bpy.data.scenes for layer in scene.view_layers):
+            _ = layer.active_layer_collection
+
+
+def stop_render(message: str) -> None:
+    """End the running render before it saves anything, from outside an engine.
+
+    Blender has one flag that stops every render, and only an engine's error sets it from Python.
+    """
+
+    class Failing(bpy.types.RenderEngine):
+        bl_idname = bl_label = "QUELL_STOP"
+
+        def render(self, depsgraph: Any) -> None:  # type: ignore[override]
+            self.report({"ERROR"}, message)
+
+    bpy.utils.register_class(Failing)
+    try:
+        with temporaries() as temporary, suppress(QuellError):
+            doomed = temporary(bpy.data.scenes.new("Quell"))
+            camera = temporary(bpy.data.cameras.new("Quell"))
+            doomed.camera = temporary(bpy.data.objects.new("Quell", camera))
+            doomed.render.engine, doomed.render.resolution_percentage = Failing.bl_idname, 1
+            render_helper(doomed)
+    finally:
+        bpy.utils.unregister_class(Failing)

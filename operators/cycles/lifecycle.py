@@ -1,0 +1,220 @@
+"""Following each render from start to end. Previews, bakes and strokes pass straight through."""
+
+import gc
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import Any
+
+from ...denoise_core.errors import Cancelled, QuellError
+from .engine import Method, discard_session, wrapped
+from .history import history
+from .passes import declare_passes, is_in_file, refresh_sockets
+from .render import Render, Step
+from .tracer import DrawGuard, Tracer
+
+MakeStep = Callable[[Render], Step]
+
+
+class Owner:
+    def __init__(self) -> None:
+        self.renders: list[Render] = []
+        """There are several while one is nested in another."""
+        self.is_helping = False
+        """A temporary scene is being composited, for which nothing may be traced."""
+        self._steps: list[MakeStep] = []
+
+    @contextmanager
+    def with_step(self, step: MakeStep) -> Iterator[None]:
+        """Give it a part in the renders that start meanwhile."""
+        self._steps.append(step)
+        try:
+            yield
+        finally:
+            self._steps.remove(step)
+
+    def begin(self, scene: Any, *, by_script: bool) -> None:
+        # Blender does not announce the end of an animation that it could not start.
+        while self.renders and not self.renders[-1].thread:
+            self.end()
+        render = Render(scene, by_script=by_script, nested=bool(self.renders))
+        self.renders.append(render)
+        render.steps += [step(render) for step in self._steps]
+
+    def end(self) -> None:
+        with suppress(ReferenceError):  # The scene of an unannounced end may be gone.
+            self.renders.pop().end()
+
+    def render_of(self, scene: Any) -> Render | None:
+        return self.renders[-1] if self.renders and self.renders[-1].scene == scene else None
+
+
+class SceneInProgress:
+    """One scene's part of a frame, from its first view layer to its last. Its engine holds it."""
+
+    def __init__(self, render: Render, scene: Any) -> None:
+        self.guard = DrawGuard()
+        self._render, self._scene = render, scene
+        self._supplier = next((each for each in render.steps if each.supplies_pixels(scene)), None)
+        self._update: Callable[[], None]
+
+    def update(self, method: Method, engine: Any, data: Any, depsgraph: Any) -> None:
+        def update() -> None:
+            # A session that persists can trace another picture: it misses material overrides.
+            if self._render.borrows_persistence:
+                discard_session(engine)
+            method(engine, data, depsgraph)
+
+        self._update = update
+        if not self._supplier:
+            update()
+
+    def render(self, method: Method, engine: Any, depsgraph: Any) -> None:
+        trace = partial(method, engine, depsgraph)
+        tracer = Tracer(engine, depsgraph, self._scene, self._update, trace, self.guard)
+        steps = [self._supplier] if self._supplier else self._render.steps
+        with self._noting_failure(engine):
+            if not any(step.render_layer(tracer) for step in steps):
+                trace()
+
+    def finish(self, engine: Any) -> None:
+        # Cycles leaks a session whose engine is still referred to when Blender frees it.
+        del self._update
+        render = self._render
+        render.traced.add(self._scene.name)
+        history().note(self._scene, engine.get_result(), render.scene)
+        for step in render.steps:
+            with self._noting_failure(engine):
+                step.finish_scene(engine, self._scene)
+        error, render.error = render.error, None
+        # Of a render that the user has cancelled Blender saves nothing anyway.
+        if error and not engine.test_break():
+            from .rescue import fail_frame
+
+            fail_frame(engine, self._scene, error, by_script=render.by_script)
+        if error or engine.test_break():
+            render.stopped = True
+            gc.collect()  # Tracebacks refer to the engine too.
+
+    @contextmanager
+    def _noting_failure(self, engine: Any) -> Iterator[None]:
+        """Any exception that reached Blender would have the noisy frame saved."""
+        try:
+            with suppress(Cancelled):
+                yield
+        except Exception as error:
+            self._render.error = self._render.error or QuellError(explain(error))
+        self._render.tell_warnings(engine)
+
+
+def explain(error: Exception) -> str:
+    if not isinstance(error, QuellError | MemoryError):
+        traceback.print_exception(error)
+    # Its frames would keep the engine's Python object alive after Blender has freed the engine.
+    error.__traceback__ = None
+    return str(error) if isinstance(error, QuellError) else f"{error!r}."
+
+
+owner = Owner()
+_undo = ExitStack()
+
+
+def _declare(method: Method, engine: Any, scene: Any, view_layer: Any) -> None:
+    threads = {render.thread for render in list(owner.renders)} - {None}
+    declare_passes(
+        method, engine, scene, view_layer, bool(threads), threading.get_ident() in threads
+    )
+
+
+def _update(method: Method, engine: Any, data: Any, depsgraph: Any) -> None:
+    scene = depsgraph.scene
+    is_final = not engine.is_preview and engine.get_result() is not None and is_in_file(scene)
+    if is_final and owner.is_helping:
+        return
+    if is_final and owner.renders and not getattr(engine, "quell", None):
+        engine.quell = SceneInProgress(owner.renders[-1], scene)
+    if progress := getattr(engine, "quell", None):
+        progress.update(method, engine, data, depsgraph)
+    else:
+        method(engine, data, depsgraph)
+
+
+def _render(method: Method, engine: Any, depsgraph: Any) -> None:
+    if progress := getattr(engine, "quell", None):
+        progress.render(method, engine, depsgraph)
+    elif not owner.is_helping:
+        method(engine, depsgraph)
+
+
+def _finish(method: Method, engine: Any) -> None:
+    method(engine)
+    if progress := getattr(engine, "quell", None):
+        engine.quell = None
+        progress.finish(engine)
+
+
+def _draw(method: Method, engine: Any, context: Any, depsgraph: Any) -> None:
+    if progress := getattr(engine, "quell", None):
+        progress.guard.draw(partial(method, engine, context, depsgraph))
+    else:
+        method(engine, context, depsgraph)
+
+
+def _begin(scene: Any, *_: Any) -> None:
+    owner.begin(scene, by_script=sys._getframe().f_back is not None)
+
+
+def _begin_frame(scene: Any, *_: Any) -> None:
+    history().frames_begun += 1
+    if render := owner.render_of(scene):
+        history().slot(scene).warnings = render.warnings
+        render.begin_frame()
+
+
+def _end_frame(scene: Any, *_: Any) -> None:
+    if render := owner.render_of(scene):
+        render.end_frame()
+
+
+def _frame_written(scene: Any, *_: Any) -> None:
+    if render := owner.render_of(scene):
+        for step in render.steps:
+            step.frame_written()
+        render.tell_warnings()
+
+
+def _end(scene: Any, *_: Any) -> None:
+    while any(render.scene == scene for render in owner.renders):
+        owner.end()
+
+
+def _end_all(*_: Any) -> None:
+    while owner.renders:
+        owner.end()
+
+
+handlers = {
+    "render_init": _begin,
+    "render_pre": _begin_frame,
+    "render_post": _end_frame,
+    "render_write": _frame_written,
+    "render_complete": _end,
+    "render_cancel": _end,
+    "load_pre": _end_all,
+}
+
+
+def register() -> None:
+    hooks: dict[str, Method] = {"update": _update, "render": _render, "draw": _draw}
+    _undo.enter_context(
+        wrapped(update_render_passes=_declare, render_frame_finish=_finish, **hooks)
+    )
+    refresh_sockets()
+
+
+def unregister() -> None:
+    _undo.close()
+    _end_all()

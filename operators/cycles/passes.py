@@ -1,0 +1,100 @@
+"""Which passes a Cycles render has while Quell is enabled."""
+
+from typing import Any
+
+# Its `data` is `bpy.data`, which is hidden while an add-on registers.
+import _bpy  # type: ignore[import-not-found]
+import bpy
+
+from .engine import Method
+
+GUIDES = "Denoising Albedo", "Denoising Normal"
+NOISY = "Noisy Image"
+NOISY_CATCHER = "Noisy Shadow Catcher"
+
+
+class _Recorder:
+    """Stands in for the engine, to learn which passes Cycles and other add-ons ask for."""
+
+    def __init__(self, engine: Any) -> None:
+        self._engine = engine
+        self.passes: dict[str, tuple[str, str]] = {}
+
+    def register_pass(
+        self, scene: Any, view_layer: Any, name: str, channels: int, chanid: str, type: str
+    ) -> None:
+        self.passes[name] = chanid, type
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._engine, name)
+
+
+def declare_passes(
+    method: Method, engine: Any, scene: Any, view_layer: Any, rendering: bool, by_the_render: bool
+) -> None:
+    """Blender asks this both for a new Render Result and for a Render Layers node's sockets.
+
+    `rendering`: a frame is under way. `by_the_render`: this is its thread.
+    """
+    # During an undo there is no window manager, and asking for its jobs would crash.
+    previewing = _bpy.data.window_managers and bpy.app.is_job_running("RENDER_PREVIEW")  # type: ignore[func-returns-value]
+    # The scenes of a file that is being opened are not in `data` yet either.
+    if (previewing or rendering) and not is_in_file(scene):
+        return method(engine, scene, view_layer)
+    recorder = _Recorder(engine)
+    method(recorder, scene, view_layer)
+    passes = recorder.passes
+    # Cycles fills any pass whose name it knows, whatever the view layer's settings say.
+    passes |= {"Denoising Albedo": ("RGB", "COLOR"), "Denoising Normal": ("XYZ", "VECTOR")}
+    if is_denoised(scene, view_layer):
+        if scene.quell.temporal and not has_motion_blur(scene, view_layer):
+            passes["Vector"] = "XYZW", "VECTOR"
+        passes[NOISY] = "RGBA", "COLOR"
+        if "Shadow Catcher" in passes:
+            passes[NOISY_CATCHER] = "RGB", "COLOR"
+        if rendering and _noisy_passes_can_wait(scene, by_the_render):
+            del passes[NOISY]
+            passes.pop(NOISY_CATCHER, None)
+    for name, (channels, kind) in passes.items():
+        engine.register_pass(scene, view_layer, name, len(channels), channels, kind)
+    return None
+
+
+def is_denoised(scene: Any, view_layer: Any) -> bool:
+    """By Every Render."""
+    return bool(scene.quell.enabled and view_layer.quell.enabled)
+
+
+def has_motion_blur(scene: Any, view_layer: Any) -> bool:
+    return bool(scene.render.use_motion_blur and view_layer.use_motion_blur)
+
+
+def is_in_file(scene: Any) -> bool:
+    """Previews and Freestyle's strokes are rendered in scenes that Blender makes for itself."""
+    return scene.original in _bpy.data.scenes[:]
+
+
+def refresh_sockets() -> None:
+    """For the file that is open already when Quell is enabled."""
+    for scene in _bpy.data.scenes:
+        for view_layer in scene.view_layers:
+            view_layer.update_render_passes()
+
+
+def _noisy_passes_can_wait(scene: Any, by_the_render: bool) -> bool:
+    """Whether they may be left out of this answer, for Quell to add once the layer is traced.
+
+    Cycles fills them only by running its own denoiser. But Blender 5 asks for the sockets again as
+    a render starts, in a way that looks the same, and a linked socket has to stay.
+    """
+    import _cycles  # type: ignore[import-not-found]
+
+    if bpy.app.version < (5, 0) or not _cycles.with_openimagedenoise:
+        return by_the_render
+    return not any(
+        link.from_socket.name in (NOISY, NOISY_CATCHER)
+        and getattr(link.from_node, "scene", None) == scene.original
+        for tree in _bpy.data.node_groups
+        if tree.type == "COMPOSITING"
+        for link in tree.links
+    )

@@ -1,0 +1,103 @@
+"""The state of one render, still or animation, and the steps that features take in it."""
+
+import sys
+import threading
+from typing import TYPE_CHECKING, Any
+
+from ...denoise_core.errors import QuellError
+
+if TYPE_CHECKING:
+    from .tracer import Tracer
+
+
+class Render:
+    def __init__(self, scene: Any, *, by_script: bool = False, nested: bool = False) -> None:
+        self.scene = scene
+        """Other scenes may be traced for its compositor."""
+        self.by_script = by_script
+        """An error report reaches a script as an exception."""
+        self.nested = nested
+        """It is a scene strip in another scene's sequencer."""
+        self.steps: list[Step] = []
+        self.thread: int | None = None
+        """The thread that is rendering a frame; None between frames."""
+        self.traced: set[str] = set()
+        """The scenes that are finished for this frame."""
+        self.error: QuellError | None = None
+        """Why the scene that is being traced must not be saved."""
+        self.stopped = False
+        """This frame was cancelled, or has failed."""
+        self.borrows_persistence = False
+        self.warnings: list[str] = []
+        self._told = 0
+
+    def warn(self, warning: str) -> None:
+        """Once in a render."""
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    def tell_warnings(self, engine: Any = None) -> None:
+        """Only an engine can report to Blender. Without one, there is the console."""
+        for warning in self.warnings[self._told :]:
+            if engine:
+                engine.report({"WARNING"}, f"Quell: {warning}")
+            else:
+                print(f"Warning: Quell: {warning}", file=sys.stderr, flush=True)
+        self._told = len(self.warnings)
+
+    def keep_depsgraph(self) -> None:
+        """For a new step that will trace a layer more than once, which takes persistent data."""
+        if not self.scene.render.use_persistent_data:
+            self.borrows_persistence = self.scene.render.use_persistent_data = True
+
+    def begin_frame(self) -> None:
+        self.thread, self.stopped = threading.get_ident(), False
+        self.traced.clear()
+        # The render has its own copy by now, and the artist may save the file while it runs.
+        if self.borrows_persistence and self.scene.render.use_persistent_data:
+            self.scene.render.use_persistent_data = False
+        for step in self.steps:
+            step.begin_frame()
+
+    def end_frame(self) -> None:
+        self.thread = None
+        for step in self.steps:
+            step.end_frame()
+        self.tell_warnings()
+
+    def end(self) -> None:
+        while self.steps:
+            self.steps.pop().end()
+        if self.borrows_persistence:
+            self.scene.render.use_persistent_data = (
+                False  # Assigning it frees what Cycles has kept.
+            )
+
+
+class Step:
+    """A feature's part in one render. It is made before Blender copies the scene.
+
+    The methods stand in the order of their calls. No step may depend on its place among the others.
+    """
+
+    def __init__(self, render: Render) -> None:
+        self.render = render
+
+    def begin_frame(self) -> None: ...
+
+    def supplies_pixels(self, scene: Any) -> bool:
+        """If so, Cycles does not see the scene, and this step alone gets its layers."""
+        return False
+
+    def render_layer(self, tracer: "Tracer") -> bool:
+        """Say whether the layer is now in the result. If no step does, Cycles traces it."""
+        return False
+
+    def finish_scene(self, engine: Any, scene: Any) -> None:
+        """All its layers are in the result, and the compositor is yet to run."""
+
+    def end_frame(self) -> None: ...
+
+    def frame_written(self) -> None: ...
+
+    def end(self) -> None: ...

@@ -1,0 +1,54 @@
+"""A frame that cannot be denoised is saved aside, and kept from going out under its final name."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ...denoise_core.errors import QuellError
+from ..headless import fail_the_run
+from .result import result_of
+
+FOLDER = "quell_rescue"
+
+
+def fail_frame(engine: Any, scene: Any, error: QuellError, *, by_script: bool) -> None:
+    """Call it from `render_frame_finish`. Blender then writes nothing, and stops an animation."""
+    try:
+        whereabouts = f"The noisy passes are saved in {_rescue(engine, scene)}"
+    except (QuellError, OSError, MemoryError, ImportError) as obstacle:
+        whereabouts = f"Its passes are in the Render Result, but could not be saved: {obstacle}"
+    opening = f"Quell could not denoise frame {scene.frame_current}."
+    fail_the_run(unless_caught=opening if by_script else "")
+    # Of all the ways to fail, only an error report keeps Blender from saving the noisy frame.
+    engine.report({"ERROR"}, f"{opening} {error} {whereabouts}")
+
+
+def _rescue(engine: Any, scene: Any) -> Path:
+    from ...denoise_core.files.write import write_passes
+
+    layers = {
+        (layer, view): passes
+        for layer, views in result_of(engine).items()
+        for view, passes in views.items()
+    }
+    prefix = f"{bpy.path.clean_name(scene.name)}_{scene.frame_current:04d}_"
+
+    def save_in(parent: Path) -> Path:
+        (parent / FOLDER).mkdir(parents=True, exist_ok=True)
+        handle, name = tempfile.mkstemp(".exr", prefix, parent / FOLDER)
+        os.close(handle)
+        try:
+            write_passes(Path(name), layers, {"Frame": str(scene.frame_current)})
+        except BaseException:
+            Path(name).unlink()
+            raise
+        return Path(name)
+
+    try:
+        return save_in(Path(scene.render.frame_path()).absolute().parent)
+    except (QuellError, OSError):
+        # Not Blender's own temporary folder, which it deletes on exit.
+        return save_in(Path(tempfile.gettempdir()))

@@ -1,0 +1,146 @@
+"""A finished render, copied out of the Render Result by saving it: Python has no other way in."""
+
+import tempfile
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ...denoise_core.errors import QuellError
+from ...denoise_core.files.image import Header, read_header
+from ...denoise_core.files.layout import find_passes
+from ...denoise_core.files.passes import read_passes
+from ...denoise_core.filter.arrays import Array
+from ..overrides import overridden, preserved
+from . import view
+from .history import history, render_result
+from .noisy import Layers, noisy_name
+from .result import Passes
+
+# What describes the file, not the render.
+FILE_FIELDS = (
+    *("BlenderMultiChannel", "ResolutionUnit", "Software"),
+    *("colorInteropID", "compression", "name", "type", "view"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    passes: Layers
+    """Of the traced region alone, as an engine sees them."""
+    letters: Mapping[str, str]
+    """The names of each pass's channels."""
+    metadata: Mapping[str, str]
+    frame: int
+    composite: Mapping[str, Array]
+    """The compositor's result for each view, if it has run."""
+    bare: Collection[str] = ()
+    """The layers whose combined pass lacks its Grease Pencil and Freestyle strokes."""
+
+    def write(self, views: Mapping[str, Passes], layer: str) -> None:
+        for view_name, target in views.items():
+            passes = self.passes[layer][view_name]
+            for name in passes:
+                image = passes[name]
+                target.write(name, image, self.letters.get(name, "RGBA"))
+                # The scene may have begun to ask for a noisy pass, which must not stay black.
+                if noisy_name(name) in target and noisy_name(name) not in passes:
+                    target.write(noisy_name(name), image)
+
+
+def take(scene: Any, framing: Any = None) -> Snapshot:
+    """The scene's latest render, in the slot that is showing; made for the scene `framing`."""
+    composite = {}
+    layers: dict[str, dict[str, Mapping[str, Array]]] = defaultdict(dict)
+    with tempfile.TemporaryDirectory(dir=bpy.app.tempdir) as folder:
+        for view_name, path in _save(scene, Path(folder)).items():
+            header = read_header(path)
+            window = _traced_window(framing or scene, header)
+            for (layer, _), passes in read_passes(path).items():
+                if layer == "Composite" and layer not in scene.view_layers:
+                    composite[view_name] = passes["Combined"]
+                elif "Combined" in passes:
+                    layers[layer][view_name] = {name: passes[name][window] for name in passes}
+    metadata = _metadata(header)
+    if not layers or not any(key.startswith("cycles.") for key in metadata):
+        raise QuellError("This render did not come from Cycles. Render with Cycles first.")
+    known = history().slot(scene).frame
+    frame = int(metadata.get("Frame", scene.frame_current if known is None else known))
+    return Snapshot(dict(layers), _letters(header), metadata, frame, composite)
+
+
+def read_metadata(scene: Any) -> dict[str, str]:
+    """That of the latest render, at less cost than all its passes."""
+    with tempfile.TemporaryDirectory(dir=bpy.app.tempdir) as folder:
+        with output_as(scene, "OPEN_EXR"), suppress(RuntimeError):
+            render_result().save_render(str(Path(folder, "render.exr")), scene=scene)
+        return next((_metadata(read_header(path)) for path in Path(folder).iterdir()), {})
+
+
+def _save(scene: Any, folder: Path) -> dict[str, Path]:
+    """A multilayer EXR for each view."""
+    if bpy.app.is_job_running("RENDER"):  # type: ignore[func-returns-value]
+        raise QuellError("A render is running. Wait for it to finish.")
+    mono, names = folder / "render.exr", view.view_names(scene)
+    files = {}
+    if image := render_result():
+        # Blender reports a failure for stereo although it writes the files, so only they can tell.
+        with ExitStack() as undo, suppress(RuntimeError):
+            undo.enter_context(output_as(scene, "OPEN_EXR_MULTILAYER", color_depth="32"))
+            undo.enter_context(overridden(image, views_format="INDIVIDUAL"))
+            for index, each in enumerate(scene.render.views):
+                undo.enter_context(overridden(each, file_suffix=f"_{index}"))
+                files[each.name] = folder / f"render_{index}.exr"
+            image.save_render(str(mono), scene=scene)
+    if mono.exists():
+        return {names[0] if len(names) == 1 else "": mono}
+    if written := {name: path for name, path in files.items() if path.exists()}:
+        return written
+    raise QuellError("There is no render of this scene to denoise. Render with Cycles first.")
+
+
+@contextmanager
+def output_as(scene: Any, file_format: str, **more: str | int) -> Iterator[None]:
+    """Each setting limits what those after it can be, so they are put back from the last."""
+    settings = scene.render.image_settings
+    media = "MULTI_LAYER_IMAGE" if file_format == "OPEN_EXR_MULTILAYER" else "IMAGE"
+    # In parts, Blender 5 cannot write a result of which a script has rendered one layer again.
+    kind = {"use_exr_interleave": True, "media_type": media} if bpy.app.version >= (5, 0) else {}
+    own_space = ["name"] if settings.color_management == "OVERRIDE" else []
+    with (
+        preserved(settings.linear_colorspace_settings, *own_space),
+        preserved(settings, "color_mode", "color_depth", "views_format"),
+        overridden(settings, **kind, file_format=file_format),
+        overridden(settings, exr_codec="NONE", views_format="INDIVIDUAL", use_preview=False),
+        overridden(settings, **more, color_management="FOLLOW_SCENE"),
+    ):
+        yield
+
+
+def _letters(header: Header) -> dict[str, str]:
+    return {
+        name: place.letters if name.startswith("Crypto") else place.letters.upper()
+        for places in find_passes(header).values()
+        for name, place in places.items()
+    }
+
+
+def _metadata(header: Header) -> dict[str, str]:
+    return {
+        field.name: field.value
+        for field in header.specs[0].extra_attribs
+        if isinstance(field.value, str)
+        and field.name not in FILE_FIELDS
+        and not field.name.startswith(("oiio:", "openexr:"))
+    }
+
+
+def _traced_window(scene: Any, header: Header) -> tuple[slice, slice]:
+    """Blender pads a render region that is not cropped to the full size."""
+    size = header.specs[0].height, header.specs[0].width
+    padded = size == view.full_size(scene) and not scene.render.use_crop_to_border
+    return view.region(scene) if padded else (slice(None), slice(None))

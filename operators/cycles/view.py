@@ -1,0 +1,70 @@
+"""What a scene's settings say about the picture that it renders."""
+
+import math
+import re
+from typing import Any
+
+import bpy
+
+PANORAMA_FIELD = "quell/panorama"
+
+Region = tuple[slice, slice]
+WHOLE = (slice(None), slice(None))
+
+
+def full_size(scene: Any) -> tuple[int, int]:
+    """Height and width, before any render region is cut out."""
+    render = scene.render
+    percent = render.resolution_percentage
+    return render.resolution_y * percent // 100, render.resolution_x * percent // 100
+
+
+def region(scene: Any) -> Region:
+    """The rows and columns that are traced."""
+    import numpy as np
+
+    render, (height, width) = scene.render, full_size(scene)
+    if not render.use_border:
+        return slice(0, height), slice(0, width)
+
+    def span(low: float, high: float, count: int) -> slice:
+        # Blender rounds down in single precision.
+        return slice(*(int(np.float32(edge) * np.float32(count)) for edge in (low, high)))
+
+    return (
+        span(render.border_min_y, render.border_max_y, height),
+        span(render.border_min_x, render.border_max_x, width),
+    )
+
+
+def view_names(scene: Any) -> list[str]:
+    render = scene.render
+    if not render.use_multiview:
+        return [""]
+    views = render.stereo_views if render.views_format == "STEREO_3D" else render.views
+    return [view.name for view in views if view.use] or [""]
+
+
+def is_panorama(scene: Any) -> bool:
+    """Whether the left and right edges of the picture meet."""
+    camera = scene.camera.data if scene.camera and scene.camera.type == "CAMERA" else None
+    return (
+        camera is not None
+        and (camera.type, camera.panorama_type) == ("PANO", "EQUIRECTANGULAR")
+        and abs(camera.longitude_max - camera.longitude_min) > math.tau - 1e-3
+        and region(scene)[1] == slice(0, full_size(scene)[1])
+    )
+
+
+def output_pattern(scene: Any, view: str = "") -> tuple[str, int, str]:
+    """The path of a frame: what comes before its number, the number's digits, and the rest."""
+    first, second = (scene.render.frame_path(frame=number, view=view) for number in (0, 1))
+    end = 1 + max(at for at, letter in enumerate(first) if letter != second[at])
+    marks = re.findall("#+", bpy.path.basename(scene.render.filepath))
+    digits = len(marks[-1]) if marks else 4
+    return first[: end - digits], digits, first[end:]
+
+
+def file_views(scene: Any) -> list[str]:
+    """The views that get a file each; or "", if they share one."""
+    return view_names(scene) if scene.render.image_settings.views_format == "INDIVIDUAL" else [""]

@@ -1,0 +1,107 @@
+"""Denoising the pictures of several slots that share their guides."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...denoise_core.errors import Cancelled, QuellError
+from ...denoise_core.files.image import read_image
+from ...denoise_core.files.passes import pass_of
+from ...denoise_core.filter.arrays import Array, check_same_size
+from ...denoise_core.monitor import Monitor, Progress
+from ...denoise_core.passes.frame import Frame, Roles
+from ...denoise_core.passes.stream import denoise_still
+from .. import session
+from ..cycles.lifecycle import explain
+from ..cycles.view import WHOLE, Region, is_panorama
+from . import composite, slots
+from .image_files import FilePass
+from .plan import Task
+from .slots import NodeImage
+from .sources import Computed, RenderPass, Source
+
+
+class Batch:
+    """Made on the main thread. It holds nothing of Blender's, so it may outlive edits."""
+
+    def __init__(
+        self, scene: Any, tasks: dict[Path, Task], known: Mapping[Source, NodeImage], preview: bool
+    ) -> None:
+        """`tasks` go by their slots' files. `known` has at least their passes of the render."""
+        self.tasks, self.error = tasks, ""
+        self.warnings: list[str] = []
+        self.folder = TemporaryDirectory(prefix="quell-", dir=bpy.app.tempdir)
+        sources = dict.fromkeys(source for task in tasks.values() for source in task.sources)
+        self.inputs = {source: known[source] for source in sources if source in known}
+        self.files = [each for each in sources if isinstance(each, FilePass) and each not in known]
+        self._computed = [s for s in sources if isinstance(s, Computed) and s not in known]
+        passes = {each: known[each] for source in self._computed for each in source.passes}
+        self._composite = composite.prepare(
+            scene, self._computed, passes, Path(self.folder.name), preview
+        )
+        color = next(iter(tasks.values())).color
+        self._region, self._panorama = WHOLE, False
+        if isinstance(color, RenderPass) and color.render:
+            self._region = color.render.region
+            self._panorama = is_panorama(bpy.data.scenes[color.scene])
+
+    def next_file(self, slot_file: Path) -> Path:
+        return Path(self.folder.name, slot_file.name)
+
+    def run(self, progress: Progress) -> None:
+        """On any thread. Raises nothing but `Cancelled`."""
+        monitor = Monitor(progress, self.warnings.append)
+        try:
+            self._load(monitor)
+            clean = self._denoise(monitor)
+            for path, task in self.tasks.items():
+                slots.write_next(self.next_file(path), self.inputs[task.color], clean[task.color])
+        except Cancelled:
+            raise
+        except Exception as error:
+            self.error = explain(error)
+
+    def _load(self, monitor: Monitor) -> None:
+        self.inputs.update(zip(self._computed, self._composite(monitor), strict=True))
+        for path in {source.path for source in self.files}:
+            image = read_image(path)
+            for source in (each for each in self.files if each.path == path):
+                windows = image.header.specs[source.place.part]
+                self.inputs[source] = NodeImage(pass_of(image, source.place).copy(), windows)
+
+    def _denoise(self, monitor: Monitor) -> dict[Source, Array]:
+        guidance = next(iter(self.tasks.values())).guidance
+        colors = dict.fromkeys(task.color for task in self.tasks.values())
+        guides = {"albedo": guidance.albedo, "normal": guidance.normal}
+        names = {f"image {number}": color for number, color in enumerate(colors, 1)}
+        arrays = {name: self.inputs[each].pixels for name, each in (names | guides).items() if each}
+        check_same_size(arrays)
+        frame = Frame(
+            {name: array[self._region] for name, array in arrays.items()},
+            Roles("image 1", **{role: role for role, source in guides.items() if source}),
+            panorama=self._panorama,
+        )
+        options = replace(guidance.options, passes=tuple(names))
+        outcome = denoise_still(session.runner(options), options, frame, monitor.progress)
+        self.warnings += outcome.warnings
+        clean = {**frame.passes, **outcome.passes}  # An empty picture comes back as it is.
+        return {
+            color: framed(clean[name], arrays[name].shape[:2], self._region)
+            for name, color in names.items()
+        }
+
+
+def framed(pixels: Array, size: tuple[int, ...], region: Region) -> Array:
+    """The pixels of a render border in a black frame of the given size."""
+    if region == WHOLE:
+        return np.ascontiguousarray(pixels)
+    frame = np.zeros((*size, pixels.shape[2]), np.float32)
+    if frame[region].shape != pixels.shape:
+        raise QuellError("The render region has changed since this render. Render again.")
+    frame[region] = pixels
+    return frame

@@ -1,0 +1,143 @@
+"""Filling the slots as the artist edits, on a thread and without tracing a ray.
+
+For a file that has no node, nothing heavy is ever imported.
+"""
+
+import traceback
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import bpy
+
+from ...denoise_core.errors import Cancelled
+from .. import session
+from ..background import BackgroundTask
+from . import group
+
+if TYPE_CHECKING:
+    from .batch import Batch
+    from .cache import NodeCache
+
+BUSY_TICK, IDLE_TICK = 0.04, 0.5
+"""Seconds between the window's looks at what has changed, with and without nodes in the file."""
+
+
+def node_cache() -> "NodeCache":
+    from .cache import NodeCache
+
+    return session.per_file(NodeCache)
+
+
+class EditorUpdates:
+    def __init__(self) -> None:
+        self.edited = True
+        self.running: tuple[Batch, BackgroundTask] | None = None
+        self.hidden: list[Any] = []
+        """Slots that are empty only while the file is being saved."""
+
+    def advance(self, scene: Any) -> None:
+        """Take in a finished denoise, stop one that an edit has overtaken, and start the next.
+
+        `scene` is None while no compositor is on show.
+        """
+        edited = bool(scene) and self.edited
+        if not (edited or self.running):
+            return
+        self.edited, cache = self.edited and not scene, node_cache()
+        if self.running and not self.running[1].done:
+            batch, task = self.running
+            _show_status(f"Quell Denoise node: {task.fraction:.0%}")
+            if edited:
+                cache.sync(scene, preview=True)
+                if not batch.tasks.items() & cache.wanted.items():
+                    task.cancel()
+            return
+        if self.running:
+            (batch, task), self.running = self.running, None
+            _show_status(None)
+            with suppress(Cancelled):
+                task.result()
+                cache.finish(batch)
+        if scene and (new := cache.next_batch(scene)):
+            self.running = new, BackgroundTask(lambda monitor: new.run(monitor.progress))
+        else:
+            session.release()
+
+    def stop(self) -> None:
+        """It does not wait: the work writes only into a folder of its own."""
+        if self.running:
+            (_, task), self.running = self.running, None
+            task.cancel()
+            _show_status(None)
+
+    close = stop
+
+
+def note_edit(*_: Any) -> None:
+    session.per_file(EditorUpdates).edited = True
+
+
+def _tick() -> float:
+    try:
+        if not group.all_groups():
+            return IDLE_TICK
+        session.per_file(EditorUpdates).advance(None if _is_rendering() else _scene_on_show())
+    except Exception:  # Blender never calls a timer again that has raised one.
+        traceback.print_exc()
+    return BUSY_TICK
+
+
+def _is_rendering() -> bool:
+    return bpy.app.is_job_running("RENDER")  # type: ignore[func-returns-value, return-value]
+
+
+def _compositors() -> list[tuple[Any, Any]]:
+    """Each editor with its window."""
+    windows = (window for manager in bpy.data.window_managers for window in manager.windows)
+    areas = ((window, area) for window in windows for area in window.screen.areas)
+    return [(window, area) for window, area in areas if area.ui_type == "CompositorNodeTree"]
+
+
+def _scene_on_show() -> Any:
+    """Like Blender's own compositor, the nodes work only while someone looks at them."""
+    still = (window for window, _ in _compositors() if not window.screen.is_animation_playing)
+    return next((window.scene for window in still), None)
+
+
+def _show_status(text: str | None) -> None:
+    for _, area in _compositors():
+        area.header_text_set(text)
+
+
+def _hide_slots(*_: Any) -> None:
+    """A saved file holds empty slots, and so refers to no temporary file."""
+    if not _is_rendering():
+        shown = [slot for slot in group.all_slots() if slot.is_editable and slot.source == "FILE"]
+        session.per_file(EditorUpdates).hidden = shown
+        for slot in shown:
+            group.blank(slot)
+
+
+def _show_slots(*_: Any) -> None:
+    while hidden := session.per_file(EditorUpdates).hidden:
+        from . import slots
+
+        slots.attach(hidden.pop())
+
+
+_EDITS = ("render_complete", "render_cancel", "depsgraph_update_post", "frame_change_post")
+handlers = {
+    **dict.fromkeys((*_EDITS, "undo_post", "redo_post"), note_edit),
+    "save_pre": _hide_slots,
+    "save_post": _show_slots,
+    "save_post_fail": _show_slots,
+}
+
+
+def register() -> None:
+    bpy.app.timers.register(_tick, persistent=True)
+
+
+def unregister() -> None:
+    bpy.app.timers.unregister(_tick)
+    _hide_slots()

@@ -1,0 +1,178 @@
+"""The picture to compare with: of the layer and pass on show, in the colours of the display."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import bpy
+import numpy as np
+
+from ...denoise_core.errors import QuellError
+from ...denoise_core.files.image import read_image
+from ...denoise_core.files.record import ATTRIBUTE
+from ...denoise_core.filter.arrays import Array
+from ..cycles import snapshot, view
+from ..cycles.helper_render import temporaries
+from ..cycles.history import history
+from ..cycles.noisy import Originals, noisy_name
+from ..cycles.snapshot import Snapshot
+from ..overrides import overridden
+
+_CHANNELS = {"RED": 0, "GREEN": 1, "BLUE": 2, "ALPHA": 3}
+
+
+class Request(NamedTuple):
+    """All that the picture depends on. The numbers are those of the editor's menus."""
+
+    render: object
+    kept: object
+    """None to compare with the noisy picture."""
+    layer: int
+    pass_number: int
+    view: int
+    channels: str
+    colors: object
+
+
+@dataclass(frozen=True, eq=False)
+class Before:
+    caption: str
+    pixels: Array | None = None
+    """Display colours from 0 to 1, rows bottom-up, with the alpha that covers the backdrop."""
+
+
+class BeforePictures:
+    def __init__(self) -> None:
+        self.kept: Snapshot | None = None
+        self.kept_caption = ""
+        self._latest: tuple[object, Snapshot] | None = None
+
+    def keep(self, scene: Any) -> None:
+        self.kept = _slimmed(snapshot.take(scene))
+        self.kept_caption = _describe(self.kept.metadata)
+
+    def request(self, scene: Any, space: Any, against: str) -> Request:
+        user = space.image_user
+        menus = user.multilayer_layer, user.multilayer_pass, user.multilayer_view
+        kept = (self.kept or "nothing") if against == "KEPT" else None
+        return Request(
+            history().identity(scene), kept, *menus, space.display_channels, _color_settings(scene)
+        )
+
+    def make(self, scene: Any, request: Request) -> Before:
+        """It takes a moment, and changes Blender's data meanwhile: not for a draw callback."""
+        try:
+            if not self._latest or self._latest[0] != request.render:
+                self._latest = None
+                self._latest = request.render, _slimmed(snapshot.take(scene))
+            caption, pixels = self._choose(scene, self._latest[1], request)
+            return Before(caption, _displayed(scene, pixels, request.channels))
+        except QuellError as error:
+            return Before(str(error))
+
+    def _choose(self, scene: Any, latest: Snapshot, request: Request) -> tuple[str, Array]:
+        source = self.kept if request.kept else latest
+        if source is None:
+            raise QuellError("No result is kept. Press Keep Result.")
+        title = f"Kept ({self.kept_caption})" if request.kept else "Noisy"
+        layers = [layer.name for layer in scene.view_layers if layer.name in latest.passes]
+        # The compositor's result comes first in the menu.
+        number = min(request.layer - bool(latest.composite), len(layers) - 1)
+        if number < 0 and request.kept and source.composite:
+            return title, _of_view(source.composite, request.view)
+        if not layers or layers[max(number, 0)] not in source.passes:
+            raise QuellError(f"{title} does not have this layer.")
+        layer = layers[max(number, 0)]
+        known = history().slot(scene).layers.get(layer)
+        menu = dict(enumerate(known.passes if known and number >= 0 else ()))
+        name = menu.get(request.pass_number, "Combined")
+        passes = _of_view(source.passes[layer], request.view)
+        passes = passes if request.kept else Originals(passes)
+        if name not in passes:
+            raise QuellError(f"{name} was not denoised, so there is nothing to compare.")
+        title += f": {layer}, before compositing" if number < 0 else ""
+        return title, _in_frame(scene, passes[name])
+
+
+def _slimmed(whole: Snapshot) -> Snapshot:
+    """Copies of the passes that denoising changes, so that the rest can be freed."""
+
+    def slim(passes: Mapping[str, Array]) -> dict[str, Array]:
+        changed = ["Combined", *(name for name in passes if noisy_name(name) in passes)]
+        return {n: passes[n].copy() for n in (*changed, *map(noisy_name, changed)) if n in passes}
+
+    layers = {
+        layer: {name: slim(passes) for name, passes in views.items()}
+        for layer, views in whole.passes.items()
+    }
+    return replace(
+        whole, passes=layers, composite={k: v.copy() for k, v in whole.composite.items()}
+    )
+
+
+def _describe(metadata: Mapping[str, str]) -> str:
+    options = json.loads(metadata.get(ATTRIBUTE, "{}")).get("options")
+    if not options:
+        return "not by Quell"
+    return "{quality}, prefilter {prefilter}, strength {strength:.2g}".format_map(options)
+
+
+def _of_view(views: Mapping[str, Any], number: int) -> Any:
+    return list(views.values())[min(number, len(views) - 1)]
+
+
+def _in_frame(scene: Any, pixels: Array) -> Array:
+    """Blender pads a render region that is not cropped."""
+    frame = np.zeros((*view.full_size(scene), pixels.shape[2]), np.float32)
+    if scene.render.use_crop_to_border or frame[view.region(scene)].shape != pixels.shape:
+        return pixels
+    frame[view.region(scene)] = pixels
+    return frame
+
+
+def _color_settings(scene: Any) -> object:
+    settings = scene.view_settings
+    names = (
+        "view_transform",
+        "look",
+        "exposure",
+        "gamma",
+        "use_curve_mapping",
+        "use_white_balance",
+    )
+    mapping = settings.curve_mapping if settings.use_curve_mapping else None
+    curves = mapping and [
+        *(point.location[:] for curve in mapping.curves for point in curve.points),
+        *(mapping.black_level[:], mapping.white_level[:]),
+    ]
+    white = settings.white_balance_whitepoint[:]
+    return (
+        scene.display_settings.display_device,
+        [getattr(settings, n) for n in names],
+        curves,
+        white,
+    )
+
+
+def _displayed(scene: Any, pixels: Array, channels: str) -> Array:
+    """Blender applies the view transform as it saves, which Python has no other way to run."""
+    rgba = np.ones((*pixels.shape[:2], 4), np.float32)
+    rgba[..., : max(pixels.shape[2], 3)] = pixels
+    alpha = rgba[..., 3].clip(0, 1) if channels == "COLOR_ALPHA" else 1
+    if channels in _CHANNELS:
+        rgba[..., :3] = rgba[..., [_CHANNELS[channels]]]
+    rgba[..., 3] = 1
+    path = Path(bpy.app.tempdir, "quell-before.tif")
+    with (
+        temporaries() as temporary,
+        snapshot.output_as(scene, "TIFF", color_mode="RGB", color_depth="16", tiff_codec="NONE"),
+        overridden(scene.render, dither_intensity=0),
+    ):
+        image = temporary(bpy.data.images.new("Quell", *rgba.shape[1::-1], float_buffer=True))
+        image.pixels.foreach_set(rgba.ravel())
+        image.save_render(str(path), scene=scene)
+    rgba[..., :3], rgba[..., 3] = read_image(path).parts[0][::-1, :, :3] / np.float32(65535), alpha
+    path.unlink()
+    return rgba

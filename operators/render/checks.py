@@ -1,0 +1,107 @@
+"""Settings that will spoil the result, known before a ray is traced."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import bpy
+
+from ...denoise_core.errors import QuellError
+from ..cycles.compositor import running_nodes
+from ..cycles.passes import has_motion_blur
+from ..settings.options import layer_passes
+
+NEWEST_TESTED = (5, 3)
+
+# Without either, Blender 5.2 and later leave metal out of the albedo.
+_GUIDE_OPTIONS = {
+    "denoising_pass_follow_reflections": "Follow Reflections",
+    "denoising_pass_use_albedo_roughness_weighting": "Albedo Roughness Weighting",
+}
+
+
+def notices(scene: Any) -> Iterator[str]:
+    """All that the panel has to say."""
+    if bpy.app.version[:2] > NEWEST_TESTED:
+        yield (
+            "Quell has not been tested in Blender {}.{}. ".format(*bpy.app.version)
+            + "Check the result, and look for an update."
+        )
+    steadied = bool(scene.quell.enabled and scene.quell.temporal)
+    yield from spoilers(scene, steadied=steadied)
+    blurred = any(has_motion_blur(scene, layer) for layer in _layers(scene))
+    if steadied and blurred:
+        yield "Under motion blur, only what stands still is steadied."
+    yield from _unknown_passes(scene)
+
+
+def spoilers(scene: Any, *, steadied: bool) -> Iterator[str]:
+    """Those that a render repeats, since it would not come upon them by itself."""
+    for layer in _layers(scene):
+        for name, label in _GUIDE_OPTIONS.items():
+            if not getattr(layer.cycles, name, True):
+                yield (
+                    f'Turn on {label} under Denoising Data in "{layer.name}". Without it the '
+                    "albedo of metal is black, and it loses detail."
+                )
+    if steadied and (names := _unbaked_simulations(scene)):
+        yield (
+            f"Bake the simulations of {', '.join(names)} first: a temporal radius visits frames "
+            "out of order, and they may come out wrong."
+        )
+    if scene.quell.enabled and any(map(_denoises_the_image, running_nodes(scene))):
+        yield "A Denoise node in the compositor denoises the picture a second time. Mute it."
+
+
+def _layers(scene: Any) -> list[Any]:
+    return [layer for layer in scene.view_layers if layer.use and layer.quell.enabled]
+
+
+def _denoises_the_image(node: Any) -> bool:
+    if node.type != "DENOISE" or not node.outputs[0].is_linked:
+        return False
+    sources = (link.from_socket for link in node.inputs["Image"].links)
+    return any(each.node.type == "R_LAYERS" and each.name == "Image" for each in sources)
+
+
+def _unknown_passes(scene: Any) -> Iterator[str]:
+    """A name that no layer has would fail the frame once it is traced."""
+    try:
+        named = {name: each for name, each in layer_passes(scene).items() if type(each) is tuple}
+        if not named:
+            return
+        from cycles.engine import list_render_passes  # type: ignore[import-not-found]
+
+        from ...denoise_core.passes.names import select
+        from ..cycles.noisy import frames_of
+
+        layers: Any = {
+            layer.name: {"": {name: None for name, *_ in list_render_passes(scene, layer)}}
+            for layer in scene.view_layers
+            if layer.use
+        }
+        for layer in named.keys() & layers.keys():
+            select(frames_of(layers, layer, 0, False)[0], named[layer])
+    except QuellError as error:
+        yield str(error)
+
+
+def _unbaked_simulations(scene: Any) -> list[str]:
+    """The objects whose simulations go wrong when frames are visited out of order."""
+    objects = {each for each in scene.objects if not each.hide_render}
+    instanced = {each.instance_collection for each in objects} - {None}
+    objects.update(each for collection in instanced for each in collection.all_objects)
+    return sorted(each.name for each in objects if not all(c.is_baked for c in _caches(each)))
+
+
+def _caches(owner: Any) -> Iterator[Any]:
+    for modifier in owner.modifiers:
+        if not modifier.show_render:
+            continue
+        if modifier.type in ("CLOTH", "SOFT_BODY"):
+            yield modifier.point_cache
+        elif modifier.type == "DYNAMIC_PAINT" and modifier.canvas_settings:
+            yield from (each.point_cache for each in modifier.canvas_settings.canvas_surfaces)
+        elif modifier.type == "PARTICLE_SYSTEM":
+            system = modifier.particle_system
+            if system.settings.type == "EMITTER" or system.use_hair_dynamics:
+                yield system.point_cache

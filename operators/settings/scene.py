@@ -1,0 +1,134 @@
+"""`scene.quell` and `view_layer.quell`, generated from the list of options."""
+
+# The stubs say that Blender's property functions return nothing.
+# mypy: disable-error-code="func-returns-value"
+
+from typing import Any
+
+from bpy.props import (
+    BoolProperty,
+    EnumProperty,
+    FloatProperty,
+    IntProperty,
+    PointerProperty,
+    StringProperty,
+)
+from bpy.types import Context, PropertyGroup, Scene, ViewLayer
+
+from ...denoise_core.options import OPTIONS
+
+LABELS = {
+    "quality": "Quality",
+    "prefilter": "Prefilter",
+    "strength": "Strength",
+    "wrap": "Wrap",
+    "alpha": "Alpha",
+    "passes": "Names",
+    "temporal": "Temporal Radius",
+}
+"""The options that are saved with a scene."""
+
+# In menu order. A .blend file stores the number, so none may ever change or be used again.
+CHOICES = {
+    "quality": {"best": 3, "high": 0, "balanced": 1, "fast": 2},
+    "prefilter": {"none": 2, "fast": 1, "accurate": 0},
+    "wrap": {"none": 0, "x": 1, "xy": 2},
+    "alpha": {"keep": 0, "denoise": 1},
+}
+CHOICE_LABELS = {"x": "Horizontal", "xy": "All Sides"}
+
+
+def option_property(name: str, **more: Any) -> Any:
+    """The Blender property for one of the options in `LABELS`. It cannot be animated."""
+    option = OPTIONS[name]
+    common = {"name": LABELS[name], "description": option.help, "default": option.default}
+    common |= {"options": set(), **more}
+    match option.kind:
+        case "choice":
+            items = [
+                (value, CHOICE_LABELS.get(value, value.title()), option.choices[value], number)
+                for value, number in CHOICES[name].items()
+            ]
+            return EnumProperty(items=items, **common)
+        case "integer":
+            return IntProperty(min=int(option.minimum), max=int(option.maximum), **common)
+        case "number":
+            return FloatProperty(min=option.minimum, max=option.maximum, subtype="FACTOR", **common)
+    return StringProperty(**common)
+
+
+def _refresh_sockets(settings: PropertyGroup, context: Context) -> None:
+    scene: Any = settings.id_data
+    for view_layer in scene.view_layers:
+        view_layer.update_render_passes()
+
+
+# What choosing each entry of the menu beside `passes` puts there, its label and its help.
+_PASS_MENU = (
+    ("beauty", "Combined", OPTIONS["passes"].choices["beauty"]),
+    ("all", "All", OPTIONS["passes"].choices["all"]),
+    ("Combined", "Named", "The passes that you list, with commas between them"),
+)
+_AS_THE_SCENE = ("scene", "As the Scene", "The passes chosen in the Render properties")
+
+
+def _pass_menu(*more: tuple[str, str, str]) -> Any:
+    indices = {"beauty": 0, "all": 1} | ({"": len(_PASS_MENU)} if more else {})
+
+    def get(settings: Any) -> int:
+        return indices.get(settings.passes.strip().lower(), 2)
+
+    def choose(settings: Any, index: int) -> None:
+        if index != get(settings):
+            settings.passes = _PASS_MENU[index][0] if index < len(_PASS_MENU) else ""
+
+    items, help = (*_PASS_MENU, *more), OPTIONS["passes"].help
+    return EnumProperty(
+        name="Passes", description=help, items=items, options=set(), get=get, set=choose
+    )
+
+
+def _switch(name: str, description: str, *, default: bool) -> Any:
+    return BoolProperty(
+        name=name, description=description, default=default, options=set(), update=_refresh_sockets
+    )
+
+
+class QuellSettings(PropertyGroup):
+    __annotations__ = {name: option_property(name) for name in LABELS} | {
+        "temporal": option_property("temporal", update=_refresh_sockets),
+        "pass_menu": _pass_menu(),
+        "enabled": _switch(
+            "Denoise Every Render",
+            "Denoise each frame with Quell as it is rendered, in place of Cycles' own denoiser",
+            default=False,
+        ),
+        "save_extra_passes": _switch(
+            "Save Extra Passes",
+            "Keep the noisy copies and the guides in the multilayer EXRs that a render writes, so "
+            "that they can be denoised again",
+            default=True,
+        ),
+    }
+
+
+class QuellLayerSettings(PropertyGroup):
+    __annotations__ = {
+        "enabled": _switch(
+            "Denoise with Quell", "Turn off to leave this layer alone", default=True
+        ),
+        "passes": option_property("passes", default=""),
+        "pass_menu": _pass_menu(_AS_THE_SCENE),
+    }
+
+
+classes = (QuellSettings, QuellLayerSettings)
+
+
+def register() -> None:
+    Scene.quell = PointerProperty(type=QuellSettings, name="Quell")  # type: ignore[attr-defined]
+    ViewLayer.quell = PointerProperty(type=QuellLayerSettings, name="Quell")  # type: ignore[attr-defined]
+
+
+def unregister() -> None:
+    del Scene.quell, ViewLayer.quell  # type: ignore[attr-defined]

@@ -1,0 +1,61 @@
+"""The picture that the Image Editor compares with. `use_compare.py` checks it on a screen."""
+
+from types import SimpleNamespace
+
+import bpy
+import numpy as np
+import pytest
+from support import renders, scenes
+
+from denoise_core.files.encoding import linear_to_srgb
+
+
+@pytest.fixture
+def before(scene, quell):
+    """Takes the numbers in the editor's menus."""
+    scene.view_settings.view_transform = "Standard"
+
+    def make(layer=0, number=0, against="NOISY"):
+        pictures = quell("operators.render.compare").before_pictures()
+        user = SimpleNamespace(multilayer_layer=layer, multilayer_pass=number, multilayer_view=0)
+        space = SimpleNamespace(image_user=user, display_channels="COLOR_ALPHA")
+        return pictures.make(scene, pictures.request(scene, space, against))
+
+    return make
+
+
+def assert_shows(picture, linear):
+    shown = linear_to_srgb(linear[..., :3].clip(0, 1))
+    np.testing.assert_allclose(picture.pixels[..., :3], shown, atol=2e-3)
+
+
+@pytest.mark.parametrize("composited", [False, True])
+def test_it_is_the_layer_and_the_pass_on_show(scene, quell, before, tmp_path, composited):
+    renders.use_light_passes(scene)
+    renders.add_second_layer(scene)
+    renders.use_border(scene)
+    if composited:
+        scenes.compositor(scene)
+    plain = renders.render(scene, tmp_path)
+    scene.quell.passes, settings = "all", renders.settings_of(scene)
+    bpy.ops.quell.denoise_render()
+    menu = quell("operators.cycles.history").history().slot(scene).layers["ViewLayer"].passes
+    assert_shows(before(composited + 1), plain["Second.Layer", ""]["Combined"])
+    assert_shows(
+        before(composited, menu.index("Combined_key")), plain[renders.LAYER]["Combined_key"]
+    )
+    depth = before(composited, menu.index("Depth"))
+    assert (depth.pixels, depth.caption[:22]) == (None, "Depth was not denoised")
+    assert ("before compositing" in before().caption) == composited
+    assert renders.settings_of(scene) == settings
+
+
+def test_a_kept_result_outlasts_the_next_settings(scene, before, tmp_path):
+    scene.quell.enabled = True
+    first = renders.render(scene, tmp_path)[renders.LAYER]["Combined"]
+    assert "Keep Result" in before(against="KEPT").caption
+    bpy.ops.quell.keep_result()
+    scene.quell.strength = 0.25
+    bpy.ops.quell.denoise_render()
+    assert_shows(before(against="KEPT"), first)
+    assert before(against="KEPT").caption == "Kept (fast, prefilter fast, strength 1)"

@@ -1,0 +1,39 @@
+"""Pieces that several panels draw."""
+
+from typing import Any
+
+import blf
+import bpy
+
+from ..operators.background import running
+
+
+def split(layout: Any) -> Any:
+    layout.use_property_split, layout.use_property_decorate = True, False
+    return layout
+
+
+def draw_progress(layout: Any, operator: type) -> bool:
+    """Says whether the operator is running."""
+    if task := running.get(operator.__name__):
+        layout.progress(factor=task.fraction, text=f"{task.fraction:.0%} (Esc to stop)")
+    return task is not None
+
+
+def draw_text(layout: Any, text: str, icon: str, margin: int = 80) -> None:
+    """Labels do not wrap by themselves. `margin` is what the region has beside the text."""
+    context: Any = bpy.context
+    scale = context.preferences.system.ui_scale
+    room = context.region.width - margin * scale if context.region else float("inf")
+    blf.size(0, context.preferences.ui_styles[0].widget.points * scale)
+    lines: list[str] = []
+    for word in text.split():
+        if lines and blf.dimensions(0, f"{lines[-1]} {word}")[0] <= room:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
+    column = layout.column(align=True)
+    for index, line in enumerate(lines):
+        column.label(
+            text=line, icon="BLANK1" if index and icon != "NONE" else icon, translate=False
+        )
