@@ -155,14 +155,14 @@ def test_light_groups_are_steadied_and_still_add_up():
 
 
 def test_the_network_sees_each_frame_once_and_only_the_window_is_held(monkeypatch):
-    drafted, alive, draft = [], weakref.WeakSet(), steady.draft
+    drafted, alive, draft = [], weakref.WeakSet(), steady.denoise_parts
 
     def counting(runner, options, frame, monitor):
         drafted.append(frame.number)
         alive.add(frame)
         return draft(runner, options, frame, monitor)
 
-    monkeypatch.setattr(steady, "draft", counting)
+    monkeypatch.setattr(steady, "denoise_parts", counting)
     for _ in outcomes(view(number)[0] for number in range(9)):
         gc.collect()
         assert len(alive) <= 5

@@ -25,7 +25,5 @@ def build_with_gpus(folder):
     real, library = Path(library_in("pyoidn")), folder / "libwith_gpus.so"
     source = Path(__file__).with_name("oidn_with_gpus.c")
     linked = ["-Wl,--no-as-needed", real, f"-Wl,-rpath,{real.parent}", "-ldl"]
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", f'-DREAL="{real}"', "-o", library, source, *linked], check=True
-    )
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source, *linked], check=True)
     return str(library)

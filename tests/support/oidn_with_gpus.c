@@ -11,7 +11,10 @@ static const char *names[] = {"Radeon Stand-in", "GeForce Stand-in", "GeForce St
 static const int types[] = {HIP, CUDA, CUDA, CPU};
 static __thread int error;
 
-static void *real(const char *name) { return dlsym(dlopen(REAL, RTLD_NOW), name); }
+// By name, as it is linked: where bpy has loaded its own build, both then mean that one.
+static void *real(const char *name) {
+    return dlsym(dlopen("libOpenImageDenoise.so.2", RTLD_NOW), name);
+}
 
 static int has_fault(const char *kind) { return getenv("FAULT") && !strcmp(getenv("FAULT"), kind); }
 

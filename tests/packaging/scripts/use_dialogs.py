@@ -4,7 +4,7 @@ import os
 import traceback
 
 import bpy
-from bl_ext.user_default.quell.operators import gpu_support, machine
+from bl_ext.user_default.quell.operators.settings import gpu_support, machine
 
 window = bpy.context.window_manager.windows[0]
 
