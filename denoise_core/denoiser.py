@@ -1,5 +1,6 @@
 """The Python interface: arrays in, an array out."""
 
+from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Self
@@ -12,11 +13,13 @@ from .errors import OptionError, QuellError
 from .filter.arrays import any_array
 from .filter.picture import denoise_picture
 from .filter.runner import Runner
+from .filter.subpixels import PixelFilter
 from .monitor import QUIET, Monitor, Progress
 from .options import OPTIONS, Options
 from .passes.frame import Frame
 from .passes.roles import find_role, find_roles
 from .passes.stream import denoise_still
+from .passes.subpixels import at_output_size
 
 _INSTEAD = {
     "passes": "Call Denoiser.denoise_passes, with select.",
@@ -38,6 +41,7 @@ class Denoiser:
                     f"{name} applies to a shot, not to single arrays. {_INSTEAD[name]}"
                 )
         self._runner = Runner(self._options)
+        self._filter = PixelFilter.of(self._options) if self._options.subpixels > 1 else None
 
     @property
     def backend(self) -> str:
@@ -53,17 +57,24 @@ class Denoiser:
         islands: Any = None,
         progress: Progress | None = None,
     ) -> Image:
-        """The denoised colour, as a new float32 array of the same shape.
+        """The denoised colour, as a new float32 array of the same shape; with subpixels, smaller.
 
         With no colour, it is the albedo or the normal that is denoised. `islands` keeps the UV
         islands of a bake apart: height x width labels (0 for unused texels), or a mask.
         """
         monitor = Monitor(progress) if progress else QUIET
         result = denoise_picture(
-            self._runner, self._options, color, albedo, normal, monitor, islands=islands
+            self._runner,
+            self._options,
+            color,
+            albedo,
+            normal,
+            monitor,
+            islands=islands,
+            pixel_filter=self._filter,
         )
         main = next(each for each in (color, albedo, normal) if each is not None)
-        return result.reshape(tuple(np.shape(main)))
+        return _with_axes_of(main, result)
 
     def denoise_passes(
         self,
@@ -77,7 +88,8 @@ class Denoiser:
         """The passes of a render by name, with those that hold light denoised and still adding up.
 
         Guides that are not given are looked for among the passes. `select` takes the values of
-        the `passes` option. Passes that are not denoised come back as the objects they were.
+        the `passes` option. Passes that are not denoised come back as the objects they were,
+        or with subpixels, as new arrays of the output's size.
         """
         if not isinstance(passes, Mapping) or not all(isinstance(name, str) for name in passes):
             raise QuellError("The passes must be a dictionary from names to arrays.")
@@ -94,13 +106,16 @@ class Denoiser:
             for name, each in arrays.items()
         }
         frame = Frame(arrays, find_roles(arrays, roles))
+        if self._filter:
+            frame = at_output_size(frame, self._filter)
         outcome = denoise_still(self._runner, options, frame, progress or QUIET.progress)
         for warning in outcome.warnings:
             QUIET.warn(warning)
-        clean = {
-            name: each.reshape(np.shape(passes[name])) for name, each in outcome.passes.items()
+        new = ChainMap(dict(outcome.passes), frame.passes if self._filter else {})  # type: ignore[arg-type]
+        return {
+            name: _with_axes_of(given, new[name]) if name in new else given
+            for name, given in passes.items()
         }
-        return {**passes, **clean}
 
     def close(self) -> None:
         """Give memory and threads back. A later call takes them again."""
@@ -111,6 +126,10 @@ class Denoiser:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _with_axes_of(given: Any, result: Image) -> Image:
+    return result[..., 0] if np.ndim(given) == 2 else result
 
 
 def denoise(

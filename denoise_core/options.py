@@ -150,6 +150,23 @@ class Options:
         keep="Leave it as rendered",
         denoise="Denoise it too",
     )
+    subpixels: int = _option(
+        "picture",
+        "integer",
+        1,
+        "The render was made at this many times the size: denoise it, then filter it down",
+        minimum=1,
+        maximum=3,
+    )
+    filter_width: float = _option(
+        "picture",
+        "number",
+        1.5,
+        "With subpixels: the width of the render's pixel filter, as Cycles' Blackman-Harris. "
+        "The output is as soft in its own pixels",
+        minimum=0.01,
+        maximum=10,
+    )
     passes: str | tuple[str, ...] = _option(
         "shot",
         "names",

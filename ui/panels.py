@@ -7,6 +7,7 @@ from bpy.types import Context, Panel
 from ..operators import session
 from ..operators.render.button import QUELL_OT_denoise_render
 from ..operators.render.checks import notices
+from ..operators.render.sampling import traced_samples
 from .layout import draw_progress, draw_text, split
 
 
@@ -26,6 +27,7 @@ class QUELL_PT_render(CyclesPanel):
     def draw(self, context: Any) -> None:
         layout, settings = split(self.layout), context.scene.quell
         layout.column(heading="Denoise").prop(settings, "enabled", text="Every Render")
+        _draw_subpixels(layout, context)
         draw_settings(layout, settings)
         layout.prop(settings, "temporal", text="Temporal")
         layout.column(heading="Save").prop(settings, "save_extra_passes", text="Extra Passes")
@@ -64,6 +66,17 @@ def draw_button(layout: Any) -> None:
         row = layout.row()
         row.active = False
         draw_text(row, session.last_summary, "NONE", margin=50)
+
+
+def _draw_subpixels(layout: Any, context: Any) -> None:
+    scene, column = context.scene, layout.column()
+    column.active = scene.quell.enabled
+    column.prop(scene.quell, "subpixels")
+    if (count := scene.quell.subpixels) > 1:
+        total = traced_samples(scene, context.view_layer)
+        row = column.row()
+        row.alignment, row.active = "RIGHT", False
+        row.label(text=f"{total} samples: {total // count**2} in each of {count**2}")
 
 
 def _draw_passes(layout: Any, settings: Any) -> None:

@@ -13,6 +13,7 @@ from ..files.image import read_header
 from ..files.output import replaced_names, write_denoised
 from ..files.record import earlier_denoising
 from ..files.survey import title
+from ..filter.subpixels import PixelFilter
 from ..options import Options
 from ..passes.frame import Denoised, Failed, Selection
 from .jobs import FileTask, Report, failure
@@ -29,7 +30,8 @@ def load(job: FileTask, options: Options) -> Source | Report:
             if earlier is not None:
                 return _pass_on(job, options, earlier.get("passes"))
             guides = Guides(job.pass_names, job.guide_files, wanted=options.lightmap == "none")
-            return _by_layer(read_source(job.source, guides, job.number or 0), job.layers)
+            source = read_source(job.source, guides, job.number or 0, PixelFilter.of(options))
+            return _by_layer(source, job.layers)
     except QuellError as error:
         return failure(job, str(error))
 

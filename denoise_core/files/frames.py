@@ -9,12 +9,15 @@ import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 
 from ..errors import QuellError
 from ..filter.arrays import Array
-from ..passes.frame import Frame
+from ..filter.subpixels import PixelFilter
+from ..passes.frame import Frame, LazyPasses
 from ..passes.roles import NOTHING, find_role
+from ..passes.subpixels import at_output_size
 from . import encoding
 from .image import Header, ImageFile, read_image
 from .layout import Place, find_passes
-from .passes import Passes, pass_of, window_of
+from .passes import light_of, pass_of, window_of
+from .subpixels import aligned, shrunk
 from .survey import COMPOSITE, LayerView, guide_in, survey, title
 
 
@@ -44,8 +47,19 @@ def read_frames(path: Path) -> list[Frame]:
     return list(read_source(path, Guides()).pictures)
 
 
-def read_source(path: Path, guides: Guides, number: int = 0) -> Source:
-    image = read_image(path)
+def read_source(
+    path: Path, guides: Guides, number: int = 0, pixel_filter: PixelFilter | None = None
+) -> Source:
+    """With a filter, the file is taken for subpixels, and the source has the output's size."""
+    if pixel_filter is None or pixel_filter.count == 1:
+        return _source(read_image(path), guides, number)
+    fine = _source(aligned(read_image(path), pixel_filter.count), guides, number)
+    pictures = {at_output_size(frame, pixel_filter): view for frame, view in fine.pictures.items()}
+    pixel_filter = pixel_filter.wrapping(_is_panorama(fine.image.header.specs[0]))
+    return Source(shrunk(fine.image, pixel_filter), pictures, fine.warnings)
+
+
+def _source(image: ImageFile, guides: Guides, number: int) -> Source:
     others = {role: read_image(file) for role, file in guides.files.items()}
     pictures = {}
     # A role that has a file is not looked for in the colour's own.
@@ -67,11 +81,11 @@ def read_source(path: Path, guides: Guides, number: int = 0) -> Source:
             raise QuellError("A normal needs an albedo. Give the albedo too, or neither.")
         readers = {roles.albedo: _albedo, roles.normal: _normal}
         makers: dict[str, Callable[[], Array]] = {
-            name: partial(readers.get(name, _light), *source, spec)
+            name: partial(readers.get(name, light_of), *source, spec)
             for name, source in sources.items()
         }
         frame = Frame(
-            Passes(makers),
+            LazyPasses(makers),
             roles,
             number,
             picture.layer,
@@ -120,13 +134,6 @@ def _check_size(role: str, header: Header, place: Place, color: oiio.ImageSpec) 
 
 def _display(spec: oiio.ImageSpec) -> tuple[int, int, int, int]:
     return spec.full_x, spec.full_y, spec.full_width, spec.full_height
-
-
-def _light(image: ImageFile, place: Place, window: oiio.ImageSpec) -> Array:
-    values = pass_of(image, place, window)
-    if place.letters == "rgba" and encoding.has_straight_alpha(image.header.specs[place.part]):
-        return encoding.premultiplied(values)
-    return values
 
 
 def _albedo(image: ImageFile, place: Place, window: oiio.ImageSpec) -> Array:

@@ -7,15 +7,13 @@ from pathlib import Path
 import numpy as np
 import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 
-from ..filter.arrays import Array
 from ..options import Options
 from ..passes.frame import Denoised
 from . import attributes, encoding
 from .formats import EXR, converts, format_of
 from .frames import Source
 from .image import Header, Pixels
-from .layout import Place
-from .passes import channel_index, overlap
+from .passes import overlap, patch
 from .record import add_record, make_record
 from .write import write_parts
 
@@ -60,18 +58,8 @@ def _patched_parts(source: Source, outcomes: Sequence[Denoised]) -> Iterator[Pix
                     pixels = original.copy() if pixels is original else pixels
                     inside = values[::-1][overlap(window, specs[part])]
                     region = pixels[overlap(specs[part], window)]
-                    _patch(region, specs[part], picture.places[name], inside)
+                    patch(region, specs[part], picture.places[name], inside)
         yield pixels
-
-
-def _patch(pixels: Pixels, spec: oiio.ImageSpec, place: Place, values: Array) -> None:
-    if place.letters == "rgba" and encoding.has_straight_alpha(spec):
-        hidden = encoding.to_floats(pixels[..., channel_index(place)])[..., :3]
-        values = encoding.straightened(values, hidden)
-    for index, channel in enumerate(place.channels):
-        half = spec.channelformat(channel).basetype == oiio.HALF
-        kind = np.float16 if half else pixels.dtype
-        pixels[..., channel] = encoding.to_stored(values[..., index], kind)
 
 
 def _output_specs(header: Header) -> tuple[list[oiio.ImageSpec], list[str]]:

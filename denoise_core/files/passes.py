@@ -1,6 +1,5 @@
 """A file's passes as arrays, with rows bottom-up."""
 
-from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -8,48 +7,49 @@ import numpy as np
 import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 
 from ..filter.arrays import Array
-from .encoding import to_floats
-from .image import ImageFile, read_image
+from ..passes.frame import LazyPasses
+from . import encoding
+from .image import ImageFile, Pixels, read_image
 from .layout import Key, Place, find_passes
 
 
-class Passes(Mapping[str, Array]):
-    """Makes each array when it is asked for: most passes of a file never are."""
-
-    def __init__(self, makers: Mapping[str, Callable[[], Array]]) -> None:
-        self._makers = makers
-
-    def __getitem__(self, name: str) -> Array:
-        return self._makers[name]()
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._makers
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._makers)
-
-    def __len__(self) -> int:
-        return len(self._makers)
-
-
-def read_passes(path: Path) -> dict[Key, Passes]:
+def read_passes(path: Path) -> dict[Key, LazyPasses]:
     """Every pass by layer and view, as floats that are otherwise as stored. Read-only."""
     image = read_image(path)
     return {
-        key: Passes({name: partial(pass_of, image, place) for name, place in places.items()})
+        key: LazyPasses({name: partial(pass_of, image, place) for name, place in places.items()})
         for key, places in find_passes(image.header).items()
     }
 
 
 def pass_of(image: ImageFile, place: Place, window: oiio.ImageSpec | None = None) -> Array:
     """One pass, cropped or padded with zeros to another part's data window if one is given."""
-    pixels = to_floats(image.parts[place.part][..., channel_index(place)])
+    pixels = encoding.to_floats(image.parts[place.part][..., channel_index(place)])
     own = image.header.specs[place.part]
     if window is not None and window_of(window) != window_of(own):
         padded = np.zeros((window.height, window.width, len(place.channels)), pixels.dtype)
         padded[overlap(window, own)] = pixels[overlap(own, window)]
         pixels = padded
     return pixels[::-1]
+
+
+def light_of(image: ImageFile, place: Place, window: oiio.ImageSpec) -> Array:
+    """Likewise, with its alpha multiplied in."""
+    values = pass_of(image, place, window)
+    if place.letters == "rgba" and encoding.has_straight_alpha(image.header.specs[place.part]):
+        return encoding.premultiplied(values)
+    return values
+
+
+def patch(pixels: Pixels, spec: oiio.ImageSpec, place: Place, values: Array) -> None:
+    """The inverse, with rows top-down."""
+    if place.letters == "rgba" and encoding.has_straight_alpha(spec):
+        hidden = encoding.to_floats(pixels[..., channel_index(place)])[..., :3]
+        values = encoding.straightened(values, hidden)
+    for index, channel in enumerate(place.channels):
+        half = spec.channelformat(channel).basetype == oiio.HALF
+        kind = np.float16 if half else pixels.dtype
+        pixels[..., channel] = encoding.to_stored(values[..., index], kind)
 
 
 def channel_index(place: Place) -> slice | list[int]:

@@ -22,6 +22,8 @@ def make_record(options: Options, replaced: Iterable[str]) -> str:
     """It leaves the machine out, so that every machine of a farm writes the same file."""
     settings = options.in_group("picture") | options.in_group("shot")
     settings["weights"] = options.weights and options.weights.name
+    if options.subpixels == 1:
+        del settings["subpixels"], settings["filter_width"]
     return json.dumps({"replaced": list(replaced), "options": settings})
 
 
@@ -55,14 +57,15 @@ def earlier_denoising(header: Header, options: Options) -> dict[str, Any] | None
     """The recorded options, unless the file is from the add-on and can well be denoised.
 
     That is one which does not hold the denoised passes, or has their noisy copies and is now to be
-    denoised in another way.
+    denoised in another way. Noisy copies of subpixels are too coarse for that.
     """
     earlier = recorded_options(header)
     if not (earlier and header.specs[0].get_string_attribute(FROM_RENDER)):
         return earlier
     names = {name for (layer, _), places in find_passes(header).items() if layer for name in places}
     is_repeat = earlier == json.loads(make_record(options, ()))["options"]
-    return earlier if "Combined" in names and (is_repeat or "Noisy Image" not in names) else None
+    can_restart = "Noisy Image" in names and "subpixels" not in earlier
+    return earlier if "Combined" in names and (is_repeat or not can_restart) else None
 
 
 def _description(spec: oiio.ImageSpec) -> list[str]:

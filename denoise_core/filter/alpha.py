@@ -1,6 +1,7 @@
 """Denoising alpha together with the colour that it is multiplied into."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,16 +16,16 @@ _FAINT = 0.02
 _HALO = 0.01
 
 
-def alpha_pictures(color: Image) -> list[Picture]:
+def alpha_pictures(color: Picture) -> list[Picture]:
     """What the networks must see for `combine`; nothing if there is no alpha or it is even."""
-    alpha = color[..., 3:]
-    if alpha.size == 0 or alpha.min() == alpha.max():
+    alpha = color.derived(lambda rgba: rgba[..., 3:], name="alpha", mirrored=False)
+    if alpha.pixels.size == 0 or alpha.pixels.min() == alpha.pixels.max():
         return []
     return [
-        Picture("alpha", alpha, Kind.COVERAGE),
+        replace(alpha, kind=Kind.COVERAGE),
         # The network is more careful with dark values, so it sees the negative too.
-        Picture("alpha", 1 - alpha, Kind.COVERAGE, mirrored=True),
-        Picture("alpha", alpha, Kind.COLOR),
+        alpha.derived(lambda values: 1 - values, kind=Kind.COVERAGE, mirrored=True),
+        replace(alpha, kind=Kind.COLOR),
     ]
 
 

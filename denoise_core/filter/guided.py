@@ -1,7 +1,8 @@
 """Running the networks for all the pictures that share one pair of guides."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from .arrays import Array
 from .recipes import Kind, Recipe, prefilter_recipes, recipe_for
 from .repair import upload_repaired
 from .runner import Runner
+from .subpixels import PixelFilter
 
 # What Cycles gives the shadow catcher: shade has none of the surface's pattern.
 _FLAT_ALBEDO = 0.5
@@ -29,6 +31,13 @@ class Picture:
     kind: Kind = Kind.COLOR
     mirrored: bool = False
     """The network sees it left to right reversed, and so errs differently than on its fellows."""
+    subpixels: Callable[[], Image] | None = None
+    """Makes what the network sees instead of `pixels`. Only one is in memory at a time."""
+
+    def derived(self, change: Callable[[Image], Image], **more: Any) -> "Picture":
+        fine = self.subpixels
+        subpixels = (lambda: change(fine())) if fine else None
+        return replace(self, pixels=change(self.pixels), subpixels=subpixels, **more)
 
 
 def denoise_guided(
@@ -37,15 +46,18 @@ def denoise_guided(
     pictures: Sequence[Picture],
     guides: Sequence[Picture],
     monitor: Monitor,
+    pixel_filter: PixelFilter | None = None,
 ) -> list[Image]:
     """Each picture through its network. A result lies where its picture does.
 
     Call it inside `Runner.attempt`, with finite images. The guides are the albedo, then the normal.
+    With a filter, all is in main memory, the guides are subpixels, and the pictures have some.
     """
-    shifts = _shifts(pictures[0].pixels, options.wrap)
+    shifts = _shifts(pictures[0].pixels, options.wrap, pixel_filter.count if pixel_filter else 1)
 
     def upload(picture: Picture) -> Image:
-        return _rolled(runner.backend.upload(picture.pixels), shifts)
+        pixels = picture.subpixels() if picture.subpixels else picture.pixels
+        return _rolled(runner.backend.upload(pixels), shifts)
 
     def run(
         recipe: Recipe, main: Image, helpers: Sequence[Image], step: Monitor, mirrored: bool = False
@@ -71,7 +83,9 @@ def denoise_guided(
             helpers[0] = np.full_like(helpers[0], _FLAT_ALBEDO)
         result = run(recipe, upload(picture), helpers, next(steps), picture.mirrored)
         result = _rolled(result, {axis: -shift for axis, shift in shifts.items()})
-        results.append(deliver(runner.backend, result, like=picture.pixels))
+        result = deliver(runner.backend, result, like=picture.pixels)
+        results.append(pixel_filter.apply(result) if pixel_filter else result)
+        del result
     return results
 
 
@@ -81,7 +95,7 @@ def made_finite(memory: Memory, pictures: Sequence[Picture], monitor: Monitor) -
     return [replace(each, pixels=image) for each, image in zip(pictures, images, strict=True)]
 
 
-def _shifts(pixels: Array, wrap: str) -> dict[int, int]:
+def _shifts(pixels: Array, wrap: str, subpixels: int) -> dict[int, int]:
     """How far to roll each wrapping axis whose length the network's grid does not divide.
 
     The grid cannot close around such an axis. Starting it at the brightest line makes the result
@@ -89,9 +103,9 @@ def _shifts(pixels: Array, wrap: str) -> dict[int, int]:
     """
     shifts = {}
     for axis in runs.WRAPPED_AXES[wrap]:
-        if pixels.shape[axis] % ALIGNMENT:
+        if pixels.shape[axis] * subpixels % ALIGNMENT:
             lines = pixels.sum((1 - axis, 2), np.float64)
-            shifts[axis] = -int(lines.argmax())
+            shifts[axis] = -int(lines.argmax()) * subpixels
     return shifts
 
 

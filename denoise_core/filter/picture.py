@@ -1,6 +1,7 @@
 """Denoising a picture, or several that belong together, with every option for pictures."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..backends.device_arrays import deliver, on_device
@@ -15,6 +16,7 @@ from .guided import Picture, denoise_guided, made_finite
 from .islands import denoise_islands
 from .recipes import Kind
 from .runner import Runner
+from .subpixels import PixelFilter
 
 IMAGES_A_PICTURE = 8
 """How many images of its size a picture has alive at most, while it is mixed or made to add up."""
@@ -29,12 +31,20 @@ def denoise_picture(
     monitor: Monitor = QUIET,
     *,
     islands: Any = None,
+    pixel_filter: PixelFilter | None = None,
 ) -> Image:
-    """The colour denoised, as height x width x channels; without a colour, the one guide given."""
+    """The colour denoised, as height x width x channels; without a colour, the one guide given.
+
+    With a filter, the arrays are subpixels, and the result has the output's size.
+    """
     given = checked(color, albedo, normal)
+    if pixel_filter:
+        pixel_filter.check(given[0].name, given[0].pixels)
+        if islands is not None:
+            raise QuellError("Filtering subpixels down would mix UV islands. Set subpixels to 1.")
 
     def place() -> Memory:
-        if islands is not None:
+        if islands is not None or pixel_filter:
             return HOST
         if (options.strength == 1 and options.alpha == "keep") or on_device(given[0].pixels):
             return runner.backend
@@ -42,7 +52,12 @@ def denoise_picture(
 
     def work() -> Image:
         noisy, *guides = made_finite(place(), given, monitor)
-        (clean,) = denoise_together(runner, options, [noisy], guides, islands, monitor)
+        if pixel_filter:
+            fine = noisy.pixels
+            noisy = replace(noisy, pixels=pixel_filter.apply(fine), subpixels=lambda: fine)
+        (clean,) = denoise_together(
+            runner, options, [noisy], guides, islands, monitor, pixel_filter
+        )
         result = mixed(noisy.pixels, settled(options, noisy.pixels, clean), options.strength)
         return deliver(runner.backend, result, like=given[0].pixels)
 
@@ -76,14 +91,18 @@ def denoise_together(
     guides: Sequence[Picture],
     islands: Any,
     monitor: Monitor,
+    pixel_filter: PixelFilter | None,
 ) -> list[Image]:
     """As `denoise_guided`, but with islands and alpha. The first has the alpha."""
     color = pictures[0].pixels
-    everything = [*pictures, *(alpha.alpha_pictures(color) if options.alpha == "denoise" else [])]
+    everything = [
+        *pictures,
+        *(alpha.alpha_pictures(pictures[0]) if options.alpha == "denoise" else []),
+    ]
     if islands is not None:
         results = denoise_islands(runner, options, everything, guides, islands, monitor)
     else:
-        results = denoise_guided(runner, options, everything, guides, monitor)
+        results = denoise_guided(runner, options, everything, guides, monitor, pixel_filter)
     results, alphas = results[: len(pictures)], results[len(pictures) :]
     if alphas:
         results[0][..., 3:], factor = alpha.combine(color, alphas)

@@ -1,13 +1,41 @@
 """What every entry point hands to the denoiser, and what it gets back."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from ..backends.protocol import Image
 from ..errors import QuellError
 from ..filter.arrays import Array
+from ..filter.subpixels import PixelFilter
 
 Selection = str | tuple[str, ...]
+
+
+class LazyPasses(Mapping[str, Array]):
+    """Makes each array when it is asked for: most passes of a file never are."""
+
+    def __init__(self, makers: Mapping[str, Callable[[], Array]]) -> None:
+        self._makers = makers
+
+    def __getitem__(self, name: str) -> Array:
+        return self._makers[name]()
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._makers
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._makers)
+
+    def __len__(self) -> int:
+        return len(self._makers)
+
+
+@dataclass(frozen=True, eq=False)
+class Subpixels:
+    """A frame's passes as a render of N times the size would have them."""
+
+    passes: Mapping[str, Array]
+    filter: PixelFilter
 
 
 @dataclass(frozen=True)
@@ -47,6 +75,17 @@ class Frame:
     """The passes of the render's other layers: the `passes` option may name them too."""
     selection: Selection | None = None
     """Its own value of the `passes` option."""
+    subpixels: Subpixels | None = None
+    """What `passes` were filtered down from. It is these that the networks see."""
+
+    @property
+    def traced(self) -> Mapping[str, Array]:
+        """The passes at the size at which they were rendered."""
+        return self.subpixels.passes if self.subpixels else self.passes
+
+    @property
+    def pixel_filter(self) -> PixelFilter | None:
+        return self.subpixels.filter if self.subpixels else None
 
 
 @dataclass(frozen=True, eq=False)

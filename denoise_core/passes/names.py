@@ -32,6 +32,12 @@ _DATA = re.compile(
     r"depth|z|position|p|normal|n|vector|motion|uv|index(ob|ma)|(object|material)index|id"
     r"|(viewlayer)?crypto.*|denoising.*|noisy.*|.*samplecount"
 )
+_ONE_SURFACE = re.compile(
+    r"(denoising)?z?depth|z|(world)?position|p(ref|world|z)?|index(ob|ma)"
+    r"|(object|material|render|mtl|instance|prim)?(index|id)"
+)
+_MOTION = re.compile(r"vector|(denoising)?(backward|forward)?motion(vectors?)?|velocity|forward")
+_RANKS = re.compile(r"(.*crypto.*)\d\d")
 # In bytes, in Blender.
 _LONGEST_NAME = 63
 
@@ -74,6 +80,34 @@ def is_color(name: str) -> bool:
 
 def is_shade(name: str) -> bool:
     return bool(_SHADE.fullmatch(meaning(name)))
+
+
+def is_of_one_surface(name: str) -> bool:
+    """Whether a mean of two surfaces' values would be true of neither."""
+    return bool(_ONE_SURFACE.fullmatch(meaning(name.rpartition(".")[2])))
+
+
+def is_motion(name: str) -> bool:
+    """Likewise, and it is measured in pixels."""
+    return bool(_MOTION.fullmatch(meaning(name.rpartition(".")[2])))
+
+
+def cryptomatte_ranks(name: str, names: Collection[str]) -> tuple[str, ...]:
+    """The passes of the matte that this one belongs to, in order; if it belongs to one."""
+    if not (own := _RANKS.fullmatch(meaning(name))):
+        return ()
+    found = (each for each in names if re.fullmatch(re.escape(own[1]) + r"\d\d", meaning(each)))
+    return tuple(sorted(found, key=meaning))
+
+
+def color_of(name: str, names: Collection[str]) -> str | None:
+    """The pass that a light pass is multiplied by. That of a noisy copy is its noisy copy."""
+    plain = meaning(name)
+    if not (match := _LIGHT.fullmatch(meaning(plain.removeprefix("noisy")))):
+        return None
+    colors = [n for n in names if meaning(meaning(n).removeprefix("noisy")) == f"{match[1]}color"]
+    is_copy = plain.startswith("noisy")
+    return max(colors, key=lambda each: meaning(each).startswith("noisy") == is_copy, default=None)
 
 
 def noisy_source(frame: Frame, name: str) -> str:

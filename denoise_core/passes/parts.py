@@ -1,7 +1,8 @@
 """Taking a frame apart into pictures for the network, and finding those that add up."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,10 +11,10 @@ from ..filter.arrays import as_array, check_same_size
 from ..filter.guided import Picture
 from ..filter.recipes import Kind
 from ..filter.regions import Mask, spread
-from ..filter.repair import upload_repaired
+from ..filter.repair import repaired, upload_repaired
 from ..monitor import Monitor
 from . import names
-from .frame import Frame
+from .frame import Frame, LazyPasses
 
 # Two values that differ by this share of their sum are equal, but for a file's compression.
 _TOLERANCE = 0.01
@@ -26,6 +27,8 @@ _REST_REACH = 8
 
 Place = Callable[[int], Memory]
 """Says where to keep passes of so many bytes."""
+Formula = Callable[[Mapping[str, Image]], Image]
+"""Makes a picture from the light of each pass, whether that is in pixels or in subpixels."""
 
 
 @dataclass(eq=False)
@@ -45,6 +48,32 @@ class Parts:
     """For a light group without the sky behind transparent film, the picture of that sky."""
 
 
+class _Light(dict[str, Image]):
+    """What each pass adds to the picture, and how to make the same of the frame's subpixels."""
+
+    def __init__(self, frame: Frame, parts: Parts, monitor: Monitor) -> None:
+        super().__init__({name: image[..., :3] for name, image in parts.passes.items()})
+        self._has_subpixels = frame.subpixels is not None
+        self._read = partial(_read_subpixels, frame, monitor)
+        self._makers: dict[str, Callable[[], Image]] = {
+            name: partial(self._read, name, 3) for name in self
+        }
+        for name, tint in parts.colors.items():
+            self.define(name, partial(_product, name, tint))
+
+    def define(self, name: str, formula: Formula) -> None:
+        self[name] = formula(self)
+        self._makers[name] = partial(formula, LazyPasses(dict(self._makers)))
+
+    def picture(self, name: str, kind: Kind = Kind.COLOR) -> Picture:
+        fine = self._makers[name] if self._has_subpixels else None
+        return Picture(name, self[name], kind, subpixels=fine)
+
+    def with_alpha(self, name: str, pixels: Image) -> Picture:
+        fine = partial(self._read, name, 4) if self._has_subpixels else None
+        return Picture(name, pixels, subpixels=fine)
+
+
 def take_apart(frame: Frame, selected: Sequence[str], place: Place, monitor: Monitor) -> Parts:
     color = selected[0]
     groups, lights = names.groups(frame), names.light_passes(frame)
@@ -53,10 +82,9 @@ def take_apart(frame: Frame, selected: Sequence[str], place: Place, monitor: Mon
     parts = Parts(colors={name: tint for name, tint in lights.items() if tint})
     needed = dict.fromkeys([*selected, *groups, *lights, *parts.colors.values()])
     parts.passes, bad = _read(frame, list(needed), place, monitor)
-    light = {name: image[..., :3] for name, image in parts.passes.items()}
-    light |= {name: light[name] * light[tint] for name, tint in parts.colors.items()}
+    light = _Light(frame, parts, monitor)
 
-    parts.pictures[color] = Picture(color, parts.passes[color])
+    parts.pictures[color] = light.with_alpha(color, parts.passes[color])
     residue = _RESIDUE * np.abs(light[color]).max(axis=2, keepdims=True)
     for name in selected[1:]:
         if (np.abs(light[name]) <= (residue if name in lights else 0)).all():
@@ -66,7 +94,7 @@ def take_apart(frame: Frame, selected: Sequence[str], place: Place, monitor: Mon
         else:
             is_part = name in groups or (name in lights and not names.is_sky(name))
             kind = Kind.PART if is_part else _kind(name)
-            parts.pictures[name] = Picture(name, light[name], kind)
+            parts.pictures[name] = light.picture(name, kind)
 
     def mismatch(members: Sequence[str]) -> Image:
         return _mismatch(light[color], [light[name] for name in members], bad)
@@ -77,8 +105,8 @@ def take_apart(frame: Frame, selected: Sequence[str], place: Place, monitor: Mon
             return
         if (beyond := (mismatch(chosen) > 0).any(axis=2, keepdims=True)).any():
             reach = parts.rests[title] = spread(beyond, _REST_REACH)
-            rest = np.maximum(light[color] - sum(light[name] for name in chosen), 0)
-            parts.pictures[title] = Picture(title, rest * (reach & ~bad), Kind.PART)
+            light.define(title, partial(_rest, color, tuple(chosen), reach & ~bad))
+            parts.pictures[title] = light.picture(title, Kind.PART)
             chosen.append(title)
         parts.sums.append(chosen)
 
@@ -101,23 +129,47 @@ def take_apart(frame: Frame, selected: Sequence[str], place: Place, monitor: Mon
     return parts
 
 
-def _part_from_sky(parts: Parts, light: dict[str, Image], groups: Sequence[str], bad: Mask) -> None:
+def _part_from_sky(parts: Parts, light: _Light, groups: Sequence[str], bad: Mask) -> None:
     """Take the sky that transparent film hides out of the world's group, if the groups then fit."""
     color = next(iter(parts.pictures))
     clear = (parts.passes[color][..., 3:] < 1).any(axis=2, keepdims=True)
-    excess = np.maximum(sum(light[name] for name in groups) - light[color], 0)
     title = next(filter(names.is_sky, parts.pictures), "(sky)")
-    sky = light.get(title, excess) * clear
-    world = max(groups, key=lambda name: float(np.minimum(light[name], sky).sum()))
-    in_front = np.maximum(light[world] - sky, 0) * (light[color] > 0)
-    if _exceed(light[color], [in_front, *(light[name] for name in groups if name != world)], bad):
+
+    def sky(light: Mapping[str, Image]) -> Image:
+        if names.is_sky(title):
+            return _masked(light[title], clear)
+        return _masked(np.maximum(sum(light[name] for name in groups) - light[color], 0), clear)
+
+    def in_front(light: Mapping[str, Image]) -> Image:
+        rest: Image = np.maximum(light[world] - sky(light), 0) * (light[color] > 0)
+        return rest
+
+    hidden = sky(light)
+    world = max(groups, key=lambda name: float(np.minimum(light[name], hidden).sum()))
+    others = [light[name] for name in groups if name != world]
+    if _exceed(light[color], [in_front(light), *others], bad):
         return
-    light[world] = in_front
+    if world in parts.pictures and title not in parts.pictures:
+        light.define(title, sky)
+        parts.pictures[title], parts.rests[title] = light.picture(title), spread(clear, 2)
+    light.define(world, in_front)
     if world in parts.pictures:
-        parts.pictures[world] = replace(parts.pictures[world], pixels=in_front)
+        parts.pictures[world] = light.picture(world, Kind.PART)
         parts.skies[world] = title
-        if title not in parts.pictures:
-            parts.pictures[title], parts.rests[title] = Picture(title, sky), spread(clear, 2)
+
+
+def _product(name: str, tint: str, light: Mapping[str, Image]) -> Image:
+    return light[name] * light[tint]
+
+
+def _rest(color: str, members: Sequence[str], mask: Mask, light: Mapping[str, Image]) -> Image:
+    return _masked(np.maximum(light[color] - sum(light[name] for name in members), 0), mask)
+
+
+def _masked(image: Image, mask: Mask) -> Image:
+    """The mask is of pixels, and the image may be of subpixels."""
+    count = len(image) // len(mask)
+    return image * (mask.repeat(count, 0).repeat(count, 1) if count > 1 else mask)
 
 
 def _read(
@@ -136,6 +188,11 @@ def _read(
     if bad is None:
         bad = np.zeros_like(images[0][..., :1], bool)
     return dict(zip(needed, images, strict=True)), bad
+
+
+def _read_subpixels(frame: Frame, monitor: Monitor, name: str, channels: int) -> Image:
+    array = frame.traced[names.noisy_source(frame, name)]
+    return repaired(np.atleast_3d(array), f"pass {name}", monitor)[..., :channels]
 
 
 def _is_signed(image: Image) -> bool:

@@ -36,15 +36,23 @@ def denoise_alone(
     runner: Runner, options: Options, frame: Frame, monitor: Monitor
 ) -> dict[str, Image]:
     color = frame.roles.color
-    noisy = frame.passes[noisy_source(frame, color)]
-    if len(select(frame, options.passes)) == 1 and noisy.any():
+    is_alone = len(select(frame, options.passes)) == 1
+    if is_alone and (noisy := frame.traced[noisy_source(frame, color)]).any():
         options = _options_for(frame, options)
         guides = _guides(frame, options)
-        clean = denoise_picture(runner, options, noisy, *guides, monitor, islands=frame.islands)
+        clean = denoise_picture(
+            runner,
+            options,
+            noisy,
+            *guides,
+            monitor,
+            islands=frame.islands,
+            pixel_filter=frame.pixel_filter,
+        )
         return {color: to_host(clean)}
 
     def place(size: int) -> Memory:
-        return runner.memory_for(size * IMAGES_A_PICTURE) if frame.islands is None else HOST
+        return HOST if _stays_on_host(frame) else runner.memory_for(size * IMAGES_A_PICTURE)
 
     def work() -> dict[str, Image]:
         denoised = _denoise_parts(runner, options, frame, place, monitor)
@@ -71,14 +79,23 @@ def _denoise_parts(
     options = _options_for(frame, options)
     parts = take_apart(frame, select(frame, options.passes), place, monitor)
     pictures = list(parts.pictures.values())
-    _, *guides = checked(pictures[0].pixels, *_guides(frame, options))
+    first = pictures[0]
+    guides = checked(
+        first.subpixels() if first.subpixels else first.pixels, *_guides(frame, options)
+    )[1:]
     if any(picture.pixels.any() for picture in pictures):
-        guides = made_finite(runner.backend if frame.islands is None else HOST, guides, monitor)
-        clean = denoise_together(runner, options, pictures, guides, frame.islands, monitor)
+        guides = made_finite(HOST if _stays_on_host(frame) else runner.backend, guides, monitor)
+        clean = denoise_together(
+            runner, options, pictures, guides, frame.islands, monitor, frame.pixel_filter
+        )
     else:  # The network would fill an empty layer with a faint glow.
         clean = [picture.pixels.copy() for picture in pictures]
     denoised = dict(zip(parts.pictures, clean, strict=True))
     return DenoisedParts(options, parts, denoised, runner.options.thread_count)
+
+
+def _stays_on_host(frame: Frame) -> bool:
+    return frame.islands is not None or frame.subpixels is not None
 
 
 def _options_for(frame: Frame, options: Options) -> Options:
@@ -96,6 +113,6 @@ def _guides(frame: Frame, options: Options) -> tuple[Array | None, Array | None]
     if options.lightmap != "none":
         return None, None
     albedo, normal = (
-        frame.passes[name] if name else None for name in (frame.roles.albedo, frame.roles.normal)
+        frame.traced[name] if name else None for name in (frame.roles.albedo, frame.roles.normal)
     )
     return albedo, normal

@@ -50,7 +50,7 @@ def put_together(
             result[tint] = np.maximum(result[tint], room[name] * result[name] / _BRIGHTEST)
     for name, tint in parts.colors.items():
         if name in result:
-            result[name] = _divided(result[name], result.get(tint, clean[tint]))
+            result[name] = divided(result[name], result.get(tint, clean[tint]))
     return {name: _shaped_like(parts.passes[name], image) for name, image in result.items()}
 
 
@@ -135,7 +135,7 @@ def _shares(values: Image) -> Image:
     return shares
 
 
-def _divided(product: Image, color: Image) -> Image:
+def divided(product: Image, color: Image) -> Image:
     """The light that gives the product. As in Cycles, a black channel takes the others' mean."""
     there = color > 0
     light = product / np.where(there, color, np.float32(np.inf))

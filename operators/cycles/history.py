@@ -31,6 +31,8 @@ class Slot:
     warnings: list[str] = field(default_factory=list)
     statistics: str = ""
     """The line that Blender showed above the picture, after a replay has taken it away."""
+    subpixels: dict[str, Any] = field(default_factory=dict)
+    """By layer and view, what the render was filtered down from: for the button."""
 
 
 class History:

@@ -14,7 +14,7 @@ from .engine import Method, discard_session, wrapped
 from .history import history
 from .passes import declare_passes, is_in_file, refresh_sockets
 from .render import Render, Step
-from .tracer import DrawGuard, Tracer
+from .tracer import DrawGuard, Tracer, Update
 
 MakeStep = Callable[[Render], Step]
 
@@ -59,18 +59,18 @@ class SceneInProgress:
         self.guard = DrawGuard()
         self._render, self._scene = render, scene
         self._supplier = next((each for each in render.steps if each.supplies_pixels(scene)), None)
-        self._update: Callable[[], None]
+        self._update: Update
 
     def update(self, method: Method, engine: Any, data: Any, depsgraph: Any) -> None:
-        def update() -> None:
+        def update(same_layer_and_frame: bool) -> None:
             # A session that persists can trace another picture: it misses material overrides.
-            if self._render.borrows_persistence:
+            if self._render.borrows_persistence and not same_layer_and_frame:
                 discard_session(engine)
             method(engine, data, depsgraph)
 
         self._update = update
         if not self._supplier:
-            update()
+            update(False)
 
     def render(self, method: Method, engine: Any, depsgraph: Any) -> None:
         trace = partial(method, engine, depsgraph)

@@ -8,12 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import bpy
 
+from .camera import CameraShift
 from .engine import collect_tiles
 
 if TYPE_CHECKING:
     from .result import Passes
 
 Settings = Mapping[str, bool | float | str]
+Update = Callable[[bool], None]
+"""Has Cycles take in the depsgraph's changes. The flag says that it may keep its session."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class Overrides:
 
     scene: Settings = field(default_factory=dict)
     layer: Settings = field(default_factory=dict)
+    shift: tuple[float, float] = (0, 0)
+    """Of the camera's frame, to the right and up, in pixels."""
 
 
 class DrawGuard:
@@ -52,7 +57,7 @@ class Tracer:
         engine: Any,
         depsgraph: Any,
         scene: Any,
-        update: Callable[[], None],
+        update: Update,
         render: Callable[[], None],
         guard: DrawGuard,
     ) -> None:
@@ -76,12 +81,20 @@ class Tracer:
         # RenderEngine has both a method and a property by this name.
         return bool(self.engine.path_resolve("render").use_persistent_data)
 
-    def trace(self, overrides: Overrides, frame: int | None = None) -> "Mapping[str, Passes]":
-        """With a frame it needs `can_repeat`, and the caller goes back with `engine.frame_set`."""
-        if frame is not None:
-            self._guard.allow(False)
-            self.engine.frame_set(frame, 0)
-            self._update()
+    def visit(self, frame: int) -> None:
+        """It needs `can_repeat`, and the caller goes back with `engine.frame_set`."""
+        self._guard.allow(False)
+        self.engine.frame_set(frame, 0)
+        self._update(False)
+
+    def rewind(self) -> None:
+        """Before tracing the same frame again. Cycles keeps all that is not animated."""
+        self._guard.allow(False)
+        # This clears the depsgraph's list of changes, but for the scene and what moves.
+        self.engine.frame_set(self.scene.frame_current, self.scene.frame_subframe)
+        self._update(True)
+
+    def trace(self, overrides: Overrides) -> "Mapping[str, Passes]":
         number = self.scene.frame_current
         with self._overridden(overrides):
             self._guard.allow(True)
@@ -98,8 +111,10 @@ class Tracer:
         def set_again(scene: Any, depsgraph: Any) -> None:
             if depsgraph == self.depsgraph:
                 self._exchange(overrides)
+                shift.apply()
 
-        before = self._exchange(overrides)
+        before, shift = self._exchange(overrides), CameraShift(self.depsgraph, overrides.shift)
+        shift.apply()
         # Cycles visits other frames for motion, and at a camera marker the copy is made anew.
         handlers: list[Any] = bpy.app.handlers.frame_change_post
         handlers.append(set_again)
@@ -109,6 +124,7 @@ class Tracer:
             handlers.remove(set_again)
             if self.can_repeat:
                 self._exchange(before)
+                shift.undo()
 
     def _exchange(self, new: Overrides) -> Overrides:
         scene, layer = self.depsgraph.scene_eval, self.depsgraph.view_layer_eval

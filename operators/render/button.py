@@ -19,7 +19,7 @@ from .checks import spoilers
 if TYPE_CHECKING:
     from ...denoise_core.filter.runner import Runner
     from ...denoise_core.monitor import Monitor
-    from ...denoise_core.passes.frame import Frame
+    from ...denoise_core.passes.frame import Frame, Subpixels
     from ..cycles.snapshot import Snapshot
 
 
@@ -40,12 +40,14 @@ class QUELL_OT_denoise_render(BackgroundOperator):
             raise QuellError("Quell is turned off for every view layer of this render.")
         self._subject, warnings = history().identity(scene), list(spoilers(scene, steadied=False))
 
+        subpixels = dict(history().slot(scene).subpixels)
+
         def work(monitor: "Monitor") -> Any:
             for warning in warnings:
                 monitor.warn(warning)
             runner, start = session.runner(options), time.perf_counter()
             try:
-                denoised = _denoised(runner, options, layers, snapshot, monitor)
+                denoised = _denoised(runner, options, layers, snapshot, subpixels, monitor)
                 return denoised, runner, time.perf_counter() - start
             finally:
                 session.release()
@@ -63,7 +65,12 @@ class QUELL_OT_denoise_render(BackgroundOperator):
 
 
 def _denoised(
-    runner: "Runner", options: Options, layers: Any, snapshot: "Snapshot", monitor: "Monitor"
+    runner: "Runner",
+    options: Options,
+    layers: Any,
+    snapshot: "Snapshot",
+    subpixels: Any,
+    monitor: "Monitor",
 ) -> "Snapshot":
     """It starts from the noisy passes, whatever has denoised the render before. On any thread."""
     from ...denoise_core.files.output import replaced_names
@@ -73,7 +80,7 @@ def _denoised(
 
     panorama = PANORAMA_FIELD in snapshot.metadata
     frames = [
-        frame
+        _with_subpixels(frame, subpixels.get(layer, {}).get(frame.view))
         for layer in filter(layers.get, snapshot.passes)
         for frame in frames_of(snapshot.passes, layer, snapshot.frame, panorama, layers[layer])
     ]
@@ -85,10 +92,23 @@ def _denoised(
         views = passes[frame.layer]
         views[frame.view] = {**views[frame.view], **frame.passes, **changes(outcome)}
         replaced += replaced_names([outcome])
+    if fine := next(filter(None, (frame.pixel_filter for frame in frames)), None):
+        options = replace(options, subpixels=fine.count, filter_width=fine.width)
     metadata = {**snapshot.metadata, **record_of_a_render(options, replaced)}
     return replace(
         snapshot, passes=passes, metadata=metadata, bare={frame.layer for frame in frames}
     )
+
+
+def _with_subpixels(frame: "Frame", subpixels: "Subpixels | None") -> "Frame":
+    """Only if they are this render's: another engine may have filled the slot since."""
+    import numpy as np
+
+    from ...denoise_core.passes.subpixels import filtered_down
+
+    if subpixels and np.array_equal(filtered_down(subpixels)["Combined"], frame.passes["Combined"]):
+        return replace(frame, subpixels=subpixels)
+    return frame
 
 
 def _checked_for_guides(frame: "Frame", monitor: "Monitor") -> "Frame":

@@ -9,6 +9,7 @@ from ...denoise_core.errors import QuellError
 from ..cycles.compositor import running_nodes
 from ..cycles.passes import has_motion_blur
 from ..settings.options import layer_passes
+from .sampling import obstacle
 
 NEWEST_TESTED = (5, 3)
 
@@ -48,6 +49,8 @@ def spoilers(scene: Any, *, steadied: bool) -> Iterator[str]:
             f"Bake the simulations of {', '.join(names)} first: a temporal radius visits frames "
             "out of order, and they may come out wrong."
         )
+    if scene.quell.enabled and scene.quell.subpixels > 1 and (reason := obstacle(scene)):
+        yield f"{reason}. Until then, frames are denoised without subpixels."
     if scene.quell.enabled and any(map(_denoises_the_image, running_nodes(scene))):
         yield "A Denoise node in the compositor denoises the picture a second time. Mute it."
 

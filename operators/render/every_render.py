@@ -11,10 +11,12 @@ from ...denoise_core.errors import Cancelled
 from ...denoise_core.options import Options
 from .. import session
 from ..cycles import view
+from ..cycles.history import history
 from ..cycles.passes import NOISY, is_denoised
 from ..cycles.render import Render, Step
 from ..cycles.tracer import Overrides, Settings, Tracer
 from ..settings.options import layer_passes, scene_options
+from . import sampling
 from .checks import spoilers
 
 if TYPE_CHECKING:
@@ -33,13 +35,17 @@ class EveryRender(Step):
         self._replaced: dict[Any, list[str]] = defaultdict(list)
         """For each scene that is being traced, the passes that have been denoised."""
         self._checked: set[Any] = set()
+        self._in_subpixels: dict[Any, list[Any]] = defaultdict(list)
+        """Likewise, the layers that have been traced in subpixels."""
         scene = render.scene
-        if scene.render.engine == "CYCLES" and scene.quell.enabled and scene.quell.temporal:
+        repeats = scene.quell.temporal or scene.quell.subpixels > 1
+        if scene.render.engine == "CYCLES" and scene.quell.enabled and repeats:
             render.keep_depsgraph()
 
     def render_layer(self, tracer: Tracer) -> bool:
         """If it raises anything but `Cancelled`, the result holds the noisy frame."""
         self._replaced.setdefault(tracer.scene, [])
+        history().slot(tracer.scene).subpixels.pop(tracer.layer.name, None)
         wanted = is_denoised(tracer.scene, tracer.layer)
         if wanted and not self.render.error:
             try:
@@ -59,12 +65,15 @@ class EveryRender(Step):
         if scene not in self._replaced:
             return
         fields = {view.PANORAMA_FIELD: "1"} if view.is_panorama(scene) else {}
-        replaced = self._replaced.pop(scene)
+        replaced, layers = self._replaced.pop(scene), self._in_subpixels.pop(scene, [])
+        for layer in layers:  # Cycles has noted those of one trace.
+            fields[f"cycles.{layer.name}.samples"] = str(sampling.traced_samples(scene, layer))
         if replaced and not (self.render.error or engine.test_break()):
             from ...denoise_core.files.record import record_of_a_render
 
             radius = scene.quell.temporal if self._shots and scene == self.render.scene else 0
-            fields |= record_of_a_render(replace(scene_options(scene), temporal=radius), replaced)
+            options = _subpixel_options(scene) if layers else scene_options(scene)
+            fields |= record_of_a_render(replace(options, temporal=radius), replaced)
         for field in fields.items():
             engine.get_result().stamp_data_add_field(*field)
 
@@ -83,6 +92,10 @@ class EveryRender(Step):
             for warning in spoilers(scene, steadied=bool(steadies)):
                 render.warn(warning)
             render.tell_warnings(engine)
+        if _splits_pixels(tracer):
+            self._in_subpixels[scene].append(tracer.layer)
+        elif scene.quell.subpixels > 1 and not tracer.can_repeat:
+            render.warn(f'"{scene.name}" has subpixels only if the scene rendered has them too.')
         if steadies:
             return self._steady(tracer)
         if scene.quell.temporal and (engine.is_animation or not is_own):
@@ -108,7 +121,8 @@ class EveryRender(Step):
             if shot := self._shots.pop(layer, None):
                 shot.close()
             if tracer.traced != number and not isinstance(error, Cancelled):
-                tracer.trace(_overrides(tracer, use_animated_seed=True), number)
+                tracer.visit(number)
+                tracer.trace(_overrides(tracer, use_animated_seed=True))
             raise
         finally:
             engine.frame_set(number, 0)
@@ -142,21 +156,43 @@ class EveryRender(Step):
             for name, image in {**rest, **changes(each)}.items():
                 tracer.views[each.frame.view].write(name, image)
         self._replaced[tracer.scene] += replaced_names(denoised)
+        kept = {each.frame.view: each.frame.subpixels for each in denoised}
+        history().slot(tracer.scene).subpixels[tracer.layer.name] = kept
 
 
 def _trace(tracer: Tracer, number: int | None = None) -> "list[Frame]":
     """A frame for each view. Those of a given number are copies, which outlast the next trace."""
+    from ...denoise_core.filter.subpixels import PixelFilter
     from ..cycles.noisy import frames_of
     from ..cycles.result import result_of
+    from .subpixels import trace_subpixels
 
     scene, layer = tracer.scene, tracer.layer.name
-    seed = {} if number is None else {"use_animated_seed": True}
-    tracer.trace(_overrides(tracer, **seed), number)
+    if number is not None:
+        tracer.visit(number)
+    overrides = _overrides(tracer, **({} if number is None else {"use_animated_seed": True}))
+    selection, panorama = layer_passes(scene)[layer], view.is_panorama(scene)
+    if _splits_pixels(tracer):
+        pixel_filter = PixelFilter.of(_subpixel_options(scene)).wrapping(panorama)
+        subpixels = trace_subpixels(tracer, overrides, pixel_filter)
+    else:
+        subpixels = {}
+        tracer.trace(overrides)
     _progress(tracer.engine, 0)
     tracer.engine.update_stats("", "Denoising with Quell")
-    selection, panorama = layer_passes(scene)[layer], view.is_panorama(scene)
     frames = frames_of(result_of(tracer.engine), layer, scene.frame_current, panorama, selection)
+    frames = [replace(frame, subpixels=subpixels.get(frame.view)) for frame in frames]
     return frames if number is None else [replace(f, passes=dict(f.passes)) for f in frames]
+
+
+def _splits_pixels(tracer: Tracer) -> bool:
+    scene = tracer.scene
+    return scene.quell.subpixels > 1 and tracer.can_repeat and not sampling.obstacle(scene)
+
+
+def _subpixel_options(scene: Any) -> Options:
+    width = round(sampling.filter_width(scene), 6)
+    return replace(scene_options(scene), subpixels=scene.quell.subpixels, filter_width=width)
 
 
 def _overrides(tracer: Tracer, **more: bool) -> Overrides:

@@ -98,6 +98,15 @@ class QuellSettings(PropertyGroup):
     __annotations__ = {name: option_property(name) for name in LABELS} | {
         "temporal": option_property("temporal", update=_refresh_sockets),
         "pass_menu": _pass_menu(),
+        "subpixels": IntProperty(
+            name="Subpixels",
+            description="Share each pixel's samples among this many subpixels a side, denoise "
+            "those and filter them down: a cleaner, sharper picture from the same rays",
+            default=1,
+            min=1,
+            max=int(OPTIONS["subpixels"].maximum),
+            options=set(),
+        ),
         "enabled": _switch(
             "Denoise Every Render",
             "Denoise each frame with Quell as it is rendered, in place of Cycles' own denoiser",

@@ -1,0 +1,26 @@
+"""How a pixel filter's softness is shared between subpixels and the filter that joins them.
+
+Variances add when one filter follows another. Lengths are in pixels of the output.
+"""
+
+import math
+
+# Standard deviations of Cycles' filters, at a width of 1.
+BLACKMAN_HARRIS = 0.2773
+GAUSSIAN = 0.25
+BOX = math.sqrt(1 / 12)
+
+
+def box_variance(count: int) -> float:
+    """That of a plain mean of the subpixels: no filter that uses them all is sharper."""
+    return (1 - 1 / count**2) / 12
+
+
+def variance_to_supply(count: int, deviation: float) -> float:
+    """What is missing when the subpixels have the same filter in their own, smaller units."""
+    return max(deviation**2 * (1 - 1 / count**2), box_variance(count))
+
+
+def subpixel_deviation(count: int, deviation: float) -> float:
+    """What that leaves for the subpixels. Zero if the whole is too sharp to be matched."""
+    return math.sqrt(max(deviation**2 - variance_to_supply(count, deviation), 0))

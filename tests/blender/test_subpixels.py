@@ -1,0 +1,238 @@
+"""A render in subpixels is the scene's own picture, with less error."""
+
+import json
+
+import bpy
+import numpy as np
+import pytest
+from support import renders, scenes
+from support.pictures import psnr
+from support.renders import LAYER
+
+from denoise_core.files.image import read_header
+from denoise_core.passes.names import meaning
+
+
+@pytest.fixture
+def scene(scene):
+    scene.quell.enabled, scene.quell.subpixels, scene.cycles.samples = True, 2, 8
+    return scene
+
+
+def by_meaning(passes):
+    return {meaning(name): image for name, image in passes.items()}
+
+
+def both(scene, folder):
+    """Without subpixels and with."""
+    count, scene.quell.subpixels = scene.quell.subpixels, 1
+    whole = renders.render(scene, folder)
+    scene.quell.subpixels = count
+    return whole, renders.render(scene, folder)
+
+
+def glow_in_checks(scene):
+    """Sharp edges everywhere, and no noise but that of the pixel filter."""
+    glow = bpy.data.materials.new("Checks")
+    if not glow.node_tree:
+        glow.use_nodes = True
+    nodes, links = glow.node_tree.nodes, glow.node_tree.links
+    checks = nodes.new("ShaderNodeTexChecker")
+    checks.inputs["Scale"].default_value = 7
+    links.new(checks.outputs["Color"], nodes["Material Output"].inputs["Surface"])
+    for name in "Cube", "Plane":
+        bpy.data.objects[name].data.materials.clear()
+        bpy.data.objects[name].data.materials.append(glow)
+    glow.cycles.emission_sampling = "NONE"
+    scene.cycles.samples = 288
+
+
+def as_it_is(scene):
+    pass
+
+
+def use_three(scene):
+    scene.quell.subpixels = 3
+
+
+def use_orthographic(scene):
+    scene.camera.data.type = "ORTHO"
+
+
+def use_portrait_with_wide_pixels(scene):
+    scene.render.resolution_x, scene.render.pixel_aspect_x = 20, 2
+
+
+def use_vertical_fit(scene):
+    scene.camera.data.sensor_fit = "VERTICAL"
+
+
+def use_fisheye(scene):
+    renders.use_panorama(scene)
+    scene.camera.data.panorama_type = "FISHEYE_EQUISOLID"
+
+
+def use_gaussian(scene):
+    scene.cycles.pixel_filter_type, scene.cycles.filter_width = "GAUSSIAN", 2.5
+
+
+def use_box(scene):
+    scene.cycles.pixel_filter_type = "BOX"
+
+
+def use_blur_with_moving_shift(scene):
+    scene.render.use_motion_blur = True
+    scene.camera.data.driver_add("shift_x").driver.expression = "frame / 20"
+    scene.camera.driver_add("location", 2).driver.expression = "4 + frame / 4"
+    scene.frame_set(1)
+
+
+def use_blur_at_a_cut(scene):
+    scene.render.use_motion_blur = True
+    renders.animate(scene, 3)
+    renders.add_cut(scene, 2)
+    scene.frame_set(2)
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        *(as_it_is, use_three, use_orthographic, use_portrait_with_wide_pixels, use_vertical_fit),
+        *(renders.use_panorama, use_fisheye, use_gaussian, use_box, use_blur_with_moving_shift),
+        *(use_blur_at_a_cut, renders.use_cropped_border, renders.use_everything),
+    ],
+)
+def test_converged_it_is_as_bright_as_sharp_and_in_the_same_place(scene, tmp_path, setup):
+    glow_in_checks(scene)
+    setup(scene)
+    if len(scene.view_layers) > 1:
+        scene.view_layers[1].samples, bpy.data.objects["Plane"].is_shadow_catcher = 0, False
+    before = renders.settings_of(scene), scene.camera.data.shift_x, scene.camera.data.shift_y
+    whole, split = both(scene, tmp_path)
+    assert before == (
+        renders.settings_of(scene),
+        scene.camera.data.shift_x,
+        scene.camera.data.shift_y,
+    )
+    for key, passes in whole.items():
+        theirs, ours = (each["Noisy Image"][1:-1, 1:-1, :3] for each in (passes, split[key]))
+        assert not np.array_equal(ours, theirs)
+        assert ours.mean() == pytest.approx(theirs.mean(), rel=0.005)
+        assert psnr(ours, theirs) > 36
+        for axis in 0, 1:
+            slopes = [np.diff(each, axis=axis).std() for each in (ours, theirs)]
+            assert slopes[0] == pytest.approx(slopes[1], rel=0.05)
+
+
+def test_it_comes_closer_to_the_converged_picture(scene, tmp_path):
+    glow_in_checks(scene)
+    reference = both(scene, tmp_path)[0][LAYER]["Noisy Image"]
+    scene.cycles.samples, scene.cycles.seed, scene.quell.quality = 4, 1, "balanced"
+    whole, split = (psnr(each[LAYER]["Combined"], reference) for each in both(scene, tmp_path))
+    assert split > whole + 1
+
+
+def test_every_pass_is_right(scene, tmp_path):
+    renders.use_light_passes(scene)
+    renders.animate(scene, 3)
+    layer = scene.view_layers[0]
+    layer.use_pass_cryptomatte_object = layer.use_pass_object_index = layer.use_pass_vector = True
+    bpy.data.objects["Cube"].pass_index = 7
+    scene.render.film_transparent = True
+    scene.cycles.samples, scene.quell.passes = 64, "all"
+    whole, ours = (by_meaning(each[LAYER]) for each in both(scene, tmp_path))
+
+    lobes = (
+        (ours[f"{lobe}direct"] + ours[f"{lobe}indirect"]) * ours[f"{lobe}color"]
+        for lobe in ("diffuse", "glossy")
+    )
+    np.testing.assert_allclose(sum(lobes)[..., :3], ours["combined"][..., :3], 1e-3, 1e-4)
+    assert np.abs(ours["combined"][..., 3] - whole["combined"][..., 3]).max() < 0.1
+    assert set(np.unique(ours.get("indexob", ours.get("objectindex")))) == {0, 7}
+    assert not ((ours["depth"] > 30) & (ours["depth"] < 1e9)).any()
+    assert np.abs(ours["vector"]).max() == pytest.approx(np.abs(whole["vector"]).max(), rel=0.05)
+    ranks, theirs = ours["cryptoobject00"], whole["cryptoobject00"]
+    assert set(np.unique(ranks[..., ::2])) == set(np.unique(theirs[..., ::2]))
+    assert (ranks[..., 1] >= ranks[..., 3]).all()
+    for one in set(np.unique(theirs[..., ::2])) - {0}:
+        mattes = [((e[..., ::2] == one) * e[..., 1::2]).sum(axis=2) for e in (ranks, theirs)]
+        assert np.abs(mattes[0] - mattes[1]).max() < 0.15
+
+
+def test_what_stands_still_is_synchronised_once(scene):
+    lines = []
+    with renders.handling("render_stats", lambda line, *_: lines.append(line)):
+        bpy.ops.render.render()
+    assert sum("Sample 2/2" in line for line in lines) >= 4
+    assert sum("Synchronizing object | Cube" in line for line in lines) == 1
+
+
+@pytest.mark.parametrize("setup", [as_it_is, renders.use_border, renders.use_everything])
+def test_the_button_starts_from_the_subpixels(scene, tmp_path, setup):
+    setup(scene)
+    scene.quell.quality = "balanced"
+    expected = renders.render(scene, tmp_path)
+    scene.quell.quality = "fast"
+    bpy.ops.render.render()
+    for _ in range(2):
+        scene.quell.quality = "balanced"
+        bpy.ops.quell.denoise_render()
+        for key, passes in renders.result(scene, tmp_path).items():
+            renders.assert_same(passes, expected[key])
+
+
+@pytest.mark.parametrize("temporal", [0, 1])
+def test_a_frame_is_the_same_whichever_range_it_is_rendered_in(scene, tmp_path, temporal):
+    renders.animate(scene, 3)
+    renders.add_cut(scene, 3)
+    scene.quell.temporal = temporal
+    bpy.ops.render.render(animation=True)
+    together = renders.frames_in(tmp_path)
+    scene.frame_start = 3
+    bpy.ops.render.render(animation=True)
+    renders.assert_same(renders.frames_in(tmp_path)[3], together[3])
+    assert not np.array_equal(together[1]["Combined"], together[2]["Combined"])
+
+
+def test_the_compositor_gets_both_pictures(scene, tmp_path):
+    expected = renders.render(scene, tmp_path)[LAYER]
+    scene.view_layers[0].update_render_passes()
+    tree, layers, _ = scenes.compositor(scene)
+    for name in "Image", "Noisy Image":
+        scenes.file_output(tree, layers.outputs[name], tmp_path / name)
+    bpy.ops.render.render()
+    for name, own in ("Image", "Combined"), ("Noisy Image", "Noisy Image"):
+        saved = scenes.pixels(next((tmp_path / name).iterdir()))
+        np.testing.assert_allclose(saved, expected[own], atol=1e-5)
+
+
+@pytest.mark.parametrize(("samples", "traced"), [(1, 4), (9, 8), (10, 12)])
+def test_the_file_tells_of_the_subpixels_and_the_rounded_samples(scene, tmp_path, samples, traced):
+    scene.view_layers[0].samples = samples
+    renders.render(scene, tmp_path)
+    spec = read_header(tmp_path / "result.exr").specs[0]
+    assert spec["cycles.ViewLayer.samples"] == str(traced)
+    assert json.loads(spec["quell/denoised"])["options"]["subpixels"] == 2
+
+
+def test_a_filter_too_sharp_is_announced_and_the_frame_denoised_whole(scene, quell, tmp_path):
+    scene.cycles.filter_width = 0.5
+    (notice,) = quell("operators.render.checks").notices(scene)
+    assert "without subpixels" in notice
+    whole, split = both(scene, tmp_path)
+    renders.assert_same(split[LAYER], whole[LAYER])
+    assert quell("operators.cycles.history").history().slot(scene).warnings == [notice]
+
+
+def test_a_failed_frame_is_rescued_with_all_its_samples(scene, quell, tmp_path, monkeypatch):
+    expected = renders.render(scene, tmp_path)[LAYER]["Noisy Image"]
+
+    def fail(*arguments):
+        raise MemoryError
+
+    monkeypatch.setattr(quell("denoise_core.filter.runs"), "apply", fail)
+    with pytest.raises(RuntimeError, match="could not denoise"):
+        bpy.ops.render.render(write_still=True)
+    (rescued,) = tmp_path.glob("quell_rescue/*.exr")
+    np.testing.assert_array_equal(scenes.read_passes(rescued)[LAYER]["Combined"], expected)
+    assert not list(tmp_path.glob("frame_*"))
