@@ -16,6 +16,7 @@ MODULES = (
     "operators.render.saved_files",
     "operators.render.button",
     "operators.render.compare",
+    "operators.estimate.commands",
     "operators.node.in_render",
     "operators.node.in_editor",
     "operators.node.commands",

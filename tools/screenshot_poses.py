@@ -40,15 +40,15 @@ def area_of(kind: str) -> Any:
 
 
 def panel() -> Steps:
-    scene.quell.enabled = True
+    scene.quell.enabled, scene.quell.subpixels = True, 2
     area = area_of("PROPERTIES")
     area.spaces.active.context = "RENDER"
     for _ in range(3):
         yield
         with inside(area):
             ops.view2d.scroll_down(page=True)
-    yield from picture("panel", area, top=area.height - 480, height=480)
-    scene.quell.enabled = False
+    yield from picture("panel", area, top=area.height - 560, height=560)
+    scene.quell.enabled, scene.quell.subpixels = False, 1
     area.spaces.active.context = "VIEW_LAYER"
     for _ in range(3):
         yield

@@ -8,6 +8,7 @@ from ..operators import session
 from ..operators.render.button import QUELL_OT_denoise_render
 from ..operators.render.checks import notices
 from ..operators.render.sampling import traced_samples
+from ..operators.settings import estimate
 from .layout import draw_progress, draw_text, split
 
 
@@ -34,6 +35,7 @@ class QUELL_PT_render(CyclesPanel):
         for notice in notices(context.scene):
             draw_text(layout.box(), notice, "ERROR")
         draw_button(layout)
+        _draw_estimate(layout, context.scene)
 
 
 class QUELL_PT_view_layer(CyclesPanel):
@@ -77,6 +79,15 @@ def _draw_subpixels(layout: Any, context: Any) -> None:
         row = column.row()
         row.alignment, row.active = "RIGHT", False
         row.label(text=f"{total} samples: {total // count**2} in each of {count**2}")
+
+
+def _draw_estimate(layout: Any, scene: Any) -> None:
+    layout.operator("quell.estimate_samples", icon="TIME")
+    if found := estimate.latest(scene):
+        box = layout.box()
+        draw_text(box, found.summary, "INFO")
+        if found.samples < scene.cycles.samples:
+            box.operator("quell.apply_estimate", text=f"Use {found.samples} Samples")
 
 
 def _draw_passes(layout: Any, settings: Any) -> None:

@@ -28,7 +28,7 @@ def load(job: FileTask, options: Options) -> Source | Report:
         with _enough_memory():
             earlier = None if job.again else earlier_denoising(read_header(job.source), options)
             if earlier is not None:
-                return _pass_on(job, options, earlier.get("passes"))
+                return _pass_on(job, options, earlier)
             guides = Guides(job.pass_names, job.guide_files, wanted=options.lightmap == "none")
             source = read_source(job.source, guides, job.number or 0, PixelFilter.of(options))
             return _by_layer(source, job.layers)
@@ -74,14 +74,16 @@ def _by_layer(source: Source, layers: Mapping[str, Selection | None]) -> Source:
     return replace(source, pictures=pictures)
 
 
-def _pass_on(job: FileTask, options: Options, earlier_passes: object) -> Report:
+def _pass_on(job: FileTask, options: Options, earlier: Mapping[str, object]) -> Report:
     """A file that is clean already still gets its output, so that the shot is complete."""
     report = Report(job.source, job.target, job.number, "skipped", f"{_DONE_BEFORE}.")
     if job.target is None:
         return report
     asked = options.passes if isinstance(options.passes, str) else list(options.passes)
-    if asked not in ("beauty", earlier_passes):
+    if asked not in ("beauty", earlier.get("passes")):
         raise QuellError(f"{_DONE_BEFORE}, but with other passes. {_WAY_OUT}")
+    if options.subpixels not in (1, earlier.get("subpixels")):
+        raise QuellError(f"{_DONE_BEFORE}, so it would keep its size. {_WAY_OUT}")
     if converts(job.source, job.target):
         raise QuellError(f"{_DONE_BEFORE}, so it would only be converted. {_WAY_OUT}")
     if job.target != job.source:

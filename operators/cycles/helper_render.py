@@ -1,32 +1,49 @@
-"""Renders of Quell's own, made while Blender is in the middle of the artist's."""
+"""Renders of Quell's own, some made while Blender is in the middle of the artist's."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import bpy
 
 from ...denoise_core.errors import QuellError
-from .lifecycle import owner
+from .lifecycle import handlers, owner
 
 _EVENTS = ("render_", "frame_change_", "depsgraph_update_")
 
 
 def render_helper(scene: Any) -> None:
-    """Render a temporary scene. No add-on hears of it: they would take it for the real one."""
-    names = [name for name in dir(bpy.app.handlers) if name.startswith(_EVENTS)]
-    handlers = {name: list(getattr(bpy.app.handlers, name)) for name in names}
+    """Composite a temporary scene. No add-on hears of it: they would take it for the real one."""
+    owner.is_helping = True
     try:
-        for name in names:
-            getattr(bpy.app.handlers, name).clear()
-        owner.is_helping = True
-        bpy.ops.render.render(scene=scene.name)
+        with _silenced(_EVENTS):
+            bpy.ops.render.render(scene=scene.name)
     except RuntimeError as error:
         raise QuellError(f"Blender could not composite its input. {error}".strip()) from None
     finally:
         owner.is_helping = False
-        for name, functions in handlers.items():
-            getattr(bpy.app.handlers, name).extend(functions)
+
+
+def render_unannounced(scene: Any) -> None:
+    """Trace a temporary scene. Other add-ons may animate it, but do not hear of a render."""
+    try:
+        with _silenced(("render_",), but=handlers.values()):
+            bpy.ops.render.render(scene=scene.name)
+    except RuntimeError as error:
+        raise QuellError(str(error).strip().removeprefix("Error: ")) from None
+
+
+@contextmanager
+def _silenced(events: tuple[str, ...], but: Collection[object] = ()) -> Iterator[None]:
+    names = [name for name in dir(bpy.app.handlers) if name.startswith(events)]
+    before = {name: list(getattr(bpy.app.handlers, name)) for name in names}
+    try:
+        for name, functions in before.items():
+            getattr(bpy.app.handlers, name)[:] = [each for each in functions if each in but]
+        yield
+    finally:
+        for name, functions in before.items():
+            getattr(bpy.app.handlers, name)[:] = functions
 
 
 @contextmanager

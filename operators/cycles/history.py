@@ -56,6 +56,10 @@ class History:
                 tuple(each.name for each in layer.passes),
             )
 
+    def forget(self, scene: Any) -> None:
+        for key in [key for key in self._slots if key[0] == scene.session_uid]:
+            del self._slots[key]
+
     def identity(self, scene: Any) -> object:
         """Differs once the Render Result may show something else."""
         return scene.session_uid, self.frames_begun, _slot_index()

@@ -66,6 +66,9 @@ class SceneInProgress:
             # A session that persists can trace another picture: it misses material overrides.
             if self._render.borrows_persistence and not same_layer_and_frame:
                 discard_session(engine)
+            # Where nothing has changed, it would keep the seed and the filter of the last trace.
+            if self._scene.quell.enabled and (camera := depsgraph.scene_eval.camera):
+                camera.update_tag()
             method(engine, data, depsgraph)
 
         self._update = update

@@ -90,7 +90,7 @@ class Tracer:
     def rewind(self) -> None:
         """Before tracing the same frame again. Cycles keeps all that is not animated."""
         self._guard.allow(False)
-        # This clears the depsgraph's list of changes, but for the scene and what moves.
+        # This clears the depsgraph's list of changes, but for what moves.
         self.engine.frame_set(self.scene.frame_current, self.scene.frame_subframe)
         self._update(True)
 

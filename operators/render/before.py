@@ -116,7 +116,8 @@ def _describe(metadata: Mapping[str, str]) -> str:
     options = json.loads(metadata.get(ATTRIBUTE, "{}")).get("options")
     if not options:
         return "not by Quell"
-    return "{quality}, prefilter {prefilter}, strength {strength:.2g}".format_map(options)
+    finer = ", subpixels {subpixels}" * ("subpixels" in options)
+    return ("{quality}, prefilter {prefilter}, strength {strength:.2g}" + finer).format_map(options)
 
 
 def _of_view(views: Mapping[str, Any], number: int) -> Any:

@@ -16,6 +16,7 @@ from bpy.props import (
 from bpy.types import Context, PropertyGroup, Scene, ViewLayer
 
 from ...denoise_core.options import OPTIONS
+from . import estimate
 
 LABELS = {
     "quality": "Quality",
@@ -94,6 +95,11 @@ def _switch(name: str, description: str, *, default: bool) -> Any:
     )
 
 
+def _estimated_samples(settings: Any) -> int:
+    found = estimate.latest(settings.id_data)
+    return found.samples if found else 0
+
+
 class QuellSettings(PropertyGroup):
     __annotations__ = {name: option_property(name) for name in LABELS} | {
         "temporal": option_property("temporal", update=_refresh_sockets),
@@ -106,6 +112,12 @@ class QuellSettings(PropertyGroup):
             min=1,
             max=int(OPTIONS["subpixels"].maximum),
             options=set(),
+        ),
+        "estimated_samples": IntProperty(
+            name="Estimated Samples",
+            description="What Estimate Samples has found for the present settings, or 0",
+            options=set(),
+            get=_estimated_samples,
         ),
         "enabled": _switch(
             "Denoise Every Render",

@@ -132,6 +132,17 @@ def test_it_comes_closer_to_the_converged_picture(scene, tmp_path):
     assert split > whole + 1
 
 
+@pytest.mark.parametrize("setup", [as_it_is, renders.use_persistent_data, renders.use_tiles])
+def test_each_subpixel_has_noise_of_its_own(scene, quell, setup):
+    setup(scene)
+    for _ in range(2):
+        bpy.ops.render.render()
+        kept = quell("operators.cycles.history").history().slot(scene).subpixels["ViewLayer"][""]
+        floor = kept.passes["Combined"][:20, :, 1]
+        grains = [np.diff(floor[y::2, x::2]).ravel() for y in (0, 1) for x in (0, 1)]
+        assert np.triu(np.corrcoef(grains), 1).max() < 0.5
+
+
 def test_every_pass_is_right(scene, tmp_path):
     renders.use_light_passes(scene)
     renders.animate(scene, 3)

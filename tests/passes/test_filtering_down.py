@@ -136,3 +136,10 @@ def test_a_file_of_another_size_is_refused(tmp_path):
     ran = quell("denoise", tmp_path / "in.exr", "-o", tmp_path / "out.exr", "--subpixels", 2)
     assert "21 x 16 pixels, which is no multiple of 2" in ran.errors[0]
     assert not (tmp_path / "out.exr").exists()
+
+
+def test_a_file_that_is_denoised_already_does_not_pass_at_the_wrong_size(tmp_path):
+    write_passes(tmp_path / "in.exr", {("Layer", ""): with_data()})
+    assert quell("denoise", tmp_path / "in.exr", "--in-place", *FLAGS).status == 0
+    ran = quell("denoise", tmp_path / "in.exr", "-o", tmp_path / "out.exr", "--subpixels", 2)
+    assert "would keep its size" in ran.errors[0]

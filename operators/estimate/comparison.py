@@ -1,0 +1,90 @@
+"""Finding the samples at which Quell's error on some crops equals that of Blender's denoiser."""
+
+from collections.abc import Generator
+from typing import Any
+
+import numpy as np
+
+from ...denoise_core.errors import QuellError
+from ...denoise_core.filter.arrays import Array
+from ..cycles import view
+from ..render.sampling import subpixel_samples
+from ..settings.estimate import set_samples
+from .crops import choose_crops, render_crop, working_copy
+
+# As multiples of the scene's samples. The reference may be noisy: that adds alike to both errors.
+_TRIALS, _REFERENCE = (1 / 4, 1 / 2, 1), 4
+# With fewer, tone mapping makes a noisy picture darker than a clean one.
+_LEAST_REFERENCE_SAMPLES = 128
+# The network lacks context this near a crop's edge.
+_MARGIN = 6
+# No answer further below the trials is believed, nor one that a single crop can move so much.
+_FEWEST, _DOUBT = 1 / 8, 1.6
+
+
+def compare(scene: Any) -> Generator[float, None, tuple[int, float]]:
+    """Yields its progress. Returns the samples, and the seconds that they save a frame."""
+    present, count = scene.cycles.samples, scene.quell.subpixels
+    trials = sorted({_whole_subpixels(present * share, count) for share in _TRIALS})
+    if len(trials) < 2:
+        raise _cannot_tell("The scene has too few samples to try fewer")
+    most = max(present * _REFERENCE, _LEAST_REFERENCE_SAMPLES)
+    runs = [("none", most), ("blender", present), *(("quell", samples) for samples in trials)]
+    crops = choose_crops(scene, present / sum(samples for _, samples in runs))
+    excess, saved = np.zeros((2, len(crops), len(trials)))
+    with working_copy(scene) as copy:
+        for index, crop in enumerate(crops):
+            pictures, times = [], []
+            for denoiser, samples in runs:
+                yield (index + len(times) / len(runs)) / len(crops)
+                set_samples(copy, samples, like=scene)
+                copy.cycles.use_denoising = denoiser == "blender"
+                copy.quell.enabled = denoiser == "quell"
+                copy.cycles.seed = scene.cycles.seed ^ (denoiser == "none")
+                pixels, seconds = render_crop(copy, crop)
+                pictures.append(_as_seen(pixels, scene))
+                times.append(seconds)
+            blenders, *ours = (np.mean((each - pictures[0]) ** 2) for each in pictures[1:])
+            excess[index] = np.subtract(ours, blenders)
+            saved[index] = np.subtract(times[1], times[2:])
+    samples = _whole_subpixels(equal_error_samples(trials, excess, present), count)
+    rows, columns = view.region(scene)
+    area = (rows.stop - rows.start) * (columns.stop - columns.start) * len(view.view_names(scene))
+    a_crop = np.polyval(np.polyfit(trials, saved.mean(axis=0), 1), samples)
+    return samples, float(a_crop * area / crops[0].side ** 2)
+
+
+def equal_error_samples(trials: list[int], excess: Array, present: int) -> float:
+    """`excess` is Quell's squared error less Blender's, for each crop and number of samples."""
+
+    def root(errors: Array) -> float:
+        # A denoised picture's squared error falls about as the root of its samples.
+        slope, offset = np.polyfit(np.power(trials, -0.5), errors.sum(axis=0), 1)
+        if slope <= 0:
+            raise _cannot_tell("More samples do not make the crops cleaner")
+        return min(float(slope / offset) ** 2, present) if offset < 0 else present
+
+    if np.abs(excess).max() < 1e-9:
+        raise _cannot_tell("The crops have no noise")
+    samples = root(excess)
+    others = [root(np.delete(excess, index, 0)) for index in range(len(excess))]
+    if max(others) > _DOUBT * samples or samples > _DOUBT * min(others):
+        raise _cannot_tell("The parts of the picture disagree too much")
+    return max(samples, present * _FEWEST)
+
+
+def _whole_subpixels(samples: float, count: int) -> int:
+    return subpixel_samples(round(samples), count) * count**2
+
+
+def _as_seen(pixels: Array, scene: Any) -> Array:
+    margin = min(_MARGIN, pixels.shape[1] // 4)
+    inside = slice(margin, pixels.shape[1] - margin)
+    light = np.nan_to_num(pixels[:, inside, inside, :3]).clip(0, 1e6)
+    light *= 2**scene.view_settings.exposure
+    toned: Array = (light / (1 + light)) ** (1 / 2.2)
+    return toned
+
+
+def _cannot_tell(reason: str) -> QuellError:
+    return QuellError(f"Quell cannot tell how many samples it needs. {reason}.")

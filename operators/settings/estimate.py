@@ -1,0 +1,56 @@
+"""Each scene's latest estimate of the samples that it needs, and applying one."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from .. import session
+
+_BASIS = ("subpixels", "quality", "prefilter", "strength", "passes")
+
+
+@dataclass(frozen=True)
+class Estimate:
+    samples: int
+    summary: str
+    basis: object
+    """The settings for which it holds."""
+
+
+class _Estimates(dict[int, Estimate]):
+    pass
+
+
+def remember(scene: Any, samples: int, summary: str) -> None:
+    session.per_file(_Estimates)[scene.session_uid] = Estimate(samples, summary, _basis(scene))
+
+
+def forget(scene: Any) -> None:
+    session.per_file(_Estimates).pop(scene.session_uid, None)
+
+
+def latest(scene: Any) -> Estimate | None:
+    found = session.per_file(_Estimates).get(scene.session_uid)
+    return found if found and found.basis == _basis(scene) else None
+
+
+def sampling_of(scene: Any) -> tuple[int, float, int, list[int]]:
+    cycles, layers = scene.cycles, [layer.samples for layer in scene.view_layers]
+    return cycles.samples, cycles.adaptive_threshold, cycles.adaptive_min_samples, layers
+
+
+def set_samples(scene: Any, samples: int, like: Any) -> None:
+    """Adaptive sampling and the layers' own samples follow, in proportion to the scene `like`."""
+    before, threshold, least, layers = sampling_of(like)
+    share, cycles = samples / before, scene.cycles
+    cycles.samples = samples
+    if cycles.use_adaptive_sampling:
+        cycles.adaptive_threshold = (threshold or max(0.001, 1 / before)) / math.sqrt(share)
+        cycles.adaptive_min_samples = math.ceil(least * share)
+    for layer, own in zip(scene.view_layers, layers, strict=True):
+        layer.samples = math.ceil(own * share)
+
+
+def _basis(scene: Any) -> object:
+    settings = [getattr(scene.quell, name) for name in _BASIS]
+    return sampling_of(scene), scene.cycles.use_adaptive_sampling, settings
