@@ -5,21 +5,14 @@ Run it with a Python that has `bpy`: `python -m benchmarks.blender_oidn`.
 
 import argparse
 import os
+from contextlib import ExitStack
 from importlib import import_module
 from statistics import median
-from typing import Any
 
-from .blender_host import ADDON, installed, seconds
-
-
-def timed(owner: Any, name: str) -> list[float]:
-    """The list gets the time of each call of a function."""
-    function, times = getattr(owner, name), []
-    setattr(owner, name, lambda *given: times.append(seconds(lambda: function(*given))))
-    return times
+from .blender_host import ADDON, installed, seconds, timed
 
 
-def measure(arguments: argparse.Namespace) -> str:
+def measure(arguments: argparse.Namespace, undo: ExitStack) -> str:
     bpy = import_module("bpy")
     scene, render = bpy.context.scene, bpy.ops.render.render
     scene.render.engine, scene.cycles.samples = "CYCLES", 1
@@ -34,10 +27,14 @@ def measure(arguments: argparse.Namespace) -> str:
     scene.quell.enabled, scene.render.resolution_percentage = True, 5
     render()  # Has the trial done, and loads the modules and the weights.
     scene.render.resolution_percentage = 100
-    in_library = timed(import_module(f"{ADDON}.denoise_core.backends.oidn.api").Filter, "execute")
+    in_library = undo.enter_context(
+        timed(import_module(f"{ADDON}.denoise_core.backends.oidn.api").Filter, "execute")
+    )
     # Giving the network's tensors back is slow only where they lie in main memory.
-    releasing = timed(import_module(f"{ADDON}.denoise_core.backends.oidn.backend").Oidn, "release")
-    in_cycles = timed(import_module("cycles.engine"), "render")
+    releasing = undo.enter_context(
+        timed(import_module(f"{ADDON}.denoise_core.backends.oidn.backend").Oidn, "release")
+    )
+    in_cycles = undo.enter_context(timed(import_module("cycles.engine"), "render"))
 
     entrants = {"plain": (False, False), "cycles": (True, False), "quell": (False, True)}
     times: dict[str, list[float]] = {name: [] for name in (*entrants, "outside")}
@@ -64,8 +61,8 @@ def main() -> None:
     parser.add_argument("--quality", default="high", choices=("high", "balanced", "fast"))
     parser.add_argument("--repeats", type=int, default=5)
     arguments = parser.parse_args()
-    with installed():
-        print(measure(arguments))
+    with installed(), ExitStack() as undo:
+        print(measure(arguments, undo))
 
 
 if __name__ == "__main__":

@@ -94,6 +94,17 @@ def scatter(corners: Any, surface: Any) -> Any:
     return _place(mesh, (0, 0, 0))
 
 
+def hair(strands: Any, radius: float, surface: Any) -> Any:
+    """Curves, from an array of strands x points x 3."""
+    curves: Any = bpy.data.hair_curves.new("Hair")
+    curves.add_curves([strands.shape[1]] * len(strands))
+    curves.points.foreach_set("position", strands.ravel())
+    radii = curves.attributes.new("radius", "FLOAT", "POINT")
+    radii.data.foreach_set("value", np.full(len(curves.points), radius))
+    curves.materials.append(surface)
+    return _place(curves, (0, 0, 0))
+
+
 def light(
     kind: str, at: Triple, power: float, color: Triple, group: str, target: Triple = (0, 0, 0)
 ) -> Any:

@@ -21,6 +21,12 @@ def psnr(image: Array, reference: Array) -> float:
     return float(-20 * np.log10(rms(tone_map(image) - tone_map(reference))))
 
 
+def squared_error(image: Array, one: Array, other: Array) -> float:
+    """Against two references with noise of their own each, which cancels in the product."""
+    toned = tone_map(image)
+    return float(np.mean((toned - tone_map(one)) * (toned - tone_map(other))))
+
+
 def flicker(
     images: Sequence[Array], references: Sequence[Array], vectors: Sequence[Array]
 ) -> float:

@@ -51,11 +51,17 @@ def store_light_passes(scene: Any) -> None:
 
 
 def render(
-    scene: Any, path: Path, samples: int, size: tuple[int, int], denoise: bool, depth: str = "32"
+    scene: Any,
+    path: Path,
+    samples: int,
+    size: tuple[int, int],
+    denoise: bool,
+    depth: str = "32",
+    seed: int = 0,
 ) -> None:
     """Write the current frame as a multilayer EXR with the guide passes."""
     # The seed follows the sample count, so that a reference shares no noise with what it judges.
-    scene.cycles.samples = scene.cycles.seed = samples
+    scene.cycles.samples, scene.cycles.seed = samples, samples + seed
     scene.cycles.use_denoising = denoise
     scene.view_layers[0].cycles.denoising_store_passes = True
     scene.render.resolution_x, scene.render.resolution_y = size

@@ -9,6 +9,7 @@ from .kit import (
     animate,
     camera,
     glass,
+    hair,
     light,
     material,
     matte,
@@ -134,6 +135,31 @@ def studio() -> Any:
         color = tuple(0.65 + 0.35 * np.cos(angle + np.array([0, 2.1, 4.2])))
         light("AREA", at, 30 + 30 * (index % 3), color, f"light{index + 1}")
     camera((0, -6, 2), (0, 0, 0.7), 40)
+    return scene
+
+
+def creature() -> Any:
+    """Hair in a beam of mist, with depth of field and motion blur."""
+    scene = new_scene((0.12, 0.14, 0.2), bounces=2)
+    scene.render.use_motion_blur = True
+    random = np.random.default_rng(4)
+    shape("plane", (0, 0, 0), 9, patterned(matte(CREAM), "Brick", (0.35, 0.3, 0.25), 9))
+    shape("uv_sphere", (-0.4, 0, 1), 0.5, matte((0.3, 0.15, 0.05)))
+    outwards = random.normal(size=(2500, 1, 3))
+    outwards /= np.linalg.norm(outwards, axis=2, keepdims=True)
+    along = np.linspace(0, 1, 4)[:, None]
+    droop = along**2 * random.normal((0, 0, -0.2), 0.05, outwards.shape)
+    strands = np.add(outwards * (0.5 + 0.45 * along) + droop, (-0.4, 0, 1))
+    hair(strands, 0.003, paint((0.75, 0.42, 0.15), 0.4))
+    ball = shape("uv_sphere", (1.4, 0, 1), 0.3, patterned(paint(CREAM), "Checker", RED, 4))
+    animate(ball, "location", {0: (1, 0, 0.5), 2: (1.8, 0, 1.5)})
+    for x in (-2.4, 0.9, 2.8):
+        shape("cylinder", (x, 3, 1.5), (0.2, 0.2, 1.5), paint(TEAL))
+    mist = material("VolumeScatter", WHITE, "Volume", Density=0.08)
+    shape("cube", (0, 2.8, 1.6), (4, 1.4, 1.5), mist)
+    light("SPOT", (3, 3, 4), 900, COOL, "beam", (-1, 2, 0)).data.spot_size = 0.7
+    light("AREA", (-3, -3, 3.5), 260, WARM, "key").data.size = 1.5
+    camera((0.2, -4.6, 1.5), (0.1, 0, 0.95), 40, f_stop=0.7)
     return scene
 
 

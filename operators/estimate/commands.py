@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from datetime import timedelta
+from importlib import import_module
 from typing import Any
 
 import bpy
@@ -94,6 +95,8 @@ def _check(scene: Any) -> None:
         raise QuellError("A render is running. Wait for it to finish.")
     if scene.render.engine != "CYCLES":
         raise QuellError("The render engine is not Cycles. Switch to Cycles first.")
+    if not import_module("_cycles").with_openimagedenoise:
+        raise QuellError("This Blender was built without a denoiser to compare with.")
     if not any(layer.use and layer.quell.enabled for layer in scene.view_layers):
         raise QuellError("Quell is turned off for every view layer.")
     if scene.cycles.time_limit or scene.cycles.use_sample_subset:
@@ -106,12 +109,11 @@ def _check(scene: Any) -> None:
 def _summary(samples: int, present: int, seconds: float) -> str:
     if samples >= present:
         return f"With these settings Quell needs all {present} samples. Try Subpixels 2."
-    span = abs(seconds)
-    time = f"{span:.1f} s" if span < 60 else str(timedelta(seconds=round(span)))
-    outcome = (
-        f"saves about {time}" if seconds > 0 else f"takes about {time} longer with denoising for"
+    time = f"{seconds:.1f} s" if seconds < 60 else str(timedelta(seconds=round(seconds)))
+    return (
+        f"{samples} samples match Blender's denoiser at {present}. "
+        f"That saves about {time} of tracing a frame."
     )
-    return f"{samples} samples match Blender's denoiser at {present}. That {outcome} a frame."
 
 
 classes = (QUELL_OT_estimate_samples, QUELL_OT_apply_estimate)

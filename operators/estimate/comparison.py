@@ -23,7 +23,7 @@ _FEWEST, _DOUBT = 1 / 8, 1.6
 
 
 def compare(scene: Any) -> Generator[float, None, tuple[int, float]]:
-    """Yields its progress. Returns the samples, and the seconds that they save a frame."""
+    """Yields its progress. Returns the samples, and the seconds of tracing they save a frame."""
     present, count = scene.cycles.samples, scene.quell.subpixels
     trials = sorted({_whole_subpixels(present * share, count) for share in _TRIALS})
     if len(trials) < 2:
@@ -31,10 +31,11 @@ def compare(scene: Any) -> Generator[float, None, tuple[int, float]]:
     most = max(present * _REFERENCE, _LEAST_REFERENCE_SAMPLES)
     runs = [("none", most), ("blender", present), *(("quell", samples) for samples in trials)]
     crops = choose_crops(scene, present / sum(samples for _, samples in runs))
-    excess, saved = np.zeros((2, len(crops), len(trials)))
+    excess, spent = np.zeros((2, len(crops), len(trials)))
     with working_copy(scene) as copy:
         for index, crop in enumerate(crops):
-            pictures, times = [], []
+            pictures: list[Array] = []
+            times: list[float] = []
             for denoiser, samples in runs:
                 yield (index + len(times) / len(runs)) / len(crops)
                 set_samples(copy, samples, like=scene)
@@ -46,12 +47,13 @@ def compare(scene: Any) -> Generator[float, None, tuple[int, float]]:
                 times.append(seconds)
             blenders, *ours = (np.mean((each - pictures[0]) ** 2) for each in pictures[1:])
             excess[index] = np.subtract(ours, blenders)
-            saved[index] = np.subtract(times[1], times[2:])
+            spent[index] = times[2:]
     samples = _whole_subpixels(equal_error_samples(trials, excess, present), count)
     rows, columns = view.region(scene)
     area = (rows.stop - rows.start) * (columns.stop - columns.start) * len(view.view_names(scene))
-    a_crop = np.polyval(np.polyfit(trials, saved.mean(axis=0), 1), samples)
-    return samples, float(a_crop * area / crops[0].side ** 2)
+    # Only the slope says anything of a frame: the rest of a crop's time is mostly setting up.
+    a_sample = max(np.polyfit(trials, spent.mean(axis=0), 1)[0], 0) / crops[0].side ** 2
+    return samples, float(a_sample * area * (present - samples))
 
 
 def equal_error_samples(trials: list[int], excess: Array, present: int) -> float:

@@ -61,7 +61,6 @@ def working_copy(scene: Any) -> Iterator[Any]:
         settings.use_freestyle = settings.use_stamp = settings.use_single_layer = False
         settings.use_border = settings.use_crop_to_border = settings.use_persistent_data = True
         copy.quell.temporal, copy.quell.wrap = 0, "none"
-        copy.cycles.denoiser = "OPENIMAGEDENOISE"
         for layer in copy.view_layers:
             layer.use = layer.use and layer.quell.enabled
             layer.cycles.use_denoising = True
