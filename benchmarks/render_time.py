@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .blender_host import ADDON, installed, seconds, timed
-from .quality.measures import squared_error
+from .quality.measures import interpolated, squared_error
 from .quality.sheets import sheet, shown
 
 
@@ -103,8 +103,8 @@ def compare(shoot: Callable[[Mode], Shot], plan: Plan) -> Iterator[tuple[Mode, l
     levels, times = [decibels(each) for each in ladder], [shoot(each).seconds for each in ladder]
     for mode in plan.modes:
         ours, even = shoot(mode), replace(mode, samples=64) if mode.samples == 63 else mode
-        needed = np.exp(_interpolated(decibels(mode), levels, np.log(plan.ladder)))
-        their_time = _interpolated(needed, plan.ladder, times)
+        needed = np.exp(interpolated(decibels(mode), levels, np.log(plan.ladder)))
+        their_time = interpolated(needed, plan.ladder, times)
         tracing = (ours.seconds - ours.denoising) / shoot(even.by("none")).seconds
         gain = decibels(mode) - decibels(even.by("blender"))
         yield mode, [gain, needed, ours.seconds / their_time, tracing]
@@ -117,12 +117,6 @@ def _decibels(shoot: Callable[[Mode], Shot], plan: Plan, mode: Mode) -> float:
 
 def _references(plan: Plan) -> list[Mode]:
     return [Mode(plan.reference_samples, "none", 1, seed=seed) for seed in (1, 2)]
-
-
-def _interpolated(x: float, xs: Sequence[float], ys: Any) -> float:
-    """Along the nearest segment, also beyond the ends."""
-    end = int(np.clip(np.searchsorted(xs, x), 1, len(xs) - 1))
-    return float(np.polyval(np.polyfit(xs[end - 1 : end + 1], ys[end - 1 : end + 1], 1), x))
 
 
 def report(folder: Path, builders: Sequence[Callable[[], Any]], plan: Plan) -> None:
@@ -143,7 +137,7 @@ def check_estimate(folder: Path, build: Callable[[], Any]) -> str:
     decibels = partial(_decibels, partial(render, folder, build, SMALL.size), SMALL)
     ladder = (16, 64, 256)
     levels = [decibels(Mode(samples)) for samples in ladder]
-    truth = np.exp(_interpolated(decibels(Mode(64).by("blender")), levels, np.log(ladder)))
+    truth = np.exp(interpolated(decibels(Mode(64).by("blender")), levels, np.log(ladder)))
     bpy, scene = import_module("bpy"), build()
     bpy.ops.preferences.addon_enable(module=ADDON)
     scene.render.resolution_x, scene.render.resolution_y = SMALL.size

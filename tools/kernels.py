@@ -14,7 +14,8 @@ from tempfile import TemporaryDirectory
 _BACKEND = Path(__file__).resolve().parents[1] / "denoise_core" / "backends" / "cpu"
 SOURCES = sorted((_BACKEND / "kernel").glob("*.c"))
 LIBRARIES = _BACKEND / "lib"
-FLAGS = ("-std=c11", "-O3", "-ffp-contract=fast", "-Wall", "-Werror", "-fvisibility=hidden")
+_ARITHMETIC = ("-O3", "-ffp-contract=fast", "-fno-math-errno")
+FLAGS = ("-std=c11", *_ARITHMETIC, "-Wall", "-Werror", "-fvisibility=hidden")
 
 _X86 = {
     "portable": ("-mcpu=baseline",),

@@ -11,7 +11,7 @@ from .sheets import sheet
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.quality", description=__doc__)
     parser.add_argument("--only", choices=["stills", "shots"], help="skip the other half")
-    parser.add_argument("--tuning", action="store_true", help="use the scenes meant for tuning")
+    parser.add_argument("--tuning", action="store_true", help="use the stills meant for tuning")
     parser.add_argument("--renders", type=Path, default=Path("build/quality"), help="their cache")
     parser.add_argument("--pictures", type=Path, default=Path("build/quality"), help="their folder")
     arguments = parser.parse_args()
@@ -21,7 +21,7 @@ def main() -> None:
     if arguments.only != "shots":
         _stills(scenes.TUNING if arguments.tuning else scenes.REPORTED, folder, pictures)
     if arguments.only != "stills":
-        _shots(shots.TUNING if arguments.tuning else shots.REPORTED, folder, pictures)
+        _shots(folder, pictures)
 
 
 def _stills(builders: Sequence[renders.Builder], folder: Path, pictures: Path) -> None:
@@ -33,12 +33,13 @@ def _stills(builders: Sequence[renders.Builder], folder: Path, pictures: Path) -
     _print(table)
 
 
-def _shots(builders: Sequence[renders.Builder], folder: Path, pictures: Path) -> None:
-    results = [animations.measure(folder, build) for build in builders]
-    first, *others = (sheet(rows, zoom=2) for _, frames in results for rows in frames)
+def _shots(folder: Path, pictures: Path) -> None:
+    builders = (*shots.SHARP, *shots.BLURRED)
+    _print([row for build in builders for row in animations.measure(folder, build)])
+    first, *others = (sheet([row], zoom=2) for row in animations.film(folder))
+    there_and_back = others + others[-2::-1]
     path = pictures / "animation.webp"
-    first.save(path, save_all=True, append_images=others, duration=160, loop=0, quality=85)
-    _print([figures for figures, _ in results])
+    first.save(path, save_all=True, append_images=there_and_back, duration=120, loop=0, quality=90)
 
 
 def _print(table: Sequence[Mapping[str, str]]) -> None:

@@ -1,7 +1,8 @@
-"""The measurements on shots."""
+"""The measurements on shots, against Blender's denoiser and two undenoised references."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,71 +10,104 @@ import numpy as np
 from denoise_core.files.frames import read_frames
 from denoise_core.filter.arrays import Array
 from denoise_core.filter.runner import Runner
+from denoise_core.filter.subpixels import PixelFilter
 from denoise_core.options import Options
 from denoise_core.passes.frame import Failed, Frame
 from denoise_core.passes.stream import denoise_frames
+from denoise_core.passes.subpixels import at_output_size
 
 from . import renders, shots
-from .measures import flicker, psnr, tone_map
+from .measures import interpolated, squared_error, squared_flicker, worst_patch
 from .sheets import Row, shown
-from .stills import load
 
 RADIUS = 2
-ERROR_GAIN = 6
+SAMPLES = 16
+LADDER = (16, 32, 64)
+"""The samples at which Blender's denoiser is measured."""
+REFERENCE_SAMPLES = 160
+FRAMES, JUDGED, FILM = range(1, 7), (3, 4), range(1, 13)
 
 
-def measure(folder: Path, build: renders.Builder) -> tuple[dict[str, str], list[list[Row]]]:
-    """A row of the table, and for each frame the rows of its sheet."""
-    paths = renders.shot(folder, build, renders.SHOT_SAMPLES)
-    frames = [replace(read_frames(path)[0], number=number) for number, path in enumerate(paths)]
-    references = _references(folder, build, len(frames))
-    vectors = [frame.passes["Vector"] for frame in frames]
-    blind = [replace(frame, roles=replace(frame.roles, vector=None)) for frame in frames]
-    alone, steady, flowed = _denoise(frames, 0), _denoise(frames, RADIUS), _denoise(blind, RADIUS)
+def measure(folder: Path, build: renders.Builder) -> list[dict[str, str]]:
+    """Rows of the table: without and with subpixels."""
+    load = partial(_load, folder, build)
+    kinds: list[renders.Kind] = ["reference", "second reference"]
+    one, other = (_combined(load(JUDGED, REFERENCE_SAMPLES, kind)) for kind in kinds)
+    vectors = [frame.passes["Vector"] for frame in load(FRAMES, 1, "vectors")]
 
-    def gains(images: Sequence[Array]) -> Array:
-        trios = zip(images, alone, references, strict=True)
-        return np.array([psnr(ours, truth) - psnr(single, truth) for ours, single, truth in trios])
+    def decibels(images: Sequence[Array]) -> Array:
+        """Of the error, and of the flicker."""
+        error = np.mean([squared_error(*each) for each in zip(images, one, other, strict=True)])
+        flicker = squared_flicker(images, one, other, vectors[FRAMES.index(JUDGED[1])])
+        return -10 * np.log10([error, flicker])
 
-    def flicker_left(images: Sequence[Array]) -> float:
-        return flicker(images, references, vectors) / flicker(alone, references, vectors)
+    ladder = np.array([decibels(_combined(load(JUDGED, samples))) for samples in LADDER])
 
-    speed = np.median([np.hypot(each[..., 0], each[..., 1]).mean() for each in vectors[1:]])
-    figures = {
-        "Shot": build.__name__,
-        "Frames": str(len(frames)),
-        "Pixels a frame": f"{speed:.1f}",
-        "Gain": f"{gains(steady).mean():+.2f}",
-        "Worst frame": f"{gains(steady).min():+.2f}",
-        "Flicker": f"{flicker_left(steady):.2f}",
-        "Without vectors": f"{gains(flowed).mean():+.2f}, {flicker_left(flowed):.2f}",
+    def figures(images: Sequence[Array]) -> tuple[str, str]:
+        gain, calm = decibels(images) - ladder[LADDER.index(SAMPLES)]
+        return f"{gain:+.2f}", f"{10 ** (-calm / 20):.2f}"
+
+    def row(frames: list[Frame], count: int) -> dict[str, str]:
+        steady, alone = (_denoise(frames, radius, JUDGED) for radius in (RADIUS, 0))
+        patch = min(worst_patch(*each) for each in zip(steady, alone, one, other, strict=True))
+        needed = [
+            np.exp(interpolated(level, levels, np.log(LADDER)))
+            for level, levels in zip(decibels(steady), ladder.T, strict=True)
+        ]
+        given = [None] * len(frames) if build in shots.SHARP else vectors
+        other_way = _denoise(list(map(_with_vectors, frames, given)), RADIUS, JUDGED)
+        return {
+            "Shot": build.__name__,
+            "Subpixels": str(count),
+            **dict(zip(("Gain", "Flicker"), figures(steady), strict=True)),
+            "Worst patch": f"{patch:+.2f}",
+            "Blender's samples": "{:.0f}, {:.0f}".format(*needed),
+            "Other motion": ", ".join(figures(other_way)),
+        }
+
+    pixel_filter = PixelFilter.of(Options.of(subpixels=2))
+    fine = [at_output_size(frame, pixel_filter) for frame in load(FRAMES, SAMPLES, "subpixels")]
+    return [row(load(FRAMES, SAMPLES), 1), row(fine, 2)]
+
+
+def film(folder: Path) -> list[Row]:
+    """A blurred shot side by side, a row for each frame."""
+    load, samples = partial(_load, folder, shots.blurred_walk, FILM), SAMPLES // 2
+    pixel_filter, theirs = PixelFilter.of(Options.of(subpixels=2)), load(samples)
+    fine = [at_output_size(frame, pixel_filter) for frame in load(samples, "subpixels")]
+    versions = {
+        f"Blender's denoiser, {samples} samples": _combined(theirs),
+        f"Quell, temporal={RADIUS}, subpixels=2": _denoise(fine, RADIUS, FILM),
     }
-    return figures, [_rows(*each) for each in zip(alone, steady, references, strict=True)]
+    return [{name: shown(shot[n]) for name, shot in versions.items()} for n in range(len(FILM))]
 
 
-def _references(folder: Path, build: renders.Builder, count: int) -> list[Array]:
-    if still := shots.SAME_AS_STILL.get(build):
-        paths = [renders.still(folder, still, renders.STILL_REFERENCE_SAMPLES)] * count
-    else:
-        paths = renders.shot(folder, build, renders.SHOT_REFERENCE_SAMPLES)
-    return [load(path)["Combined"] for path in paths]
+def _load(
+    folder: Path,
+    build: renders.Builder,
+    numbers: Sequence[int],
+    samples: int,
+    kind: renders.Kind = "blender",
+) -> list[Frame]:
+    paths = zip(numbers, renders.shot(folder, build, numbers, samples, kind), strict=True)
+    return [replace(read_frames(path)[0], number=number) for number, path in paths]
 
 
-def _denoise(frames: Sequence[Frame], radius: int) -> list[Array]:
-    options = Options.of(temporal=radius)
-    images = []
+def _combined(frames: Iterable[Frame]) -> list[Array]:
+    return [frame.passes["Combined"] for frame in frames]
+
+
+def _with_vectors(frame: Frame, vectors: Array | None) -> Frame:
+    roles = replace(frame.roles, vector=None if vectors is None else "Vector")
+    extra = {} if vectors is None else {"Vector": vectors}
+    return replace(frame, passes={**frame.passes, **extra}, roles=roles)
+
+
+def _denoise(frames: Sequence[Frame], radius: int, wanted: Sequence[int]) -> list[Array]:
+    options, images = Options.of(temporal=radius), []
+    frames = [replace(frame, neighbour_only=frame.number not in wanted) for frame in frames]
     for outcome in denoise_frames(Runner(options), options, frames):
         if isinstance(outcome, Failed):
             raise outcome.error
         images.append(outcome.passes["Combined"])
     return images
-
-
-def _rows(alone: Array, steady: Array, reference: Array) -> list[Row]:
-    pictures = {"Each frame alone": alone, f"temporal={RADIUS}": steady}
-    errors = {
-        f"{caption}: error x {ERROR_GAIN}": 0.5
-        + ERROR_GAIN * (tone_map(image) - tone_map(reference))
-        for caption, image in pictures.items()
-    }
-    return [{caption: shown(image) for caption, image in pictures.items()}, errors]

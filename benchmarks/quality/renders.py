@@ -1,18 +1,18 @@
 """Rendering the scenes and shots with Cycles, once: the files are kept in a folder."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import bpy
 
 Builder = Callable[[], Any]
+Kind = Literal["blender", "subpixels", "vectors", "reference", "second reference"]
+"""Denoised by Blender; at twice the size; without motion blur; plain, with either of two seeds."""
 
 SIZE = (256, 160)
 STILL_SAMPLES = (8, 64)
-SHOT_SAMPLES = 8
 STILL_REFERENCE_SAMPLES = 512
-SHOT_REFERENCE_SAMPLES = 256
 
 
 def still(folder: Path, build: Builder, samples: int) -> Path:
@@ -25,20 +25,20 @@ def still(folder: Path, build: Builder, samples: int) -> Path:
     return path
 
 
-def shot(folder: Path, build: Builder, samples: int) -> list[Path]:
-    """The frames of a shot. Those of a reference are denoised by Blender."""
-    scene, reference = build(), samples == SHOT_REFERENCE_SAMPLES
-    scene.view_layers[0].use_pass_vector = True
-    scene.cycles.use_animated_seed = not reference
-    if not reference:
-        store_light_passes(scene)
-    paths = []
-    for number in range(1, scene.frame_end + 1):
-        paths.append(folder / f"{build.__name__}_{samples}_{number:02}.exr")
-        if not paths[-1].exists():
+def shot(
+    folder: Path, build: Builder, numbers: Iterable[int], samples: int, kind: Kind = "blender"
+) -> list[Path]:
+    """Frames of a shot, each with a seed of its own."""
+    paths = {n: folder / f"{build.__name__}_{kind}_{samples}_{n:02}.exr" for n in numbers}
+    if missing := [number for number, path in paths.items() if not path.exists()]:
+        scene, count = build(), 2 if kind == "subpixels" else 1
+        scene.view_layers[0].use_pass_vector = scene.cycles.use_animated_seed = True
+        scene.render.use_motion_blur &= kind != "vectors"
+        size, seed = (count * SIZE[0], count * SIZE[1]), int(kind == "second reference")
+        for number in missing:
             scene.frame_set(number)
-            render(scene, paths[-1], samples, SIZE, denoise=reference)
-    return paths
+            render(scene, paths[number], samples // count**2, size, kind == "blender", seed=seed)
+    return list(paths.values())
 
 
 def store_light_passes(scene: Any) -> None:

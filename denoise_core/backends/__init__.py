@@ -20,6 +20,7 @@ ON_TRIAL = (*ON_NVIDIA, "oidn")
 _MODULES = {
     "reference": ".reference",
     "cpu": ".cpu",
+    "cpu16": ".cpu.integers",
     "cudnn": ".nvidia.cudnn.backend",
     "cuda": ".nvidia.cuda.backend",
     "oidn": ".oidn.backend",

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from ..options import OPTIONS, Options
 from . import ON_TRIAL, create_backend, devices, machine, module_of
-from .cpu import library
+from .cpu import integers, library
 from .oidn import location
 from .oidn.api import DeviceType
 from .oidn.survey import chosen_device
@@ -37,15 +37,16 @@ def rank(options: Options) -> Ranking:
     rivals = [judge(name, options) for name in _rivals(options)]
     sound = [each for each in rivals if each.usable]
     unusable = [each for each in rivals if not each.usable]
-    if sound:  # `cpu` needs no trial to be trusted, only to be timed against a rival.
-        ranked = fastest_first([*sound, judge("cpu", options)])
+    kernel = "cpu16" if integers.is_faster(options) else "cpu"
+    if sound:  # The kernel needs no trial to be trusted, only to be timed against a rival.
+        ranked = fastest_first([*sound, judge(kernel, options)])
         return Ranking([each.name for each in ranked], unusable)
     if machine.gpu_drivers() and not location.find_library():
         # A GPU goes unused for want of a library.
         unusable = [
             replace(each, is_fault=True) if each.name == "oidn" else each for each in unusable
         ]
-    return Ranking(["cpu"], unusable)
+    return Ranking([kernel], unusable)
 
 
 def chosen(options: Options) -> str | None:
@@ -75,7 +76,7 @@ def judge(name: str, options: Options) -> Verdict:
 
 
 def _rivals(options: Options) -> list[str]:
-    """Those that might beat `cpu`. With a plain processor alone, no child is started to tell."""
+    """Those that might beat the kernel. With a plain processor, no child is started to tell."""
     on_nvidia, amx = bool(devices.nvidia_gpus()), library.has_amx()
     if not (on_nvidia or amx or machine.gpu_drivers()):
         return []

@@ -19,6 +19,8 @@ class FileTask:
     again: bool = False
     """Denoise it even if Quell already has."""
     layers: Mapping[str, str | tuple[str, ...] | None] = field(default_factory=dict)
+    step: int = 1
+    """Between the numbers of its sequence."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Shot:
 
     jobs: tuple[FileTask, ...]
     span: range
-    """From the first to the last number of the whole sequence."""
+    """From the first to the last number of the whole sequence, in its steps."""
 
     @property
     def wanted(self) -> list[FileTask]:
@@ -36,9 +38,10 @@ class Shot:
     def part(self, wanted: Sequence[FileTask], radius: int) -> "Shot":
         """What it takes to write some of the files exactly as the whole shot would."""
         places: set[int] = set()
+        reach = radius * self.span.step
         for number in map(_number, wanted):
-            first = bisect_left(self.jobs, number - radius, key=_number)
-            places.update(range(first, bisect_right(self.jobs, number + radius, key=_number)))
+            first = bisect_left(self.jobs, number - reach, key=_number)
+            places.update(range(first, bisect_right(self.jobs, number + reach, key=_number)))
         sources = {job.source for job in wanted}
         near = (self.jobs[place] for place in sorted(places))
         jobs = (job if job.source in sources else replace(job, target=None) for job in near)

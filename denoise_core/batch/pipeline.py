@@ -111,7 +111,8 @@ class _ShotRun:
     def _left_out(self, number: int) -> Iterator[str]:
         """The neighbours that the stream cannot know of. It tells of gaps between its frames."""
         given = range(self.shot.jobs[0].number or 0, (self.shot.jobs[-1].number or 0) + 1)
-        for near in range(number - self.options.temporal, number + self.options.temporal + 1):
+        reach = self.options.temporal * self.shot.span.step
+        for near in range(number - reach, number + reach + 1, self.shot.span.step):
             if near in self._unusable:
                 yield f"Frame {near} is left out as a neighbour. {self._unusable[near]}"
             elif near in self.shot.span and near not in given:

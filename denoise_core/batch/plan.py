@@ -1,5 +1,6 @@
 """From a request to a plan: every check that needs no pixels happens here, before any work."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -68,6 +69,7 @@ def plan_shots(request: Request, options: Options) -> Plan:
     ]
     shots = []
     for sequence in sequences:
+        span = _span([file.number or 0 for file in sequence])
         jobs = tuple(
             FileTask(
                 f.path,
@@ -77,10 +79,11 @@ def plan_shots(request: Request, options: Options) -> Plan:
                 guides[f.path],
                 request.again,
                 request.layers,
+                span.step,
             )
             for f in sequence
         )
-        whole = Shot(jobs, range(jobs[0].number or 0, (jobs[-1].number or 0) + 1))
+        whole = Shot(jobs, span)
         if whole.wanted:
             shots.append(whole.part(whole.wanted, options.temporal))
     warnings = _absent(ranges or [], files)
@@ -89,7 +92,15 @@ def plan_shots(request: Request, options: Options) -> Plan:
             "A file that is not part of a sequence has no neighbours to steady it. "
             "Give the whole sequence, and choose from it with --frames."
         )
+    for step in {shot.span.step for shot in shots if options.temporal} - {1}:
+        warnings.append(f"The frames come in steps of {step}, so neighbours lie that far apart.")
     return Plan(tuple(shots), tuple(skipped), tuple(warnings))
+
+
+def _span(numbers: Sequence[int]) -> range:
+    """Two frames alone do not show that a shot was rendered with a frame step."""
+    step = math.gcd(*(number - numbers[0] for number in numbers)) if len(numbers) > 2 else 1
+    return range(numbers[0], numbers[-1] + 1, step)
 
 
 def _check_flags(request: Request, options: Options) -> None:

@@ -15,7 +15,7 @@ from ..files.record import earlier_denoising
 from ..files.survey import title
 from ..filter.subpixels import PixelFilter
 from ..options import Options
-from ..passes.frame import Denoised, Failed, Selection
+from ..passes.frame import Denoised, Failed
 from .jobs import FileTask, Report, failure
 
 _DONE_BEFORE = "Quell has denoised it before"
@@ -31,7 +31,7 @@ def load(job: FileTask, options: Options) -> Source | Report:
                 return _pass_on(job, options, earlier)
             guides = Guides(job.pass_names, job.guide_files, wanted=options.lightmap == "none")
             source = read_source(job.source, guides, job.number or 0, PixelFilter.of(options))
-            return _by_layer(source, job.layers)
+            return _for_job(source, job)
     except QuellError as error:
         return failure(job, str(error))
 
@@ -63,11 +63,11 @@ def save(
     return Report(job.source, job.target, job.number, "denoised", "", tuple(notes), names, backend)
 
 
-def _by_layer(source: Source, layers: Mapping[str, Selection | None]) -> Source:
+def _for_job(source: Source, job: FileTask) -> Source:
     pictures = {
-        replace(frame, selection=layers.get(frame.layer)): picture
+        replace(frame, selection=job.layers.get(frame.layer), step=job.step): picture
         for frame, picture in source.pictures.items()
-        if layers.get(frame.layer, True)
+        if job.layers.get(frame.layer, True)
     }
     if not pictures:
         raise QuellError("Each of its view layers is set to be left alone.")

@@ -82,7 +82,7 @@ def _usable_backends(options: Options) -> dict[str, str]:
     if options.backend != "auto":
         return {options.backend: create_backend(options.backend, options).hardware}
     usable = {"cpu": create_backend("cpu", options).hardware}
-    for name in ON_TRIAL:
+    for name in ("cpu16", *ON_TRIAL):
         try:
             usable[name] = create_backend(name, options).hardware
         except UnusableError as error:

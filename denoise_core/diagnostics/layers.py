@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..backends.cpu.backend import Cpu
+from ..backends.cpu.integers import is_faster
 from ..filter.recipes import color_recipe
 from ..filter.runner import Runner
 from ..monitor import QUIET
@@ -21,7 +22,10 @@ class LayerTime:
     name: str
     seconds: float
     share_of_peak: float
-    """The multiply-adds that it cannot avoid, over those that the processor could do meanwhile."""
+    """The multiply-adds that it cannot avoid, over those that the processor could do meanwhile.
+
+    That is in floats, so integers may exceed 1.
+    """
 
 
 def measure_peak(cpu: Cpu) -> float:
@@ -37,7 +41,8 @@ def measure_peak(cpu: Cpu) -> float:
 
 def time_layers(options: Options, size: tuple[int, int]) -> tuple[float, list[LayerTime]]:
     """The machine's peak in multiply-adds a second, and the stages of the colour network."""
-    runner = Runner(replace(options, backend="cpu"))
+    integers = options.backend == "cpu16" or (options.backend == "auto" and is_faster(options))
+    runner = Runner(replace(options, backend="cpu16" if integers else "cpu"))
     cpu = runner.backend
     assert isinstance(cpu, Cpu)
     recipe = color_recipe(runner, replace(options, input_scale=1), guides=2)

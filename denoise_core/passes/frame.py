@@ -77,6 +77,8 @@ class Frame:
     """Its own value of the `passes` option."""
     subpixels: Subpixels | None = None
     """What `passes` were filtered down from. It is these that the networks see."""
+    step: int = 1
+    """How far apart the numbers of its shot's frames are."""
 
     @property
     def traced(self) -> Mapping[str, Array]:

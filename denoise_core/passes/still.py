@@ -39,7 +39,7 @@ def denoise_alone(
     is_alone = len(select(frame, options.passes)) == 1
     if is_alone and (noisy := frame.traced[noisy_source(frame, color)]).any():
         options = _options_for(frame, options)
-        guides = _guides(frame, options)
+        guides = guides_of(frame, options)
         clean = denoise_picture(
             runner,
             options,
@@ -81,7 +81,7 @@ def _denoise_parts(
     pictures = list(parts.pictures.values())
     first = pictures[0]
     guides = checked(
-        first.subpixels() if first.subpixels else first.pixels, *_guides(frame, options)
+        first.subpixels() if first.subpixels else first.pixels, *guides_of(frame, options)
     )[1:]
     if any(picture.pixels.any() for picture in pictures):
         guides = made_finite(HOST if _stays_on_host(frame) else runner.backend, guides, monitor)
@@ -109,7 +109,7 @@ def _options_for(frame: Frame, options: Options) -> Options:
     return replace(options, wrap="x") if frame.panorama and options.wrap == "none" else options
 
 
-def _guides(frame: Frame, options: Options) -> tuple[Array | None, Array | None]:
+def guides_of(frame: Frame, options: Options) -> tuple[Array | None, Array | None]:
     if options.lightmap != "none":
         return None, None
     albedo, normal = (

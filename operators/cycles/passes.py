@@ -47,7 +47,7 @@ def declare_passes(
     # Cycles fills any pass whose name it knows, whatever the view layer's settings say.
     passes |= {"Denoising Albedo": ("RGB", "COLOR"), "Denoising Normal": ("XYZ", "VECTOR")}
     if is_denoised(scene, view_layer):
-        if scene.quell.temporal and not has_motion_blur(scene, view_layer):
+        if scene.quell.temporal and not _has_motion_blur(scene, view_layer):
             passes["Vector"] = "XYZW", "VECTOR"
         passes[NOISY] = "RGBA", "COLOR"
         if "Shadow Catcher" in passes:
@@ -65,7 +65,7 @@ def is_denoised(scene: Any, view_layer: Any) -> bool:
     return bool(scene.quell.enabled and view_layer.quell.enabled)
 
 
-def has_motion_blur(scene: Any, view_layer: Any) -> bool:
+def _has_motion_blur(scene: Any, view_layer: Any) -> bool:
     return bool(scene.render.use_motion_blur and view_layer.use_motion_blur)
 
 

@@ -4,6 +4,8 @@ import sys
 import threading
 from typing import TYPE_CHECKING, Any
 
+import bpy
+
 from ...denoise_core.errors import QuellError
 
 if TYPE_CHECKING:
@@ -37,12 +39,11 @@ class Render:
             self.warnings.append(warning)
 
     def tell_warnings(self, engine: Any = None) -> None:
-        """Only an engine can report to Blender. Without one, there is the console."""
+        """Blender shows an engine's reports only once the whole render has ended."""
         for warning in self.warnings[self._told :]:
-            if engine:
+            print(f"Warning: Quell: {warning}", file=sys.stderr, flush=True)
+            if engine and not bpy.app.background:
                 engine.report({"WARNING"}, f"Quell: {warning}")
-            else:
-                print(f"Warning: Quell: {warning}", file=sys.stderr, flush=True)
         self._told = len(self.warnings)
 
     def keep_depsgraph(self) -> None:

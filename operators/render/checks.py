@@ -7,7 +7,6 @@ import bpy
 
 from ...denoise_core.errors import QuellError
 from ..cycles.compositor import running_nodes
-from ..cycles.passes import has_motion_blur
 from ..settings.options import layer_passes
 from .sampling import obstacle
 
@@ -29,9 +28,7 @@ def notices(scene: Any) -> Iterator[str]:
         )
     steadied = bool(scene.quell.enabled and scene.quell.temporal)
     yield from spoilers(scene, steadied=steadied)
-    blurred = any(has_motion_blur(scene, layer) for layer in _layers(scene))
-    if steadied and blurred:
-        yield "Under motion blur, only what stands still is steadied."
+    yield from fixed_seed(scene)
     yield from _unknown_passes(scene)
 
 
@@ -53,6 +50,15 @@ def spoilers(scene: Any, *, steadied: bool) -> Iterator[str]:
         yield f"{reason}. Until then, frames are denoised without subpixels."
     if scene.quell.enabled and any(map(_denoises_the_image, running_nodes(scene))):
         yield "A Denoise node in the compositor denoises the picture a second time. Mute it."
+
+
+def fixed_seed(scene: Any) -> Iterator[str]:
+    """Every Render gives each frame its own seed, but frames that are saved for later need one."""
+    if scene.quell.temporal and not (scene.quell.enabled or scene.cycles.use_animated_seed):
+        yield (
+            "The seed is fixed, so these frames cannot be steadied afterwards. "
+            "Turn on Use Animated Seed, or Every Render."
+        )
 
 
 def _layers(scene: Any) -> list[Any]:

@@ -16,8 +16,8 @@ from ..cycles.passes import NOISY, is_denoised
 from ..cycles.render import Render, Step
 from ..cycles.tracer import Overrides, Settings, Tracer
 from ..settings.options import layer_passes, scene_options
-from . import sampling
-from .checks import spoilers
+from . import metadata, sampling
+from .checks import fixed_seed, spoilers
 
 if TYPE_CHECKING:
     from ...denoise_core.passes.frame import Denoised, Failed, Frame
@@ -47,6 +47,9 @@ class EveryRender(Step):
         self._replaced.setdefault(tracer.scene, [])
         history().slot(tracer.scene).subpixels.pop(tracer.layer.name, None)
         wanted = is_denoised(tracer.scene, tracer.layer)
+        for warning in fixed_seed(tracer.scene) if tracer.engine.is_animation else ():
+            self.render.warn(warning)
+            self.render.tell_warnings(tracer.engine)
         if wanted and not self.render.error:
             try:
                 self._denoise(tracer)
@@ -112,15 +115,21 @@ class EveryRender(Step):
         engine, layer, number = tracer.engine, tracer.layer.name, tracer.scene.frame_current
         try:
             options = scene_options(tracer.scene)
-            outcomes = self._shot(layer, number, options).advance(
-                number, len(tracer.views), partial(_trace, tracer), partial(_progress, engine)
-            )
+            shot = self._shot(layer, number, options)
+
+            def trace(other: int) -> "list[Frame]":
+                frames = _trace(tracer, other)
+                shot.noted[other] = metadata.note(tracer, in_subpixels=_splits_pixels(tracer))
+                return frames
+
+            outcomes = shot.advance(number, len(tracer.views), trace, partial(_progress, engine))
+            metadata.restore(tracer, number, shot.noted, _overrides(tracer))
             self._write(tracer, outcomes, whole=True)
             engine.update_stats("", session.summarise(session.runner(options)))
         except Exception as error:
-            if shot := self._shots.pop(layer, None):
-                shot.close()
-            if tracer.traced != number and not isinstance(error, Cancelled):
+            if layer in self._shots:
+                self._shots.pop(layer).close()
+            if not isinstance(error, Cancelled):
                 tracer.visit(number)
                 tracer.trace(_overrides(tracer, use_animated_seed=True))
             raise

@@ -13,6 +13,7 @@ from ...denoise_core.monitor import Progress
 from ...denoise_core.options import Options
 from ...denoise_core.passes.frame import Denoised, Failed, Frame
 from ...denoise_core.passes.stream import denoise_frames
+from .metadata import Traced
 
 Trace = Callable[[int], list[Frame]]
 """Traces the frame with this number, and gives a copy of each of its views."""
@@ -23,6 +24,8 @@ class Shot:
 
     def __init__(self, runner: Runner, options: Options, first: int) -> None:
         self._options, self._next = options, first
+        self.noted: dict[int, Traced] = {}
+        """Of the frames that have been traced and not yet passed, by their numbers."""
         self._trace: Trace
         self._progress: Progress
         self._outcomes = denoise_frames(
@@ -38,6 +41,7 @@ class Shot:
     ) -> list[Denoised | Failed]:
         """The outcomes of a frame's views. Frames that Blender skips are passed over."""
         self._trace, self._progress = trace, progress
+        self.noted = {other: each for other, each in self.noted.items() if other >= number}
         skipped, self._next = (number - self._next) * views, number + 1
         try:
             return list(islice(self._outcomes, skipped, skipped + views))

@@ -22,6 +22,7 @@ BACKENDS = {
     "cuda": ("GPU (CUDA)", 4),
     "cudnn": ("GPU (cuDNN)", 3),
     "oidn": ("Open Image Denoise", 5),
+    "cpu16": ("CPU (Integers)", 6),
     "cpu": ("CPU", 2),
 }
 COUNTS = {"device": "GPU Number", "threads": "Threads", "max_memory": "Memory Limit"}

@@ -72,3 +72,13 @@ def test_in_place_is_refused(shot):
     before = contents(shot)
     assert "noisy neighbours" in quick(shot, "--temporal", 1, "--in-place", status=2).errors[0]
     assert contents(shot) == before
+
+
+def test_a_shot_with_a_frame_step_is_steadied_like_any_other(shot):
+    steadied(shot, "dense")
+    for number in reversed(NUMBERS):
+        (shot / f"s{number}.exr").rename(shot / f"s{number * 10 + 1}.exr")
+    whole, warnings = steadied(shot, "whole")
+    assert not any(warnings.values())
+    assert steadied(shot, "chunk", "--frames", "41")[0]["s41.exr"] == whole["s41.exr"]
+    assert contents(shot.with_name("dense"))["s4.exr"] == whole["s41.exr"]

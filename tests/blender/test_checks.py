@@ -10,8 +10,8 @@ def unbaked_cloth(scene):
     bpy.data.objects["Plane"].modifiers.new("Cloth", "CLOTH")
 
 
-def blur(scene):
-    scene.quell.temporal, scene.render.use_motion_blur = 1, True
+def a_fixed_seed(scene):
+    scene.quell.temporal, scene.quell.enabled = 1, False
 
 
 def a_denoise_node(scene):
@@ -39,7 +39,7 @@ def guide_option(name):
     ("change", "said"),
     [
         (unbaked_cloth, "Bake the simulations of Plane"),
-        (blur, "Under motion blur"),
+        (a_fixed_seed, "The seed is fixed"),
         (a_denoise_node, "a second time"),
         (a_misspelt_pass, "no pass 'kay'"),
         (guide_option("denoising_pass_follow_reflections"), "Follow Reflections"),

@@ -9,6 +9,7 @@ from support import renders, scenes
 from support.renders import LAYER
 
 from denoise_core.cli import main
+from denoise_core.files.image import read_header
 from denoise_core.files.passes import read_passes
 
 
@@ -237,3 +238,55 @@ def test_an_unbaked_simulation_gets_one_warning(scene, tmp_path, capfd):
     bpy.data.objects["Plane"].modifiers.new("Cloth", "CLOTH")
     render_into(tmp_path, scene, frame_end=2)
     assert "".join(capfd.readouterr()).count("Bake the simulations of Plane") == 1
+
+
+@pytest.mark.parametrize("subpixels", [1, 2])
+def test_each_frame_has_its_own_metadata_and_manifest(scene, tmp_path, subpixels):
+    def metadata(folder):
+        render_into(folder, scene, frame_end=3)
+        headers = [read_header(path).specs[0] for path in sorted(folder.iterdir())]
+        fields = [{each.name: each.value for each in spec.extra_attribs} for spec in headers]
+        varying = ("quell", "date", "rendertime", "_time", "memory")
+        return [
+            {
+                name: value
+                for name, value in each.items()
+                if not any(w in name.lower() for w in varying)
+            }
+            for each in fields
+        ]
+
+    layer, render = scene.view_layers[0], scene.render
+    layer.use_pass_cryptomatte_object = layer.use_pass_cryptomatte_material = True
+    render.use_stamp_marker = render.use_stamp_lens = render.use_stamp_camera = True
+    renders.add_cut(scene, 3)
+    bpy.ops.mesh.primitive_monkey_add()
+    bpy.context.object.data.materials.append(bpy.data.materials.new("Fleeting"))
+    bpy.context.object.driver_add("hide_render").driver.expression = "frame != 2"
+    for frame, samples in [(1, 4), (4, 16)]:
+        scene.cycles.samples = samples
+        scene.keyframe_insert("cycles.samples", frame=frame)
+    scene.quell.subpixels, scene.cycles.use_animated_seed = subpixels, True
+    ours = metadata(tmp_path / "ours")
+    scene.quell.temporal = 0
+    assert ours == metadata(tmp_path / "plain")
+    assert ["Suzanne" in str(each) for each in ours] == [False, True, False]
+
+
+def test_a_fixed_seed_is_told_before_the_first_trace(scene, tmp_path, capfd, monkeypatch):
+    from cycles import engine
+
+    said, render = [], engine.render
+    monkeypatch.setattr(engine, "render", lambda *a: (said.extend(capfd.readouterr()), render(*a)))
+    scene.quell.enabled = False
+    render_into(tmp_path, scene, frame_end=1)
+    assert "The seed is fixed" in "".join(said)
+
+
+@pytest.mark.parametrize("size", [(4, 4), (12, 8), (24, 16), (48, 40)], ids=str)
+def test_small_frames_with_seeds_of_their_own_get_no_warning(scene, tmp_path, capfd, size):
+    scene.render.resolution_x, scene.render.resolution_y = size
+    for samples in 1, 4, 64:
+        scene.cycles.samples = samples
+        render_into(tmp_path, scene)
+    assert "share their noise" not in "".join(capfd.readouterr())

@@ -6,8 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from support.pictures import psnr, tone_map
 
+from denoise_core.filter import bands
 from denoise_core.filter.runner import Runner
 from denoise_core.options import Options
 from denoise_core.passes.frame import Frame, Roles
@@ -38,8 +41,8 @@ def view(number, speed=(0, 0), place=0, light=lambda x, y: 1, seed=None):
 
 
 def outcomes(frames, temporal=2, threads=1, **changes):
-    settings = {"backend": "cpu", "quality": "fast", "prefilter": "fast", "threads": threads}
-    options = Options.of(temporal=temporal, **settings, **changes)
+    fixed = {"backend": "cpu", "quality": "fast", "prefilter": "fast", "threads": threads}
+    options = Options.of(temporal=temporal, **fixed, **changes)
     return denoise_frames(Runner(options), options, frames)
 
 
@@ -73,23 +76,69 @@ def test_motion_is_estimated_without_vectors():
     assert gains(without_vectors(view(number, (3.4, -2)) for number in range(5))).mean() > 1.5
 
 
-def test_without_vectors_or_optical_flow_only_what_stands_still_is_steadied(monkeypatch):
-    monkeypatch.setattr(flow, "is_installed", lambda: False)
-    still, moving = (
-        without_vectors(view(number, speed) for number in range(5)) for speed in [(0, 0), (6, 3)]
-    )
-    assert gains(still).mean() > 1.5
-    assert gains(moving).min() > -0.1
-    assert "stands still" in next(outcomes(frame for frame, _ in moving)).warnings[0]
+def test_where_the_vectors_are_empty_motion_is_estimated():
+    """As in a sky, or under motion blur."""
+    shot = [view(number, (6, 3)) for number in range(5)]
+    whole = gains(shot).mean()
+    for frame, _ in shot:
+        frame.passes["Vector"][16:] = 0
+    assert gains(shot).mean() > whole - 0.3
 
 
-@pytest.mark.parametrize(("speed", "warns"), [((0, 0), False), ((3, 0), True)])
-def test_an_empty_vector_pass_gets_a_warning_only_if_something_moves(monkeypatch, speed, warns):
-    monkeypatch.setattr(flow, "is_installed", lambda: False)
-    frames = [view(number, speed)[0] for number in range(2)]
-    for frame in frames:
-        frame.passes["Vector"][:] = 0
-    assert bool(next(outcomes(frames)).warnings) == warns
+@pytest.mark.parametrize("speed", [(0, 0), (0.4, -0.7), (9.5, 3.25), (-22, 0)])
+def test_optical_flow_finds_the_motion(speed):
+    def sketch(number):
+        rows, columns = np.indices((120, 200))
+        x, y = columns - number * speed[0], rows - number * speed[1]
+        waves = np.random.default_rng(0).normal(size=(4, 12, 3)) * (0.2, 0.2, 9)
+        planes = [sum(np.sin(a * x + b * y + c) for a, b, c in each) for each in waves]
+        return np.stack(planes, axis=2, dtype=np.float32) / 12
+
+    errors = np.abs(flow.estimate(sketch(0), sketch(1), threads=1) - speed)[16:-16, 32:-32]
+    assert np.percentile(errors, 99) < 0.1
+
+
+@settings(max_examples=20)
+@given(st.integers(1, 40), st.integers(1, 40), st.sampled_from([0, 1e-30, 1, 1e30]), st.booleans())
+def test_any_size_and_brightness_gives_finite_frames(height, width, scale, grey):
+    frames = []
+    for number in range(3):
+        frame = view(number, (2, 1))[0]
+        passes = {name: each[:height, :width] for name, each in frame.passes.items()}
+        passes["Combined"] = passes["Combined"][..., : 1 if grey else 3] * np.float32(scale)
+        frames.append(replace(frame, passes=passes, roles=replace(ROLES, vector=None)))
+    for ours, alone in zip(pictures(frames), pictures(frames, 0), strict=True):
+        assert np.isfinite(ours).all()
+        assert ours.shape == alone.shape
+        assert ours.mean(dtype=float) == pytest.approx(alone.mean(dtype=float), rel=0.5)
+
+
+def test_a_moving_highlight_keeps_a_smooth_edge():
+    def highlight(number):
+        return lambda x, y: 1 + 30 / (1 + np.exp(np.hypot(x - 30 - 3 * number, y - 32) - 10))
+
+    frames, truths = zip(*(view(n, light=highlight(n)) for n in range(5)), strict=True)
+    rows, columns = np.indices(SIZE)
+    rim = np.abs(np.hypot(columns - 36, rows - 32) - 11)[1:, 1:] < 4
+
+    def raggedness(radius):
+        error = np.log(pictures(frames, radius)[2] / truths[2])
+        return np.sqrt(np.mean(np.square(np.diff(np.diff(error, axis=0), axis=1)[rim])))
+
+    assert raggedness(2) < raggedness(0)
+
+
+def test_beyond_a_cut_no_frame_has_any_say():
+    before = [view(number)[0] for number in range(3)]
+    after = [view(number, place=200)[0] for number in (3, 4)]
+    assert np.array_equal(pictures(before + after)[2], pictures(before)[2])
+
+
+def test_a_neighbour_with_other_guides_is_left_out():
+    frames = [view(0)[0], replace(view(1)[0], roles=Roles("Combined"))]
+    first = next(outcomes(frames))
+    assert "other guide passes" in first.warnings[0]
+    assert np.array_equal(first.passes["Combined"], pictures(frames, 0)[0])
 
 
 EVENTS = {
@@ -117,9 +166,11 @@ def test_every_frame_of_a_short_shot_comes_out_in_order(count):
     assert [(each.frame.number, each.warnings) for each in done] == [(n, ()) for n in range(count)]
 
 
-def test_the_thread_count_changes_nothing():
-    frames = [view(number, (2.5, 1))[0] for number in range(3)]
-    assert np.array_equal(pictures(frames), pictures(frames, threads=2))
+def test_neither_threads_nor_the_seams_between_bands_change_anything(monkeypatch):
+    frames = [frame for frame, _ in without_vectors(view(n, (2.5, 1)) for n in range(3))]
+    in_one_band = pictures(frames)
+    monkeypatch.setattr(bands, "_PIXELS_A_BAND", 1)
+    assert np.array_equal(pictures(frames, threads=2), in_one_band)
 
 
 def test_frames_that_share_a_seed_get_a_warning():

@@ -11,6 +11,7 @@ GROUP = 6
 LINE = 16
 WAITS = 4
 ENCODE, BEGIN, CONVOLVE, FINISH = range(4)
+FLOATS, INTEGERS, FUSED_INTEGERS = range(3)
 
 
 def _all(kind: Any, names: str) -> list[tuple[str, Any]]:
@@ -30,7 +31,7 @@ class Operand(Structure):
 
 class Stage(Structure):
     _fields_ = [
-        *_all(c_int64, "kind width block_width operand_count"),
+        *_all(c_int64, "kind products width block_width operand_count"),
         ("operands", Operand * 2),
         *_all(c_void_p, "bias packed"),
         *_all(c_int64, "outputs pooled"),

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from ctypes import CDLL
 from functools import lru_cache
 
-from ...monitor import Progress
+from ...filter.tiles import Tile, plan_tiles
+from ...monitor import Monitor, Progress
 from ...network.graph import Network, align
 from ..host import HostMemory
 from ..protocol import Encoding, Image
@@ -15,21 +16,29 @@ from .exposure import measure_exposure
 from .job import Execution, Weights, aligned_zeros, describe_pixels
 from .plan import Plan
 
-# Without a budget, a run gets what a strip a little wider than 1080p takes at `high`, since wider
-# strips only fall out of the cache. The rest of the total keeps the other networks' weights.
-_RUN_BYTES, _THREAD_BYTES, _TOTAL_BYTES = 290_000_000, 5_000_000, 380_000_000
+# Wider strips only fall out of the cache. This does not depend on the threads, since where strips
+# are cut changes the rounding.
+_WIDEST_STRIP = 2600
+# Without a budget: more than the largest network takes for such a strip.
+_RUN_BYTES, _THREAD_BYTES = 500_000_000, 20_000_000
 _PROGRESS_SECONDS = 0.05
 _NAP_SECONDS = 50e-6
 
 
 class Cpu(HostMemory):
-    name = "cpu"
-
-    def __init__(self, kernel: CDLL, hardware: str, threads: int, budget: float | None) -> None:
-        self.kernel, self.hardware, self.threads = kernel, hardware, threads
+    def __init__(
+        self, kernel: CDLL, products: int, hardware: str, threads: int, budget: float | None
+    ) -> None:
+        self.name = "cpu" if products == abi.FLOATS else "cpu16"
+        self.kernel, self.products, self.hardware, self.threads = (
+            kernel,
+            products,
+            hardware,
+            threads,
+        )
         self.stage_ticks: dict[str, int] = {}
-        """Where the time of the last run went, in ticks of the processor's clock."""
-        self._budget = budget or max(_TOTAL_BYTES, self.memory_available())
+        """Where the time of the last strip went, in ticks of the processor's clock."""
+        self._budget = budget or self.memory_available()
         self._plans = lru_cache(maxsize=32)(Plan)
         self._weights: dict[Network, Weights] = {}
         self._arena = aligned_zeros(0)
@@ -38,9 +47,11 @@ class Cpu(HostMemory):
         return measure_exposure(self.kernel, color, self.threads)
 
     def memory_needed(self, network: Network, height: int, width: int) -> int:
-        # Three networks as they were loaded take three quarters of one that is packed.
-        weights = Weights.bytes_for(network) * 7 // 4
-        return weights + 4 * self._plan(network, height, width).arena_size
+        # Three networks as they were loaded take three quarters of one packed as floats.
+        loaded = Weights.bytes_for(network, abi.FLOATS) * 3 // 4
+        weights = loaded + Weights.bytes_for(network, self.products)
+        widest = max(strip.area for strip in _strips(network, width))
+        return weights + 4 * self._plan(network, height, widest).arena_size
 
     def memory_available(self) -> int:
         return _RUN_BYTES + _THREAD_BYTES * self.threads
@@ -54,11 +65,25 @@ class Cpu(HostMemory):
         origin: tuple[int, int],
         progress: Progress,
     ) -> None:
-        plan = self._plan(network, *sources[0].shape[:2])
+        (top, left), strips = origin, _strips(network, sources[0].shape[1])
+        for strip, step in zip(strips, Monitor(progress).split([1] * len(strips)), strict=True):
+            (_, read), (_, write) = strip.read, strip.write
+            start = max(write.start, left)
+            window = target[:, start - left : max(write.stop - left, 0)]
+            views = [image[:, read] for image in sources]
+            if window.size:
+                pixels = describe_pixels(encoding, views, window, (top, start - read.start))
+                self._run(self._plan(network, *views[0].shape[:2]), pixels, step.progress)
+        progress(1)
+
+    def release(self) -> None:
+        self._weights.clear()
+        self._plans.cache_clear()
+        self._arena = aligned_zeros(0)
+
+    def _run(self, plan: Plan, pixels: abi.Pixels, progress: Progress) -> None:
         weights = self._make_room(plan)
-        job = Execution(
-            plan, weights, self._arena, describe_pixels(encoding, sources, target, origin)
-        )
+        job = Execution(plan, weights, self._arena, pixels)
         with ThreadPoolExecutor(plan.threads, "quell") as pool:
             if not weights.filled:
                 list(pool.map(self.kernel.quell_pack, job.stages))
@@ -73,12 +98,6 @@ class Cpu(HostMemory):
             worker.result()
         names = ["encode", *(stage.name for stage in plan.stages)]
         self.stage_ticks = dict(zip(names, job.ticks.sum(axis=0).tolist(), strict=False))
-        progress(1)
-
-    def release(self) -> None:
-        self._weights.clear()
-        self._plans.cache_clear()
-        self._arena = aligned_zeros(0)
 
     def _work(self, job: Execution, worker: abi.Worker) -> None:
         while not self.kernel.quell_work(job.shared, worker):
@@ -93,11 +112,20 @@ class Cpu(HostMemory):
         """The plan's weights and arena, dropping whatever else the budget has no room for."""
         spare = self._budget - self.memory_needed(plan.network, plan.height, plan.width)
         weights = self._weights.pop(plan.network, None)
-        while self._weights and sum(map(Weights.bytes_for, self._weights)) > spare:
+        while self._weights and self._packed_bytes() > spare:
             del self._weights[next(iter(self._weights))]
-        spare -= sum(map(Weights.bytes_for, self._weights))
+        spare -= self._packed_bytes()
         if not 0 <= self._arena.size - plan.arena_size <= max(spare, 0) / 4:
             self._arena = aligned_zeros(0)  # frees the old one first
             self._arena = aligned_zeros(plan.arena_size)
-        self._weights[plan.network] = weights or Weights(plan.network)
+        self._weights[plan.network] = weights or Weights(plan.network, self.products)
         return self._weights[plan.network]
+
+    def _packed_bytes(self) -> int:
+        return sum(Weights.bytes_for(network, self.products) for network in self._weights)
+
+
+def _strips(network: Network, width: int) -> list[Tile]:
+    """Of one row."""
+    widest = max(_WIDEST_STRIP, 4 * network.overlap)
+    return plan_tiles(1, width, network.overlap, lambda _, columns: columns <= widest)

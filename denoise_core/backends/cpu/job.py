@@ -21,8 +21,15 @@ def aligned_zeros(size: int) -> Image:
     return raw[start : start + size]
 
 
-def _packed_size(stage: Stage) -> int:
-    return abi.POINTS * padded_inputs(stage) * align(len(stage.bias), abi.LINE)
+def _products(stage: Stage, products: int) -> int:
+    """The first layer stays in floats: it is cheap, and the network magnifies its errors most."""
+    return products if stage.operands[0].tensor != INPUT else abi.FLOATS
+
+
+def _packed_size(stage: Stage, products: int) -> int:
+    rows = padded_inputs(stage)
+    rows = rows if _products(stage, products) == abi.FLOATS else 1 + rows // 2
+    return abi.POINTS * rows * align(len(stage.bias), abi.LINE)
 
 
 def _kind(stage: Stage) -> int:
@@ -34,16 +41,16 @@ def _kind(stage: Stage) -> int:
 class Weights:
     """Room for a network's weights as the kernel wants them. The first job fills it."""
 
-    def __init__(self, network: Network) -> None:
-        stages = fuse(network)
-        ends = np.cumsum([_packed_size(stage) for stage in stages])
+    def __init__(self, network: Network, products: int) -> None:
+        stages, self.products = fuse(network), products
+        ends = np.cumsum([_packed_size(stage, products) for stage in stages])
         self.packed = np.split(aligned_zeros(ends[-1]), ends[:-1])
         self.biases = [np.pad(stage.bias, (0, -len(stage.bias) % abi.LINE)) for stage in stages]
         self.filled = False
 
     @staticmethod
-    def bytes_for(network: Network) -> int:
-        return 4 * sum(map(_packed_size, fuse(network)))
+    def bytes_for(network: Network, products: int) -> int:
+        return 4 * sum(_packed_size(stage, products) for stage in fuse(network))
 
 
 class Execution:
@@ -72,6 +79,7 @@ class Execution:
         parts = zip(stages[1:], plan.stages, weights.packed, weights.biases, strict=True)
         for bound, stage, packed, bias in parts:
             bound.kind = _kind(stage) if stage.output in rings else abi.FINISH
+            bound.products = _products(stage, weights.products)
             bound.output = rings.get(stage.output, abi.Ring())
             bound.packed, bound.bias = self._keep(packed), self._keep(bias)
             bound.outputs, bound.pooled = len(stage.bias), stage.pooled

@@ -20,8 +20,13 @@ def instruction_sets() -> tuple[str, ...]:
     if _ARM:
         return ("neon", "portable")
     level = _open("portable").quell_x86_level()
-    needs = {"avx512": 4, "avx2": 3, "portable": 1}
+    needs = {"avx512": 4, "avxvnni": 3 if has_vnni(256) else 5, "avx2": 3, "portable": 1}
     return tuple(name for name in needs if needs[name] <= level)
+
+
+def has_vnni(bits: int) -> bool:
+    """Whether it multiplies and adds 16-bit integers in one instruction, in vectors this wide."""
+    return not _ARM and bool(_open("portable").quell_has_vnni(c_int64(bits)))
 
 
 def has_amx() -> bool:
@@ -35,7 +40,7 @@ def load_kernel(instruction_set: str) -> CDLL:
             f"This processor cannot run {instruction_set}. "
             f"Set instruction_set to auto or to one of: {', '.join(instruction_sets())}."
         )
-    return _open("neon" if _ARM else instruction_set)
+    return _open("neon" if _ARM else instruction_set.replace("avxvnni", "avx2"))
 
 
 @cache

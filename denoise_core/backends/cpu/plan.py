@@ -93,7 +93,8 @@ class Plan:
         """In floats, for each thread."""
         widths = zip(self.stages[:-1], self.block_widths[1:], strict=False)
         slots = [width // TILE * _matrix_columns(stage) for stage, width in widths]
-        return max([(POINTS + 1) * slot for slot in slots] + [4 * _PIXEL_BLOCK])
+        # The points, one more to work in place, and one for a point's inputs as integers.
+        return max([(POINTS + 2) * slot for slot in slots] + [4 * _PIXEL_BLOCK])
 
     @property
     def zero_row_size(self) -> int:

@@ -1,48 +1,29 @@
-"""Estimating motion with OpenCV, which the `flow` extra installs."""
-
-from importlib import import_module
+"""Estimating motion from the pictures, from coarse to fine. `flow.c` has one level."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .sampling import Planes, squared_length
-from .sheet import Sheet
+from ...backends.protocol import Image
+from .native import blank, fill, halved
 
-# In pixels. Noise in the guides passes for this much motion.
-_JITTER = 0.2
-# OpenCV needs room for a few patches at its coarsest level.
-_SMALLEST_SIDE = 64
-# Up to this many pixels, motion is estimated at full size; beyond, at half.
-_FULL_SIZE = 500_000
-
-
-def is_installed() -> bool:
-    try:
-        import_module("cv2")
-    except ImportError:
-        return False
-    return True
+# In pixels: the shortest side of the coarsest level.
+_COARSEST = 10
+# How far to search at the coarsest level, and at those between it and the two finest.
+_FIRST_REACH, _REACH = 3, 1
+# Between patches. The finest level only refines, and is most of the work.
+_STRIDE, _FINEST_STRIDE = 4, 6
 
 
-def estimate(start: Sheet, end: Sheet) -> Planes:
-    """How far (x, y) each pixel of `start` moves on the way to `end`."""
-    cv2 = import_module("cv2")
-    cv2.setNumThreads(start.denoised.threads)
-    height, width = start.size
-    method = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    method.setFinestScale(0 if height * width <= _FULL_SIZE else 1)
-    padding = [(0, max(_SMALLEST_SIDE - side, 0)) for side in start.size]
-    sketches = [np.pad(_sketch(sheet), padding, "edge") for sheet in (start, end)]
-    motion = np.moveaxis(method.calc(*sketches, None)[:height, :width], 2, 0)
-    return motion * (squared_length(motion) > _JITTER**2)
-
-
-def _sketch(sheet: Sheet) -> NDArray[np.uint8]:
-    """One grey picture of what moves with the surfaces: the guides, or failing them the colour."""
-    if sheet.guides is None:
-        grey = sheet.color.roots.inside[:3].sum(axis=0)
-        grey /= grey + grey.mean() + 1e-12
-    else:
-        albedo, *normal = sheet.guides.inside
-        grey = np.sqrt(albedo) if not normal else 0.6 * np.sqrt(albedo) + 0.1 * (2 + sum(normal))
-    return (255 * grey).astype(np.uint8)
+def estimate(start: Image, end: Image, threads: int) -> Image:
+    """How far (x, y) each pixel of one sketch moves on the way to another."""
+    levels = [(start, end)]
+    while min(levels[-1][0].shape[:2]) >= 2 * _COARSEST:
+        levels.append((halved(levels[-1][0], threads), halved(levels[-1][1], threads)))
+    motion = np.zeros((1, 1, 2), np.float32)
+    for level, pair in reversed(list(enumerate(levels))):
+        stride = _STRIDE if level else _FINEST_STRIDE
+        reach = _FIRST_REACH if level == len(levels) - 1 else _REACH if level > 1 else 0
+        rows, columns = ((side - 1) // stride + 2 for side in pair[0].shape[:2])
+        patches = np.empty((rows, columns, 2), np.float32)
+        fill("match_patches", threads, stride, reach, *pair, motion, patches, cost=64)
+        motion = fill("spread_motion", threads, stride, *pair, patches, blank(pair[0], 2))
+    return motion

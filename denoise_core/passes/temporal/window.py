@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ...errors import QuellError
 from ..frame import Frame
-from .sheet import Sheet
+from .prepared import PreparedFrame
 
 
 @dataclass(eq=False)
@@ -13,7 +13,7 @@ class WindowFrame:
     """A frame in the window, and what has come of it so far."""
 
     frame: Frame
-    sheet: Sheet | QuellError | None = None
+    prepared: PreparedFrame | QuellError | None = None
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -39,15 +39,14 @@ def windows(frames: Iterable[Frame], radius: int) -> Iterator[Window]:
     def next_window() -> Window:
         own = waiting.pop(0)
         number, span = own.frame.number, spans[own.track]
-        near = sorted(range(number - radius, number + radius + 1), key=lambda n: abs(n - number))[
-            1:
-        ]
+        steps = [side * each for each in range(1, radius + 1) for side in (-1, 1)]
+        near = [number + each * own.frame.step for each in steps]
         there = {each.frame.number: each for each in members if each.track == own.track}
         missing = [n for n in near if n in span and n not in there]
         return Window(own, [there[n] for n in near if n in there], missing)
 
     def is_complete(own: WindowFrame, latest: int) -> bool:
-        last = own.frame.number + radius
+        last = own.frame.number + radius * own.frame.step
         return latest > last or last in spans[own.track]
 
     for frame in frames:
@@ -65,7 +64,7 @@ def windows(frames: Iterable[Frame], radius: int) -> Iterator[Window]:
             waiting.append(new)
         while waiting and is_complete(waiting[0], number):
             yield next_window()
-        oldest = (waiting[0].frame.number if waiting else number) - radius
+        oldest = (waiting[0].frame.number if waiting else number) - radius * frame.step
         members = [each for each in members if each.frame.number >= oldest]
     while waiting:
         yield next_window()

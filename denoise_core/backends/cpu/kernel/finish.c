@@ -2,9 +2,6 @@
 // convolution whose lanes are added up at the end.
 #include "kernel.h"
 
-typedef float quad __attribute__((vector_size(16)));
-typedef float loose_quad __attribute__((vector_size(16), aligned(4), may_alias));
-
 // Row by row, vector by vector, column by column, output by output. `packed` starts as zeros.
 void pack_finish(const Stage *stage) {
   const Operand *operand = stage->operands;
@@ -18,16 +15,6 @@ void pack_finish(const Stage *stage) {
       }
     }
   }
-}
-
-INLINE quad fold(vec v) {
-  const union {
-    vec whole;
-    quad parts[LANES / 4];
-  } split = {v};
-  quad sum = split.parts[0];
-  UNROLL for (int part = 1; part < LANES / 4; part++) sum += split.parts[part];
-  return sum;
 }
 
 INLINE quad add_pairs(quad a, quad b) {
@@ -55,10 +42,10 @@ static void convolve_row(const Stage *stage, count y, count x, count width, floa
       }
     }
     UNROLL for (int i = 0; i < TILE * 3; i += 4) {
-      const quad total = add_pairs(add_pairs(fold(sums[i]), fold(sums[i + 1])),
+      const quad sum = add_pairs(add_pairs(fold(sums[i]), fold(sums[i + 1])),
                                    add_pairs(fold(sums[i + 2]), fold(sums[i + 3])));
       const quad biases = {bias[i % 3], bias[(i + 1) % 3], bias[(i + 2) % 3], bias[i % 3]};
-      *(loose_quad *)(rgb + start * 3 + i) = total + biases;
+      *(loose_quad *)(rgb + start * 3 + i) = sum + biases;
     }
   }
 }

@@ -33,8 +33,11 @@ typedef struct {
 
 enum { ENCODE, BEGIN, CONVOLVE, FINISH };
 
+// What a CONVOLVE stage multiplies: floats, or 16-bit integers without or with VNNI.
+enum { FLOATS, INTEGERS, FUSED_INTEGERS };
+
 typedef struct {
-  count kind, width, block_width;
+  count kind, products, width, block_width;
   count operand_count;
   Operand operands[2];
   const float *bias;
@@ -92,6 +95,10 @@ typedef struct {
 INLINE count least(count a, count b) { return a < b ? a : b; }
 INLINE count most(count a, count b) { return a > b ? a : b; }
 INLINE count round_up(count n, count multiple) { return (n + multiple - 1) / multiple * multiple; }
+
+INLINE float *picture_at(const ImageView *picture, count y, count x) {
+  return picture->data + y * picture->row_stride + x * picture->pixel_stride;
+}
 
 INLINE float *pixel_at(const Ring *ring, count y, count x) {
   int inside = y >= 0 && y < ring->height;

@@ -18,6 +18,15 @@ EXPORT count quell_x86_level(void) {
   return has(b, v4) && has(saved_registers, 0xe0) ? 4 : 3;
 }
 
+// For vectors of 512 bits, or of 256.
+EXPORT count quell_has_vnni(count bits) {
+  enum { AVX512_VNNI = 1 << 11, AVX_VNNI = 1 << 4 };
+  uint32_t a, b, c, d;
+  if (!__get_cpuid_count(7, 0, &a, &b, &c, &d)) return 0;
+  if (bits == 512) return has(c, AVX512_VNNI);
+  return a >= 1 && __get_cpuid_count(7, 1, &a, &b, &c, &d) && has(a, AVX_VNNI);
+}
+
 EXPORT count quell_has_amx(void) {
   enum { AMX_TILE = 1 << 24 };
   uint32_t a, b, c, d;

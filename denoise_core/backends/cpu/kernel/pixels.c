@@ -32,10 +32,6 @@ INLINE vec inverse(vec x, count transfer) {
   return transfer == LOG ? exponential(x * LOG_MAX) - 1 : x;
 }
 
-INLINE float *picture_at(const ImageView *picture, count y, count x) {
-  return picture->data + y * picture->row_stride + x * picture->pixel_stride;
-}
-
 // Copies pixels of three channels between any two layouts.
 INLINE void copy_pixels(const float *restrict from, count from_pixel, count from_channel,
                         float *restrict to, count to_pixel, count to_channel, count pixels) {

@@ -22,10 +22,23 @@ enum { GROUP = 6 };
 typedef float vec __attribute__((vector_size(4 * LANES)));
 typedef int32_t bits __attribute__((vector_size(4 * LANES)));
 typedef float loose_vec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+typedef float quad __attribute__((vector_size(16)));
+typedef float loose_quad __attribute__((vector_size(16), aligned(4), may_alias));
 
 INLINE vec load(const float *from) { return *(const loose_vec *)from; }
 INLINE void store(float *to, vec value) { *(loose_vec *)to = value; }
 INLINE vec splat(float value) { return value - (vec){0}; }
+
+INLINE quad fold(vec v) {
+  const union {
+    vec whole;
+    quad parts[LANES / 4];
+  } split = {v};
+  quad sum = split.parts[0];
+  UNROLL for (int part = 1; part < LANES / 4; part++) sum += split.parts[part];
+  return sum;
+}
+INLINE float total(quad q) { return (q[0] + q[1]) + (q[2] + q[3]); }
 
 INLINE vec choose(bits mask, vec yes, vec no) {
   return (vec)((mask & (bits)yes) | (~mask & (bits)no));

@@ -1,5 +1,5 @@
 // A 3x3 convolution of a row of tiles, with upsampling, concatenation, bias, ReLU and pooling.
-#include "multiply.h"
+#include "integers.h"
 #include "transforms.h"
 
 // How the operands' channels lie side by side in a row of the matrix product.
@@ -39,28 +39,62 @@ static void transform_weights(const Operand *operand, count input, count output,
   for (int y = 0; y < SPAN; y++) from_weights((vec[]){half[0][y], half[1][y], half[2][y]}, to[y]);
 }
 
-// Point by point, panel by panel, input by input. `packed` starts as zeros.
-void pack_convolve(const Stage *stage) {
+INLINE count matrix_rows(const Stage *stage, count depth) {
+  return stage->products == FLOATS ? depth : panel_rows(depth);
+}
+
+// For a vector of outputs at each point, what brings its weights to the integers' norm.
+static void scale_weights(const Stage *stage, Channels channels, count output, vec scales[POINTS]) {
+  for (int point = 0; point < POINTS; point++) scales[point] = splat(0);
+  for (count i = 0; i < stage->operand_count; i++) {
+    for (count input = 0; input < stage->operands[i].inputs; input++) {
+      vec weights[SPAN][SPAN];
+      transform_weights(&stage->operands[i], input, output, stage->outputs, weights);
+      for (int point = 0; point < POINTS; point++) {
+        const vec weight = weights[point / SPAN][point % SPAN];
+        if (channels.starts[i] >= first_channel(channels, point)) scales[point] += weight * weight;
+      }
+    }
+  }
+  for (int point = 0; point < POINTS; point++) {
+    for (int lane = 0; lane < LANES; lane++) scales[point][lane] = scale_for(scales[point][lane]);
+  }
+}
+
+// One vector of outputs, which is `column` floats into the panel that begins at output `start`.
+static void pack_vector(const Stage *stage, count start, count column, count width) {
   const Channels channels = lay_out(stage);
-  const count outputs = stage->output.planes * LINE;
-  for (count start = 0, width; start < outputs; start += width) {
-    width = panel_vectors(outputs - start) * LANES;
-    for (count i = 0; i < stage->operand_count; i++) {
-      for (count input = 0; input < stage->operands[i].inputs; input++) {
-        for (count column = 0; column < width; column += LANES) {
-          vec weights[SPAN][SPAN];
-          transform_weights(&stage->operands[i], input, start + column, stage->outputs, weights);
-          float *matrix = stage->packed;
-          for (int point = 0; point < POINTS; point++) {
-            const count first = first_channel(channels, point), depth = channels.depth - first;
-            const count row = channels.starts[i] + input - first;
-            float *panel = matrix + start * depth;
-            if (row >= 0) store(panel + row * width + column, weights[point / SPAN][point % SPAN]);
-            matrix += depth * outputs;
-          }
+  vec scales[POINTS], weights[SPAN][SPAN];
+  if (stage->products != FLOATS) scale_weights(stage, channels, start + column, scales);
+  for (count i = 0; i < stage->operand_count; i++) {
+    for (count input = 0; input < stage->operands[i].inputs; input++) {
+      transform_weights(&stage->operands[i], input, start + column, stage->outputs, weights);
+      float *matrix = stage->packed;
+      for (int point = 0; point < POINTS; point++) {
+        const count first = first_channel(channels, point), row = channels.starts[i] + input - first;
+        const count rows = matrix_rows(stage, channels.depth - first);
+        const vec weight = weights[point / SPAN][point % SPAN];
+        float *panel = matrix + start * rows + column;
+        matrix += rows * stage->output.planes * LINE;
+        if (row < 0) continue;
+        if (stage->products == FLOATS) {
+          store(panel + row * width, weight);
+        } else {
+          const unsigned_bits rounded = (unsigned_bits)(weight * scales[point] + ROUNDER) & 0xffff;
+          store(panel, 1 / scales[point]);
+          *(loose_bits *)(panel + (1 + row / 2) * width) |= (bits)(rounded << (int)(row % 2 * 16));
         }
       }
     }
+  }
+}
+
+// Point by point, panel by panel, input by input. `packed` starts as zeros.
+void pack_convolve(const Stage *stage) {
+  const count outputs = stage->output.planes * LINE;
+  for (count start = 0, width; start < outputs; start += width) {
+    width = panel_vectors(outputs - start) * LANES;
+    for (count column = 0; column < width; column += LANES) pack_vector(stage, start, column, width);
   }
 }
 
@@ -172,6 +206,16 @@ static OUTLINE void multiply(Product product, count outputs) {
   FOR_EACH_PANEL(outputs, multiply_panel, product);
 }
 
+static OUTLINE void multiply_integers(Product product, count outputs, Block block, float *quantised,
+                                      count products) {
+  quantise(product, round_up(block.width, TILE) / TILE, quantised);
+  if (HAS_BOTH_PRODUCTS && products == INTEGERS) {
+    FOR_EACH_PANEL(outputs, multiply_pairs, product, quantised, 0);
+  } else {
+    FOR_EACH_PANEL(outputs, multiply_pairs, product, quantised, 1);
+  }
+}
+
 void convolve(const Stage *stage, Block block, float *scratch) {
   const Channels channels = lay_out(stage);
   const count outputs = stage->output.planes * LINE, tiles = round_up(block.width, TILE * GROUP) / TILE;
@@ -185,12 +229,15 @@ void convolve(const Stage *stage, Block block, float *scratch) {
     read_block(&stage->operands[i], block, to);
   }
   const float *weights = stage->packed;
+  float *quantised = scratch + tiles / GROUP * group_stride;
   for (int point = 0; point < POINTS; point++) {
     const count first = first_channel(channels, point), depth = channels.depth - first;
     const Matrices from = {place(inputs, 0, first) + point * CELL, group_stride};
     const Matrices to = {results.data + point * CELL, group_stride};
-    multiply((Product){from, to, weights, tiles, depth}, outputs);
-    weights += depth * outputs;
+    const Product product = {from, to, weights, tiles, depth};
+    if (stage->products == FLOATS) multiply(product, outputs);
+    else multiply_integers(product, outputs, block, quantised, stage->products);
+    weights += matrix_rows(stage, depth) * outputs;
   }
   write_block(stage, block, results);
 }

@@ -1,0 +1,126 @@
+// The matrix product of `multiply.h` in 16-bit integers, which does two channels in each lane.
+//
+// No sum can overflow. A column of weights and a tile's row of inputs are each scaled to a Euclidean
+// norm of at most NORM. Rounding adds at most half the root of their length, which keeps the norm
+// under 46,340 in any layer that fits in memory. By Cauchy and Schwarz no partial sum reaches 2^31.
+#pragma once
+#include "multiply.h"
+
+static const float NORM = 32000;
+
+typedef uint32_t unsigned_bits __attribute__((vector_size(4 * LANES)));
+typedef int32_t loose_bits __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+typedef int16_t shorts __attribute__((vector_size(2 * LANES), aligned(2), may_alias));
+typedef int32_t pair __attribute__((may_alias));
+
+// Adding this leaves the nearest integer in a float's low bits. There a NaN has zeros.
+static const float ROUNDER = 0x1.8p23f;
+
+// What brings values to NORM, given the sum of their squares. The floor covers those that underflow.
+INLINE float scale_for(float squares) { return NORM / __builtin_sqrtf(squares + 1e-30f); }
+
+// With AVX-512, integers gain nothing without VNNI.
+enum { HAS_BOTH_PRODUCTS = LANES == 8 };
+
+// In each lane, adds the products of the low halves and of the high halves.
+INLINE bits add_products(bits sums, bits a, bits b, const int fused) {
+#if defined(__AVX512F__)
+  __asm__("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+#elif defined(__AVX2__)
+  if (fused) {
+    __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums) : "x"(a), "x"(b));
+  } else {
+    bits products;
+    __asm__("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+x"(sums), "=&x"(products) : "x"(a), "x"(b));
+  }
+#else  // Only the tests run this, where a sanitiser watches for overflow.
+  for (int lane = 0; lane < LANES; lane++) {
+    sums[lane] += (int16_t)a[lane] * (int16_t)b[lane] + (a[lane] >> 16) * (b[lane] >> 16);
+  }
+#endif
+  return sums;
+}
+
+// A group's rows of inputs: line by line, tile by tile, after one line that holds their unit.
+INLINE count quantised_size(count depth) { return LINE + round_up(depth, LINE) * GROUP / 2; }
+
+// The tiles share one scale. The largest square in each lane bounds the norms of them all.
+INLINE float group_scale(const float *cell, count lines, count tiles) {
+  vec squares[GROUP] = {0};
+  for (count line = 0; line < lines; line++, cell += STACK) {
+    UNROLL for (int at = 0; at < CELL; at += LANES) {
+      squares[at / LINE] += load(cell + at) * load(cell + at);
+    }
+  }
+  unsigned_bits largest = (unsigned_bits)squares[0];  // as integers, so that a NaN wins
+  UNROLL for (int t = 1; t < GROUP; t++) {
+    const unsigned_bits other = (unsigned_bits)squares[t], more = (unsigned_bits)(other > largest);
+    if (t < tiles) largest = (more & other) | (~more & largest);
+  }
+  return scale_for(total(fold((vec)largest)));
+}
+
+INLINE void quantise(Product p, count tiles, float *to) {
+  const count lines = round_up(p.depth, LINE) / LINE, size = quantised_size(p.depth);
+  // In two loops, so that the slow root of one group overlaps the work on the next.
+  for (count group = 0; group * GROUP < tiles; group++) {
+    const float *cell = p.from.data + group * p.from.group_stride;
+    to[group * size + 1] = group_scale(cell, lines, tiles - group * GROUP);
+  }
+  for (count group = 0; group * GROUP < tiles; group++, to += size) {
+    const float *cell = p.from.data + group * p.from.group_stride;
+    shorts *rounded = (shorts *)(to + LINE);
+    vec scales[GROUP];  // none for the tiles past the block's end, which hold anything
+    UNROLL for (int t = 0; t < GROUP; t++) scales[t] = splat(group * GROUP + t < tiles ? to[1] : 0);
+    to[0] = 1 / to[1];
+    for (count line = 0; line < lines; line++, cell += STACK) {
+      UNROLL for (int at = 0; at < CELL; at += LANES) {
+        const vec value = load(cell + at) * scales[at / LINE] + ROUNDER;
+        *rounded++ = __builtin_convertvector((bits)value, shorts);
+      }
+    }
+  }
+}
+
+// A panel is the unit of each output, then its weights for each pair of inputs.
+INLINE count panel_rows(count depth) { return 1 + round_up(depth, 2) / 2; }
+
+INLINE void accumulate_pairs(bits sums[GROUP][PANEL], const pair *inputs, const float *weights,
+                             const int vectors, const int fused) {
+  UNROLL for (int t = 0; t < GROUP; t++) {
+    const bits input = inputs[t * LINE / 2] + (bits){0};
+    UNROLL for (int v = 0; v < vectors; v++) {
+      sums[t][v] = add_products(sums[t][v], input, *(const loose_bits *)(weights + v * LANES), fused);
+    }
+  }
+}
+
+INLINE void multiply_pairs(Product p, const float *quantised, const int fused, count output,
+                           const int vectors) {
+  const int width = vectors * LANES;
+  const float *panel = p.weights + output * panel_rows(p.depth);
+  const float *ahead = panel + panel_rows(p.depth) * width;
+  const count pace = least(LINE, (uint32_t)(width * GROUP - 1) / (uint32_t)p.tiles + 1);
+  for (count group = 0; group * GROUP < p.tiles; group++, quantised += quantised_size(p.depth)) {
+    const pair *cell = (const pair *)quantised + LINE;
+    const float *weights = panel + width;
+    bits sums[GROUP][PANEL] = {0};
+    count left = panel_rows(p.depth) - 1;
+    for (; left >= LINE / 2; left -= LINE / 2, cell += CELL / 2) {
+      _Pragma("GCC unroll 4") for (int k = 0; k < LINE / 2; k++, weights += width, ahead += pace) {
+        __builtin_prefetch(ahead);
+        accumulate_pairs(sums, cell + k, weights, vectors, fused);
+      }
+    }
+    ROLLED for (int k = 0; k < left; k++, weights += width) {
+      accumulate_pairs(sums, cell + k, weights, vectors, fused);
+    }
+    const Matrices results = {place(p.to, 0, output) + group * p.to.group_stride};
+    UNROLL for (int v = 0; v < vectors; v++) {
+      const vec unit = load(panel + v * LANES) * quantised[0];
+      UNROLL for (int t = 0; t < GROUP; t++) {
+        store(place(results, t, v * LANES), __builtin_convertvector(sums[t][v], vec) * unit);
+      }
+    }
+  }
+}

@@ -1,0 +1,55 @@
+"""Adding up the noisy frames with the blend's weights, as if one frame had all their samples."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from ...backends.protocol import Image
+from ...filter.guided import Picture
+from .native import fill, widened
+from .prepared import PreparedFrame
+
+
+@dataclass(frozen=True, eq=False)
+class Contribution:
+    neighbour: PreparedFrame
+    places: Image
+    factors: Image
+    """From `Blend.add`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Accumulation:
+    own: PreparedFrame
+    contributions: Sequence[Contribution]
+    weight: Image
+
+    def noisy(self, name: str, blended: Image) -> Image:
+        """The blended picture with the frames' noise put back, in which their lost detail is."""
+        return blended + self._mean(lambda frame: frame.signals[name].residual)
+
+    def subpixels(self, name: str) -> Image:
+        def read(frame: PreparedFrame) -> Image:
+            picture = frame.denoised.parts.pictures[name]
+            return picture.subpixels() if picture.subpixels else picture.pixels
+
+        return self._mean(read)
+
+    def guides(self) -> list[Picture]:
+        def mean(index: int) -> Image:
+            return self._mean(lambda frame: frame.guides[index].pixels, is_light=False)
+
+        own = enumerate(self.own.guides)
+        return [replace(guide, pixels=mean(index)[..., :3]) for index, guide in own]
+
+    def _mean(self, read: Callable[[PreparedFrame], Image], *, is_light: bool = True) -> Image:
+        sums, threads = widened(read(self.own)), self.own.threads
+        count = len(sums) // len(self.weight)
+        # The nearest subpixel is near enough.
+        smooth = not is_light and count == 1
+        for each in self.contributions:
+            source = widened(read(each.neighbour)) if smooth else read(each.neighbour)
+            weights = each.factors if is_light else each.factors[..., 3:]
+            fill("accumulate", threads, smooth, source, each.places, weights, sums)
+        by_pixel = sums.reshape(len(self.weight), count, -1, count, 4)
+        by_pixel /= self.weight[:, None, :, None]
+        return sums

@@ -1,0 +1,91 @@
+"""Steadying one of a frame's pictures: blend it, denoise it again, and blend the two."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ...backends.protocol import Image
+from ...filter.guided import Picture
+from ...filter.picture import denoise_together
+from ...filter.runner import Runner
+from ...monitor import Monitor
+from .accumulate import Accumulation, Contribution
+from .blend import DETAIL_WEIGHTS, NEIGHBOUR_WEIGHTS, Blend
+from .comparison import Comparison, compare
+from .motion import own_places
+from .native import halved, widened
+from .prepared import PreparedFrame, Signal, signal_of
+
+Neighbours = Mapping[PreparedFrame, Image]
+"""Each with the places in it of the frame's pixels."""
+
+
+def steady_pictures(
+    runner: Runner, own: PreparedFrame, neighbours: Neighbours, monitor: Monitor
+) -> dict[str, Image]:
+    pictures, guides = dict(own.denoised.pictures), None
+    for name, step in zip(own.signals, monitor.split([1] * len(own.signals)), strict=True):
+        blending, denoising, merging = step.split([2, 3, 1])
+        blended, accumulation = blend_neighbours(runner, own, neighbours, name, blending)
+        if not accumulation.contributions:
+            continue
+        guides = accumulation.guides() if guides is None else guides
+        signal, again = denoise_again(runner, accumulation, name, blended, guides, denoising)
+        merged = Blend(runner, DETAIL_WEIGHTS, signal)
+        merged.add(again, merging)
+        pictures[name] = pictures[name].copy()
+        used = np.s_[..., : own.channels(name)]
+        pictures[name][used] = merged.values()[used]
+    return pictures
+
+
+def blend_neighbours(
+    runner: Runner, own: PreparedFrame, neighbours: Neighbours, name: str, monitor: Monitor
+) -> tuple[Image, Accumulation]:
+    blend, contributions = Blend(runner, NEIGHBOUR_WEIGHTS, own.signals[name]), []
+    alike = [other for other in neighbours if other.channels(name) == own.channels(name)]
+    for other, step in zip(alike, monitor.split([1] * len(alike)), strict=True):
+        places = neighbours[other]
+        if (factors := blend.add(compare_frames(own, other, name, places), step)) is not None:
+            contributions.append(Contribution(other, places, factors))
+    return blend.values(), Accumulation(own, contributions, blend.weight)
+
+
+def compare_frames(
+    own: PreparedFrame, other: PreparedFrame, name: str, places: Image
+) -> Comparison:
+    sketches = own.sketch, other.sketch
+    return compare(own.signals[name], other.signals[name], sketches, places, own.threads)
+
+
+def denoise_again(
+    runner: Runner,
+    accumulation: Accumulation,
+    name: str,
+    blended: Image,
+    guides: list[Picture],
+    monitor: Monitor,
+) -> tuple[Signal, Comparison]:
+    """The blended picture, and beside it what the network makes of the accumulated samples."""
+    own = accumulation.own
+    used, options = np.s_[..., : own.channels(name)], own.denoised.options
+    noisy, picture = accumulation.noisy(name, blended)[used], own.denoised.parts.pictures[name]
+    subpixels = (lambda: accumulation.subpixels(name)[used]) if picture.subpixels else None
+    picture = replace(picture, pixels=noisy, subpixels=subpixels, mirrored=not picture.mirrored)
+    # With so many samples the guides need no prefilter, and a smaller network does.
+    quality = "fast" if options.quality == "fast" else "balanced"
+    prefilter = "fast" if options.prefilter == "accurate" else options.prefilter
+    options, pixel_filter = (
+        replace(options, quality=quality, prefilter=prefilter),
+        own.frame.pixel_filter,
+    )
+    (clean,) = runner.attempt(
+        lambda: denoise_together(runner, options, [picture], guides, None, monitor, pixel_filter),
+        monitor,
+    )
+    first, second = (signal_of(noisy, each[used], own.threads) for each in (blended, clean))
+    again = compare(first, second, (own.sketch, own.sketch), own_places(noisy), own.threads)
+    # Nothing has moved, so that feature is free to tell how much the neighbours gave.
+    again.features[..., 4] = 1 - 1 / halved(widened(accumulation.weight), own.threads)[..., 0]
+    return first, again

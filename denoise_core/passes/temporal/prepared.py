@@ -1,0 +1,135 @@
+"""A denoised frame, prepared once for comparing it with each of its neighbours."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ...backends.protocol import Image
+from ...filter.arrays import as_array, check_same_size
+from ...filter.bands import in_bands
+from ...filter.guided import Picture
+from ...filter.recipes import Kind
+from ...filter.regions import blur
+from ...filter.repair import repaired
+from ...monitor import Monitor
+from ..frame import Frame
+from ..still import DenoisedParts, guides_of
+from .native import blank, halved, widened
+
+# Even a picture without noise may be off by this share of its squared values.
+_LEAST_NOISE = 1e-4
+# No light is brighter, and products of such values still fit a float.
+_BRIGHTEST = 1e12
+# A normal turns faster across a picture than an albedo changes, and is noisier.
+_NORMAL_SHARE = 0.3
+_GREY = np.float32([1, 1, 1, 0]) / 3
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    """One of a frame's pictures, in four channels."""
+
+    roots: Image
+    """The square roots of its denoised values, which are closer to what the eye sees."""
+    residual: Image
+    """The noisy values less the denoised ones."""
+    noise: Image
+    """At half size, in one channel: the mean square of what denoising took from the roots."""
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedFrame:
+    frame: Frame
+    denoised: DenoisedParts
+    signals: dict[str, Signal]
+    guides: list[Picture]
+    """The albedo and the normal, as far as there are any, at the size at which they were traced."""
+    sketch: Image
+    """What motion is seen in: the light, the albedo's grey and two channels of the normal."""
+    vectors: Image | None
+    """The Vector pass, if it says anything."""
+    motions: dict[int, Image] = field(default_factory=dict)
+    """How its pixels move on the way to other frames, by their numbers."""
+
+    @property
+    def number(self) -> int:
+        return self.frame.number
+
+    @property
+    def size(self) -> tuple[int, ...]:
+        return self.sketch.shape[:2]
+
+    @property
+    def threads(self) -> int:
+        return self.denoised.threads
+
+    def channels(self, name: str) -> int:
+        """How many of a picture's are blended. None if the frame lacks it."""
+        pictures = self.denoised.pictures
+        return (
+            min(pictures[name].shape[2], _most_channels(self.denoised)) if name in pictures else 0
+        )
+
+
+def _most_channels(denoised: DenoisedParts) -> int:
+    # A denoised alpha is blended with the same weights as its colour, or the two would part.
+    return 4 if denoised.options.alpha == "denoise" else 3
+
+
+def prepare(frame: Frame, denoised: DenoisedParts, monitor: Monitor) -> PreparedFrame:
+    used = np.s_[..., : _most_channels(denoised)]
+    signals = {
+        name: signal_of(denoised.parts.pictures[name].pixels[used], clean[used], denoised.threads)
+        for name, clean in denoised.pictures.items()
+    }
+    roots = signals[frame.roles.color].roots
+    given = zip((Kind.ALBEDO, Kind.NORMAL), guides_of(frame, denoised.options), strict=True)
+    guides = [
+        Picture(kind.name.lower(), repaired(np.atleast_3d(pixels)), kind)
+        for kind, pixels in given
+        if pixels is not None
+    ]
+    sketch = _sketch(frame, roots, [guide.pixels for guide in guides], denoised.threads)
+    return PreparedFrame(frame, denoised, signals, guides, sketch, _vectors(frame, roots, monitor))
+
+
+def signal_of(noisy: Image, clean: Image, threads: int) -> Signal:
+    roots, residual, removed = blank(clean), blank(clean), blank(clean)
+
+    def work(rows: slice) -> None:
+        before, after = (widened(each[rows]).clip(0, _BRIGHTEST) for each in (noisy, clean))
+        roots[rows], residual[rows] = np.sqrt(after), before - after
+        removed[rows] = np.square(np.sqrt(before) - roots[rows]) + _LEAST_NOISE * after
+
+    in_bands(work, clean.shape, threads)
+    noise = np.einsum("ijc->ij", halved(removed, threads))
+    return Signal(roots, residual, blur(noise, 2)[..., None] + np.float32(1e-12))
+
+
+def _sketch(frame: Frame, roots: Image, guides: list[Image], threads: int) -> Image:
+    if frame.pixel_filter:
+        guides = [frame.pixel_filter.apply(guide) for guide in guides]
+    sketch, usual = blank(roots), roots[::4, ::4, :3].mean() + np.float32(1e-12)
+
+    def work(rows: slice) -> None:
+        light = np.einsum("ijc,c", roots[rows], _GREY)
+        sketch[rows, :, 0] = 2 * light / (light + usual)
+        for albedo in guides[:1]:
+            sketch[rows, :, 1] = np.sqrt(
+                np.einsum("ijc,c", widened(albedo[rows]).clip(0, 1), _GREY)
+            )
+        for normal in guides[1:]:
+            sketch[rows, :, 2:] = _NORMAL_SHARE * normal[rows, :, :2].clip(-1, 1)
+
+    in_bands(work, roots.shape, threads)
+    return sketch
+
+
+def _vectors(frame: Frame, color: Image, monitor: Monitor) -> Image | None:
+    name = frame.roles.vector
+    # Vectors with fewer channels look one way only, and which way depends on the renderer.
+    if name is None or np.shape(frame.passes[name])[2:] != (4,):
+        return None
+    vectors = repaired(as_array("vector pass", frame.passes[name], (4,)), "vector pass", monitor)
+    check_same_size({"colour": color, "vector pass": vectors})
+    return vectors if vectors.any() else None

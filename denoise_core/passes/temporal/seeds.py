@@ -1,0 +1,40 @@
+"""Telling from their pixels whether two frames were rendered with one seed."""
+
+import numpy as np
+
+from ...backends.protocol import Image
+from ...filter.regions import NEIGHBOURS
+from .prepared import PreparedFrame
+
+# Frames with seeds of their own show a likeness near 0; the same noise shows 1.
+_SHARED = 0.35
+# Chance gives about 1 over the root of the number of pixels. This many times that is no chance.
+_SIGNIFICANT = 6
+# A change of less than this share is too little to tell noise by.
+_LEAST_GRAIN = 0.03
+
+
+def share_their_noise(one: PreparedFrame, other: PreparedFrame) -> bool:
+    ours, theirs = _grain(one), _grain(other)
+    energy = max(float(np.sum(ours**2 + theirs**2)) / 2, 0.05 * ours.size)
+    likeness = float(np.sum(ours * theirs)) / energy
+    return likeness > _SHARED and likeness * np.sqrt(energy) > _SIGNIFICANT
+
+
+def _grain(frame: PreparedFrame) -> Image:
+    """For a sample of the pixels, whether noise made them brighter (1) or darker (-1)."""
+    step, signal = 1 + np.array(frame.size) // 200, frame.signals[frame.frame.roles.color]
+
+    def sample(image: Image, down: int = 0, across: int = 0) -> Image:
+        rows, columns = (np.arange(0, *each) for each in zip(frame.size, step, strict=True))
+        return (
+            image[..., 0].take(rows + down, 0, mode="clip").take(columns + across, 1, mode="clip")
+        )
+
+    clean, residual = np.square(sample(signal.roots)), sample(signal.residual)
+    # From an edge the network takes the same in both frames, whatever their seeds.
+    contrast = np.ptp([np.square(sample(signal.roots, *at)) for at in NEIGHBOURS], axis=0)
+    noisy = clean + residual
+    least = np.maximum(_LEAST_GRAIN * (noisy + clean), contrast / 2)
+    signs: Image = np.sign(residual) * ((np.abs(residual) > least) & (noisy > 1e-3 * clean))
+    return signs - signs.mean()

@@ -1,0 +1,5 @@
+"""Makes the weights that steady animation again. `docs/training.md` has the commands."""
+
+SIDE = 96
+JUDGED = (2, 3)
+"""The indices of the frames that have a reference. Flicker takes two."""

@@ -1,0 +1,131 @@
+"""Turning rendered shots into examples, through the very code that steadies users' frames."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from denoise_core.filter.arrays import Array
+from denoise_core.filter.picture import denoise_picture
+from denoise_core.filter.runner import Runner
+from denoise_core.filter.subpixels import PixelFilter
+from denoise_core.monitor import QUIET
+from denoise_core.options import Options
+from denoise_core.passes.frame import Frame, Roles
+from denoise_core.passes.still import denoise_parts
+from denoise_core.passes.subpixels import at_output_size
+from denoise_core.passes.temporal.comparison import Comparison
+from denoise_core.passes.temporal.motion import locate
+from denoise_core.passes.temporal.picture import blend_neighbours, compare_frames, denoise_again
+from denoise_core.passes.temporal.prepared import PreparedFrame, Signal, prepare
+
+from . import JUDGED, SIDE
+
+Example = dict[str, Array]
+"""Images of the two judged frames, as frames x pictures x channels x height x width."""
+Candidates = Callable[
+    [Runner, PreparedFrame, Sequence[PreparedFrame]], tuple[Signal, list[Comparison]]
+]
+"""What a network has to blend for a frame, given its neighbours."""
+
+_RADIUS = 2
+
+
+def neighbours(
+    runner: Runner, own: PreparedFrame, others: Sequence[PreparedFrame]
+) -> tuple[Signal, list[Comparison]]:
+    places = locate(own, others)
+    return own.signals["color"], [
+        compare_frames(own, each, "color", places[each]) for each in others
+    ]
+
+
+def detail(
+    runner: Runner, own: PreparedFrame, others: Sequence[PreparedFrame]
+) -> tuple[Signal, list[Comparison]]:
+    blended, samples = blend_neighbours(runner, own, locate(own, others), "color", QUIET)
+    signal, again = denoise_again(runner, samples, "color", blended, samples.guides(), QUIET)
+    return signal, [again]
+
+
+def examples(paths: Sequence[Path], candidates: Candidates) -> Iterator[Example]:
+    runner = Runner(Options.of(backend="cpu", threads=1))
+    for index, path in enumerate(paths):
+        random = np.random.default_rng(int(path.stem))
+        shot, stranger = dict(np.load(path)), np.load(paths[index - 1])["frames"]
+        picks = np.arange(shot["frames"].shape[1]) * stranger.shape[1] // shot["frames"].shape[1]
+        stranger, exposures = stranger[:, picks][:, :, picks], _exposures(random, len(stranger))
+        frames = [
+            _frame(number, pixels, exposures[number], None if shot["blurred"] else vectors)
+            for number, (pixels, vectors) in enumerate(
+                zip(shot["frames"], shot["vectors"], strict=True)
+            )
+        ]
+        if random.random() < 0.12:  # A cut.
+            for number in [range(JUDGED[0]), range(JUDGED[1] + 1, len(frames))][random.integers(2)]:
+                frames[number] = _frame(number, stranger[number], 1, None)
+        if random.random() < 0.08:  # Another renderer's, with a colour alone.
+            frames = [replace(frame, roles=Roles("color")) for frame in frames]
+        options = Options.of(quality=random.choice(["high", "high", "high", "balanced", "fast"]))
+        prepared = [prepare(f, denoise_parts(runner, options, f, QUIET), QUIET) for f in frames]
+        judged = []
+        for number, reference in zip(JUDGED, shot["references"], strict=True):
+            own = prepared[number]
+            near = [each for each in prepared if 0 < abs(each.number - number) <= _RADIUS]
+            near.sort(key=lambda each: abs(each.number - number))
+            truth = _truth(runner, reference) * exposures[number]
+            images = _images(*candidates(runner, own, near)) | {
+                "alone": [own.signals["color"].roots[..., :3]],
+                "truth": [np.sqrt(truth)],
+                "vectors": [shot["vectors"][number][..., :2]],
+            }
+            judged.append(images)
+        yield {
+            name: np.moveaxis(np.array([each[name] for each in judged], np.float32), -1, 2)
+            for name in judged[0]
+        }
+
+
+def _exposures(random: Generator, count: int) -> Array:
+    """For each frame: mostly even, or else a fade or a flash."""
+    exposures, kind = np.ones(count), random.random()
+    if kind < 0.08:
+        exposures *= random.uniform(0.7, 1.4) ** (np.arange(count) - count / 2)
+    elif kind < 0.14:
+        exposures[random.integers(count)] = np.exp(random.normal(0, 1))
+    return exposures
+
+
+def _frame(number: int, pixels: Array, exposure: float, vectors: Array | None) -> Frame:
+    color, albedo, normal = np.split(pixels.astype(np.float32), 3, axis=2)
+    passes = {"color": color * np.float32(exposure), "albedo": albedo, "normal": normal}
+    frame = Frame(passes, Roles("color", None, "albedo", "normal"), number)
+    if len(pixels) > SIDE:
+        frame = at_output_size(frame, PixelFilter.of(Options.of(subpixels=2, threads=1)))
+    if vectors is None:
+        return frame
+    roles = replace(frame.roles, vector="vector")
+    return replace(frame, passes={**frame.passes, "vector": vectors}, roles=roles)
+
+
+def _truth(runner: Runner, reference: Array) -> Array:
+    """Half denoised: noise only slows learning, whereas the denoiser's blur would be learned."""
+    color, albedo, normal = np.split(reference.astype(np.float32), 3, axis=2)
+    return (color.clip(0) + denoise_picture(runner, Options.of(), color, albedo, normal)) / 2
+
+
+def _images(own: Signal, others: Sequence[Comparison]) -> dict[str, list[Any]]:
+    return {
+        "own": [own.roots[..., :3]],
+        "noise": [own.noise],
+        "roots": [each.roots[..., :3] for each in others],
+        "relighting": [each.relighting[..., :3] for each in others],
+        "features": [each.features for each in others],
+        "seen": [
+            (np.abs(each.places - (SIDE - 1) / 2) <= SIDE / 2).all(2, keepdims=True)
+            for each in others
+        ],
+    }

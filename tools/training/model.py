@@ -1,0 +1,98 @@
+"""The blending network and the blend in PyTorch, as `Blend` and `blend.c` compute them."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from denoise_core.network.tza import Tensors
+from denoise_core.passes.temporal.blend import MOST_CONFIDENCE, MOST_REJECTION
+from denoise_core.passes.temporal.comparison import FEATURES
+
+Parameters = dict[str, Tensor]
+
+# Inputs and outputs. The layers are those of Open Image Denoise, so every back end runs them.
+_LAYERS = {
+    "enc_conv0": (FEATURES, 16),
+    "enc_conv1": (16, 16),
+    "enc_conv2": (16, 32),
+    "dec_conv3a": (32, 32),
+    "dec_conv3b": (32, 32),
+    "dec_conv2a": (32 + 16, 16),
+    "dec_conv2b": (16, 16),
+    "dec_conv1a": (16 + FEATURES, 16),
+    "dec_conv1b": (16, 16),
+    "dec_conv0": (16, 3),
+}
+# The two coarsest levels would see across a whole example, and are left empty.
+_EMPTY = {
+    "enc_conv3": (32, 16),
+    "enc_conv4": (16, 16),
+    "enc_conv5a": (16, 16),
+    "enc_conv5b": (16, 16),
+    "dec_conv4a": (32, 16),
+    "dec_conv4b": (16, 16),
+}
+_FIRST_VERDICT = (0.4, 0.2, 0.1)
+
+
+def new_parameters() -> Parameters:
+    parameters = {}
+    for name, (inputs, outputs) in _LAYERS.items():
+        weight = torch.randn(outputs, inputs, 3, 3) * (2 / 9 / inputs) ** 0.5
+        parameters[f"{name}.weight"] = weight - weight.mean((1, 2, 3), keepdim=True)
+        parameters[f"{name}.bias"] = torch.zeros(outputs)
+    parameters["dec_conv0.weight"] *= 0.05
+    parameters["dec_conv0.bias"] = torch.tensor(_FIRST_VERDICT)
+    return {name: each.requires_grad_() for name, each in parameters.items()}
+
+
+def exported(parameters: Parameters) -> Tensors:
+    tensors = {name: each.detach() for name, each in parameters.items()}
+    for name, (inputs, outputs) in _EMPTY.items():
+        tensors[f"{name}.weight"] = torch.zeros(outputs, inputs, 3, 3)
+        tensors[f"{name}.bias"] = torch.zeros(outputs)
+    from_below = (0, 0, 0, 0, _EMPTY["dec_conv4b"][1], 0)
+    tensors["dec_conv3a.weight"] = functional.pad(tensors["dec_conv3a.weight"], from_below)
+    return {name: each.numpy() for name, each in tensors.items()}
+
+
+def judge(parameters: Parameters, features: Tensor) -> Tensor:
+    def layers(x: Tensor, names: str) -> Tensor:
+        for name in names.split():
+            x = functional.conv2d(
+                x, parameters[f"{name}.weight"], parameters[f"{name}.bias"], padding=1
+            )
+            x = x if name == "dec_conv0" else x.relu()
+        return x
+
+    def joined(coarse: Tensor, skip: Tensor) -> Tensor:
+        return torch.cat([functional.interpolate(coarse, scale_factor=2), skip], 1)
+
+    # The last three take the place of a normal, which is signed.
+    full = torch.cat([features[:, :6], features[:, 6:] / 2 + 0.5], 1)
+    full = full.contiguous(memory_format=torch.channels_last)
+    half = functional.max_pool2d(layers(full, "enc_conv0 enc_conv1"), 2)
+    x = layers(functional.max_pool2d(layers(half, "enc_conv2"), 2), "dec_conv3a dec_conv3b")
+    x = layers(joined(x, half), "dec_conv2a dec_conv2b")
+    x = layers(joined(x, full), "dec_conv1a dec_conv1b dec_conv0")
+    # Clamped, but an output that has left the range can still find its way back.
+    return x.clamp(0, 1) + 0.05 * (x - x.detach()) * ((x < 0) | (x > 1)) * (x.detach().abs() < 2)
+
+
+def blend(parameters: Parameters, batch: Mapping[str, Tensor], present: Tensor) -> Tensor:
+    """The roots of each frame. Images are frames x pictures x channels x height x width."""
+    own, roots = batch["own"], batch["roots"]
+
+    def enlarged(images: Tensor) -> Tensor:
+        flat = functional.interpolate(images.flatten(0, 1), own.shape[-2:], mode="bilinear")
+        return flat.unflatten(0, images.shape[:2])
+
+    verdict = judge(parameters, batch["features"].flatten(0, 1)).unflatten(0, roots.shape[:2])
+    confidence, rejection, relighting = verdict.contiguous().split(1, 2)
+    values = roots * (1 + enlarged(relighting) * enlarged(batch["relighting"]))
+    difference = (values - own).square().sum(2, keepdim=True) / enlarged(batch["noise"])
+    weights = enlarged(MOST_CONFIDENCE * confidence**2) * batch["seen"] * present
+    weights = weights / (1 + enlarged(MOST_REJECTION * rejection**2) * difference)
+    return (own[:, 0] + (weights * values).sum(1)) / (1 + weights.sum(1))
