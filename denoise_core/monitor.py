@@ -7,6 +7,11 @@ from itertools import accumulate, pairwise
 
 log = logging.getLogger("quell")
 
+REGION_WARNING = (
+    "This is a region of a frame. If it is to be joined with others, let the regions overlap by 32 "
+    "pixels and cut 16 off each after denoising, or the join will show."
+)
+
 Progress = Callable[[float], object]
 """Takes the fraction done, on the thread that asked for the work. Raising from it cancels."""
 

@@ -137,6 +137,27 @@ class Options:
     strength: float = _option(
         "picture", "number", 1.0, "Below 1, mix the noisy picture back in", minimum=0, maximum=1
     )
+    grain: float = _option(
+        "picture",
+        "number",
+        0.0,
+        "Put back this much of the render's fine grain, without its fireflies",
+        minimum=0,
+        maximum=1,
+    )
+    noise: str = _choice(
+        "picture",
+        "Whether neighbouring pixels share their noise",
+        auto="Tell from the picture",
+        independent="Each pixel has its own, as from Cycles",
+        shared="They do, after splatting or resizing. It takes twice as long",
+    )
+    negative: str = _choice(
+        "picture",
+        "What to do with negative values, such as colour outside the gamut",
+        clip="Make them 0",
+        keep="Denoise them too, in one more run",
+    )
     wrap: str = _choice(
         "picture",
         "Edges at which the picture continues on its other side",
@@ -149,6 +170,12 @@ class Options:
         "What to do with the alpha channel",
         keep="Leave it as rendered",
         denoise="Denoise it too",
+    )
+    mattes: str = _choice(
+        "picture",
+        "What to do with Cryptomatte",
+        keep="Leave it as rendered",
+        denoise="Denoise its coverage too",
     )
     subpixels: int = _option(
         "picture",

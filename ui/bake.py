@@ -11,7 +11,7 @@ from .layout import draw_progress, split
 
 def _shows_plain_image(context: Any) -> bool:
     image = context.space_data.image
-    plain = image is not None and image.source in {"FILE", "GENERATED"}
+    plain = image is not None and image.source in {"FILE", "GENERATED", "TILED"}
     return plain and image.type != "MULTILAYER"
 
 

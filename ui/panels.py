@@ -51,12 +51,12 @@ class QUELL_PT_view_layer(CyclesPanel):
 
 def draw_settings(layout: Any, settings: Any) -> None:
     column = layout.column()
-    for name in ("quality", "prefilter", "strength"):
+    for name in ("quality", "prefilter", "strength", "grain"):
         column.prop(settings, name)
     column = layout.column()
     _draw_passes(column, settings)
-    column.prop(settings, "alpha")
-    column.prop(settings, "wrap")
+    for name in ("alpha", "mattes", "negative", "wrap"):
+        column.prop(settings, name)
 
 
 def draw_button(layout: Any) -> None:

@@ -5,12 +5,12 @@ So it is given a date as long as all of them together, and that is overwritten i
 """
 
 import mmap
-import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 
+from .exr_header import FLAGS, LONG_NAMES, SIZE, attribute_spans
 from .image import Header
 from .record import ATTRIBUTE, FROM_RENDER
 
@@ -26,9 +26,6 @@ _STEERING = {
     *("screenWindowWidth", "name", "oiio:subimagename", ATTRIBUTE, FROM_RENDER),
 }
 _DATE, _DATE_START = b"capDate", b"capDate\0string\0"
-_SIZE = struct.Struct("<I")
-# The byte that has the file's flags, and two of them.
-_FLAGS, _LONG_NAMES, _MULTIPART = 5, 0x04, 0x10
 
 
 def set_aside(header: Header, specs: Sequence[oiio.ImageSpec]) -> list[bytes]:
@@ -37,39 +34,25 @@ def set_aside(header: Header, specs: Sequence[oiio.ImageSpec]) -> list[bytes]:
         header.path.open("rb") as file,
         mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
     ):
-        parts = [{name: data[span] for name, span in part.items()} for part in _parts(data)]
+        parts = [
+            {name: data[span] for name, span in part.items()} for part in attribute_spans(data)
+        ]
     carried = []
     for spec, part in zip(specs, parts, strict=True):
         date = spec.get_string_attribute("DateTime").encode()
-        part.setdefault(_DATE, _DATE_START + _SIZE.pack(len(date)) + date)
+        part.setdefault(_DATE, _DATE_START + SIZE.pack(len(date)) + date)
         carried.append(b"".join(raw for name, raw in part.items() if name not in _WRITTEN))
         steering = [(a.name, a.type, a.value) for a in spec.extra_attribs if a.name in _STEERING]
         spec.erase_attribute(".*")  # In Blender's OpenImageIO, `extra_attribs` is only a copy.
         for name, kind, value in steering:
             spec.attribute(name, kind, value)
-        spec.attribute("DateTime", "-" * (len(carried[-1]) - len(_DATE_START) - _SIZE.size))
+        spec.attribute("DateTime", "-" * (len(carried[-1]) - len(_DATE_START) - SIZE.size))
     return carried
 
 
 def put_back(path: Path, carried: Sequence[bytes]) -> None:
     with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as data:
-        for part, raw in zip(list(_parts(data)), carried, strict=True):
+        for part, raw in zip(list(attribute_spans(data)), carried, strict=True):
             data[part[_DATE]] = raw
-        if any(len(name) > 31 for part in _parts(data) for name in part):
-            data[_FLAGS] |= _LONG_NAMES
-
-
-def _parts(data: mmap.mmap) -> Iterator[dict[bytes, slice]]:
-    """Where each attribute lies: its name, its type, the size of its value, and the value."""
-    at = 8
-    while data[at]:
-        part = {}
-        while data[at]:
-            name_end = data.find(b"\0", at)
-            size_at = data.find(b"\0", name_end + 1) + 1
-            end = size_at + _SIZE.size + _SIZE.unpack_from(data, size_at)[0]
-            part[data[at:name_end]], at = slice(at, end), end
-        yield part
-        if not data[_FLAGS] & _MULTIPART:
-            return
-        at += 1
+        if any(len(name) > 31 for part in attribute_spans(data) for name in part):
+            data[FLAGS] |= LONG_NAMES

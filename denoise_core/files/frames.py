@@ -10,13 +10,15 @@ import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 from ..errors import QuellError
 from ..filter.arrays import Array
 from ..filter.subpixels import PixelFilter
+from ..monitor import REGION_WARNING
 from ..passes.frame import Frame, LazyPasses
-from ..passes.roles import NOTHING, find_role
+from ..passes.roles import NOTHING, find_role, likely_normals
 from ..passes.subpixels import at_output_size
 from . import encoding
 from .image import Header, ImageFile, read_image
 from .layout import Place, find_passes
 from .passes import light_of, pass_of, window_of
+from .record import can_restart
 from .subpixels import aligned, shrunk
 from .survey import COMPOSITE, LayerView, guide_in, survey, title
 
@@ -79,6 +81,8 @@ def _source(image: ImageFile, guides: Guides, number: int) -> Source:
             roles = replace(roles, normal=find_role("normal", picture.places))
         if roles.normal and not roles.albedo:
             raise QuellError("A normal needs an albedo. Give the albedo too, or neither.")
+        if not can_restart(image.header):
+            roles = replace(roles, noisy=None)
         readers = {roles.albedo: _albedo, roles.normal: _normal}
         makers: dict[str, Callable[[], Array]] = {
             name: partial(readers.get(name, light_of), *source, spec)
@@ -98,21 +102,47 @@ def _source(image: ImageFile, guides: Guides, number: int) -> Source:
             ),
         )
         pictures[frame] = picture
-    return Source(image, pictures, tuple(_warnings(image.header, list(pictures), guides)))
+    return Source(image, pictures, tuple(_warnings(image.header, pictures, guides)))
 
 
-def _warnings(header: Header, frames: list[Frame], guides: Guides) -> Iterator[str]:
-    for frame in frames:
+def _warnings(header: Header, frames: Mapping[Frame, LayerView], guides: Guides) -> Iterator[str]:
+    for frame, picture in frames.items():
+        where = title(frame.layer, frame.view) if len(frames) > 1 else ""
         if guides.wanted and not frame.roles.albedo and "albedo" not in guides.names:
-            where = title(frame.layer, frame.view) if len(frames) > 1 else ""
             yield (
                 f"{where}No albedo was found, so the colour is denoised without guides, which "
                 "loses detail. Render an albedo and a normal, or name them with --albedo and "
                 "--normal or with --albedo-file and --normal-file."
             )
+        elif frame.roles.albedo and not frame.roles.normal and "normal" not in guides.names:
+            likely = ", ".join(likely_normals(frame.passes))
+            yield (
+                f"{where}No normal was found, which loses detail. "
+                + (
+                    f"If one of these is it, name it with --normal: {likely}."
+                    if likely
+                    else "Render one."
+                )
+            )
+        if _is_region(frame, header.specs[picture.places[frame.roles.color].part]):
+            yield REGION_WARNING
     skipped = {layer for layer, _ in find_passes(header)} - {frame.layer for frame in frames}
     if COMPOSITE in skipped and "color" not in guides.names:
         yield f"The layer {COMPOSITE} is the compositor's result, and stays as it is."
+
+
+def _is_region(frame: Frame, spec: oiio.ImageSpec) -> bool:
+    """Whether the data window cuts through the picture. A crop to what shows does not."""
+    if spec.roi == spec.roi_full:
+        return False
+    color, (window, display) = frame.passes[frame.roles.color], (spec.roi, spec.roi_full)
+    sides = [
+        (window.ybegin > display.ybegin, color[-1]),
+        (window.yend < display.yend, color[0]),
+        (window.xbegin > display.xbegin, color[:, 0]),
+        (window.xend < display.xend, color[:, -1]),
+    ]
+    return any(is_inside and line.any(axis=1).mean() > 0.5 for is_inside, line in sides)
 
 
 def _is_panorama(spec: oiio.ImageSpec) -> bool:

@@ -1,6 +1,7 @@
 """An image file's headers and pixels, exactly as stored, through OpenImageIO."""
 
 import errno
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from ..errors import QuellError
 from ..filter.arrays import MAX_SIDE
+from .exr_header import newer_compression
 from .formats import EXR
 
 MAX_CHANNELS = 1024
@@ -85,10 +87,20 @@ def _opened(path: Path) -> Iterator[oiio.ImageInput]:
     except MemoryError:
         raise QuellError(f"Cannot read {path}: it does not fit in memory.") from None
     except (_UnreadableError, UnicodeDecodeError) as error:
+        if (newer := newer_compression(path)) and _openexr_version() < newer[1]:
+            raise QuellError(
+                f"Cannot read {path}: it is compressed with {newer[0]}, which takes OpenEXR "
+                f"{newer[1]}. Update OpenImageIO or Blender, or save it with ZIP."
+            ) from None
         raise QuellError(f"Cannot read {path}: {error}.") from None
     finally:
         if reader:
             reader.close()
+
+
+def _openexr_version() -> float:
+    found = re.search(r"OpenEXR (\d+\.\d+)", oiio.get_string_attribute("library_list"))
+    return float(found[1]) if found else 0
 
 
 def _open(path: Path) -> oiio.ImageInput:

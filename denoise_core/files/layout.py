@@ -16,6 +16,7 @@ Key = tuple[str, str]
 
 # The channels that make one pass, in order. The fullest set that is there wins.
 _SETS = ("rgba", "rgb", "xyzw", "xyz", "uvw", "uva", "xy", "uv")
+_PBRT_NORMAL = re.compile("^(Ns?)([xyz])$", re.IGNORECASE)
 _LETTERS = {"red": "r", "green": "g", "blue": "b", "alpha": "a"}
 
 
@@ -86,7 +87,7 @@ def _views(header: Header, part: int) -> Sequence[str]:
 
 
 def _split(channel: str, views: Sequence[str]) -> tuple[str, str, str]:
-    *words, suffix = channel.split(".")
+    *words, suffix = _PBRT_NORMAL.sub(r"\1.\2", channel).split(".")
     # The standard puts the view last, and Nuke puts it first.
     for position in (-1, 0):
         if words and words[position] in views:

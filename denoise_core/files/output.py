@@ -18,7 +18,7 @@ from .record import add_record, make_record
 from .write import write_parts
 
 _LOSSLESS = {
-    EXR: ("none", "rle", "zips", "zip", "piz", "htj2k32", "htj2k256"),
+    EXR: ("none", "rle", "zips", "zip", "piz", "htj2k32", "htj2k256", "zstd"),
     "tiff": ("none", "packbits", "lzw", "zip"),
 }
 

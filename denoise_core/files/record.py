@@ -6,7 +6,8 @@ from typing import Any
 
 import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 
-from ..options import Options
+from ..options import OPTIONS, Options
+from ..passes.names import is_group, is_light
 from .formats import EXR
 from .image import Header
 from .layout import find_passes
@@ -24,6 +25,9 @@ def make_record(options: Options, replaced: Iterable[str]) -> str:
     settings["weights"] = options.weights and options.weights.name
     if options.subpixels == 1:
         del settings["subpixels"], settings["filter_width"]
+    for name in ("grain", "noise", "negative", "mattes"):  # Older records have to compare equal.
+        if settings[name] == OPTIONS[name].default:
+            del settings[name]
     return json.dumps({"replaced": list(replaced), "options": settings})
 
 
@@ -41,16 +45,31 @@ def add_record(spec: oiio.ImageSpec, format: str, record: str) -> None:
         spec.attribute(_DESCRIPTION, "\n".join([*lines, _LEAD + record]))
 
 
-def recorded_options(header: Header) -> dict[str, Any] | None:
-    """The options with which Quell denoised a file, or None if it has not."""
+def _record(header: Header) -> dict[str, Any] | None:
     for spec in header.specs:
         notes = [line.removeprefix(_LEAD) for line in _description(spec) if line.startswith(_LEAD)]
         for note in filter(None, [spec.get_string_attribute(ATTRIBUTE), *notes]):
             try:
-                return dict(json.loads(note)["options"])
+                found = json.loads(note)
+                replaced = [str(name) for name in found["replaced"]]
+                return {"options": dict(found["options"]), "replaced": replaced}
             except (ValueError, TypeError, KeyError):
-                return {}
+                return {"options": {}, "replaced": []}
     return None
+
+
+def recorded_options(header: Header) -> dict[str, Any] | None:
+    """The options with which Quell denoised a file, or None if it has not."""
+    return (record := _record(header)) and record["options"]
+
+
+def can_restart(header: Header) -> bool:
+    """Whether the noisy copies are a whole render: the command keeps none of light passes."""
+    record = _record(header)
+    if not record or header.specs[0].get_string_attribute(FROM_RENDER):
+        return True
+    names = [name for full in record["replaced"] for name in full.split(".")]
+    return not any(is_light(name) or is_group(name) for name in names)
 
 
 def earlier_denoising(header: Header, options: Options) -> dict[str, Any] | None:
@@ -64,8 +83,8 @@ def earlier_denoising(header: Header, options: Options) -> dict[str, Any] | None
         return earlier
     names = {name for (layer, _), places in find_passes(header).items() if layer for name in places}
     is_repeat = earlier == json.loads(make_record(options, ()))["options"]
-    can_restart = "Noisy Image" in names and "subpixels" not in earlier
-    return earlier if "Combined" in names and (is_repeat or not can_restart) else None
+    has_copies = "Noisy Image" in names and "subpixels" not in earlier
+    return earlier if "Combined" in names and (is_repeat or not has_copies) else None
 
 
 def _description(spec: oiio.ImageSpec) -> list[str]:

@@ -34,10 +34,19 @@ class Picture:
     subpixels: Callable[[], Image] | None = None
     """Makes what the network sees instead of `pixels`. Only one is in memory at a time."""
 
-    def derived(self, change: Callable[[Image], Image], **more: Any) -> "Picture":
+    def traced(self) -> Image:
+        return self.subpixels() if self.subpixels else self.pixels
+
+    def derived(
+        self, change: Callable[[Image], Image], pixel_filter: PixelFilter | None = None, **more: Any
+    ) -> "Picture":
+        """A change that is not linear needs the filter, to make the pixels of the subpixels."""
         fine = self.subpixels
         subpixels = (lambda: change(fine())) if fine else None
-        return replace(self, pixels=change(self.pixels), subpixels=subpixels, **more)
+        pixels = (
+            pixel_filter.apply(subpixels()) if pixel_filter and subpixels else change(self.pixels)
+        )
+        return replace(self, pixels=pixels, subpixels=subpixels, **more)
 
 
 def denoise_guided(
@@ -54,10 +63,19 @@ def denoise_guided(
     With a filter, all is in main memory, the guides are subpixels, and the pictures have some.
     """
     shifts = _shifts(pictures[0].pixels, options.wrap, pixel_filter.count if pixel_filter else 1)
+    # The network errs at the picture's edges. Otherwise the result is to be Open Image Denoise's.
+    extends = options.quality == "best" or pixel_filter is not None
+    wrapped = runs.WRAPPED_AXES[options.wrap]
+    margins = [ALIGNMENT if extends and axis not in wrapped else 0 for axis in (0, 1)]
+    inside = tuple(slice(each, -each or None) for each in margins)
 
     def upload(picture: Picture) -> Image:
-        pixels = picture.subpixels() if picture.subpixels else picture.pixels
-        return _rolled(runner.backend.upload(pixels), shifts)
+        image = _rolled(runner.backend.upload(picture.traced()), shifts)
+        return (
+            np.pad(image, [*((each, each) for each in margins), (0, 0)], "reflect")
+            if any(margins)
+            else image
+        )
 
     def run(
         recipe: Recipe, main: Image, helpers: Sequence[Image], step: Monitor, mirrored: bool = False
@@ -81,17 +99,21 @@ def denoise_guided(
         helpers = clean_guides[: recipe.network.inputs // 3 - 1]
         if helpers and picture.kind is Kind.SHADE:
             helpers[0] = np.full_like(helpers[0], _FLAT_ALBEDO)
-        result = run(recipe, upload(picture), helpers, next(steps), picture.mirrored)
+        if options.noise == "shared":
+            recipe = replace(recipe, interleaved=True)
+        result = run(recipe, upload(picture), helpers, next(steps), picture.mirrored)[inside]
         result = _rolled(result, {axis: -shift for axis, shift in shifts.items()})
         result = deliver(runner.backend, result, like=picture.pixels)
-        results.append(pixel_filter.apply(result) if pixel_filter else result)
+        results.append(pixel_filter.apply(result) if pixel_filter else np.ascontiguousarray(result))
         del result
     return results
 
 
 def made_finite(memory: Memory, pictures: Sequence[Picture], monitor: Monitor) -> list[Picture]:
     """The pictures in that memory, with their bad pixels filled and reported."""
-    images, _ = upload_repaired(memory, {each.name: each.pixels for each in pictures}, monitor)
+    arrays = {each.name: each.pixels for each in pictures}
+    vital = pictures[0].name if pictures and pictures[0].kind is Kind.COLOR else None
+    images, _ = upload_repaired(memory, arrays, monitor, vital)
     return [replace(each, pixels=image) for each, image in zip(pictures, images, strict=True)]
 
 

@@ -1,7 +1,7 @@
-"""Bakes: each UV island is denoised as a picture of its own, so that none can tint another."""
+"""Bakes: each UV island is denoised as a picture of its own, so that no stranger can tint it."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,24 @@ from ..network.graph import align
 from ..options import Options
 from .arrays import any_array
 from .guided import Picture, denoise_guided
-from .regions import Indices, label_parts, nearest
+from .regions import NOWHERE, Indices, label_parts, nearest
 from .runner import Runner
 
 # Texels of made-up surroundings on each side of an island, at least.
 _SURROUND = 4
+# And of the islands that it meets on the mesh.
+_REACH = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Atlas:
+    """Islands together with what a mesh knows of them."""
+
+    labels: Any
+    with_seams: Collection[int] = ()
+    beyond: Callable[[int, tuple[int, int], tuple[int, ...], int], Indices] | None = None
+    """For a label, a box's corner and size, and a reach: the flat index of the texel that
+    continues the surface at each place, or `NOWHERE`."""
 
 
 def denoise_islands(
@@ -33,7 +46,9 @@ def denoise_islands(
 
     The pictures lie in main memory, where the islands are cut out.
     """
-    labels = _labels(islands, pictures[0].pixels.shape[:2])
+    atlas = islands if isinstance(islands, Atlas) else Atlas(islands)
+    labels = _labels(atlas.labels, pictures[0].pixels.shape[:2])
+    atlas = replace(atlas, labels=labels)
     members = _members(labels)
     if len(members[0]) == labels.size:
         return denoise_guided(runner, options, pictures, guides, monitor)
@@ -44,7 +59,7 @@ def denoise_islands(
         if not any(each.pixels[(*place, slice(3))].any() for each in pictures):
             step.progress(1)
             continue
-        inside, sources = _extended(*place)
+        inside, sources = _extended(*place, atlas, int(labels.flat[texels[0]]))
         cut = [
             [replace(each, pixels=each.pixels[sources]) for each in some]
             for some in (pictures, guides)
@@ -75,19 +90,22 @@ def _members(labels: Indices) -> list[Indices]:
 
 
 def _extended(
-    rows: Indices, columns: Indices
+    rows: Indices, columns: Indices, atlas: Atlas, label: int
 ) -> tuple[tuple[Indices, Indices], tuple[Indices, Indices]]:
     """Where an island lies in a box around it, and the texel of the atlas that fills each place.
 
-    The island is mirrored at its outline. Repeating the outline instead would draw streaks, which
-    the network keeps as detail.
+    Where no other island continues it, it is mirrored. Repeating the outline instead would draw
+    streaks, which the network keeps as detail.
     """
-    top, left = rows.min() - _SURROUND, columns.min() - _SURROUND
-    inside = rows - top, columns - left
-    known = np.zeros([align(int(side.max()) + 1 + _SURROUND) for side in inside], bool)
-    known[inside] = True
-    closest = np.array(np.divmod(nearest(known), known.shape[1]))
-    last = np.reshape(known.shape, (2, 1, 1)) - 1
-    mirrored = np.clip(2 * closest - np.indices(known.shape), 0, last)
+    beyond, width = atlas.beyond if label in atlas.with_seams else None, atlas.labels.shape[1]
+    reach = min(_REACH, int(np.sqrt(len(rows))) + _SURROUND) if beyond else _SURROUND
+    corner = int(rows.min()) - reach, int(columns.min()) - reach
+    inside = rows - corner[0], columns - corner[1]
+    size = tuple(align(int(side.max()) + 1 + reach) for side in inside)
+    texels = beyond(label, corner, size, reach) if beyond else np.full(size, NOWHERE)
+    texels[inside] = rows * width + columns
+    known = texels != NOWHERE
+    closest = np.array(np.divmod(nearest(known), size[1]))
+    mirrored = np.clip(2 * closest - np.indices(size), 0, np.reshape(size, (2, 1, 1)) - 1)
     sources = np.where(known[mirrored[0], mirrored[1]], mirrored, closest)
-    return inside, (sources[0] + top, sources[1] + left)
+    return inside, np.divmod(texels[sources[0], sources[1]], width)

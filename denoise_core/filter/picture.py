@@ -1,8 +1,11 @@
 """Denoising a picture, or several that belong together, with every option for pictures."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from ..backends.device_arrays import deliver, on_device
 from ..backends.host import HOST
@@ -12,6 +15,8 @@ from ..monitor import QUIET, Monitor
 from ..options import Options
 from . import alpha
 from .arrays import as_array, check_same_size
+from .diagnosis import Diagnosis, diagnose
+from .finish import grain_factor, mixed, plus_light, times_light
 from .guided import Picture, denoise_guided, made_finite
 from .islands import denoise_islands
 from .recipes import Kind
@@ -20,6 +25,17 @@ from .subpixels import PixelFilter
 
 IMAGES_A_PICTURE = 8
 """How many images of its size a picture has alive at most, while it is mixed or made to add up."""
+
+
+@dataclass(frozen=True, eq=False)
+class Cleaned:
+    """A picture that the networks are done with."""
+
+    noisy: Picture
+    """Without what was set aside."""
+    clean: Image
+    aside: Image | None = None
+    """Light to add at the very end: spikes, and negative values."""
 
 
 def denoise_picture(
@@ -42,9 +58,10 @@ def denoise_picture(
         pixel_filter.check(given[0].name, given[0].pixels)
         if islands is not None:
             raise QuellError("Filtering subpixels down would mix UV islands. Set subpixels to 1.")
+    diagnosis = diagnose(options, given, monitor, is_bake=islands is not None)
 
     def place() -> Memory:
-        if islands is not None or pixel_filter:
+        if islands is not None or pixel_filter or diagnosis.needs_host:
             return HOST
         if (options.strength == 1 and options.alpha == "keep") or on_device(given[0].pixels):
             return runner.backend
@@ -55,10 +72,15 @@ def denoise_picture(
         if pixel_filter:
             fine = noisy.pixels
             noisy = replace(noisy, pixels=pixel_filter.apply(fine), subpixels=lambda: fine)
-        (clean,) = denoise_together(
-            runner, options, [noisy], guides, islands, monitor, pixel_filter
+        (done,) = denoise_diagnosed(
+            runner, diagnosis, [noisy], guides, islands, monitor, pixel_filter
         )
-        result = mixed(noisy.pixels, settled(options, noisy.pixels, clean), options.strength)
+        before = done.noisy.pixels
+        result = settled(options, before, done.clean)
+        if options.grain and noisy.kind is Kind.COLOR:
+            result = times_light(result, grain_factor(before, result, options.grain))
+        result = mixed(before, result, options.strength)
+        result = result if done.aside is None else plus_light(result, done.aside)
         return deliver(runner.backend, result, like=given[0].pixels)
 
     return runner.attempt(work, monitor)
@@ -82,6 +104,53 @@ def checked(color: Any, albedo: Any, normal: Any) -> list[Picture]:
         raise QuellError("A normal needs an albedo. Give the albedo too, or neither.")
     check_same_size({picture.name: picture.pixels for picture in pictures})
     return pictures
+
+
+def denoise_diagnosed(
+    runner: Runner,
+    diagnosis: Diagnosis,
+    pictures: Sequence[Picture],
+    guides: Sequence[Picture],
+    islands: Any,
+    monitor: Monitor,
+    pixel_filter: PixelFilter | None,
+) -> list[Cleaned]:
+    """As `denoise_together`, with what the network cannot take set aside."""
+    options, spikes = diagnosis.options, diagnosis.spikes
+
+    tame, real, negatives = list(pictures), {}, {}
+    for index, picture in enumerate(pictures):
+        if picture.kind is Kind.COVERAGE:
+            continue
+        if spikes:
+            tame[index] = picture.derived(spikes.removed, pixel_filter)
+            with_real = picture.derived(partial(spikes.removed, keep_real=True), pixel_filter)
+            real[index] = (with_real.pixels - tame[index].pixels)[..., :3]
+        if options.negative == "keep" and tame[index].traced()[..., :3].min() < 0:
+            negatives[index] = tame[index].derived(_overshoot, pixel_filter, kind=Kind.COLOR)
+            tame[index] = tame[index].derived(_magnitude, pixel_filter)
+    everything = [*tame, *negatives.values()]
+    results = denoise_together(runner, options, everything, guides, islands, monitor, pixel_filter)
+    below = dict(zip(negatives, results[len(tame) :], strict=True))
+
+    def aside(index: int) -> Image | None:
+        if tame[index] is pictures[index]:
+            return None
+        taken = (pictures[index].pixels - tame[index].pixels)[..., :3]
+        clean = np.zeros_like(taken) + real.get(index, 0) - below.get(index, 0)
+        return mixed(taken, clean, options.strength)
+
+    return [Cleaned(each, results[index], aside(index)) for index, each in enumerate(tame)]
+
+
+def _magnitude(image: Image) -> Image:
+    """Clipping instead would leave pure colours, whose hue the network shifts."""
+    return np.dstack([np.abs(image[..., :3]), image[..., 3:]])
+
+
+def _overshoot(image: Image) -> Image:
+    """How far the magnitude lies above the value."""
+    return (-2 * image[..., :3]).clip(0)
 
 
 def denoise_together(
@@ -116,8 +185,3 @@ def settled(options: Options, noisy: Image, clean: Image) -> Image:
     """The last word on a denoised alpha, after whatever has blended the picture."""
     has_new_alpha = options.alpha == "denoise" and noisy.shape[2] == 4
     return alpha.settled(noisy, clean) if has_new_alpha else clean
-
-
-def mixed(noisy: Image, clean: Image, strength: float) -> Image:
-    """Part of the way from noisy to clean. What is the same in both stays exactly so."""
-    return clean if strength == 1 else noisy + strength * (clean - noisy)

@@ -35,6 +35,8 @@ class Recipe:
     automatic_exposure: bool = False
     runs: int = 1
     """How many mirrored runs are averaged."""
+    interleaved: bool = False
+    """For noise that neighbouring pixels share: it first sees every second row and column."""
 
     @property
     def cost(self) -> float:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..backends.host import HOST
 from ..backends.protocol import Image, Memory
+from ..errors import QuellError
 from ..monitor import Monitor
 from .arrays import Array
 from .regions import NEIGHBOURS, Mask, nearest, spread
@@ -14,11 +15,11 @@ _SILENT = Monitor(warn=lambda warning: None)
 
 
 def upload_repaired(
-    memory: Memory, arrays: Mapping[str, Array], monitor: Monitor
+    memory: Memory, arrays: Mapping[str, Array], monitor: Monitor, vital: str | None = None
 ) -> tuple[list[Image], Mask | None]:
     """The arrays as images with only finite values, and the pixels in which any had another.
 
-    Their names are for the warnings.
+    Their names are for the warnings. One may be `vital`: if most of it is bad, that is an error.
     """
     images = [memory.upload(array) for array in arrays.values()]
     bad = None
@@ -28,6 +29,11 @@ def upload_repaired(
         finite = np.isfinite(images[index])
         spoiled: Mask = ~finite.all(axis=2, keepdims=True)
         count, bad = int(spoiled.sum()), spoiled if bad is None else bad | spoiled
+        if name == vital and 2 * int((~finite[..., :3].all(axis=2)).sum()) > spoiled.size:
+            raise QuellError(
+                f"Most of the {name} is NaN or Inf ({count} of {spoiled.size} pixels), so there "
+                "is no picture to denoise. Render it again."
+            )
         pixels = "1 pixel" if count == 1 else f"{count} pixels"
         monitor.warn(f"Filled {pixels} with NaN or Inf in the {name} from the neighbours.")
         images[index] = image = np.where(finite, images[index], np.float32(np.nan))

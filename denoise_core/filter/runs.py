@@ -1,6 +1,8 @@
-"""Applying a recipe across wrapping edges, and from several sides."""
+"""Applying a recipe across wrapping edges, from several sides, and to interleaved pictures."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -25,6 +27,15 @@ def apply(
 ) -> None:
     """Fill the target with the mean of the recipe's runs."""
     recipe = recipe.exposed_for(runner, sources[0])
+    if recipe.interleaved:
+        # The four pictures err differently, which a run on the whole then takes for noise.
+        recipe, between = replace(recipe, interleaved=False), runner.backend.empty(target.shape)
+        *steps, monitor = monitor.split([1, 1, 1, 1, 4])
+        for (row, column), step in zip(product((0, 1), repeat=2), steps, strict=True):
+            if (part := between[row::2, column::2]).size:
+                parts = [image[row::2, column::2] for image in sources]
+                apply(runner, recipe, parts, part, wrap, step)
+        sources = [between, *sources[1:]]
     if wrap == "none":
         _average(runner, recipe, sources, target, monitor)
         return

@@ -13,7 +13,9 @@ from ..filter.subpixels import PixelFilter
 def filter_ranks(passes: Sequence[Array], pixel_filter: PixelFilter) -> Image:
     """All passes of one matte, side by side. Their channels are ID, coverage, ID, coverage."""
     rows, columns = (pixel_filter.taps(passes[0], axis) for axis in (0, 1))
-    result = np.empty((rows.shape[1], columns.shape[1], 4 * len(passes)), np.float32)
+    result = np.empty(
+        (rows.shape[1], columns.shape[1], sum(each.shape[2] for each in passes)), np.float32
+    )
     weights = np.array(pixel_filter.weights, np.float32)
 
     def work(band: slice) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ..backends.protocol import Image
 from ..errors import QuellError
 from ..filter.arrays import Array
+from ..filter.islands import Atlas
 from ..filter.subpixels import PixelFilter
 
 Selection = str | tuple[str, ...]
@@ -69,7 +70,7 @@ class Frame:
     """Its left and right edges meet, whatever the `wrap` option says."""
     neighbour_only: bool = False
     """It is there to steady the frames next to it, and gets no outcome of its own."""
-    islands: Array | None = None
+    islands: Array | Atlas | None = None
     """For a bake: height x width labels of its UV islands (0 for none), or a mask of them all."""
     elsewhere: Collection[str] = ()
     """The passes of the render's other layers: the `passes` option may name them too."""

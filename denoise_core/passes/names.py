@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import astuple
+from functools import lru_cache
 
 from ..errors import QuellError
 from .frame import Frame
@@ -22,15 +23,21 @@ _ALIASES = {
     "ao": "ambientocclusion",
     "speculardirect": "glossydirect",
     "specularindirect": "glossyindirect",
+    "specular": "glossy",
 }
 
-_LIGHT = re.compile(f"({'|'.join(_LOBES)})(direct|indirect)|emission|environment")
+_LOBE = re.compile("|".join([*_LOBES, "coat", "sheen", "sss"]))
+_LIGHT = re.compile(f"({_LOBE.pattern})(direct|indirect)|emission|environment")
 _COLOR = re.compile(f"({'|'.join(_LOBES)})color")
 _SHADE = re.compile("ambientocclusion|shadowcatcher")
 _GROUP = re.compile("(?:combined|rgba|c)_(.+)", re.IGNORECASE)
 _DATA = re.compile(
     r"depth|z|position|p|normal|n|vector|motion|uv|index(ob|ma)|(object|material)index|id"
     r"|(viewlayer)?crypto.*|denoising.*|noisy.*|.*samplecount"
+)
+# Neither light nor data, and known well enough that `all` need not say that it leaves them out.
+_OTHER = re.compile(
+    r"mist|alpha|a|image|.*albedo.*|.*normal.*|.*diffusefilter|n(noice|denoise|n|s|g)|hitn"
 )
 _ONE_SURFACE = re.compile(
     r"(denoising)?z?depth|z|(world)?position|p(ref|world|z)?|index(ob|ma)"
@@ -42,6 +49,7 @@ _RANKS = re.compile(r"(.*crypto.*)\d\d")
 _LONGEST_NAME = 63
 
 
+@lru_cache(maxsize=4096)
 def meaning(name: str) -> str:
     """One spelling for a pass, whatever its letter case, separators or version of Blender."""
     plain = re.sub(r"[ _.-]", "", name.casefold()).replace("colour", "color")
@@ -49,17 +57,49 @@ def meaning(name: str) -> str:
 
 
 def groups(frame: Frame) -> list[str]:
-    return [name for name in _candidates(frame) if _GROUP.fullmatch(name)]
+    return [name for name in _candidates(frame) if is_group(name)]
+
+
+def is_group(name: str) -> bool:
+    return bool(_GROUP.fullmatch(name))
 
 
 def light_passes(frame: Frame) -> dict[str, str | None]:
     """The passes that rebuild the picture, each with the pass that colours it, if it has one."""
     names = {meaning(name): name for name in _candidates(frame)}
-    return {
+    lights = {
         name: names.get(f"{match[1]}color")
         for plain, name in names.items()
         if (match := _LIGHT.fullmatch(plain))
     }
+    lobes = _lobes(frame)
+    whole = [name for name in lobes if name not in split_lobes(frame)]
+    if lobes and "background" in names:
+        whole.append(names["background"])
+    # A lobe holds its Direct or Indirect already.
+    held = {meaning(name) + step for name in whole for step in ("direct", "indirect")}
+    return {n: tint for n, tint in lights.items() if meaning(n) not in held} | dict.fromkeys(whole)
+
+
+def split_lobes(frame: Frame) -> dict[str, list[str]]:
+    """Those of Arnold's lobes that come with both their direct and their indirect light."""
+    names = {meaning(name): name for name in _candidates(frame)}
+    steps = {
+        name: [meaning(name) + step for step in ("direct", "indirect")] for name in _lobes(frame)
+    }
+    return {
+        lobe: [names[n] for n in both] for lobe, both in steps.items() if set(both) <= names.keys()
+    }
+
+
+def _lobes(frame: Frame) -> list[str]:
+    """In Blender, these would be shader AOVs."""
+    is_blender = meaning(frame.roles.color) in ("combined", "image", "noisyimage")
+    return [] if is_blender else list(filter(is_lobe, _candidates(frame)))
+
+
+def is_lobe(name: str) -> bool:
+    return bool(_LOBE.fullmatch(meaning(name)))
 
 
 def is_light(name: str) -> bool:
@@ -133,6 +173,19 @@ def select(frame: Frame, wanted: str | Collection[str]) -> list[str]:
     return list(dict.fromkeys(chosen))
 
 
+def unknown_to_all(frame: Frame, wanted: str | Collection[str]) -> list[str]:
+    """The passes that `all` leaves out only because their names do not say what they hold."""
+    wanted = frame.selection or wanted
+    if "all" not in map(str.lower, [wanted] if isinstance(wanted, str) else wanted):
+        return []
+    chosen, known = select(frame, wanted), (_DATA, _OTHER, _COLOR, _ONE_SURFACE, _MOTION, _RANKS)
+    return [
+        name
+        for name in _candidates(frame)
+        if name not in chosen and not any(each.fullmatch(meaning(name)) for each in known)
+    ]
+
+
 def _candidates(frame: Frame) -> list[str]:
     """Sorted, so that sums round alike whether the passes come from Blender or from a file."""
     return sorted(set(frame.passes) - set(astuple(frame.roles)))
@@ -140,7 +193,8 @@ def _candidates(frame: Frame) -> list[str]:
 
 def _named(frame: Frame, word: str) -> list[str]:
     if word.lower() == "all":
-        return [*groups(frame), *light_passes(frame), *filter(is_shade, _candidates(frame))]
+        others = (name for name in _candidates(frame) if is_light(name) or is_shade(name))
+        return [*groups(frame), *light_passes(frame), *split_lobes(frame), *others]
     if word.lower() == "beauty":
         return []
     word = word.removeprefix(f"{frame.layer}.")

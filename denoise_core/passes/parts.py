@@ -1,18 +1,22 @@
 """Taking a frame apart into pictures for the network, and finding those that add up."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
+from ..backends.host import HOST
 from ..backends.protocol import Image, Memory
 from ..filter.arrays import as_array, check_same_size
+from ..filter.diagnosis import is_signed
 from ..filter.guided import Picture
 from ..filter.recipes import Kind
 from ..filter.regions import Mask, spread
-from ..filter.repair import repaired, upload_repaired
+from ..filter.repair import upload_repaired
 from ..monitor import Monitor
+from ..options import Options
 from . import names
 from .frame import Frame, LazyPasses
 
@@ -31,34 +35,60 @@ Formula = Callable[[Mapping[str, Image]], Image]
 """Makes a picture from the light of each pass, whether that is in pixels or in subpixels."""
 
 
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A picture for the network, and how it becomes a pass again."""
+
+    picture: Picture
+    tint: str | None = None
+    """If it is a light pass times its Color pass, the name of the latter."""
+    reach: Mask | None = None
+    """Only for one that is no pass and just completes a sum: where it holds light."""
+    sky: str | None = None
+    """For a light group without the sky behind transparent film, the part that is that sky."""
+    aside: Image | None = None
+    """Light that the network has not seen, to be added at the very end."""
+
+
+@dataclass(frozen=True)
+class Sum:
+    """Parts that add up to another."""
+
+    whole: str
+    members: tuple[str, ...]
+
+
 @dataclass(eq=False)
 class Parts:
-    """A frame's noisy pictures by name, the colour first. Empty ones are left out."""
+    """A frame, taken apart."""
 
-    passes: dict[str, Image] = field(default_factory=dict)
+    color: str
+    passes: dict[str, Image]
     """The passes that were read, as they came but for bad pixels."""
-    pictures: dict[str, Picture] = field(default_factory=dict)
-    colors: dict[str, str] = field(default_factory=dict)
-    """For a picture that is a light pass times its Color pass, the name of the latter."""
-    sums: list[list[str]] = field(default_factory=list)
-    """Each set of pictures that adds up to the colour."""
-    rests: dict[str, Mask] = field(default_factory=dict)
-    """The pictures that are no pass and only complete a sum, and where they hold light."""
-    skies: dict[str, str] = field(default_factory=dict)
-    """For a light group without the sky behind transparent film, the picture of that sky."""
+    by_name: dict[str, Part] = field(default_factory=dict)
+    """The colour first. Empty ones are left out."""
+    sums: list[Sum] = field(default_factory=list)
+    """Their members are made to fit the colour."""
+    subtotals: list[Sum] = field(default_factory=list)
+    """Their wholes are made of their members."""
+
+    def change(self, name: str, **changes: Any) -> None:
+        self.by_name[name] = replace(self.by_name[name], **changes)
 
 
 class _Light(dict[str, Image]):
     """What each pass adds to the picture, and how to make the same of the frame's subpixels."""
 
-    def __init__(self, frame: Frame, parts: Parts, monitor: Monitor) -> None:
+    def __init__(
+        self, frame: Frame, parts: Parts, tints: Mapping[str, str], monitor: Monitor
+    ) -> None:
         super().__init__({name: image[..., :3] for name, image in parts.passes.items()})
         self._has_subpixels = frame.subpixels is not None
         self._read = partial(_read_subpixels, frame, monitor)
         self._makers: dict[str, Callable[[], Image]] = {
             name: partial(self._read, name, 3) for name in self
         }
-        for name, tint in parts.colors.items():
+        for name, tint in tints.items():
             self.define(name, partial(_product, name, tint))
 
     def define(self, name: str, formula: Formula) -> None:
@@ -74,88 +104,102 @@ class _Light(dict[str, Image]):
         return Picture(name, pixels, subpixels=fine)
 
 
-def take_apart(frame: Frame, selected: Sequence[str], place: Place, monitor: Monitor) -> Parts:
-    color = selected[0]
+def take_apart(frame: Frame, options: Options, place: Place, monitor: Monitor) -> Parts:
+    color, *others = selected = names.select(frame, options.passes)
     groups, lights = names.groups(frame), names.light_passes(frame)
     groups = groups if set(groups) & set(selected) else []
     lights = lights if set(lights) & set(selected) else {}
-    parts = Parts(colors={name: tint for name, tint in lights.items() if tint})
-    needed = dict.fromkeys([*selected, *groups, *lights, *parts.colors.values()])
-    parts.passes, bad = _read(frame, list(needed), place, monitor)
-    light = _Light(frame, parts, monitor)
+    tints = {name: tint for name, tint in lights.items() if tint}
+    needed = dict.fromkeys([*selected, *groups, *lights, *tints.values()])
+    passes, bad = _read(frame, list(needed), place, monitor)
+    parts = Parts(color, passes)
+    light, found = _Light(frame, parts, tints, monitor), parts.by_name
 
-    parts.pictures[color] = light.with_alpha(color, parts.passes[color])
+    found[color] = Part(light.with_alpha(color, passes[color]))
     residue = _RESIDUE * np.abs(light[color]).max(axis=2, keepdims=True)
-    for name in selected[1:]:
+    for name in others:
         if (np.abs(light[name]) <= (residue if name in lights else 0)).all():
             continue
-        if _is_signed(light[name]):
-            monitor.warn(f"{name} was left as it is: the network would lose its negative values.")
+        if options.negative == "clip" and is_signed(light[name]):
+            monitor.warn(
+                f"{name} was left as it is, since it has negative values. "
+                "Set negative to keep to denoise it."
+            )
         else:
             is_part = name in groups or (name in lights and not names.is_sky(name))
             kind = Kind.PART if is_part else _kind(name)
-            parts.pictures[name] = light.picture(name, kind)
+            found[name] = Part(light.picture(name, kind), tints.get(name))
 
-    def mismatch(members: Sequence[str]) -> Image:
-        return _mismatch(light[color], [light[name] for name in members], bad)
+    def mismatch(members: Sequence[str], whole: str = color) -> Image:
+        return _mismatch(light[whole], [light[name] for name in members], bad)
 
-    def add_sum(title: str, members: Sequence[str]) -> None:
-        chosen = [name for name in members if name in parts.pictures]
+    def exceed(members: Collection[str]) -> bool:
+        return _exceed(light[color], [light[name] for name in members], bad)
+
+    def add_sum(title: str, members: Collection[str]) -> None:
+        chosen = [name for name in members if name in found]
         if not chosen or any(light[name].shape != light[color].shape for name in chosen):
             return
-        if (beyond := (mismatch(chosen) > 0).any(axis=2, keepdims=True)).any():
-            reach = parts.rests[title] = spread(beyond, _REST_REACH)
+        beyond = (mismatch(chosen) > 0).any(axis=2, keepdims=True)
+        if beyond.any():
+            reach = spread(beyond, _REST_REACH)
             light.define(title, partial(_rest, color, tuple(chosen), reach & ~bad))
-            parts.pictures[title] = light.picture(title, Kind.PART)
+            found[title] = Part(light.picture(title, Kind.PART), reach=reach)
             chosen.append(title)
-        parts.sums.append(chosen)
+        parts.sums.append(Sum(color, tuple(chosen)))
 
-    if groups and _exceed(light[color], [light[name] for name in groups], bad):
+    if groups and exceed(groups):
         _part_from_sky(parts, light, groups, bad)
-    if groups and not _exceed(light[color], [light[name] for name in groups], bad):
+    if groups and not exceed(groups):
         add_sum("(light in no group)", groups)
     elif groups:
         monitor.warn(_one_by_one(f"The light groups add up to more than {color}"))
     if lights:
         # On transparent film the Environment pass shows a sky that the picture leaves out.
         for members in (list(lights), [name for name in lights if not names.is_sky(name)]):
-            if np.abs(mismatch(members)).mean() < _MISMATCH:
+            # Of Arnold's, people render just those that they need.
+            may_lack = any(map(names.is_lobe, members)) and not exceed(members)
+            if may_lack or np.abs(mismatch(members)).mean() < _MISMATCH:
                 add_sum("(other light passes)", members)
                 break
         else:
             monitor.warn(_one_by_one(f"The light passes do not add up to {color}"))
+    for whole, steps in names.split_lobes(frame).items():
+        members = [name for name in steps if name in found]
+        if whole in found and members and np.abs(mismatch(members, whole)).mean() < _MISMATCH:
+            del found[whole]
+            parts.subtotals.append(Sum(whole, tuple(members)))
     if parts.sums:
-        parts.pictures[color] = replace(parts.pictures[color], mirrored=True)
+        parts.change(color, picture=replace(found[color].picture, mirrored=True))
     return parts
 
 
 def _part_from_sky(parts: Parts, light: _Light, groups: Sequence[str], bad: Mask) -> None:
     """Take the sky that transparent film hides out of the world's group, if the groups then fit."""
-    color = next(iter(parts.pictures))
+    color, found = parts.color, parts.by_name
     clear = (parts.passes[color][..., 3:] < 1).any(axis=2, keepdims=True)
-    title = next(filter(names.is_sky, parts.pictures), "(sky)")
+    environment = next(filter(names.is_sky, found), None)
 
     def sky(light: Mapping[str, Image]) -> Image:
-        if names.is_sky(title):
-            return _masked(light[title], clear)
+        if environment:
+            return _masked(light[environment], clear)
         return _masked(np.maximum(sum(light[name] for name in groups) - light[color], 0), clear)
 
     def in_front(light: Mapping[str, Image]) -> Image:
         rest: Image = np.maximum(light[world] - sky(light), 0) * (light[color] > 0)
         return rest
 
-    hidden = sky(light)
+    hidden, title = sky(light), environment or "(sky)"
     world = max(groups, key=lambda name: float(np.minimum(light[name], hidden).sum()))
     others = [light[name] for name in groups if name != world]
     if _exceed(light[color], [in_front(light), *others], bad):
         return
-    if world in parts.pictures and title not in parts.pictures:
+    if world in found and not environment:
         light.define(title, sky)
-        parts.pictures[title], parts.rests[title] = light.picture(title), spread(clear, 2)
+        found[title] = Part(light.picture(title), reach=spread(clear, 2))
     light.define(world, in_front)
-    if world in parts.pictures:
-        parts.pictures[world] = light.picture(world, Kind.PART)
-        parts.skies[world] = title
+    if world in found:
+        found[world] = Part(light.picture(world, Kind.PART), sky=title)
 
 
 def _product(name: str, tint: str, light: Mapping[str, Image]) -> Image:
@@ -184,7 +228,7 @@ def _read(
     }
     check_same_size(arrays)
     memory = place(sum(4 * array.size for array in arrays.values()))
-    images, bad = upload_repaired(memory, arrays, monitor)
+    images, bad = upload_repaired(memory, arrays, monitor, vital=f"pass {frame.roles.color}")
     if bad is None:
         bad = np.zeros_like(images[0][..., :1], bool)
     return dict(zip(needed, images, strict=True)), bad
@@ -192,12 +236,9 @@ def _read(
 
 def _read_subpixels(frame: Frame, monitor: Monitor, name: str, channels: int) -> Image:
     array = frame.traced[names.noisy_source(frame, name)]
-    return repaired(np.atleast_3d(array), f"pass {name}", monitor)[..., :channels]
-
-
-def _is_signed(image: Image) -> bool:
-    """A lamp may have a negative power. What a change of colour space leaves does not count."""
-    return bool(image.min() < 0 and -np.minimum(image, 0).sum() > _TOLERANCE * np.abs(image).sum())
+    arrays, vital = {f"pass {name}": np.atleast_3d(array)}, f"pass {frame.roles.color}"
+    (image,), _ = upload_repaired(HOST, arrays, monitor, vital)
+    return image[..., :channels]
 
 
 def _kind(name: str) -> Kind:

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 from ..errors import QuellError
 from .frame import Roles
+from .names import meaning
 
 NOTHING = "none"
 """Chosen as a guide, it says to do without."""
@@ -37,7 +37,16 @@ RENDERERS = (
         noisy=["Noisy Image"],
     ),
     Renderer(
-        "Arnold", ["RGBA"], ["denoise_albedo", "diffuse_albedo", "albedo"], ["N", "N_denoise"]
+        "Arnold",
+        ["RGBA"],
+        [
+            "denoise_albedo",
+            "denoise_albedo_noice",
+            "denoise_albedo_noisy",
+            "diffuse_albedo",
+            "albedo",
+        ],
+        ["N", "N_denoise", "N_noice"],
     ),
     Renderer(
         "V-Ray",
@@ -46,10 +55,21 @@ RENDERERS = (
         ["normals", "bumpNormals"],
         known_by=["normals", "bumpNormals", "lighting", "GI"],
     ),
+    Renderer(
+        "V-Ray in 3ds Max", ["RGBA"], ["VRayDiffuseFilter"], ["VRayNormals", "VRayBumpNormals"]
+    ),
+    Renderer(
+        "Corona",
+        ["RGBA"],
+        ["CShading_SourceColor"],
+        ["CGeometry_NormalsShading"],
+    ),
     Renderer("RenderMan", ["Ci"], ["albedo"], ["normal", "Nn"]),
-    Renderer("Karma", ["C"], ["albedo"], ["N"]),
+    Renderer("Karma", ["C"], ["albedo"], ["N", "hitN"]),
     Renderer("pbrt", ["RGBA"], ["Albedo"], ["Ns", "N"]),
     Renderer("Redshift", ["RGBA"], ["DiffuseFilter"], ["BumpNormals", "N"]),
+    Renderer("LuxCore", ["RGBA", "Combined"], ["ALBEDO"], ["AVG_SHADING_NORMAL", "SHADING_NORMAL"]),
+    Renderer("Mitsuba", ["RGBA"], ["albedo"], ["sh_normal"]),
     Renderer("any other", ["RGBA", "RGB", "beauty", "color"], ["albedo"], ["normal", "normals"]),
 )
 
@@ -75,6 +95,11 @@ def find_roles(names: Collection[str], chosen: Mapping[str, str] | None = None) 
 
 def find_role(role: str, names: Collection[str]) -> str | None:
     """The pass for one role, as the renderers that explain most of the passes would have it."""
+    blender = RENDERERS[0]
+    # Shader AOVs may have any name.
+    is_blender = _matches(["Combined", "Noisy Image", *blender.albedo], names)
+    if is_blender and len(own := _matches(getattr(blender, role), names)) == 1:
+        return own[0]
     rows = [row for row in RENDERERS if not row.known_by or _matches(row.known_by, names)]
     offers = [(_fit(row, names), _matches(getattr(row, role), names)) for row in rows]
     best = max((fit for fit, offer in offers if offer), default=None)
@@ -84,6 +109,10 @@ def find_role(role: str, names: Collection[str]) -> str | None:
             f"The {role} could be any of: {', '.join(candidates)}. Choose one with --{role}."
         )
     return candidates[0] if candidates else None
+
+
+def likely_normals(names: Collection[str]) -> list[str]:
+    return [name for name in names if re.search("norm|nrm|^n.{0,2}$", meaning(name))]
 
 
 def could_be(role: str, name: str) -> bool:
@@ -96,7 +125,7 @@ def named(wanted: str, names: Collection[str]) -> str | None:
         return wanted
     if wanted.lower() == NOTHING:
         return None
-    found = [name for name in names if _plain(name) == _plain(wanted)]
+    found = [name for name in names if meaning(name) == meaning(wanted)]
     if len(found) != 1:
         raise QuellError(
             f"There is no pass {wanted!r}. Choose one of: {', '.join(found or names)}."
@@ -112,12 +141,7 @@ def _fit(row: Renderer, names: Collection[str]) -> tuple[int, int]:
 
 def _matches(usual: Iterable[str], names: Collection[str]) -> list[str]:
     """The passes that bear the first of the usual names that any of them bears."""
-    for wanted in map(_plain, usual):
-        if found := [name for name in names if _plain(name.rpartition(".")[2]) == wanted]:
+    for wanted in map(meaning, usual):
+        if found := [name for name in names if meaning(name.rpartition(".")[2]) == wanted]:
             return found
     return []
-
-
-@lru_cache(maxsize=4096)
-def _plain(name: str) -> str:
-    return re.sub(r"[ _-]", "", name.casefold())

@@ -7,8 +7,9 @@ from ..backends.device_arrays import on_device, to_host
 from ..backends.host import HOST
 from ..backends.protocol import Image, Memory
 from ..filter.arrays import Array
+from ..filter.diagnosis import diagnose
 from ..filter.guided import made_finite
-from ..filter.picture import IMAGES_A_PICTURE, checked, denoise_picture, denoise_together
+from ..filter.picture import IMAGES_A_PICTURE, Cleaned, checked, denoise_diagnosed, denoise_picture
 from ..filter.runner import Runner
 from ..monitor import Monitor
 from ..options import Options
@@ -52,7 +53,7 @@ def denoise_alone(
         return {color: to_host(clean)}
 
     def place(size: int) -> Memory:
-        return HOST if _stays_on_host(frame) else runner.memory_for(size * IMAGES_A_PICTURE)
+        return runner.memory_for(size * IMAGES_A_PICTURE)
 
     def work() -> dict[str, Image]:
         denoised = _denoise_parts(runner, options, frame, place, monitor)
@@ -77,25 +78,26 @@ def _denoise_parts(
     runner: Runner, options: Options, frame: Frame, place: Place, monitor: Monitor
 ) -> DenoisedParts:
     options = _options_for(frame, options)
-    parts = take_apart(frame, select(frame, options.passes), place, monitor)
-    pictures = list(parts.pictures.values())
-    first = pictures[0]
-    guides = checked(
-        first.subpixels() if first.subpixels else first.pixels, *guides_of(frame, options)
-    )[1:]
+    color = frame.traced[noisy_source(frame, frame.roles.color)]
+    given = checked(color, *guides_of(frame, options))
+    diagnosis = diagnose(options, given, monitor, is_bake=frame.islands is not None)
+    on_host = frame.islands is not None or frame.subpixels is not None or diagnosis.needs_host
+    guides = given[1:]
+    del color, given  # Subpixels are large.
+    parts = take_apart(frame, options, (lambda _: HOST) if on_host else place, monitor)
+    pictures = [part.picture for part in parts.by_name.values()]
     if any(picture.pixels.any() for picture in pictures):
-        guides = made_finite(HOST if _stays_on_host(frame) else runner.backend, guides, monitor)
-        clean = denoise_together(
-            runner, options, pictures, guides, frame.islands, monitor, frame.pixel_filter
+        guides = made_finite(HOST if on_host else runner.backend, guides, monitor)
+        cleaned = denoise_diagnosed(
+            runner, diagnosis, pictures, guides, frame.islands, monitor, frame.pixel_filter
         )
     else:  # The network would fill an empty layer with a faint glow.
-        clean = [picture.pixels.copy() for picture in pictures]
-    denoised = dict(zip(parts.pictures, clean, strict=True))
-    return DenoisedParts(options, parts, denoised, runner.options.thread_count)
-
-
-def _stays_on_host(frame: Frame) -> bool:
-    return frame.islands is not None or frame.subpixels is not None
+        cleaned = [Cleaned(picture, picture.pixels.copy()) for picture in pictures]
+    denoised = {}
+    for name, each in zip(list(parts.by_name), cleaned, strict=True):
+        parts.change(name, picture=each.noisy, aside=each.aside)
+        denoised[name] = each.clean
+    return DenoisedParts(diagnosis.options, parts, denoised, runner.options.thread_count)
 
 
 def _options_for(frame: Frame, options: Options) -> Options:

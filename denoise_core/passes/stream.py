@@ -8,6 +8,8 @@ from ..filter.runner import Runner
 from ..monitor import QUIET, Monitor, Progress
 from ..options import Options
 from .frame import Denoised, Failed, Frame
+from .mattes import denoise_mattes
+from .names import unknown_to_all
 from .still import denoise_alone
 from .temporal.steady import denoise_steady
 from .temporal.window import windows
@@ -27,10 +29,18 @@ def denoise_frames(
         frame, warnings = window.own.frame, window.own.warnings
         monitor = Monitor(progress, warnings.append)
         try:
+            light, mattes = monitor.split([1, 0.5 * (options.mattes == "denoise")])
             if options.temporal:
-                passes = denoise_steady(runner, options, window, monitor)
+                passes = denoise_steady(runner, options, window, light)
             else:
-                passes = denoise_alone(runner, options, frame, monitor)
+                passes = denoise_alone(runner, options, frame, light)
+            if options.mattes == "denoise":
+                passes |= denoise_mattes(runner, options, frame, passes[frame.roles.color], mattes)
+            if unknown := unknown_to_all(frame, options.passes):
+                monitor.warn(
+                    f"These passes stay noisy, since Quell cannot tell what they hold: "
+                    f"{', '.join(unknown)}. If one holds light, name it: all,{unknown[0]}"
+                )
         except Cancelled:
             raise
         except QuellError as error:

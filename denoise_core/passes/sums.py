@@ -7,11 +7,13 @@ import numpy as np
 
 from ..backends.protocol import Image
 from ..filter.bands import over_image
-from ..filter.picture import mixed, settled
+from ..filter.finish import grain_factor, mixed, plus_light, times_light
+from ..filter.picture import settled
+from ..filter.recipes import Kind
 from ..filter.regions import Mask, spread
 from ..options import Options
 from . import names
-from .parts import Parts
+from .parts import Parts, Sum
 
 # A denoised Color below this is black. Dividing by less would only magnify errors.
 _DARKEST = 1e-4
@@ -25,33 +27,58 @@ def put_together(
     parts: Parts, denoised: Mapping[str, Image], options: Options, threads: int
 ) -> dict[str, Image]:
     """The passes to replace. The denoised pictures are left as they are."""
-    color = next(iter(parts.pictures))
-    clean = dict(denoised)
-    for tint in dict.fromkeys(parts.colors.values()):
+    color, found, clean = parts.color, parts.by_name, dict(denoised)
+    tints = {name: part.tint for name, part in found.items() if part.tint}
+    for tint in dict.fromkeys(tints.values()):
         noisy = parts.passes[tint][..., :3]
         clean[tint] = _clean_color(noisy, clean[tint]) if tint in clean else noisy
-    room = {name: clean[tint] > 0 for name, tint in parts.colors.items()} | parts.rests
+    room = {name: clean[tint] > 0 for name, tint in tints.items()}
+    room |= {name: part.reach for name, part in found.items() if part.reach is not None}
     if parts.sums:
         clean[color] = _consensus(clean, color, parts.sums, room, threads)
     clean[color] = settled(options, parts.passes[color], clean[color])
-    for members in parts.sums:
-        clean |= _fitted(clean, color, members, room, threads)
+    if options.grain:
+        factor = grain_factor(found[color].picture.pixels, clean[color], options.grain)
+        lit = (name for name, part in found.items() if part.picture.kind is not Kind.COVERAGE)
+        clean |= {name: times_light(clean[name], factor) for name in lit}
+    for each in parts.sums:
+        clean |= _fitted(clean, color, each.members, room, threads)
+    asides = _asides(parts)
+
+    def finished(name: str, image: Image) -> Image:
+        image = mixed(found[name].picture.pixels, image, options.strength)
+        return plus_light(image, asides[name]) if name in asides else image
 
     result = {
-        name: mixed(picture.pixels, clean[name], options.strength)
-        for name, picture in parts.pictures.items()
-        if name not in parts.rests
+        name: finished(name, clean[name]) for name, part in found.items() if part.reach is None
     }
-    for group, name in parts.skies.items():
-        sky = clean[name] * parts.rests.get(name, True)
-        result[group] = result[group] + mixed(parts.pictures[name].pixels, sky, options.strength)
-    for name, tint in parts.colors.items():
-        if name in result and tint in result:
+    for name, part in found.items():
+        if part.sky:
+            result[name] = result[name] + finished(
+                part.sky, clean[part.sky] * room.get(part.sky, True)
+            )
+    for each in parts.subtotals:
+        result[each.whole] = reduce(np.add, (result[name] for name in each.members))
+    for name, tint in tints.items():
+        if tint in result:
             result[tint] = np.maximum(result[tint], room[name] * result[name] / _BRIGHTEST)
-    for name, tint in parts.colors.items():
-        if name in result:
-            result[name] = divided(result[name], result.get(tint, clean[tint]))
+    for name, tint in tints.items():
+        result[name] = divided(result[name], result.get(tint, clean[tint]))
     return {name: _shaped_like(parts.passes[name], image) for name, image in result.items()}
+
+
+def _asides(parts: Parts) -> dict[str, Image]:
+    """What was set aside, made to add up as well."""
+    asides = {name: part.aside for name, part in parts.by_name.items() if part.aside is not None}
+    for each in parts.sums:
+        own = {name: asides[name] for name in each.members if name in asides}
+        if own:
+            lacking = asides.get(each.whole, 0) - sum(own.values())
+            shares = _shares(np.abs(np.stack(list(own.values()))) + _TRACE)
+            asides |= {
+                name: own[name] + share * lacking for name, share in zip(own, shares, strict=True)
+            }
+    return asides
 
 
 def _clean_color(noisy: Image, clean: Image) -> Image:
@@ -75,7 +102,7 @@ def _confined(
 def _consensus(
     clean: Mapping[str, Image],
     color: str,
-    sums: Sequence[Sequence[str]],
+    sums: Sequence[Sum],
     room: Mapping[str, Mask],
     threads: int,
 ) -> Image:
@@ -85,7 +112,7 @@ def _consensus(
     def work(rows: slice) -> None:
         mean, weights = result[rows, :, :3], np.float32(1)
         lit = np.ones_like(mean, bool)
-        for members in sums:
+        for members in (each.members for each in sums):
             values = _confined(clean, members, room, rows)
             total = sum(values)
             trusted = sum(_trust(name) * each for name, each in zip(members, values, strict=True))

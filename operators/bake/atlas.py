@@ -22,8 +22,9 @@ class Layout:
 
     vertices: Indices
     uvs: Array
+    normals: Array
     triangles: Indices
-    """Count x 3 indices into the other two, which go by face corner."""
+    """Count x 3 indices into the others, which go by face corner."""
 
 
 def texture_nodes(scene: Any, image: Any) -> dict[Any, dict[int, Any]]:
@@ -63,6 +64,7 @@ def layout_of(mesh_object: Any, nodes: dict[int, Any], depsgraph: Any) -> Layout
     layout = Layout(
         read(mesh.loops, "vertex_index", 1, np.int32)[:, 0],
         read(layer.uv, "vector", 2, np.float32) if layer else np.zeros((len(mesh.loops), 2)),
+        read(mesh.corner_normals, "vector", 3, np.float32),
         triangles[shown],
     )
     evaluated.to_mesh_clear()

@@ -9,7 +9,7 @@ from bpy.props import EnumProperty, StringProperty
 from ...denoise_core.errors import QuellError
 from ..background import BackgroundOperator, Work
 
-SETTINGS = ("quality", "strength", "alpha", "wrap")
+SETTINGS = ("quality", "strength", "grain", "alpha", "wrap")
 """Those of `scene.quell` that apply."""
 
 CONTENTS = (
@@ -53,12 +53,17 @@ class QUELL_OT_denoise_image(BackgroundOperator):
 
         clean, what = result
         image = next((each for each in bpy.data.images if each.session_uid == self._image_id), None)
-        noisy = self._input.noisy
+        noisy = {grid: each.noisy for grid, each in self._input.items()}
         del self._input  # Blender keeps the operator for its history.
-        if image is None or not np.array_equal(pixels.read(image), noisy, equal_nan=True):
+        now = pixels.read(image) if image else {}
+        if now.keys() != noisy.keys() or not all(
+            np.array_equal(now[grid], noisy[grid], equal_nan=True) for grid in now
+        ):
             raise QuellError("The image changed while it was being denoised. Denoise it again.")
-        pixels.replace(image, clean)
-        return f"Denoised '{image.name}' as {what}"
+        assert image
+        copy = pixels.replace(image, clean)
+        done = f"Denoised '{image.name}' as {what}"
+        return f"{done}. The old tiles are in '{copy}'" if copy else done
 
     def _chosen(self, context: Any) -> Any:
         if self.image:

@@ -1,6 +1,7 @@
 """One image on its way through the denoiser."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from ...denoise_core.errors import QuellError
 from ...denoise_core.files import encoding
 from ...denoise_core.filter.arrays import Array
-from ...denoise_core.filter.regions import NOWHERE, Indices
+from ...denoise_core.filter.regions import NOWHERE
 from ...denoise_core.monitor import Monitor
 from ...denoise_core.options import Options
 from ...denoise_core.passes.frame import Frame, Roles
@@ -17,6 +18,8 @@ from .. import session
 from ..settings.options import options_for
 from . import atlas, pixels
 from .margin import margin_sources
+from .seams import joined
+from .udim import Grid
 
 _LIGHT = {"COMBINED", "DIFFUSE", "GLOSSY", "TRANSMISSION"}
 _SHADE = {"AO", "SHADOW"}
@@ -41,7 +44,10 @@ class BakeInput:
     """`lightmap` is what applies if the image is a bake."""
 
 
-def read_input(context: Any, image: Any, content: str, **picture: Any) -> BakeInput:
+Inputs = dict[Grid | None, BakeInput]
+
+
+def read_input(context: Any, image: Any, content: str, **picture: Any) -> Inputs:
     """`content` is an entry of the operator's menu."""
     noisy, scene, bake = pixels.read(image), context.scene, context.scene.render.bake
     nodes = {} if content == "picture" else atlas.texture_nodes(scene, image)
@@ -51,12 +57,12 @@ def read_input(context: Any, image: Any, content: str, **picture: Any) -> BakeIn
     light = content == "light" or (content == "auto" and _bakes_light(scene))
     lightmap = "hdr" if light else "directional" if content == "directional" else "none"
     space, depsgraph = image.colorspace_settings, context.evaluated_depsgraph_get()
-    return BakeInput(
-        noisy,
-        image.is_float,
+    layouts = [atlas.layout_of(mesh, slots, depsgraph) for mesh, slots in nodes.items()]
+    common = partial(
+        BakeInput,
+        is_float=image.is_float,
         srgb=not (image.is_float or space.is_data or "linear" in space.name.lower()),
         straight_alpha=not image.is_float and image.alpha_mode == "STRAIGHT",
-        layouts=[atlas.layout_of(mesh, slots, depsgraph) for mesh, slots in nodes.items()],
         is_bake=is_bake,
         # Adjacent Faces draws one texel more than it is asked to.
         margin=bake.margin + 1 if bake.margin else 0,
@@ -64,9 +70,23 @@ def read_input(context: Any, image: Any, content: str, **picture: Any) -> BakeIn
         options=options_for(scene, lightmap=lightmap, **picture),
     )
 
+    def placed(grid: Grid | None) -> list[atlas.Layout]:
+        if grid is None:
+            return layouts
+        return [replace(each, uvs=(each.uvs - grid.corner) / grid.extent) for each in layouts]
 
-def work(bake: BakeInput, monitor: Monitor) -> tuple[Array, str]:
+    return {grid: common(noisy=each, layouts=placed(grid)) for grid, each in noisy.items()}
+
+
+def work(inputs: Inputs, monitor: Monitor) -> tuple[pixels.Pixels, str]:
     """The new pixels, and in words what the image was taken for. On any thread."""
+    steps = monitor.split([each.noisy.size for each in inputs.values()])
+    results = [_work(each, step) for each, step in zip(inputs.values(), steps, strict=True)]
+    clean = dict(zip(inputs, (each for each, _ in results), strict=True))
+    return clean, " and ".join(what for _, what in results)
+
+
+def _work(bake: BakeInput, monitor: Monitor) -> tuple[Array, str]:
     labels, layouts = atlas.island_labels(bake.layouts, *bake.noisy.shape[:2])
     is_bake, what = bake.is_bake, _WHAT[bake.options.lightmap]
     if is_bake is None:
@@ -76,7 +96,7 @@ def work(bake: BakeInput, monitor: Monitor) -> tuple[Array, str]:
     if not labels.any():
         monitor.warn("No mesh shows this image, so its islands are the texels that are not empty.")
         return _denoise_bake(bake, _used_texels(bake.noisy), monitor), what
-    clean = _denoise_bake(bake, labels, monitor)
+    clean = _denoise_bake(bake, joined(labels, layouts), monitor)
     sources = margin_sources(labels, bake.margin, layouts if bake.crosses_seams else [])
     # The bake may have had a narrower margin than the scene has now.
     margin = (labels == 0) & (sources != NOWHERE) & ~atlas.blank_texels(bake.noisy, labels == 0)
@@ -108,12 +128,12 @@ def _denoise_picture(bake: BakeInput, monitor: Monitor) -> Array:
     return encoding.straightened(clean, bake.noisy[..., :3])
 
 
-def _denoise_bake(bake: BakeInput, labels: Indices, monitor: Monitor) -> Array:
+def _denoise_bake(bake: BakeInput, islands: Any, monitor: Monitor) -> Array:
     options, noisy = replace(bake.options, alpha="keep"), bake.noisy
     curved = bake.srgb and options.lightmap == "hdr"
     if curved:  # The lightmap weights take linear light only.
         noisy = np.dstack([encoding.srgb_to_linear(noisy[..., :3]), noisy[..., 3:]])
-    clean = _denoise(options, replace(_frame(bake, noisy), islands=labels), monitor)
+    clean = _denoise(options, replace(_frame(bake, noisy), islands=islands), monitor)
     if curved:
         clean[..., :3] = encoding.linear_to_srgb(clean[..., :3])
     return clean

@@ -7,6 +7,10 @@ import numpy as np
 
 from ...denoise_core.errors import QuellError
 from ...denoise_core.filter.arrays import Array
+from . import udim
+
+Pixels = dict[udim.Grid | None, Array]
+"""One array, or for UDIM tiles one for each size."""
 
 _ELSEWHERE = {
     "RENDER_RESULT": "the render. Use Denoise Render",
@@ -14,11 +18,10 @@ _ELSEWHERE = {
     "MULTILAYER": "a multilayer file. Use Denoise Sequence or the Quell Denoise node",
     "SEQUENCE": "a sequence. Use Denoise Sequence or the Quell Denoise node",
     "MOVIE": "a movie. Use the Quell Denoise node",
-    "TILED": "a set of UDIM tiles. Save it, and open each tile as a single image",
 }
 
 
-def read(image: Any) -> Array:
+def read(image: Any) -> Pixels:
     """Height x width x channels, rows bottom-up. Floats are linear, bytes as they are stored."""
     width, height = image.size  # This loads a file, after which its type is known.
     if what := _ELSEWHERE.get(image.type) or _ELSEWHERE.get(image.source):
@@ -27,17 +30,23 @@ def read(image: Any) -> Array:
         raise QuellError(f"'{image.name}' is linked from a library. Make it local first.")
     if not width * height:
         raise QuellError(f"'{image.name}' has no pixels. Check its path, {image.filepath}.")
+    if image.source == "TILED":
+        return {**udim.read(image)}
     pixels = np.empty(len(image.pixels), np.float32)
     image.pixels.foreach_get(pixels)
-    return pixels.reshape(height, width, -1)
+    return {None: pixels.reshape(height, width, -1)}
 
 
-def replace(image: Any, pixels: Array) -> None:
+def replace(image: Any, pixels: Pixels) -> str | None:
+    """Gives the name of a copy with the old pixels, where Undo cannot bring them back."""
+    if None not in pixels:
+        return udim.replace(image, {grid: each for grid, each in pixels.items() if grid})
     _mark_undo_step(image)
-    image.pixels.foreach_set(np.ascontiguousarray(pixels, np.float32).ravel())
+    image.pixels.foreach_set(np.ascontiguousarray(pixels[None], np.float32).ravel())
     _mark_undo_step(image)
     image.update()
     image.update_tag()
+    return None
 
 
 def _mark_undo_step(image: Any) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import bpy
 
 from ...denoise_core.errors import QuellError
+from ...denoise_core.monitor import REGION_WARNING
 from ..cycles.compositor import running_nodes
 from ..settings.options import layer_passes
 from .sampling import obstacle
@@ -48,6 +49,8 @@ def spoilers(scene: Any, *, steadied: bool) -> Iterator[str]:
         )
     if scene.quell.enabled and scene.quell.subpixels > 1 and (reason := obstacle(scene)):
         yield f"{reason}. Until then, frames are denoised without subpixels."
+    if scene.quell.enabled and scene.render.use_border and bpy.app.background:
+        yield REGION_WARNING
     if scene.quell.enabled and any(map(_denoises_the_image, running_nodes(scene))):
         yield "A Denoise node in the compositor denoises the picture a second time. Mute it."
 

@@ -22,8 +22,11 @@ LABELS = {
     "quality": "Quality",
     "prefilter": "Prefilter",
     "strength": "Strength",
+    "grain": "Grain",
+    "negative": "Negative Values",
     "wrap": "Wrap",
     "alpha": "Alpha",
+    "mattes": "Cryptomatte",
     "passes": "Names",
     "temporal": "Temporal Radius",
 }
@@ -35,6 +38,8 @@ CHOICES = {
     "prefilter": {"none": 2, "fast": 1, "accurate": 0},
     "wrap": {"none": 0, "x": 1, "xy": 2},
     "alpha": {"keep": 0, "denoise": 1},
+    "mattes": {"keep": 0, "denoise": 1},
+    "negative": {"clip": 0, "keep": 1},
 }
 CHOICE_LABELS = {"x": "Horizontal", "xy": "All Sides"}
 

@@ -120,7 +120,7 @@ def test_the_islands_are_the_texels_that_blender_bakes(scene, quell):
     image = add_target(monkey, 128)
     bake(scene, samples=1)
     order = quell("operators.bake.denoising").read_input(bpy.context, image, "auto")
-    labels, _ = quell("operators.bake.atlas").island_labels(order.layouts, 128, 128)
+    labels, _ = quell("operators.bake.atlas").island_labels(order[None].layouts, 128, 128)
     np.testing.assert_array_equal(labels > 0, read(image)[..., 3] > 0)
     assert labels.max() == 5  # The head, two ears and two eyes.
 
@@ -191,10 +191,81 @@ def test_undo_and_redo_restore_the_pixels(scene, cube):
 
 
 def test_what_cannot_be_denoised_is_named(scene):
-    bpy.data.images.new("Tiles", 8, 8, tiled=True)
     lost = bpy.data.images.new("Lost", 8, 8)
     lost.source, lost.filepath = "FILE", "//lost.png"
-    causes = {"": "Open one", "Typo": "no image named 'Typo'", "Tiles": "UDIM", "Lost": "lost.png"}
+    causes = {"": "Open one", "Typo": "no image named 'Typo'", "Lost": "lost.png"}
     for name, cause in causes.items():
         with pytest.raises(RuntimeError, match=cause):
             bpy.ops.quell.denoise_image(image=name)
+
+
+def quartered_floor(scene, places):
+    """The floor in four islands of half a unit square, at these places in the UV plane."""
+    bpy.data.objects.remove(bpy.data.objects["Plane"])
+    bpy.ops.mesh.primitive_grid_add(x_subdivisions=2, y_subdivisions=2, size=2, location=(4, 4, 0))
+    floor = bpy.context.object
+    uvs = floor.data.uv_layers.active.uv
+    for face, place in zip(floor.data.polygons, places, strict=True):
+        corner = np.min([uvs[loop].vector for loop in face.loop_indices], axis=0)
+        for loop in face.loop_indices:
+            uvs[loop].vector = np.subtract(uvs[loop].vector, corner) + place
+    # A roof that leaves the floor little of the sky, and so much noise.
+    bpy.ops.mesh.primitive_plane_add(size=4, location=(4, 4, 0.7))
+    scene.world.node_tree.nodes["Background"].inputs[0].default_value = (1, 1, 1, 1)
+    bpy.data.objects["Light"].data.energy = 0
+    for each in scene.objects:
+        each.select_set(each == floor)
+    bpy.context.view_layer.objects.active = floor
+    return floor
+
+
+def test_islands_that_meet_on_the_mesh_show_no_step(scene, quell, monkeypatch):
+    places = [(0.5, 0.5), (0, 0.5), (0.5, 0), (0, 0)]
+    image = add_target(quartered_floor(scene, places), 128)
+
+    def step():
+        bake(scene)
+        bpy.ops.quell.denoise_image()
+        pixels = read(image)[..., :3].mean(axis=2)
+        a, b, c, d = (pixels[int(128 * v) :, int(128 * u) :][:64, :64] for u, v in places)
+        pairs = [(a[:, -1], b[:, 0]), (c[:, -1], d[:, 0]), (a[-1], c[0]), (b[-1], d[0])]
+        return np.sqrt(np.mean([np.square(2 * (x - y) / (x + y)) for x, y in pairs]))
+
+    joined = step()
+    monkeypatch.setattr(quell("operators.bake.seams"), "_SMOOTH", 2)
+    assert joined < min(0.02, 0.7 * step())
+
+
+@pytest.mark.parametrize("state", ["new", "saved", "packed"])
+@pytest.mark.parametrize("is_float", [True, False])
+def test_udim_tiles_are_denoised_in_place(scene, tmp_path, state, is_float):
+    def tiles(image, name):
+        image.file_format = "OPEN_EXR" if is_float else "PNG"
+        image.save(filepath=str(tmp_path / f"{name}.<UDIM>{suffix}"), save_copy=True)
+        return [pixels(tmp_path / f"{name}.{number}{suffix}") for number in (1001, 1002, 1012)]
+
+    suffix = ".exr" if is_float else ".png"
+    floor = quartered_floor(scene, [(0.25, 0.25), (1, 0), (1.5, 0.5), (1.25, 1.25)])
+    image = add_target(floor, 64, tiled=True, float_buffer=is_float)
+    with bpy.context.temp_override(edit_image=image):
+        for number, side in (1002, 64), (1012, 96):
+            bpy.ops.image.tile_add(number=number, width=side, height=side, float=is_float)
+    bake(scene, margin=2)
+    if state == "saved":
+        image.file_format = "OPEN_EXR" if is_float else "PNG"
+        image.filepath_raw = str(tmp_path / f"own.<UDIM>{suffix}")
+        image.save()
+    elif state == "packed":
+        image.pack()
+    noisy, path = tiles(image, "noisy"), image.filepath
+    stored = {file: file.read_bytes() for file in tmp_path.glob("own*")}
+    bpy.ops.quell.denoise_image(content="light")
+    assert (image.filepath, bool(image.packed_files)) == (path, state == "packed")
+    assert image.is_dirty or state == "packed"
+    assert stored == {file: file.read_bytes() for file in stored}
+    kept = tiles(bpy.data.images["Bake (noisy)"], "kept")
+    for before, after, copy in zip(noisy, tiles(image, "clean"), kept, strict=True):
+        np.testing.assert_array_equal(copy, before)
+        inside = ~spread(before[..., 3] == 0, 4) & ~spread(~before[..., :3].any(axis=2), 0)
+        assert after[inside, 0].std() < before[inside, 0].std() / 2
+        assert after[inside, 0].mean() == pytest.approx(before[inside, 0].mean(), rel=0.08)

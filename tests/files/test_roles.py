@@ -19,6 +19,21 @@ RENDERS = {
     "RenderMan": ("Ci", "albedo", "normal", "diffuse"),
     "Karma": ("C", "albedo", "N", "P"),
     "pbrt": ("RGBA", "Albedo", "N", "P"),
+    "Blender with AOVs": (
+        "Combined",
+        "Denoising Albedo",
+        "Denoising Normal",
+        "albedo",
+        "color",
+        "Normal",
+    ),
+    "Arnold for noice": ("RGBA", "denoise_albedo_noice", "N_noice", "Z_noice"),
+    "Arnold's noisy albedo": ("RGBA", "denoise_albedo_noisy", "N"),
+    "V-Ray in 3ds Max": ("RGBA", "VRayDiffuseFilter", "VRayNormals", "VRayLighting"),
+    "Corona": ("RGBA", "CShading_SourceColor", "CGeometry_NormalsShading"),
+    "LuxCore": ("RGBA", "ALBEDO", "AVG_SHADING_NORMAL", "SHADING_NORMAL"),
+    "Mitsuba": ("RGBA", "albedo", "sh_normal"),
+    "Karma's ray normal": ("C", "albedo", "hitN"),
     "Redshift": ("RGBA", "DiffuseFilter", "BumpNormals", "N", "DiffuseLighting"),
 }
 SPELLINGS = (str, str.upper, str.lower, str.swapcase, lambda name: name.replace(" ", "_"))

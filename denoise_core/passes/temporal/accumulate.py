@@ -28,11 +28,7 @@ class Accumulation:
         return blended + self._mean(lambda frame: frame.signals[name].residual)
 
     def subpixels(self, name: str) -> Image:
-        def read(frame: PreparedFrame) -> Image:
-            picture = frame.denoised.parts.pictures[name]
-            return picture.subpixels() if picture.subpixels else picture.pixels
-
-        return self._mean(read)
+        return self._mean(lambda frame: frame.denoised.parts.by_name[name].picture.traced())
 
     def guides(self) -> list[Picture]:
         def mean(index: int) -> Image:

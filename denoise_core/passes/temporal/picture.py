@@ -70,7 +70,10 @@ def denoise_again(
     """The blended picture, and beside it what the network makes of the accumulated samples."""
     own = accumulation.own
     used, options = np.s_[..., : own.channels(name)], own.denoised.options
-    noisy, picture = accumulation.noisy(name, blended)[used], own.denoised.parts.pictures[name]
+    noisy, picture = (
+        accumulation.noisy(name, blended)[used],
+        own.denoised.parts.by_name[name].picture,
+    )
     subpixels = (lambda: accumulation.subpixels(name)[used]) if picture.subpixels else None
     picture = replace(picture, pixels=noisy, subpixels=subpixels, mirrored=not picture.mirrored)
     # With so many samples the guides need no prefilter, and a smaller network does.

@@ -22,7 +22,7 @@ _LEAST_NOISE = 1e-4
 _BRIGHTEST = 1e12
 # A normal turns faster across a picture than an albedo changes, and is noisier.
 _NORMAL_SHARE = 0.3
-_GREY = np.float32([1, 1, 1, 0]) / 3
+_GREY = np.array([1, 1, 1, 0], np.float32) / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,9 @@ def _most_channels(denoised: DenoisedParts) -> int:
 def prepare(frame: Frame, denoised: DenoisedParts, monitor: Monitor) -> PreparedFrame:
     used = np.s_[..., : _most_channels(denoised)]
     signals = {
-        name: signal_of(denoised.parts.pictures[name].pixels[used], clean[used], denoised.threads)
+        name: signal_of(
+            denoised.parts.by_name[name].picture.pixels[used], clean[used], denoised.threads
+        )
         for name, clean in denoised.pictures.items()
     }
     roots = signals[frame.roles.color].roots

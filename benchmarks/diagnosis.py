@@ -1,0 +1,56 @@
+"""Checks the thresholds by which fireflies and shared noise are told from an ordinary render.
+
+`python -m benchmarks.diagnosis FOLDER`, with shots from `tools.training.render` in the folder.
+"""
+
+import sys
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from denoise_core import Denoiser
+from denoise_core.filter.arrays import Array
+from denoise_core.filter.shared_noise import is_shared
+from denoise_core.filter.spikes import find_spikes
+
+
+def splatted(image: Array, side: float) -> Array:
+    for axis in 0, 1:
+        image = side * (np.roll(image, 1, axis) + np.roll(image, -1, axis)) + (1 - 2 * side) * image
+    return image
+
+
+def alarms(folder: Path) -> None:
+    counts: Counter[str] = Counter()
+    for path in sorted(each for each in folder.glob("*.npz") if each.stat().st_size):
+        shot = np.load(path)
+        noisy = shot["frames"][0].astype(np.float32)
+        versions = {
+            "noisy": noisy,
+            "cleaner": shot["references"][0],
+            "splatted": splatted(noisy, 0.17),
+        }
+        for name, pixels in versions.items():
+            color, *guides = np.split(pixels, 3, axis=2)
+            counts[f"{name}: all"] += 1
+            counts[f"{name}: shared noise"] += is_shared(color, guides)
+            counts[f"{name}: shared noise, without guides"] += is_shared(color, [])
+            counts[f"{name}: spikes"] += find_spikes(color, guides, 1) is not None
+    print(*(f"{name}: {count}" for name, count in sorted(counts.items())), sep="\n")
+
+
+def harm() -> None:
+    """Two by two bright pixels are not lone, so the network gets to see them."""
+    color = np.random.default_rng(0).gamma(8, 1 / 32, (96, 128, 3)).astype(np.float32)
+    denoiser = Denoiser()
+    usual = denoiser.denoise(color)
+    for times in 10 ** np.arange(1.0, 6):
+        color[40:42, 60:62] = times / 4
+        spoiled = (np.abs(denoiser.denoise(color) / usual - 1) > 0.1).any(axis=2).sum()
+        print(f"{times:.0f} times the picture: {spoiled} pixels are off by a tenth")
+
+
+if __name__ == "__main__":
+    alarms(Path(sys.argv[1]))
+    harm()

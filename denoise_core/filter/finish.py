@@ -1,0 +1,36 @@
+"""How much of the noisy picture comes back into the clean one."""
+
+import numpy as np
+
+from ..backends.protocol import Image
+from .regions import blur
+
+# The most that grain changes a pixel by, as a share of it.
+_COARSEST_GRAIN = 0.25
+
+
+def mixed(noisy: Image, clean: Image, strength: float) -> Image:
+    """Part of the way from noisy to clean. What is the same in both stays exactly so."""
+    return clean if strength == 1 else noisy + strength * (clean - noisy)
+
+
+def grain_factor(noisy: Image, clean: Image, grain: float) -> Image:
+    """The render's own noise, without its colour, outliers and blotches, to multiply light by."""
+    before, after = (each[..., :3].clip(0).sum(axis=2, keepdims=True) for each in (noisy, clean))
+    share = (before - after) / (after + np.float32(1e-20))
+    bounded = np.tanh(share / _COARSEST_GRAIN / 2)
+    factor: Image = 1 + grain * _COARSEST_GRAIN * (bounded - blur(bounded, 2)).clip(-1, 1)
+    return factor
+
+
+def times_light(image: Image, factor: Image) -> Image:
+    """Alpha stays as it is."""
+    result = image.copy()
+    result[..., :3] *= factor
+    return result
+
+
+def plus_light(image: Image, light: Image) -> Image:
+    result = image.copy()
+    result[..., :3] += light[..., :3]
+    return result

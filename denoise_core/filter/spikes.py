@@ -1,0 +1,100 @@
+"""Lone pixels so bright that the network would smear them over hundreds of others.
+
+They are kept from it. Fireflies then stay out, and stars, glints and small lamps are put back.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..backends.protocol import Image
+from ..backends.reference import Reference
+from .arrays import Array
+from .regions import NEIGHBOURS, Indices, Mask
+
+# Times the picture's usual brightness. `python -m benchmarks.diagnosis` shows where harm begins.
+_BRIGHT = 2000
+# Times its second brightest neighbour. Real light spreads over a few pixels.
+_LONE = 100
+# What the automatic exposure makes of the usual brightness.
+_MIDDLE_GREY = 0.18
+# A guide that differs by this much from all around shows something there.
+_MARKED = 0.02
+# Surroundings that vary by less than this share have no noise, and so no fireflies.
+_CALM = 0.02
+_BATCH = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Spikes:
+    at: tuple[Indices, Indices]
+    around: tuple[Indices, Indices]
+    """Eight neighbours for each."""
+    ordinary: Mask
+    """Which of those may stand in for it."""
+    is_real: Mask
+
+    @property
+    def fireflies(self) -> int:
+        return int(np.count_nonzero(~self.is_real))
+
+    def removed(self, image: Image, *, keep_real: bool = False) -> Image:
+        """With a mean in their place, so that pictures which added up still do."""
+        result, shares = image.copy(), self.ordinary / self.ordinary.sum(axis=1, keepdims=True)
+        means = (image[self.around][..., :3] * shares[..., None]).sum(axis=1)
+        chosen = ~self.is_real if keep_real else slice(None)
+        result[self.at[0][chosen], self.at[1][chosen], :3] = means[chosen]
+        return result
+
+
+def find_spikes(color: Array, guides: Sequence[Array], step: int) -> Spikes | None:
+    """`step` is how far apart pixels have to be to have noise of their own."""
+    sample = np.nan_to_num(color[:: 1 + len(color) // 256, :: 1 + len(color) // 256, :3], posinf=0)
+    bright = _BRIGHT * _MIDDLE_GREY / Reference().exposure(sample.astype(np.float32))
+    # In most pictures, this ends the search.
+    if min(color.shape[:2]) <= 2 * step or float(color.max()) < bright:
+        return None
+    found = np.unique(np.flatnonzero(color[..., :3] > np.float32(bright)) // min(color.shape[2], 3))
+    batches = np.split(found, range(_BATCH, len(found), _BATCH))
+    found = np.concatenate([each[_are_lone(color, each, step)] for each in batches])
+    if not len(found):
+        return None
+    at, around = _places(color, found, step)
+    levels = _level(color[around])
+    ordinary = levels < _level(color[at])[:, None] / _LONE
+    calm = np.ptp(np.sort(levels)[:, :-1], axis=1) <= _CALM * np.median(levels, axis=1)
+    for normal in guides[1:]:  # A surface may be black for want of samples.
+        calm &= levels.min(axis=1).astype(bool) | ~normal[at][:, :3].any(axis=1)
+    marks = [_stands_out(guide[at][:, None, :3], guide[around][..., :3]) for guide in guides]
+    return Spikes(at, around, ordinary, np.any([calm, *marks], axis=0))
+
+
+def _places(
+    image: Array, found: Indices, step: int
+) -> tuple[tuple[Indices, Indices], tuple[Indices, Indices]]:
+    rows, columns = np.divmod(found, image.shape[1])
+
+    def beside(own: Indices, axis: int) -> Indices:
+        offsets = step * np.array(NEIGHBOURS)[:, axis]
+        there = own[:, None] + offsets
+        return np.where((there < 0) | (there >= image.shape[axis]), there - 2 * offsets, there)
+
+    return (rows, columns), (beside(rows, 0), beside(columns, 1))
+
+
+def _are_lone(color: Array, found: Indices, step: int) -> Mask:
+    at, around = _places(color, found, step)
+    # Infinity is for `repair`, and has no level.
+    return _level(color[at]) / _LONE > np.sort(_level(color[around]))[:, -2]
+
+
+def _level(pixels: Array) -> Array:
+    return np.nan_to_num(pixels[..., :3].astype(np.float32), posinf=0).max(axis=-1).clip(0)
+
+
+def _stands_out(own: Array, around: Array) -> Mask:
+    """By more than the neighbours differ among themselves."""
+    usual = np.median(around, axis=1, keepdims=True)
+    spread = np.median(np.abs(around - usual).max(axis=2), axis=1)
+    return np.abs(own - usual).max(axis=(1, 2)) > _MARKED + 4 * spread

@@ -1,0 +1,143 @@
+"""Denoising the coverage of Cryptomatte.
+
+A run of the network for each ID would take hours. So IDs that seldom meet share a channel, and a
+channel's clean coverage is divided among the IDs near each pixel.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from ..backends.protocol import Image
+from ..filter.arrays import as_array
+from ..filter.guided import Picture, denoise_guided
+from ..filter.recipes import Kind
+from ..filter.regions import Indices, spread
+from ..filter.repair import repaired
+from ..filter.runner import Runner
+from ..filter.subpixels import PixelFilter
+from ..monitor import Monitor
+from ..options import Options
+from . import names
+from .cryptomatte import filter_ranks
+from .frame import Frame
+
+_CHANNELS = 6
+# How far an ID may spread.
+_NEARBY = (1 / 16, 4 / 16, 6 / 16, 4 / 16, 1 / 16)
+# The network leaves less than this beside a sharp edge.
+_HALO = 0.01
+
+
+def denoise_mattes(
+    runner: Runner, options: Options, frame: Frame, clean: Image, monitor: Monitor
+) -> dict[str, Image]:
+    """The passes to replace. `clean` is the denoised colour, whose alpha they follow."""
+    mattes = sorted({names.cryptomatte_ranks(name, frame.passes) for name in frame.passes} - {()})
+    mattes = [ranks for ranks in mattes if not names.meaning(ranks[0]).startswith("noisy")]
+    noisy = np.atleast_3d(frame.passes[names.noisy_source(frame, frame.roles.color)])
+    alpha = [
+        repaired(each[..., 3:]) if each.shape[2] == 4 else np.ones_like(clean[..., :1])
+        for each in (noisy, clean)
+    ]
+    roles = {Kind.ALBEDO: frame.roles.albedo, Kind.NORMAL: frame.roles.normal}
+    guides = [
+        Picture(name, repaired(np.atleast_3d(frame.passes[name])), kind)
+        for kind, name in roles.items()
+        if name and mattes
+    ]
+    result: dict[str, Image] = {}
+    for ranks, step in zip(mattes, monitor.split([1] * len(mattes)), strict=True):
+        sources = (frame.passes[names.noisy_source(frame, name)] for name in ranks)
+        passes = [
+            as_array(f"pass {name}", each, (4,)) for name, each in zip(ranks, sources, strict=True)
+        ]
+        matte = _denoised(
+            options,
+            passes,
+            alpha,
+            partial(_clean_planes, runner, options, guides, monitor=step),
+        )
+        result |= dict(zip(ranks, np.split(matte, len(ranks), axis=2), strict=True))
+    return result
+
+
+def _denoised(
+    options: Options,
+    passes: Sequence[Image],
+    alpha: Sequence[Image],
+    clean_planes: Callable[[Image], Image],
+) -> Image:
+    """`alpha` is the picture's, before and after denoising."""
+    matte = np.concatenate(passes, axis=2, dtype=np.float32)
+    matte[..., 1::2] = np.nan_to_num(matte[..., 1::2], posinf=0).clip(0)
+    nearby = filter_ranks([matte], PixelFilter(1, 0, _NEARBY, options.wrap, options.thread_count))
+    # Inside an object there is nothing to clean.
+    edges = (nearby != matte).any(axis=2) & (nearby[..., 1] < 1 - 1e-6) | (alpha[0] != alpha[1])[
+        ..., 0
+    ]
+    if not edges.any():
+        return matte
+    ids, channel_of = _channels(matte, nearby[edges])
+
+    def channels(pairs: Image) -> Indices:
+        return channel_of[
+            np.searchsorted(ids, pairs.view(np.uint32)[..., ::2]).clip(0, len(ids) - 1)
+        ]
+
+    planes = _by_channel(matte[..., 1::2], channels(matte))
+    clean = clean_planes(planes)[edges]
+    pairs, own = nearby[edges], channels(nearby[edges])
+    gains = clean / np.maximum(_by_channel(pairs[:, 1::2], own), 1e-12)
+    coverage = pairs[:, 1::2] * np.take_along_axis(gains, own, 1)
+    coverage = np.where(coverage > _HALO * coverage.max(axis=1, keepdims=True), coverage, 0)
+    coverage += 1e-9 * pairs[:, 1::2] * ~coverage.any(axis=1, keepdims=True)
+    # A sample that scatters in a volume has no ID, so there the total is noisy as well.
+    is_partial = spread(np.abs(planes.sum(axis=2, keepdims=True) - alpha[0]) > 1e-4, 1)[edges]
+    total = np.where(
+        is_partial, clean.sum(axis=1, keepdims=True).clip(0, alpha[1][edges]), alpha[1][edges]
+    )
+    coverage *= total / np.maximum(coverage.sum(axis=1, keepdims=True), 1e-30)
+    order = (-coverage).argsort(axis=1, kind="stable")
+    coverage, found = (np.take_along_axis(each, order, 1) for each in (coverage, pairs[:, ::2]))
+    matte[edges] = np.stack([np.where(coverage > 0, found, 0), coverage], -1).reshape(pairs.shape)
+    return matte
+
+
+def _channels(matte: Image, mixed: Image) -> tuple[Indices, Indices]:
+    """The IDs in order, and for each the channel that holds least of those that it meets."""
+    ids = np.unique(matte.view(np.uint32)[..., ::2][matte[..., 1::2] > 0])
+    met = mixed[mixed[:, 3] > 0]
+    firsts, seconds = np.searchsorted(ids, met.view(np.uint32)[:, [0, 2]]).T
+    codes = np.r_[firsts * len(ids) + seconds, seconds * len(ids) + firsts]
+    codes, counts = np.unique(codes, return_counts=True)
+    owners, others = np.divmod(codes, len(ids))
+    starts = np.searchsorted(owners, np.arange(len(ids) + 1))
+    channel_of = np.full(len(ids), _CHANNELS)
+    for index in np.argsort(-np.bincount(owners, counts, len(ids)), kind="stable"):
+        own = slice(starts[index], starts[index + 1])
+        clashes = np.bincount(channel_of[others[own]], counts[own], _CHANNELS + 1)
+        channel_of[index] = clashes[:_CHANNELS].argmin()
+    return ids, channel_of
+
+
+def _by_channel(coverage: Image, channels: Indices) -> Image:
+    return np.stack([(coverage * (channels == each)).sum(-1) for each in range(_CHANNELS)], -1)
+
+
+def _clean_planes(
+    runner: Runner, options: Options, guides: Sequence[Picture], planes: Image, monitor: Monitor
+) -> Image:
+    """A mean of runs that err differently: as coverage and as a colour, and of the negative too."""
+    options = Options(options.quality, "fast", hdr=False, srgb=True, wrap=options.wrap)
+    clean, used = np.zeros_like(planes), [at for at in (0, 3) if planes[..., at : at + 3].any()]
+    runs = list(product(used, (Kind.COVERAGE, Kind.COLOR), (False, True)))
+    for (at, kind, negative), step in zip(runs, monitor.split([1] * len(runs)), strict=True):
+        pixels = planes[..., at : at + 3]
+        pictures = [Picture("matte", 1 - pixels if negative else pixels, kind, mirrored=negative)]
+        work = partial(denoise_guided, runner, options, pictures, guides, step)
+        (result,) = runner.attempt(work, step)
+        clean[..., at : at + 3] += (1 - result if negative else result) / 4
+    return clean
