@@ -1,19 +1,20 @@
 """Quell's denoiser, without Blender. The names in `__all__` are its whole public interface."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .errors import Cancelled, QuellError
 
 if TYPE_CHECKING:
     from .denoiser import Denoiser, denoise
+    from .shots import FileResult, denoise_files
 
-__all__ = ["Cancelled", "Denoiser", "QuellError", "denoise"]
+__all__ = ["Cancelled", "Denoiser", "FileResult", "QuellError", "denoise", "denoise_files"]
 
 
 def __getattr__(name: str) -> Any:
     # Enabling the add-on reads the options from this package, and must not wait for NumPy.
     if name in __all__:
-        from . import denoiser
-
-        return getattr(denoiser, name)
+        module = ".shots" if name in ("FileResult", "denoise_files") else ".denoiser"
+        return getattr(import_module(module, __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -14,8 +14,9 @@ _unwritten: dict[Path, bytes] = {}
 def folder() -> Path:
     if chosen := os.environ.get("QUELL_CACHE"):
         return Path(chosen)
-    caches = os.environ.get("LOCALAPPDATA") or os.environ.get("XDG_CACHE_HOME")
-    return Path(caches or os.path.expanduser("~/.cache")) / "quell"  # noqa: PTH111 (never raises)
+    from platformdirs import user_cache_path
+
+    return user_cache_path("quell", appauthor=False, opinion=False)
 
 
 def recall_bytes(kind: str, key: object) -> bytes | None:

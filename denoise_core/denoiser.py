@@ -1,7 +1,7 @@
 """The Python interface: arrays in, an array out."""
 
-from collections import ChainMap
-from collections.abc import Iterable, Mapping
+from collections import ChainMap, deque
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, Self
 
@@ -16,14 +16,14 @@ from .filter.runner import Runner
 from .filter.subpixels import PixelFilter
 from .monitor import QUIET, Monitor, Progress
 from .options import OPTIONS, Options
-from .passes.frame import Frame
+from .passes.frame import Denoised, Failed, Frame
 from .passes.roles import find_role, find_roles
-from .passes.stream import denoise_still
+from .passes.stream import denoise_frames, denoise_still
 from .passes.subpixels import at_output_size
 
 _INSTEAD = {
     "passes": "Call Denoiser.denoise_passes, with select.",
-    "temporal": "Use quell denoise on the frames' files.",
+    "temporal": "Call Denoiser.denoise_sequence, or denoise_files.",
 }
 
 
@@ -91,27 +91,58 @@ class Denoiser:
         the `passes` option. Passes that are not denoised come back as the objects they were,
         or with subpixels, as new arrays of the output's size.
         """
+        options = replace(self._options, passes=select)  # type: ignore[arg-type]
+        frame = self._frame(passes, {"albedo": albedo, "normal": normal})
+        outcome = denoise_still(self._runner, options, frame, progress or QUIET.progress)
+        return self._result(passes, outcome)
+
+    def denoise_sequence(
+        self,
+        frames: Iterable[Mapping[str, Any]],
+        *,
+        temporal: int = 2,
+        select: str | Iterable[str] = "all",
+        progress: Progress | None = None,
+    ) -> Iterator[dict[str, Any]]:
+        """As `denoise_passes` for each frame of a shot, steadied with its neighbours.
+
+        It reads `temporal` frames ahead, and keeps their arrays until it is done with them.
+        """
+        options = replace(self._options, passes=select, temporal=temporal)  # type: ignore[arg-type]
+        waiting: deque[Mapping[str, Any]] = deque()
+
+        def numbered() -> Iterator[Frame]:
+            for number, passes in enumerate(frames):
+                waiting.append(passes)
+                yield replace(self._frame(passes, {}), number=number)
+
+        for outcome in denoise_frames(
+            self._runner, options, numbered(), progress or QUIET.progress
+        ):
+            if isinstance(outcome, Failed):
+                raise QuellError(f"Frame {outcome.frame.number}: {outcome.error}") from None
+            yield self._result(waiting.popleft(), outcome)
+
+    def _frame(self, passes: Mapping[str, Any], guides: Mapping[str, Any]) -> Frame:
         if not isinstance(passes, Mapping) or not all(isinstance(name, str) for name in passes):
             raise QuellError("The passes must be a dictionary from names to arrays.")
         if not find_role("color", passes):
             raise QuellError(
                 f"There is no colour pass among {list(passes)}. Call the whole picture Combined."
             )
-        options = replace(self._options, passes=select)  # type: ignore[arg-type]
-        given = {"albedo": albedo, "normal": normal}
-        roles = {role: f"({role})" for role, guide in given.items() if guide is not None}
-        arrays = {**passes, **{name: given[role] for role, name in roles.items()}}
+        roles = {role: f"({role})" for role, guide in guides.items() if guide is not None}
+        arrays = {**passes, **{name: guides[role] for role, name in roles.items()}}
         arrays = {
             name: any_array(f"pass {name}", each) if on_device(each) else each
             for name, each in arrays.items()
         }
         frame = Frame(arrays, find_roles(arrays, roles))
-        if self._filter:
-            frame = at_output_size(frame, self._filter)
-        outcome = denoise_still(self._runner, options, frame, progress or QUIET.progress)
+        return at_output_size(frame, self._filter) if self._filter else frame
+
+    def _result(self, passes: Mapping[str, Any], outcome: Denoised) -> dict[str, Any]:
         for warning in outcome.warnings:
             QUIET.warn(warning)
-        new = ChainMap(dict(outcome.passes), frame.passes if self._filter else {})  # type: ignore[arg-type]
+        new = ChainMap(dict(outcome.passes), outcome.frame.passes if self._filter else {})  # type: ignore[arg-type]
         return {
             name: _with_axes_of(given, new[name]) if name in new else given
             for name, given in passes.items()

@@ -1,5 +1,15 @@
 """The failures that Quell explains to its user."""
 
+import errno
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+# How Python tells of a thread without room for its stack, and C++ libraries of a failed allocation.
+_NO_MEMORY = re.compile(
+    "start new thread|bad_alloc|allocate|out of memory|Resource temporarily", re.I
+)
+
 
 class QuellError(Exception):
     """A failure whose message names the cause and the way out."""
@@ -14,3 +24,26 @@ class Cancelled(QuellError):  # noqa: N818 (a request, not a fault)
 
 class OptionError(QuellError):
     """An option is unknown, out of range or at odds with another."""
+
+
+class NoMemoryError(QuellError):
+    """The input may be fine."""
+
+
+def lacks_memory(error: BaseException) -> bool:
+    if isinstance(error, MemoryError) or getattr(error, "errno", 0) == errno.ENOMEM:
+        return True
+    return not isinstance(error, QuellError) and bool(_NO_MEMORY.search(str(error)))
+
+
+@contextmanager
+def enough_memory() -> Iterator[None]:
+    """Turns each way of running out of it into one `QuellError`."""
+    try:
+        yield
+    except Exception as error:
+        if not lacks_memory(error):
+            raise
+        raise NoMemoryError(
+            "There is not enough memory for this frame. Set max_memory lower, or allow more."
+        ) from None

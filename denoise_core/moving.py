@@ -2,6 +2,7 @@
 
 import errno
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,10 +10,11 @@ PATIENCE_SECONDS = 10.0
 _PAUSE_SECONDS = 0.1
 
 
-def move(source: Path, target: Path) -> None:
+def move(source: Path, target: Path, check: Callable[[], None] = lambda: None) -> None:
     """Windows and its shares refuse while a viewer or a virus scanner has either open. So wait."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while True:
+        check()
         with suppress(PermissionError):
             source.replace(target)
             return

@@ -16,6 +16,7 @@ _registered: list[Any] = []
 
 def run(argv: list[str]) -> int:
     from ..denoise_core.cli import main
+    from .movie import encode
 
     # A variable that is wrong gets its message from the command.
     with suppress(OptionError):
@@ -24,7 +25,7 @@ def run(argv: list[str]) -> int:
                 os.environ[OPTIONS[name].variable] = str(value)
     # Blender's own handler only raises a flag for its renders.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    return main(argv)
+    return main(argv, encode)
 
 
 def register() -> None:

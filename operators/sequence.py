@@ -43,7 +43,14 @@ class QUELL_OT_denoise_sequence(BackgroundOperator):
     )
     frames: StringProperty(name="Frames", description="Such as 1-10,15. Empty: all that exist")
     skip_existing: BoolProperty(
-        name="Skip Existing", description="Leave out frames whose output exists, to resume a shot"
+        name="Skip Existing",
+        description="Leave out frames whose output exists, even if it is stale",
+    )
+
+    resume: BoolProperty(
+        name="Resume",
+        description="Redo only the frames whose input, neighbours or settings have changed, or "
+        "whose output is missing or damaged",
     )
 
     def invoke(self, context: Any, event: Event) -> set[Any]:
@@ -55,6 +62,7 @@ class QUELL_OT_denoise_sequence(BackgroundOperator):
         layout.prop(self, "filepath", placeholder=bpy.path.basename(_outputs(context.scene)[0]))
         layout.prop(self, "output", placeholder="denoised/")
         layout.prop(self, "frames", placeholder="All")
+        layout.prop(self, "resume")
         layout.prop(self, "skip_existing")
 
     def execute(self, context: Context) -> set[Any]:
@@ -75,10 +83,11 @@ class QUELL_OT_denoise_sequence(BackgroundOperator):
             frames=self.frames or None,
             skip_existing=self.skip_existing,
             layers=layer_passes(scene),
+            resume=self.resume,
         )
 
         def work(monitor: "Monitor") -> "list[Report]":
-            plan, runner = plan_shots(request, options), session.runner(options)
+            plan, runner = plan_shots(request, options, monitor.progress), session.runner(options)
             try:
                 reports = run_plan(plan, options, monitor.progress, runner=runner)
             finally:
@@ -92,10 +101,11 @@ class QUELL_OT_denoise_sequence(BackgroundOperator):
     def conclude(self, context: Context, result: "list[Report]") -> str:
         from ..denoise_core.batch.jobs import summary
 
+        told = summary([(report.source, report.status) for report in result])
         if failed := [report for report in result if report.status == "failed"]:
-            raise QuellError(f"{summary(result)} {failed[0].message}")
+            raise QuellError(f"{told} {failed[0].message}")
         folders = sorted({str(report.target.parent) for report in result if report.target})
-        return f"{summary(result)} See {', '.join(folders)}"
+        return f"{told} See {', '.join(folders)}"
 
 
 def _outputs(scene: Any) -> list[str]:

@@ -18,7 +18,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PLATFORMS = ("linux-x64", "windows-x64", "macos-arm64")
 FILES = ("__init__.py", "LICENSE")
 FOLDERS = ("denoise_core", "operators", "ui", "weights")
-WHEELS = ("tqdm==4.70.2",)
+WHEELS = ("platformdirs==4.16.0", "tqdm==4.70.2")
 """What Quell needs and Blender lacks. They are pure Python, so one file serves every platform."""
 
 Command = Sequence[str | Path]

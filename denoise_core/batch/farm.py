@@ -7,10 +7,11 @@ from dataclasses import replace
 from functools import cache, partial
 from importlib import import_module
 from typing import Any
+from uuid import uuid4
 
-from ..errors import QuellError
+from ..errors import Cancelled, QuellError
 from ..filter.runner import Runner
-from ..monitor import QUIET, Progress, log
+from ..monitor import Progress, log
 from ..options import OPTIONS, Options
 from .jobs import FileTask, Report, Shot, failure
 from .pipeline import OnReport, denoise_shots
@@ -31,10 +32,12 @@ def denoise_on_farm(
             log.warning("The scheduler has no workers yet. Waiting for one.")
         runs, pending = {}, distributed.as_completed(loop=client.loop)
 
-        def submit(run: Shot) -> None:
+        def submit(run: Shot, *, is_suspect: bool = False) -> None:
             # As one opaque call, or Dask would search every job for futures.
-            task = client.submit(partial(_work, _absolute(run), options), pure=False, retries=1)
-            runs[task.key] = run
+            begun = f"quell-{uuid4().hex}"
+            work = partial(_work, _absolute(run), options, begun)
+            task = client.submit(work, pure=False, retries=1)
+            runs[task.key] = run, is_suspect
             pending.add(task)
 
         length = _run_length(sum(len(shot.wanted) for shot in shots), workers, options.temporal)
@@ -42,19 +45,20 @@ def denoise_on_farm(
             for run in _runs(shot, length, options.temporal):
                 submit(run)
         for task in pending:
-            run = runs.pop(task.key)
+            run, is_suspect = runs.pop(task.key)
             try:
                 reports = task.result()
             except distributed.KilledWorker:
-                reports = []
-                if len(run.wanted) == 1:
-                    reports = [failure(run.wanted[0], "It brought down each worker that tried it.")]
-                else:  # find the frame that does it
-                    for single in _runs(run, 1, options.temporal):
-                        submit(single)
+                reports = None
             except Exception as error:  # whatever a worker or the connection may raise
                 reason = f"The farm failed: {str(error) or type(error).__name__}"
                 reports = [failure(job, reason) for job in run.wanted]
+            if reports is None and is_suspect:
+                reports = [failure(run.wanted[0], "It brought down each worker that tried it.")]
+            elif reports is None:  # find the frame that does it
+                reports = []
+                for single in _runs(run, 1, options.temporal):
+                    submit(single, is_suspect=True)
             task.release()  # or Dask would do the run again if its worker died later
             typed = {job.source.absolute(): job for job in run.wanted}
             for report in reports:
@@ -79,7 +83,7 @@ def _connected(address: str) -> Iterator[tuple[Any, Any]]:
     try:
         yield distributed, client
     finally:
-        client.close()
+        client.close()  # which cancels its tasks
 
 
 def _run_length(frames: int, workers: int, radius: int) -> int:
@@ -103,12 +107,28 @@ def _absolute(shot: Shot) -> Shot:
     return replace(shot, jobs=tuple(map(moved, shot.jobs)))
 
 
-def _work(run: Shot, options: Options) -> list[Report]:
-    """On a worker. Its own environment gives the machine options that the user left alone."""
+def _work(run: Shot, options: Options, begun: str) -> list[Report] | None:
+    """On a worker. None if another has died of this run, which Dask would try twice more."""
+    distributed = import_module("distributed")
+    worker, mark = distributed.get_worker(), distributed.Event(begun)
+    task = worker.state.tasks[worker.get_current_task()]
+
+    def progress(files: float) -> None:
+        # Dask cannot stop a task that is running. It only marks it, also when the client is gone.
+        if task.state == "cancelled":
+            raise Cancelled
+
+    # The worker's own environment gives the machine options that the user left alone.
     machine = options.in_group("machine")
     given = {name: value for name, value in machine.items() if value != OPTIONS[name].default}
     reports: list[Report] = []
-    denoise_shots(_runner(Options.of(**given)), options, [run], QUIET.progress, reports.append)
+    try:
+        if mark.is_set():
+            return None
+        mark.set()
+        denoise_shots(_runner(Options.of(**given)), options, [run], progress, reports.append)
+    finally:
+        mark.clear()
     return reports
 
 

@@ -3,35 +3,46 @@
 import glob
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..errors import QuellError
 from ..files.formats import FORMATS, format_of
 from .sequences import Pattern, number_names, patterns_in
 
+DEFAULT_FOLDER = "denoised"
+
 
 @dataclass(frozen=True)
 class Input:
     path: Path
     number: int | None
+    below: Path = field(default=Path(), compare=False)
+    """Its folder within the one that was searched, which the output mirrors."""
+    is_named: bool = field(default=True, compare=False)
+    """It was not merely found in a folder or by a glob."""
 
 
-def find_sequences(texts: Iterable[str], guides: Iterable[str] = ()) -> list[list[Input]]:
+def find_sequences(
+    texts: Iterable[str], guides: Iterable[str] = (), outputs: Collection[str] | None = None
+) -> list[list[Input]]:
     """The files in sequences with rising numbers. A file with no number is one by itself.
 
-    A folder or a glob does not take in the files that serve as guides.
+    A folder or a glob does not take in the files that serve as guides. Given `outputs`, the
+    folders to stay out of, a folder is searched with all those in it.
     """
     ignored = {_canonical(path) for text in guides for path in _guide_files(text)}
-    files: dict[Path, Path] = {}
+    files: dict[Path, Input] = {}
     numbered: dict[Path, tuple[Pattern, int]] = {}
     for text in texts:
         pattern, frames = _sequence(text)
         if pattern:
             numbered |= {_canonical(path): (pattern, number) for number, path in frames.items()}
-        for path in frames.values() or _files(text, ignored):
-            files.setdefault(_canonical(path), path)
+        for path in frames.values() or _files(text, ignored, outputs):
+            below = path.parent.relative_to(text) if Path(text).is_dir() else Path()
+            is_named = bool(pattern) or path == Path(text)
+            files.setdefault(_canonical(path), Input(path, None, below, is_named))
     names = defaultdict(list)
     for path in files.keys() - numbered.keys():
         names[path.parent].append(path.name)
@@ -39,9 +50,11 @@ def find_sequences(texts: Iterable[str], guides: Iterable[str] = ()) -> list[lis
         numbered |= {folder / name: found for name, found in number_names(siblings).items()}
 
     sequences: dict[object, list[Input]] = defaultdict(list)
-    for canonical, path in files.items():
+    for canonical, file in files.items():
         pattern, number = numbered.get(canonical, (None, None))
-        sequences[(canonical.parent, pattern) if pattern else canonical].append(Input(path, number))
+        sequences[(canonical.parent, pattern) if pattern else canonical].append(
+            replace(file, number=number)
+        )
     return [sorted(each, key=lambda file: file.number or 0) for each in sequences.values()]
 
 
@@ -75,11 +88,11 @@ def _sequence(text: str) -> tuple[Pattern | None, Mapping[int, Path]]:
     return None, {}
 
 
-def _files(text: str, ignored: Collection[Path]) -> list[Path]:
+def _files(text: str, ignored: Collection[Path], outputs: Collection[str] | None) -> list[Path]:
     path = Path(text)
     if os.path.lexists(path) and not path.is_dir():
         return [path]
-    found = path.iterdir() if text and path.is_dir() else _glob(path)
+    found = _walk(path, outputs) if text and path.is_dir() else _glob(path)
     images = [each for each in found if format_of(each) and not each.name.startswith(".")]
     images = [each for each in images if not each.is_dir() and _canonical(each) not in ignored]
     if not images and text and path.is_dir():
@@ -87,6 +100,21 @@ def _files(text: str, ignored: Collection[Path]) -> list[Path]:
     if not images:
         raise QuellError(f"There is no file, folder or sequence {text!r}. Check the path.")
     return sorted(images)
+
+
+def _walk(root: Path, outputs: Collection[str] | None) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise error
+
+    shunned = {os.path.realpath(each) for each in outputs or ()}
+    for folder, inner, names in os.walk(root, onerror=refuse):
+        yield from (Path(folder, name) for name in names)
+        inner[:] = [
+            name
+            for name in (inner if outputs is not None else ())
+            if name != DEFAULT_FOLDER and not name.startswith(".")
+            if os.path.realpath(Path(folder, name)) not in shunned
+        ]
 
 
 def _glob(path: Path) -> list[Path]:

@@ -21,6 +21,8 @@ class FileTask:
     layers: Mapping[str, str | tuple[str, ...] | None] = field(default_factory=dict)
     step: int = 1
     """Between the numbers of its sequence."""
+    drop: tuple[str, ...] = ()
+    view: str | None = None
 
 
 @dataclass(frozen=True)
@@ -57,24 +59,32 @@ class Report:
     source: Path
     target: Path | None
     number: int | None
-    status: Literal["denoised", "skipped", "failed"]
+    status: Literal["denoised", "skipped", "failed", "planned"]
     message: str = ""
     """Why it failed or was skipped."""
     warnings: tuple[str, ...] = ()
     passes: tuple[str, ...] = ()
     backend: str = ""
     """What denoised it, and on what."""
+    guides: tuple[str, ...] = ()
+    peak_memory: int | None = None
 
 
 def failure(job: FileTask, message: str) -> Report:
     return Report(job.source, job.target, job.number, "failed", message)
 
 
-def summary(reports: Sequence[Report]) -> str:
-    counts = Counter(report.status for report in reports)
-    text = f"Denoised {counts['denoised']} of {len(reports)} file{'s' * (len(reports) != 1)}"
+def summary(files: Sequence[tuple[Path, str]]) -> str:
+    """Of each file's path and status."""
+    counts = Counter(status for _, status in files)
+    done = (
+        f"Would denoise {counts['planned']}"
+        if counts["planned"]
+        else f"Denoised {counts['denoised']}"
+    )
+    text = f"{done} of {len(files)} file{'s' * (len(files) != 1)}"
     if counts["skipped"]:
         text += f", skipped {counts['skipped']}"
-    if failed := [report.source.name for report in reports if report.status == "failed"]:
+    if failed := [path.name for path, status in files if status == "failed"]:
         text += f". Failed: {', '.join(failed)}"
     return text + "."

@@ -4,18 +4,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import islice
 
-from ..files.frames import Source
+from ..errors import enough_memory
 from ..filter.runner import Runner
 from ..monitor import Progress
 from ..options import Options
 from ..passes.frame import Denoised, Failed, Frame
 from ..passes.stream import denoise_frames
 from .jobs import FileTask, Report, Shot
-from .steps import load, save
+from .memory import overlaps
+from .steps import Loaded, load, save
 
-Loaded = tuple[FileTask, Source | Report]
 OnReport = Callable[[Report], object]
 
 
@@ -24,23 +23,14 @@ def denoise_shots(
 ) -> None:
     """`progress` takes the number of files denoised. `on_report` runs on the writing thread."""
     with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(1) as writer:
-        files = _read_ahead(reader, [job for shot in shots for job in shot.jobs], options)
+        with enough_memory():  # Later there may be no room to start them.
+            for pool in (reader, writer):
+                pool.submit(int).result()
         outbox = _Outbox(writer, on_report, progress)
+        inbox = _Inbox(reader, [job for shot in shots for job in shot.jobs], options, outbox)
         for shot in shots:
-            _ShotRun(shot, options, outbox).run(runner, islice(files, len(shot.jobs)))
+            _ShotRun(shot, options, outbox).run(runner, inbox)
         outbox.wait()
-
-
-def _read_ahead(
-    reader: ThreadPoolExecutor, jobs: list[FileTask], options: Options
-) -> Iterator[Loaded]:
-    reading = (reader.submit(load, job, options) for job in jobs)
-    coming = next(reading, None)
-    for job in jobs:
-        assert coming
-        content = coming.result()
-        coming = next(reading, None)
-        yield job, content
 
 
 @dataclass
@@ -55,7 +45,9 @@ class _Outbox:
 
     def send(self, finish: Callable[[], Report]) -> None:
         self.wait()
-        self._writing = self.writer.submit(lambda: self.on_report(finish()))
+        # In a list, so that the file is gone by the time that it counts as written.
+        work = [finish]
+        self._writing = self.writer.submit(lambda: self.on_report(work.pop()()))
         self.sent += 1
         self.progress(self.sent)
 
@@ -65,9 +57,32 @@ class _Outbox:
 
 
 @dataclass
+class _Inbox:
+    """Reads a file ahead, unless that would take much memory."""
+
+    reader: ThreadPoolExecutor
+    jobs: list[FileTask]
+    options: Options
+    outbox: _Outbox
+    _taken: int = 0
+    _reading: Future[Loaded | Report] | None = None
+
+    def take(self) -> Loaded | Report:
+        reading, self._reading = self._reading, None
+        if reading is None:
+            self.outbox.wait()
+        content = reading.result() if reading else load(self.jobs[self._taken], self.options)
+        self._taken += 1
+        if isinstance(content, Loaded) and overlaps(content.source.image.header, self.options):
+            for job in self.jobs[self._taken : self._taken + 1]:
+                self._reading = self.reader.submit(load, job, self.options)
+        return content
+
+
+@dataclass
 class _OpenFile:
     job: FileTask
-    source: Source
+    loaded: Loaded
     outcomes: list[Denoised | Failed] = field(default_factory=list)
 
 
@@ -80,39 +95,63 @@ class _ShotRun:
     outbox: _Outbox
     _open: dict[Frame, _OpenFile] = field(default_factory=dict)
     _unusable: dict[int | None, str] = field(default_factory=dict)
+    _read: dict[int, tuple[str, object]] = field(default_factory=dict)
+    """By number: each file's digest and size."""
 
-    def run(self, runner: Runner, files: Iterable[Loaded]) -> None:
-        for outcome in denoise_frames(runner, self.options, self._frames(files), self._progress):
-            file = self._open.pop(outcome.frame)
-            file.outcomes.append(outcome)
-            if len(file.outcomes) == len(file.source.pictures):
-                warnings = list(self._left_out(file.job.number or 0))
-                self.outbox.send(
-                    partial(save, file.job, file.source, file.outcomes, self.options, warnings)
-                )
+    def run(self, runner: Runner, inbox: _Inbox) -> None:
+        for outcome in denoise_frames(runner, self.options, self._frames(inbox), self._progress):
+            self._collect(outcome)
+            del outcome
 
-    def _frames(self, files: Iterable[Loaded]) -> Iterator[Frame]:
-        for job, content in files:
-            if isinstance(content, Report):
-                self._unusable[job.number] = content.message
-                if job.target:
-                    self.outbox.send(partial(replace, content))
-            elif job.target:
-                self._open |= dict.fromkeys(content.pictures, _OpenFile(job, content))
-                yield from content.pictures
-            else:
-                yield from (replace(frame, neighbour_only=True) for frame in content.pictures)
+    def _collect(self, outcome: Denoised | Failed) -> None:
+        file = self._open.pop(outcome.frame)
+        file.outcomes.append(outcome)
+        if len(file.outcomes) == len(file.loaded.source.pictures):
+            number = file.job.number or 0
+            told = list(self._left_out(number)), self._digests(number)
+            self.outbox.send(
+                partial(save, file.job, file.loaded, file.outcomes, self.options, *told)
+            )
+
+    def _frames(self, inbox: _Inbox) -> Iterator[Frame]:
+        for job in self.shot.jobs:
+            yield from self._opened(job, inbox.take())
+
+    def _opened(self, job: FileTask, content: Loaded | Report) -> Iterable[Frame]:
+        if isinstance(content, Report):
+            self._unusable[job.number] = content.message
+            if job.target:
+                self.outbox.send(partial(replace, content))
+            return []
+        pictures, spec = content.source.pictures, content.source.image.header.specs[0]
+        self._read[job.number or 0] = content.origin.digest, (spec.full_width, spec.full_height)
+        if not job.target:
+            return [replace(frame, neighbour_only=True) for frame in pictures]
+        self._open |= dict.fromkeys(pictures, _OpenFile(job, content))
+        return list(pictures)
 
     def _progress(self, fraction: float) -> None:
         oldest = next(iter(self._open.values()), None)
-        share = (len(oldest.outcomes) + fraction) / len(oldest.source.pictures) if oldest else 0
+        share = (
+            (len(oldest.outcomes) + fraction) / len(oldest.loaded.source.pictures) if oldest else 0
+        )
         self.outbox.progress(self.outbox.sent + share)
+
+    def _near(self, number: int) -> dict[int, int]:
+        """The numbers within the radius, by their distance in steps."""
+        radius = self.options.temporal
+        return {each: number + each * self.shot.span.step for each in range(-radius, radius + 1)}
+
+    def _digests(self, number: int) -> dict[int, str]:
+        near = {
+            distance: self._read[n] for distance, n in self._near(number).items() if n in self._read
+        }
+        return {distance: digest for distance, (digest, size) in near.items() if size == near[0][1]}
 
     def _left_out(self, number: int) -> Iterator[str]:
         """The neighbours that the stream cannot know of. It tells of gaps between its frames."""
         given = range(self.shot.jobs[0].number or 0, (self.shot.jobs[-1].number or 0) + 1)
-        reach = self.options.temporal * self.shot.span.step
-        for near in range(number - reach, number + reach + 1, self.shot.span.step):
+        for near in self._near(number).values():
             if near in self._unusable:
                 yield f"Frame {near} is left out as a neighbour. {self._unusable[near]}"
             elif near in self.shot.span and near not in given:

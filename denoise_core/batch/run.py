@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 
-from ..files.atomic import sweep
+from ..files.atomic import sweeping
 from ..filter.runner import Runner
 from ..monitor import QUIET, Progress
 from ..options import Options
 from .jobs import Report
-from .pipeline import denoise_shots
+from .pipeline import OnReport, denoise_shots
 from .plan import Plan
+from .steps import foresee
 
 
 def run_plan(
@@ -38,19 +39,36 @@ def run_plan(
 
     for report in plan.skipped:
         collect(report)
-    if plan.shots and scheduler:
-        from .farm import denoise_on_farm
+    targets = [job.target for job in plan.wanted] + [report.target for report in plan.skipped]
+    with sweeping(filter(None, targets)):
+        if plan.shots and scheduler:
+            from .farm import denoise_on_farm
 
-        denoise_on_farm(scheduler, options, plan.shots, advance, collect)
-    elif plan.shots:
-        own = runner or Runner(options)
-        try:
-            if options.weights:
-                own.network(options.weights)  # bad weights get one error, not one for each frame
-            denoise_shots(own, options, plan.shots, advance, collect)
-        finally:
-            if own is not runner:
-                own.release()
-    sweep(report.target for report in reports if report.target and report.status != "failed")
+            denoise_on_farm(scheduler, options, plan.shots, advance, collect)
+        elif plan.shots:
+            _run_here(plan, options, advance, collect, runner)
     progress(1.0)
     return reports
+
+
+def rehearse(plan: Plan, options: Options, on_report: OnReport) -> list[Report]:
+    """What `run_plan` would do. Nothing is written."""
+    runner = Runner(options)
+    jobs = [(job, len(shot.jobs)) for shot in plan.shots for job in shot.wanted]
+    reports = [*plan.skipped, *(foresee(job, options, runner, files) for job, files in jobs)]
+    for report in reports:
+        on_report(report)
+    return reports
+
+
+def _run_here(
+    plan: Plan, options: Options, progress: Progress, on_report: OnReport, given: Runner | None
+) -> None:
+    runner = given or Runner(options)
+    try:
+        if options.weights:
+            runner.network(options.weights)  # bad weights get one error, not one for each frame
+        denoise_shots(runner, options, plan.shots, progress, on_report)
+    finally:
+        if runner is not given:
+            runner.release()

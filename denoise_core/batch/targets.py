@@ -7,11 +7,9 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from ..errors import OptionError
-from ..files.formats import FORMATS, format_of
-from .inputs import Input
+from ..files.formats import FORMATS, MOVIES, format_of
+from .inputs import DEFAULT_FOLDER, Input
 from .sequences import patterns_in
-
-DEFAULT_FOLDER = "denoised"
 
 
 def target_finder(
@@ -22,22 +20,23 @@ def target_finder(
         return lambda file: file.path.parent / DEFAULT_FOLDER / file.path.name
     path = Path(output)
     if path.is_dir() or output.endswith(("/", os.sep)):
-        return lambda file: path / file.path.name
+        return lambda file: path / file.below / file.path.name
     patterns = [each for each in patterns_in(path.name) if each.digits > 1 or not one_file]
     if not format_of(path) and path.suffix.lower() not in _suffixes(inputs):
-        if re.fullmatch(r"\.[A-Za-z]{2,4}", path.suffix) or any(p.digits > 1 for p in patterns):
+        is_suffix = re.fullmatch(r"\.[A-Za-z]{2,4}", path.suffix) or path.suffix.lower() in MOVIES
+        if is_suffix or any(p.digits > 1 for p in patterns):
             raise OptionError(
                 f"The output {output} is in no format that Quell writes ({', '.join(FORMATS)}). "
-                "For a folder, end it with a slash."
+                "For a movie, use quell review. For a folder, end it with a slash."
             )
-        return lambda file: path / file.path.name
+        return lambda file: path / file.below / file.path.name
 
     def find(file: Input) -> Path:
         if not patterns:
             return path
         if file.number is None:
             raise OptionError(f"{file.path} has no frame number for {output}. Give a folder.")
-        return path.with_name(patterns[0].name(file.number))
+        return path.parent / file.below / patterns[0].name(file.number)
 
     return find
 

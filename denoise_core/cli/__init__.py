@@ -11,26 +11,28 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import find_spec
 
-from ..errors import Cancelled, OptionError, QuellError
+from ..errors import Cancelled, OptionError, QuellError, enough_memory
 
-COMMANDS = ("denoise", "inspect", "doctor", "bench", "oidn")
+COMMANDS = ("denoise", "review", "inspect", "doctor", "bench", "oidn")
 FAILED, WRONG_USAGE, INTERRUPTED = 1, 2, 130
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run one command and return its exit status. It never exits: Blender calls it too."""
+def main(argv: Sequence[str] | None = None, encoder: object = None) -> int:
+    """Run one command and return its exit status. It never exits: Blender calls it too.
+
+    Blender brings its own encoder for movies.
+    """
     try:
         arguments = _parser().parse_args(_glue_ranges(sys.argv[1:] if argv is None else argv))
     except SystemExit as stop:
         return WRONG_USAGE if stop.code else 0
+    arguments.encoder = encoder
     try:
-        status: int = arguments.run(arguments)
+        with enough_memory():
+            status: int = arguments.run(arguments)
     except (KeyboardInterrupt, Cancelled):
         print("quell: interrupted", file=sys.stderr)
         return INTERRUPTED
-    except MemoryError:
-        print("quell: error: There is not enough memory. Try --max-memory.", file=sys.stderr)
-        return FAILED
     except (QuellError, OSError) as error:
         print(f"quell: error: {error}", file=sys.stderr)
         return WRONG_USAGE if isinstance(error, OptionError) else FAILED

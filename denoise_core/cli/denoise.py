@@ -6,10 +6,8 @@ An output is the input with the denoised passes replaced under their own names.
 import argparse
 import sys
 
-from ..batch.jobs import summary
-from ..batch.plan import Request, plan_shots
 from .display import Display
-from .flags import add_option_flags, add_pass_flags, options_from, pass_names_from
+from .flags import add_option_flags, add_pass_flags, options_from
 
 _GUIDES = ("albedo", "normal")
 
@@ -24,7 +22,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("-o", "--output", help="A file, a pattern or a folder (default: denoised/ by the input)")
     add("--frames", metavar="RANGES", help="Write only these frames: 1-10,15 or 1..10 or 1-9x2")
-    add("--skip-existing", action="store_true", help="Resume: leave outputs that exist alone")
+    add("--recursive", action="store_true", help="Also take the folders inside a folder")
+    add(
+        "--resume", action="store_true", help="Redo only outputs that are missing, stale or damaged"
+    )
+    add("--skip-existing", action="store_true", help="Leave outputs that exist alone, unchecked")
+    add(
+        "--drop",
+        default="",
+        metavar="NAMES",
+        help="Passes to leave out, or guides, or noisy; with commas",
+    )
+    add("--view", metavar="NAME", help="The view transform for PNG and JPEG, such as AgX")
+    add(
+        "--dry-run", action="store_true", help="Only list what would be done, and the memory for it"
+    )
     add("--in-place", action="store_true", help="Replace the inputs")
     add("--again", action="store_true", help="Also denoise files that Quell has denoised before")
     add("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler")
@@ -38,34 +50,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    options = options_from(arguments)
-    files = {role: getattr(arguments, f"{role}_file") for role in _GUIDES}
-    request = Request(
-        arguments.inputs,
-        arguments.output,
-        arguments.frames,
-        arguments.skip_existing,
-        arguments.in_place,
-        arguments.again,
-        pass_names_from(arguments),
-        {role: text for role, text in files.items() if text is not None},
-    )
-    plan = plan_shots(request, options)
-
-    from ..batch.run import run_plan
+    from ..batch.jobs import summary
     from ..files.image import limit_threads
+    from ..shots import denoise_files
 
-    limit_threads(options.thread_count)
-    with Display(len(plan), as_json=arguments.json) as display:
-        for warning in plan.warnings:
-            display.warn(warning)
-        reports = run_plan(
-            plan, options, display.progress, display.report, scheduler=arguments.scheduler
+    limit_threads(options_from(arguments).thread_count)
+    given = {
+        name: value
+        for name, value in vars(arguments).items()
+        if name not in ("run", "json", "encoder")
+    }
+    with Display(as_json=arguments.json) as display:
+        results = denoise_files(
+            **given, progress=display.progress, on_result=display.report, on_warning=display.warn
         )
-    print(summary(reports), file=sys.stderr)
-    if backends := dict.fromkeys(report.backend for report in reports if report.backend):
+    print(summary([(each.input, each.status) for each in results]), file=sys.stderr)
+    if backends := dict.fromkeys(each.backend for each in results if each.backend):
         print(f"Back end: {', '.join(backends)}", file=sys.stderr)
-    folders = {report.target.parent for report in reports if report.target and report.passes}
+    if peak := max((each.peak_memory or 0 for each in results), default=0):
+        print(f"Peak memory: about {peak} MB", file=sys.stderr)
+    folders = {each.output.parent for each in results if each.output and each.status == "denoised"}
     if len(folders) == 1:
         print(f"Saved in {folders.pop().absolute()}", file=sys.stderr)
-    return int(any(report.status == "failed" for report in reports))
+    return int(any(each.status == "failed" for each in results))

@@ -2,16 +2,20 @@
 
 import json
 import sys
-from typing import Any, Self
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from ..batch.jobs import Report
+if TYPE_CHECKING:
+    from ..shots import FileResult
 
+Item = TypeVar("Item")
 _BAR = "{percentage:3.0f}% |{bar}| {desc}, {elapsed} so far, {remaining} left"
 
 
 class Display:
-    def __init__(self, files: int, *, as_json: bool = False) -> None:
-        self._files, self._as_json = files, as_json
+    def __init__(self, *, as_json: bool = False) -> None:
+        self._as_json = as_json
         self._ended, self._percent = 0, -1
         self._warned: set[str] = set()
         self._bar: Any = None
@@ -28,15 +32,24 @@ class Display:
             self._percent = int(fraction * 100)
             self._say(f"Progress: {self._percent}%")
 
-    def report(self, report: Report) -> None:
+    def counting(self, items: Iterable[Item], count: int) -> Iterator[Item]:
+        for item in items:
+            yield item
+            self._ended += 1
+            self.progress(self._ended / count)
+
+    def report(self, result: "FileResult") -> None:
         self._ended += 1
-        for warning in report.warnings:
-            self.warn(warning, f"{report.source}: ")
-        if report.status == "failed":
-            named = str(report.source) in report.message
-            self._say(f"quell: error: {'' if named else f'{report.source}: '}{report.message}")
+        for warning in result.warnings:
+            self.warn(warning, f"{result.input}: ")
+        if result.status == "failed":
+            named = str(result.input) in result.message
+            self._say(f"quell: error: {'' if named else f'{result.input}: '}{result.message}")
         if self._as_json:
-            self._say(json.dumps(_fields(report)), sys.stdout)
+            self._say(json.dumps(_fields(result), default=str), sys.stdout)
+        elif result.status == "planned":
+            passes, guides = ", ".join(result.passes), ", ".join(result.guides) or "none"
+            self._say(f"{result.input} -> {result.output}: {passes}; guides: {guides}", sys.stdout)
 
     def warn(self, warning: str, where: str = "") -> None:
         """Once only, for the first file: the frames of a shot tend to be alike."""
@@ -52,7 +65,7 @@ class Display:
             self._bar.close()
 
     def _count(self) -> str:
-        return f"{self._ended} of {self._files} files"
+        return f"{self._ended} file{'s' * (self._ended != 1)} done"
 
     def _say(self, line: str, stream: Any = None) -> None:
         stream = stream or sys.stderr
@@ -63,14 +76,8 @@ class Display:
         stream.flush()
 
 
-def _fields(report: Report) -> dict[str, object]:
-    return {
-        "input": str(report.source),
-        "output": None if report.status == "failed" else str(report.target),
-        "frame": report.number,
-        "status": report.status,
-        "message": report.message,
-        "passes": report.passes,
-        "warnings": report.warnings,
-        "backend": report.backend or None,
-    }
+def _fields(result: "FileResult") -> dict[str, object]:
+    fields = asdict(result)
+    if result.status != "planned":
+        del fields["guides"], fields["peak_memory"]
+    return fields

@@ -4,18 +4,22 @@ import hashlib
 import os
 import secrets
 import shutil
+import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ..errors import QuellError
+from ..errors import QuellError, lacks_memory
 from ..moving import move
+
+# A file that is being written changes or goes within this many seconds.
+_LIVELY_SECONDS = 3
 
 
 @contextmanager
-def replacing(target: Path) -> Iterator[Path]:
-    """A hidden file beside the target, which takes its place if the block ends well."""
+def replacing(target: Path, check: Callable[[], None] = lambda: None) -> Iterator[Path]:
+    """A hidden file beside the target, which takes its place if the block and the check pass."""
     real = Path(os.path.realpath(target))
     partial = real.with_name(f"{_mark(real)}-{secrets.token_hex(4)}.partial")
     try:
@@ -28,8 +32,10 @@ def replacing(target: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         with suppress(OSError):  # there may be no older file, or a share without modes
             shutil.copymode(real, partial)
-        move(partial, real)
+        move(partial, real, check)
     except OSError as error:
+        if lacks_memory(error):
+            raise MemoryError from None
         raise QuellError(
             f"Cannot write {target}: {error.strerror or error}. "
             "Check the path, its permissions and the free space."
@@ -39,16 +45,30 @@ def replacing(target: Path) -> Iterator[Path]:
             partial.unlink()
 
 
-def sweep(targets: Iterable[Path]) -> None:
-    """Remove what killed runs left behind while they wrote these files."""
+@contextmanager
+def sweeping(targets: Iterable[Path]) -> Iterator[None]:
+    """Afterwards, remove what killed runs left of these files. Other runs may be alive."""
     marks = defaultdict(set)
     for real in map(Path, map(os.path.realpath, targets)):
         marks[real.parent].add(_mark(real))
-    for folder, ours in marks.items():
-        for partial in folder.glob(".quell-*.partial"):
-            if partial.name.rpartition("-")[0] in ours:
-                with suppress(OSError):
-                    partial.unlink()
+    found = (each for folder in marks for each in folder.glob(".quell-*.partial"))
+    ours = [each for each in found if each.name.rpartition("-")[0] in marks[each.parent]]
+    before, deadline = _states(ours), time.monotonic() + _LIVELY_SECONDS
+    yield
+    if before.items() & _states(ours).items():
+        time.sleep(max(deadline - time.monotonic(), 0))
+    for partial, _ in before.items() & _states(ours).items():
+        with suppress(OSError):
+            partial.unlink()
+
+
+def _states(paths: Iterable[Path]) -> dict[Path, tuple[int, int]]:
+    states = {}
+    for path in paths:
+        with suppress(OSError):
+            status = path.stat()
+            states[path] = status.st_size, status.st_mtime_ns
+    return states
 
 
 def _mark(target: Path) -> str:

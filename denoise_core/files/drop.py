@@ -1,42 +1,101 @@
 """Taking passes out of an EXR."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 
+from ..errors import QuellError
+from ..passes.names import matching, meaning
 from . import attributes
 from .formats import EXR
-from .image import read_image
+from .image import Header, Pixels, read_image
 from .layout import find_passes
+from .record import ATTRIBUTE
+from .survey import LayerView, survey
 from .write import write_parts
 
+IsUnwanted = Callable[[str, str], bool]
+"""Of a pass's layer and name."""
 
-def drop_passes(path: Path, is_unwanted: Callable[[str, str], bool]) -> None:
-    """Those for whose layer and name it says so. The file keeps its compression and attributes."""
+
+def unwanted_by(
+    words: Iterable[str],
+    header: Header,
+    chosen: Mapping[str, str],
+    pictures: Iterable[LayerView] | None = None,
+) -> IsUnwanted:
+    """The passes that `--drop` names, or means by `guides` and `noisy`."""
+    pictures = list(survey(header, chosen) if pictures is None else pictures)
+    there = {(layer, name) for (layer, _), places in find_passes(header).items() for name in places}
+    names = {name for _, name in there}
+    unwanted: set[tuple[str, str | None]] = set()
+    guides = {
+        (each.layer, name) for each in pictures for name in (each.roles.albedo, each.roles.normal)
+    }
+    colors = {(each.layer, each.roles.color) for each in pictures}
+    for word in words:
+        if word.casefold() in ("guides", "noisy"):
+            start = "noisy" if word.casefold() == "noisy" else "denoising"
+            found = {key for key in there if meaning(key[1]).startswith(start)} - colors
+            unwanted |= found if start == "noisy" else found | guides
+            continue
+        found = {
+            (layer, name)
+            for layer, name in there
+            if name in matching(word.removeprefix(f"{layer}."), names)
+        }
+        if not found:
+            raise QuellError(
+                f"There is no pass {word!r} to drop. There are: {', '.join(sorted(names))}."
+            )
+        if found & colors:
+            raise QuellError(f"The pass {word!r} is the picture itself. Leave it out of --drop.")
+        unwanted |= found
+    return lambda layer, name: (layer, name) in unwanted
+
+
+def drop_passes(path: Path, is_unwanted: IsUnwanted) -> None:
+    """The file keeps its compression and attributes."""
     image = read_image(path)
+    header = image.header
+    if not any(
+        is_unwanted(layer, n) for (layer, _), names in find_passes(header).items() for n in names
+    ):
+        return
+    specs = [oiio.ImageSpec(spec) for spec in header.specs]
+    record = specs[0].get_string_attribute(ATTRIBUTE)
+    carried = attributes.set_aside(header, specs)
+    specs, parts, carried = without_passes(header, specs, image.parts, carried, is_unwanted)
+    if record:
+        specs[0].attribute(ATTRIBUTE, record)
+    write_parts(path, EXR, specs, parts, carried)
+
+
+def without_passes(
+    header: Header,
+    specs: Sequence[oiio.ImageSpec],
+    parts: Iterable[Pixels],
+    carried: Sequence[bytes],
+    is_unwanted: IsUnwanted,
+) -> tuple[list[oiio.ImageSpec], Iterable[Pixels], list[bytes]]:
+    """What `write_parts` takes, less those passes and the parts that are left empty."""
     unwanted = {
         (place.part, channel)
-        for (layer, _), places in find_passes(image.header).items()
+        for (layer, _), places in find_passes(header).items()
         for name, place in places.items()
         if is_unwanted(layer, name)
         for channel in place.channels
     }
-    if not unwanted:
-        return
-    specs = [oiio.ImageSpec(spec) for spec in image.header.specs]
-    carried = attributes.set_aside(image.header, specs)
     kept = {
         part: channels
         for part, spec in enumerate(specs)
         if (channels := [c for c in range(spec.nchannels) if (part, c) not in unwanted])
     }
-    write_parts(
-        path,
-        EXR,
+    return (
         [_with_channels(specs[part], channels) for part, channels in kept.items()],
-        (image.parts[part][..., channels] for part, channels in kept.items()),
-        [carried[part] for part in kept],
+        (pixels.take(kept[part], axis=2) for part, pixels in enumerate(parts) if part in kept),
+        [each for part, each in enumerate(carried) if part in kept],
     )
 
 

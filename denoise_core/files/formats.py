@@ -12,6 +12,7 @@ FORMATS = {
     ".hdr": "hdr",
     ".pfm": "pnm",
 }
+MOVIES = (".mp4", ".m4v", ".mov", ".mkv")
 
 
 def format_of(path: Path) -> str | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 
 from ..errors import QuellError
@@ -49,12 +50,30 @@ def read_frames(path: Path) -> list[Frame]:
     return list(read_source(path, Guides()).pictures)
 
 
+def frames_in_outline(header: Header, guides: Guides) -> list[Frame]:
+    """With the names of their passes, but no pixels."""
+    chosen = {**guides.names, **dict.fromkeys(guides.files, NOTHING)}
+    pictures = survey(header, chosen)
+    everywhere = frozenset(name for each in pictures for name in each.places)
+    return [
+        Frame(
+            dict.fromkeys(each.places, np.empty(0)),
+            each.roles,
+            0,
+            each.layer,
+            each.view,
+            elsewhere=everywhere,
+        )
+        for each in pictures
+    ]
+
+
 def read_source(
     path: Path, guides: Guides, number: int = 0, pixel_filter: PixelFilter | None = None
 ) -> Source:
     """With a filter, the file is taken for subpixels, and the source has the output's size."""
     if pixel_filter is None or pixel_filter.count == 1:
-        return _source(read_image(path), guides, number)
+        return _source(read_image(path, writeable=True), guides, number)
     fine = _source(aligned(read_image(path), pixel_filter.count), guides, number)
     pictures = {at_output_size(frame, pixel_filter): view for frame, view in fine.pictures.items()}
     pixel_filter = pixel_filter.wrapping(_is_panorama(fine.image.header.specs[0]))

@@ -12,7 +12,7 @@ import numpy as np
 import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 from numpy.typing import NDArray
 
-from ..errors import QuellError
+from ..errors import NoMemoryError, QuellError, lacks_memory
 from ..filter.arrays import MAX_SIDE
 from .exr_header import newer_compression
 from .formats import EXR
@@ -46,11 +46,13 @@ def read_header(path: Path) -> Header:
         return _header(path, reader)
 
 
-def read_image(path: Path) -> ImageFile:
+def read_image(path: Path, *, writeable: bool = False) -> ImageFile:
     # No reader reads a row twice: OpenEXR 3.3 would leave an uncompressed one unfilled.
     header = read_header(path)
     with _opened(path) as reader:
         parts = tuple(_pixels(reader, header, part) for part in range(len(header.specs)))
+    for pixels in parts:
+        pixels.flags.writeable = writeable
     return ImageFile(header, parts)
 
 
@@ -82,11 +84,11 @@ def _opened(path: Path) -> Iterator[oiio.ImageInput]:
     try:
         reader = _open(path)
         yield reader
-    except OSError as error:
-        raise QuellError(f"Cannot read {path}: {error.strerror}.") from None
-    except MemoryError:
-        raise QuellError(f"Cannot read {path}: it does not fit in memory.") from None
-    except (_UnreadableError, UnicodeDecodeError) as error:
+    except (OSError, MemoryError, _UnreadableError, UnicodeDecodeError) as error:
+        if lacks_memory(error):
+            raise NoMemoryError(f"Cannot read {path}: there is not enough memory.") from None
+        if isinstance(error, OSError):
+            raise QuellError(f"Cannot read {path}: {error.strerror}.") from None
         if (newer := newer_compression(path)) and _openexr_version() < newer[1]:
             raise QuellError(
                 f"Cannot read {path}: it is compressed with {newer[0]}, which takes OpenEXR "
@@ -199,7 +201,6 @@ def _pixels(reader: oiio.ImageInput, header: Header, part: int) -> Pixels:
     for index in id_channels(spec):
         with _opened(header.path) as again:
             pixels.view(np.uint32)[..., index] = read(again, index, index + 1, oiio.UINT32)[..., 0]
-    pixels.flags.writeable = False
     return pixels
 
 

@@ -1,15 +1,18 @@
 """The output file: the input, with the denoised passes in the place of the noisy ones."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 
 from ..options import Options
-from ..passes.frame import Denoised
+from ..passes.frame import Denoised, Frame
 from . import attributes, encoding
+from .convert import converted
+from .drop import unwanted_by, without_passes
 from .formats import EXR, converts, format_of
 from .frames import Source
 from .image import Header, Pixels
@@ -23,26 +26,43 @@ _LOSSLESS = {
 }
 
 
+@dataclass(frozen=True)
+class Delivery:
+    """How an output is to be written."""
+
+    target: Path
+    made_from: object
+    drop: Sequence[str]
+    view: str | None
+    check: Callable[[], None]
+    """Has the last word before the target is replaced."""
+
+
 def write_denoised(
-    source: Source, outcomes: Sequence[Denoised], target: Path, options: Options
+    source: Source, outcomes: Sequence[Denoised], delivery: Delivery, options: Options
 ) -> list[str]:
     """Returns a warning for each way in which the output's layout differs from the input's."""
     header = source.image.header
-    if converts(header.path, target):
-        return _convert(source, outcomes[0], target, options)
+    if converts(header.path, delivery.target) or delivery.view:
+        return _convert(source, outcomes[0], delivery, options)
     specs, changes = _output_specs(header)
-    add_record(specs[0], header.format, make_record(options, replaced_names(outcomes)))
     carried = attributes.set_aside(header, specs) if header.format == EXR else []
-    write_parts(target, header.format, specs, _patched_parts(source, outcomes), carried)
+    parts: Iterable[Pixels] = _patched_parts(source, outcomes)
+    if delivery.drop:
+        is_unwanted = unwanted_by(delivery.drop, header, {}, source.pictures.values())
+        specs, parts, carried = without_passes(header, specs, parts, carried, is_unwanted)
+    record = make_record(options, replaced_names(outcomes), delivery.made_from)
+    add_record(specs[0], header.format, record)
+    write_parts(delivery.target, header.format, specs, parts, carried, delivery.check)
     return changes
 
 
+def full_name(frame: Frame, name: str) -> str:
+    return ".".join(filter(None, (frame.layer, name, frame.view)))
+
+
 def replaced_names(outcomes: Sequence[Denoised]) -> list[str]:
-    return [
-        ".".join(filter(None, (outcome.frame.layer, name, outcome.frame.view)))
-        for outcome in outcomes
-        for name in outcome.passes
-    ]
+    return [full_name(outcome.frame, name) for outcome in outcomes for name in outcome.passes]
 
 
 def _patched_parts(source: Source, outcomes: Sequence[Denoised]) -> Iterator[Pixels]:
@@ -53,12 +73,17 @@ def _patched_parts(source: Source, outcomes: Sequence[Denoised]) -> Iterator[Pix
             picture = source.pictures[outcome.frame]
             window = specs[picture.places[picture.roles.color].part]
             for name, values in outcome.passes.items():
-                if picture.places[name].part == part:
-                    # The noisy pixels may still be steadying the next frames.
-                    pixels = original.copy() if pixels is original else pixels
-                    inside = values[::-1][overlap(window, specs[part])]
-                    region = pixels[overlap(specs[part], window)]
-                    patch(region, specs[part], picture.places[name], inside)
+                # A disposable pass may have been denoised where it lies.
+                if picture.places[name].part != part or np.may_share_memory(values, original):
+                    continue
+                # The noisy pixels may still be steadying the next frames.
+                if pixels is original and not (
+                    outcome.frame.is_disposable and pixels.flags.writeable
+                ):
+                    pixels = original.copy()
+                inside = values[::-1][overlap(window, specs[part])]
+                region = pixels[overlap(specs[part], window)]
+                patch(region, specs[part], picture.places[name], inside)
         yield pixels
 
 
@@ -95,35 +120,18 @@ def _steer_writer(spec: oiio.ImageSpec, format: str, modified: float) -> None:
         spec.attribute("jpeg:subsampling", "4:4:4")
 
 
-def _convert(source: Source, outcome: Denoised, target: Path, options: Options) -> list[str]:
-    """Another format gets the colour alone, with the curve and the alpha that it expects."""
-    frame, header, format = outcome.frame, source.image.header, format_of(target) or EXR
+def _convert(source: Source, outcome: Denoised, delivery: Delivery, options: Options) -> list[str]:
+    """Another format gets the colour alone."""
+    frame, header = outcome.frame, source.image.header
+    format, name = format_of(delivery.target) or EXR, full_name(frame, frame.roles.color)
     original = header.specs[source.pictures[frame].places[frame.roles.color].part]
-    values = outcome.passes[frame.roles.color][::-1]
-    has_alpha = values.shape[2] == 4 and format in (EXR, "tiff", "png")
     is_encoded = frame.srgb if options.srgb is None else options.srgb
-    wants_curve = format in ("png", "jpeg")
-    if has_alpha and (wants_curve or is_encoded):
-        values = encoding.straightened(values)
-    color = np.broadcast_to(values[..., :3], (*values.shape[:2], 3))
-    if wants_curve != is_encoded:
-        color = encoding.linear_to_srgb(color) if wants_curve else encoding.srgb_to_linear(color)
-    pixels = np.concatenate([color, values[..., 3:]], axis=2) if has_alpha else color
-    if has_alpha and is_encoded and not wants_curve:
-        pixels = encoding.premultiplied(pixels)
-
-    deep_png = format == "png" and original.format.basetype != oiio.UINT8
-    kind = "uint16" if deep_png else "uint8" if wants_curve else "float"
-    spec = oiio.ImageSpec(original.width, original.height, pixels.shape[2], kind)
-    spec.attribute("oiio:UnassociatedAlpha", int(wants_curve))
-    if format == EXR:
-        spec.roi_full, spec.x, spec.y = original.roi_full, original.x, original.y
+    values = outcome.passes[frame.roles.color][::-1]
+    spec, pixels = converted(values, original, format, is_encoded=is_encoded, view=delivery.view)
     _steer_writer(spec, format, header.modified)
-    name = replaced_names([Denoised(frame, {frame.roles.color: values})])[0]
-    add_record(spec, format, make_record(options, [name]))
-    write_parts(
-        target, format, [spec], [encoding.to_stored(pixels, "f4" if kind == "float" else kind)]
-    )
+    add_record(spec, format, make_record(options, [name], delivery.made_from))
+    stored = encoding.to_stored(pixels, str(spec.format).replace("float", "f4"))
+    write_parts(delivery.target, format, [spec], [stored], check=delivery.check)
     dropped = sum(each.nchannels for each in header.specs) > pixels.shape[2]
     lost = f"The output holds only {name}, as {''.join(spec.channelnames)}."
     return [f"{lost} Write the input's own format to keep the rest."] if dropped else []

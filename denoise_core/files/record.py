@@ -19,7 +19,7 @@ FROM_RENDER = "quell/render"
 _DESCRIPTION, _LEAD = "ImageDescription", "Denoised by Quell "
 
 
-def make_record(options: Options, replaced: Iterable[str]) -> str:
+def make_record(options: Options, replaced: Iterable[str], made_from: object = None) -> str:
     """It leaves the machine out, so that every machine of a farm writes the same file."""
     settings = options.in_group("picture") | options.in_group("shot")
     settings["weights"] = options.weights and options.weights.name
@@ -28,7 +28,8 @@ def make_record(options: Options, replaced: Iterable[str]) -> str:
     for name in ("grain", "noise", "negative", "mattes"):  # Older records have to compare equal.
         if settings[name] == OPTIONS[name].default:
             del settings[name]
-    return json.dumps({"replaced": list(replaced), "options": settings})
+    record = {"replaced": list(replaced), "options": settings}
+    return json.dumps(record | ({"from": made_from} if made_from else {}))
 
 
 def record_of_a_render(options: Options, replaced: Iterable[str]) -> dict[str, str]:
@@ -45,14 +46,14 @@ def add_record(spec: oiio.ImageSpec, format: str, record: str) -> None:
         spec.attribute(_DESCRIPTION, "\n".join([*lines, _LEAD + record]))
 
 
-def _record(header: Header) -> dict[str, Any] | None:
+def read_record(header: Header) -> dict[str, Any] | None:
     for spec in header.specs:
         notes = [line.removeprefix(_LEAD) for line in _description(spec) if line.startswith(_LEAD)]
         for note in filter(None, [spec.get_string_attribute(ATTRIBUTE), *notes]):
             try:
                 found = json.loads(note)
                 replaced = [str(name) for name in found["replaced"]]
-                return {"options": dict(found["options"]), "replaced": replaced}
+                return {**found, "options": dict(found["options"]), "replaced": replaced}
             except (ValueError, TypeError, KeyError):
                 return {"options": {}, "replaced": []}
     return None
@@ -60,12 +61,12 @@ def _record(header: Header) -> dict[str, Any] | None:
 
 def recorded_options(header: Header) -> dict[str, Any] | None:
     """The options with which Quell denoised a file, or None if it has not."""
-    return (record := _record(header)) and record["options"]
+    return (record := read_record(header)) and record["options"]
 
 
 def can_restart(header: Header) -> bool:
     """Whether the noisy copies are a whole render: the command keeps none of light passes."""
-    record = _record(header)
+    record = read_record(header)
     if not record or header.specs[0].get_string_attribute(FROM_RENDER):
         return True
     names = [name for full in record["replaced"] for name in full.split(".")]

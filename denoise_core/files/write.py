@@ -2,13 +2,13 @@
 
 import mmap
 import struct
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 
-from ..errors import QuellError
+from ..errors import NoMemoryError, QuellError
 from ..filter.arrays import Array
 from ..passes.roles import could_be
 from .atomic import replacing
@@ -26,9 +26,10 @@ def write_parts(
     specs: Sequence[oiio.ImageSpec],
     parts: Iterable[Pixels],
     carried: Sequence[bytes] = (),
+    check: Callable[[], None] = lambda: None,
 ) -> None:
     """The inverse of `read_image`. `carried` is what `attributes.set_aside` took from the specs."""
-    with replacing(path) as partial:
+    with replacing(path, check) as partial:
         if format == "jpeg":  # its encoder ends the whole process if the disk fills up
             _check_room(partial, 2 * specs[0].image_bytes() + 65_536)
         _encode(partial, format, [_ids_as_floats(spec) for spec in specs], parts)
@@ -39,6 +40,8 @@ def write_parts(
         _check_room(partial, 1)  # the others can miss it under their last buffer
         try:
             (read_header if format == EXR else read_image)(partial)
+        except NoMemoryError:
+            raise
         except QuellError:
             raise OSError("it came out incomplete") from None
 

@@ -18,13 +18,18 @@ def in_bands(work: Callable[[slice], object], size: tuple[int, ...], threads: in
         list(pool.map(work, _bands(size, _PIXELS_A_BAND)))
 
 
-def over_image(work: Callable[[slice], object], image: Array, threads: int) -> None:
-    """Likewise for an image that may lie on a GPU, where only this thread may queue work."""
+def over_image(
+    work: Callable[[slice], object], image: Array, threads: int, pictures: int = 1
+) -> None:
+    """Likewise for an image that may lie on a GPU, where only this thread may queue work.
+
+    The more `pictures` the work reads, the thinner its bands.
+    """
     if on_device(image):
         for band in _bands(image.shape, _PIXELS_A_GPU_BAND):
             work(band)
     else:
-        in_bands(work, image.shape, threads)
+        in_bands(work, (len(image), image.shape[1] * -(-pictures // 4)), threads)
 
 
 def _bands(size: tuple[int, ...], pixels: int) -> list[slice]:

@@ -25,12 +25,12 @@ def grain_factor(noisy: Image, clean: Image, grain: float) -> Image:
 
 def times_light(image: Image, factor: Image) -> Image:
     """Alpha stays as it is."""
-    result = image.copy()
+    result = image.astype(np.float32)
     result[..., :3] *= factor
     return result
 
 
 def plus_light(image: Image, light: Image) -> Image:
-    result = image.copy()
+    result = image.astype(np.float32)
     result[..., :3] += light[..., :3]
     return result

@@ -12,7 +12,7 @@ from ..monitor import Monitor
 from ..network.graph import ALIGNMENT
 from ..options import Options
 from . import runs
-from .arrays import Array
+from .arrays import Array, store
 from .recipes import Kind, Recipe, prefilter_recipes, recipe_for
 from .repair import upload_repaired
 from .runner import Runner
@@ -33,6 +33,8 @@ class Picture:
     """The network sees it left to right reversed, and so errs differently than on its fellows."""
     subpixels: Callable[[], Image] | None = None
     """Makes what the network sees instead of `pixels`. Only one is in memory at a time."""
+    is_disposable: bool = False
+    """The result takes the place of `pixels`, which may be of half floats."""
 
     def traced(self) -> Image:
         return self.subpixels() if self.subpixels else self.pixels
@@ -41,12 +43,10 @@ class Picture:
         self, change: Callable[[Image], Image], pixel_filter: PixelFilter | None = None, **more: Any
     ) -> "Picture":
         """A change that is not linear needs the filter, to make the pixels of the subpixels."""
-        fine = self.subpixels
+        fine, own = self.subpixels, self.pixels.astype(np.float32, copy=False)
         subpixels = (lambda: change(fine())) if fine else None
-        pixels = (
-            pixel_filter.apply(subpixels()) if pixel_filter and subpixels else change(self.pixels)
-        )
-        return replace(self, pixels=pixels, subpixels=subpixels, **more)
+        pixels = pixel_filter.apply(subpixels()) if pixel_filter and subpixels else change(own)
+        return replace(self, pixels=pixels, subpixels=subpixels, is_disposable=False, **more)
 
 
 def denoise_guided(
@@ -104,7 +104,15 @@ def denoise_guided(
         result = run(recipe, upload(picture), helpers, next(steps), picture.mirrored)[inside]
         result = _rolled(result, {axis: -shift for axis, shift in shifts.items()})
         result = deliver(runner.backend, result, like=picture.pixels)
-        results.append(pixel_filter.apply(result) if pixel_filter else np.ascontiguousarray(result))
+        if picture.is_disposable:
+            store(picture.pixels, result)
+        results.append(
+            picture.pixels
+            if picture.is_disposable
+            else pixel_filter.apply(result)
+            if pixel_filter
+            else np.ascontiguousarray(result)
+        )
         del result
     return results
 

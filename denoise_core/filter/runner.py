@@ -1,17 +1,18 @@
 """One machine's means of running networks: its back end, loaded weights and memory budget."""
 
 import math
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from ..backends import create_backend
+from ..backends import ON_TRIAL, create_backend
 from ..backends.choice import rank
 from ..backends.host import HOST
 from ..backends.protocol import Backend, DeviceError, Encoding, Image, Memory, UnusableError
-from ..errors import QuellError
+from ..errors import NoMemoryError, QuellError
 from ..monitor import Monitor, log
 from ..network.catalogue import load_variant
 from ..network.graph import Network
@@ -21,7 +22,7 @@ from .tiles import Tile, plan_tiles, smallest_tile
 
 MEGABYTE = 1_000_000
 _POLL_SECONDS = 0.05
-_OUT_OF_MEMORY = "It ran out of memory."
+_OUT_OF_MEMORY = "There is not enough memory."
 Result = TypeVar("Result")
 
 
@@ -37,11 +38,16 @@ class Runner:
             log.info("Not using %s: %s", each.name, each.text)
         self.backend = self._start_next()
         self._networks: dict[object, Network] = {}
-        self._lock = threading.RLock()
+        self._lock, self._process = threading.RLock(), os.getpid()
 
     @property
     def description(self) -> str:
         return f"{self.backend.name} ({self.backend.hardware})"
+
+    @property
+    def can_fall_back(self) -> bool:
+        """Whether work may have to start again from the caller's arrays."""
+        return bool(self._reserves)
 
     def network(self, source: str | Path) -> Network:
         """A variant by name or a weight file by path, loaded once for each version of the file."""
@@ -67,7 +73,8 @@ class Runner:
                     failed = self.backend.name
                     reason = str(error) if isinstance(error, DeviceError) else _OUT_OF_MEMORY
                     if not self._reserves:
-                        raise QuellError(f"The {failed} back end failed. {reason}") from error
+                        kind = QuellError if isinstance(error, DeviceError) else NoMemoryError
+                        raise kind(f"The {failed} back end failed. {reason}") from error
                 self._faults[failed] = reason
                 self.backend.release()
                 self.backend = self._start_next()
@@ -105,6 +112,9 @@ class Runner:
 
     def release(self, *, wait: bool = True) -> None:
         """Without `wait`, it does nothing while another thread is at work."""
+        if self._process != os.getpid() and self.backend.name in ON_TRIAL:
+            return
+        self._notice_fork()
         if self._lock.acquire(blocking=wait):
             try:
                 self.backend.release()
@@ -114,12 +124,24 @@ class Runner:
     @contextmanager
     def _turn(self, monitor: Monitor) -> Iterator[None]:
         """Work that waits for another thread's can be cancelled meanwhile."""
+        if self._process != os.getpid() and self.backend.name in ON_TRIAL:
+            raise QuellError(
+                f"The {self.backend.name} back end does not survive a fork. "
+                "Make a new Denoiser, in a process that is spawned."
+            )
+        self._notice_fork()
         while not self._lock.acquire(timeout=_POLL_SECONDS):
             monitor.progress(0)
         try:
             yield
         finally:
             self._lock.release()
+
+    def _notice_fork(self) -> None:
+        """The thread that held the lock, and may have been packing weights, has not come along."""
+        if self._process != os.getpid():
+            self._lock, self._process = threading.RLock(), os.getpid()
+            self.backend.release()
 
     def _start_next(self) -> Backend:
         while True:

@@ -80,6 +80,8 @@ class Frame:
     """What `passes` were filtered down from. It is these that the networks see."""
     step: int = 1
     """How far apart the numbers of its shot's frames are."""
+    is_disposable: bool = False
+    """Its noisy pixels are not needed afterwards, so results may take their place."""
 
     @property
     def traced(self) -> Mapping[str, Array]:

@@ -122,6 +122,13 @@ def is_shade(name: str) -> bool:
     return bool(_SHADE.fullmatch(meaning(name)))
 
 
+def holds_data(name: str) -> bool:
+    """Whether it holds anything but light, such as depth or a mask."""
+    plain = meaning(name)
+    kinds = _DATA, _ONE_SURFACE, _MOTION, _COLOR, re.compile("mist|alpha")
+    return any(each.fullmatch(plain) for each in kinds) and not plain.startswith("noisy")
+
+
 def is_of_one_surface(name: str) -> bool:
     """Whether a mean of two surfaces' values would be true of neither."""
     return bool(_ONE_SURFACE.fullmatch(meaning(name.rpartition(".")[2])))
@@ -198,10 +205,10 @@ def _named(frame: Frame, word: str) -> list[str]:
     if word.lower() == "beauty":
         return []
     word = word.removeprefix(f"{frame.layer}.")
-    found = _matching(word, frame.passes)
+    found = matching(word, frame.passes)
     if found == [frame.roles.color] or (not found and meaning(word) == "combined"):
         return []
-    if not found and not _matching(word, frame.elsewhere):
+    if not found and not matching(word, frame.elsewhere):
         # Names in brackets are Quell's own, for guides that came beside the passes.
         names = dict.fromkeys([*frame.passes, *frame.elsewhere])
         there = ", ".join(name for name in names if not name.startswith("("))
@@ -217,7 +224,7 @@ def _named(frame: Frame, word: str) -> list[str]:
     return found
 
 
-def _matching(word: str, names: Collection[str]) -> list[str]:
+def matching(word: str, names: Collection[str]) -> list[str]:
     """The passes that a word names exactly; else in another spelling; else as a light group."""
     if word in names:
         return [word]

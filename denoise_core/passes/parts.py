@@ -1,13 +1,14 @@
 """Taking a frame apart into pictures for the network, and finding those that add up."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from ..backends.host import HOST
+from ..backends.host import HOST, HostMemory
 from ..backends.protocol import Image, Memory
 from ..filter.arrays import as_array, check_same_size
 from ..filter.diagnosis import is_signed
@@ -76,13 +77,13 @@ class Parts:
         self.by_name[name] = replace(self.by_name[name], **changes)
 
 
-class _Light(dict[str, Image]):
+class _Light(Mapping[str, Image]):
     """What each pass adds to the picture, and how to make the same of the frame's subpixels."""
 
     def __init__(
         self, frame: Frame, parts: Parts, tints: Mapping[str, str], monitor: Monitor
     ) -> None:
-        super().__init__({name: image[..., :3] for name, image in parts.passes.items()})
+        self._images = {name: image[..., :3] for name, image in parts.passes.items()}
         self._has_subpixels = frame.subpixels is not None
         self._read = partial(_read_subpixels, frame, monitor)
         self._makers: dict[str, Callable[[], Image]] = {
@@ -91,13 +92,22 @@ class _Light(dict[str, Image]):
         for name, tint in tints.items():
             self.define(name, partial(_product, name, tint))
 
+    def __getitem__(self, name: str) -> Image:
+        return self._images[name].astype(np.float32, copy=False)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._images)
+
+    def __len__(self) -> int:
+        return len(self._images)
+
     def define(self, name: str, formula: Formula) -> None:
-        self[name] = formula(self)
+        self._images[name] = formula(self)
         self._makers[name] = partial(formula, LazyPasses(dict(self._makers)))
 
     def picture(self, name: str, kind: Kind = Kind.COLOR) -> Picture:
         fine = self._makers[name] if self._has_subpixels else None
-        return Picture(name, self[name], kind, subpixels=fine)
+        return Picture(name, self._images[name], kind, subpixels=fine)
 
     def with_alpha(self, name: str, pixels: Image) -> Picture:
         fine = partial(self._read, name, 4) if self._has_subpixels else None
@@ -131,14 +141,16 @@ def take_apart(frame: Frame, options: Options, place: Place, monitor: Monitor) -
             found[name] = Part(light.picture(name, kind), tints.get(name))
 
     def mismatch(members: Sequence[str], whole: str = color) -> Image:
-        return _mismatch(light[whole], [light[name] for name in members], bad)
+        return _mismatch(light[whole], (light[name] for name in members), bad)
 
     def exceed(members: Collection[str]) -> bool:
-        return _exceed(light[color], [light[name] for name in members], bad)
+        return _exceed(light[color], (light[name] for name in members), bad)
 
     def add_sum(title: str, members: Collection[str]) -> None:
         chosen = [name for name in members if name in found]
-        if not chosen or any(light[name].shape != light[color].shape for name in chosen):
+        if not chosen or any(
+            found[name].picture.pixels.shape != light[color].shape for name in chosen
+        ):
             return
         beyond = (mismatch(chosen) > 0).any(axis=2, keepdims=True)
         if beyond.any():
@@ -191,8 +203,8 @@ def _part_from_sky(parts: Parts, light: _Light, groups: Sequence[str], bad: Mask
 
     hidden, title = sky(light), environment or "(sky)"
     world = max(groups, key=lambda name: float(np.minimum(light[name], hidden).sum()))
-    others = [light[name] for name in groups if name != world]
-    if _exceed(light[color], [in_front(light), *others], bad):
+    others = (light[name] for name in groups if name != world)
+    if _exceed(light[color], chain([in_front(light)], others), bad):
         return
     if world in found and not environment:
         light.define(title, sky)
@@ -228,10 +240,21 @@ def _read(
     }
     check_same_size(arrays)
     memory = place(sum(4 * array.size for array in arrays.values()))
-    images, bad = upload_repaired(memory, arrays, monitor, vital=f"pass {frame.roles.color}")
+    # A copy of each in floats would take twice the file.
+    kept = {
+        name: array
+        for name, array in list(arrays.items())[1:]
+        if frame.is_disposable
+        and isinstance(memory, HostMemory)
+        and array.dtype == np.float16
+        and np.isfinite(array).all()
+    }
+    rest = {name: array for name, array in arrays.items() if name not in kept}
+    images, bad = upload_repaired(memory, rest, monitor, vital=f"pass {frame.roles.color}")
     if bad is None:
         bad = np.zeros_like(images[0][..., :1], bool)
-    return dict(zip(needed, images, strict=True)), bad
+    found = kept | dict(zip(rest, images, strict=True))
+    return {name: found[f"pass {name}"] for name in needed}, bad
 
 
 def _read_subpixels(frame: Frame, monitor: Monitor, name: str, channels: int) -> Image:
@@ -247,7 +270,7 @@ def _kind(name: str) -> Kind:
     return Kind.SHADE if names.is_shade(name) else Kind.COLOR
 
 
-def _mismatch(whole: Image, parts: Sequence[Image], bad: Mask) -> Image:
+def _mismatch(whole: Image, parts: Iterable[Image], bad: Mask) -> Image:
     """The share of each value that the parts lack (above 0) or add, beyond the tolerance."""
     # The network takes negative values for black.
     whole = np.maximum(whole, 0)
@@ -256,7 +279,7 @@ def _mismatch(whole: Image, parts: Sequence[Image], bad: Mask) -> Image:
     return (share - share.clip(-_TOLERANCE, _TOLERANCE)) * ~bad
 
 
-def _exceed(whole: Image, parts: Sequence[Image], bad: Mask) -> bool:
+def _exceed(whole: Image, parts: Iterable[Image], bad: Mask) -> bool:
     return bool(-np.minimum(_mismatch(whole, parts, bad), 0).mean() >= _MISMATCH)
 
 

@@ -8,8 +8,9 @@ from ..backends.host import HOST
 from ..backends.protocol import Image, Memory
 from ..filter.arrays import Array
 from ..filter.diagnosis import diagnose
-from ..filter.guided import made_finite
+from ..filter.guided import Picture, made_finite
 from ..filter.picture import IMAGES_A_PICTURE, Cleaned, checked, denoise_diagnosed, denoise_picture
+from ..filter.recipes import Kind
 from ..filter.runner import Runner
 from ..monitor import Monitor
 from ..options import Options
@@ -86,6 +87,12 @@ def _denoise_parts(
     del color, given  # Subpixels are large.
     parts = take_apart(frame, options, (lambda _: HOST) if on_host else place, monitor)
     pictures = [part.picture for part in parts.by_name.values()]
+    if (
+        frame.is_disposable
+        and options.strength == 1
+        and not (frame.subpixels or runner.can_fall_back)
+    ):
+        pictures[1:] = [_disposable(picture) for picture in pictures[1:]]
     if any(picture.pixels.any() for picture in pictures):
         guides = made_finite(HOST if on_host else runner.backend, guides, monitor)
         cleaned = denoise_diagnosed(
@@ -98,6 +105,12 @@ def _denoise_parts(
         parts.change(name, picture=each.noisy, aside=each.aside)
         denoised[name] = each.clean
     return DenoisedParts(diagnosis.options, parts, denoised, runner.options.thread_count)
+
+
+def _disposable(picture: Picture) -> Picture:
+    """Of a Color pass, the noisy pixels are needed to the end."""
+    is_free = picture.kind is not Kind.COVERAGE and not on_device(picture.pixels)
+    return replace(picture, is_disposable=is_free and picture.pixels.flags.writeable)
 
 
 def _options_for(frame: Frame, options: Options) -> Options:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from ..errors import Cancelled, OptionError, QuellError
+from ..backends.protocol import Image
+from ..errors import Cancelled, OptionError, QuellError, enough_memory
 from ..filter.runner import Runner
 from ..monitor import QUIET, Monitor, Progress
 from ..options import Options
@@ -12,7 +13,7 @@ from .mattes import denoise_mattes
 from .names import unknown_to_all
 from .still import denoise_alone
 from .temporal.steady import denoise_steady
-from .temporal.window import windows
+from .temporal.window import Window, windows
 
 
 def denoise_frames(
@@ -29,24 +30,36 @@ def denoise_frames(
         frame, warnings = window.own.frame, window.own.warnings
         monitor = Monitor(progress, warnings.append)
         try:
-            light, mattes = monitor.split([1, 0.5 * (options.mattes == "denoise")])
-            if options.temporal:
-                passes = denoise_steady(runner, options, window, light)
-            else:
-                passes = denoise_alone(runner, options, frame, light)
-            if options.mattes == "denoise":
-                passes |= denoise_mattes(runner, options, frame, passes[frame.roles.color], mattes)
-            if unknown := unknown_to_all(frame, options.passes):
-                monitor.warn(
-                    f"These passes stay noisy, since Quell cannot tell what they hold: "
-                    f"{', '.join(unknown)}. If one holds light, name it: all,{unknown[0]}"
-                )
+            with enough_memory():
+                passes = _denoise(runner, options, window, monitor)
         except Cancelled:
             raise
         except QuellError as error:
-            yield Failed(frame, error)
+            # Its traceback would keep the frame's arrays.
+            yield Failed(frame, error.with_traceback(None))
         else:
             yield Denoised(frame, passes, tuple(dict.fromkeys(warnings)), runner.description)
+            del passes
+        del window, frame  # Not to hold them while the next is read.
+
+
+def _denoise(
+    runner: Runner, options: Options, window: Window, monitor: Monitor
+) -> dict[str, Image]:
+    frame = window.own.frame
+    light, mattes = monitor.split([1, 0.5 * (options.mattes == "denoise")])
+    if options.temporal:
+        passes = denoise_steady(runner, options, window, light)
+    else:
+        passes = denoise_alone(runner, options, frame, light)
+    if options.mattes == "denoise":
+        passes |= denoise_mattes(runner, options, frame, passes[frame.roles.color], mattes)
+    if unknown := unknown_to_all(frame, options.passes):
+        monitor.warn(
+            f"These passes stay noisy, since Quell cannot tell what they hold: "
+            f"{', '.join(unknown)}. If one holds light, name it: all,{unknown[0]}"
+        )
+    return passes
 
 
 def denoise_still(

@@ -6,6 +6,7 @@ from functools import reduce
 import numpy as np
 
 from ..backends.protocol import Image
+from ..filter.arrays import store
 from ..filter.bands import over_image
 from ..filter.finish import grain_factor, mixed, plus_light, times_light
 from ..filter.picture import settled
@@ -26,11 +27,11 @@ _TRACE = np.float32(1e-20)
 def put_together(
     parts: Parts, denoised: Mapping[str, Image], options: Options, threads: int
 ) -> dict[str, Image]:
-    """The passes to replace. The denoised pictures are left as they are."""
+    """The passes to replace. It uses up the denoised pictures."""
     color, found, clean = parts.color, parts.by_name, dict(denoised)
     tints = {name: part.tint for name, part in found.items() if part.tint}
     for tint in dict.fromkeys(tints.values()):
-        noisy = parts.passes[tint][..., :3]
+        noisy = parts.passes[tint][..., :3].astype(np.float32, copy=False)
         clean[tint] = _clean_color(noisy, clean[tint]) if tint in clean else noisy
     room = {name: clean[tint] > 0 for name, tint in tints.items()}
     room |= {name: part.reach for name, part in found.items() if part.reach is not None}
@@ -42,7 +43,7 @@ def put_together(
         lit = (name for name, part in found.items() if part.picture.kind is not Kind.COVERAGE)
         clean |= {name: times_light(clean[name], factor) for name in lit}
     for each in parts.sums:
-        clean |= _fitted(clean, color, each.members, room, threads)
+        _fit(clean, color, each.members, room, threads)
     asides = _asides(parts)
 
     def finished(name: str, image: Image) -> Image:
@@ -94,7 +95,10 @@ def _confined(
 ) -> list[Image]:
     """A band of each part: above zero exactly where it can hold light."""
     return [
-        np.multiply(clean[name][rows] + _TRACE, room[name][rows] if name in room else True)
+        np.multiply(
+            clean[name][rows].astype(np.float32, copy=False) + _TRACE,
+            room[name][rows] if name in room else True,
+        )
         for name in members
     ]
 
@@ -121,7 +125,7 @@ def _consensus(
             lit &= total > 0
         mean *= lit / weights
 
-    over_image(work, result, threads)
+    over_image(work, result, threads, max(len(each.members) for each in sums))
     return result
 
 
@@ -133,15 +137,14 @@ def _trust(name: str) -> int:
     return 32 if names.is_light_source(name) else 2 if names.is_light(name) else 1
 
 
-def _fitted(
+def _fit(
     clean: Mapping[str, Image],
     color: str,
     members: Sequence[str],
     room: Mapping[str, Mask],
     threads: int,
-) -> dict[str, Image]:
-    """The parts, changed as little as it takes to make them add up to the colour."""
-    result = {name: np.empty_like(clean[name], order="C") for name in members}
+) -> None:
+    """Change the parts as little as it takes to make them add up to the colour."""
 
     def work(rows: slice) -> None:
         whole = clean[color][rows, :, :3]
@@ -151,10 +154,9 @@ def _fitted(
         change = _shares(shares * np.sqrt(shares)) * (whole - values.sum(axis=0))
         values = np.maximum(values + change, 1e-3 * values)
         for name, share in zip(members, _shares(values), strict=True):
-            result[name][rows] = share * whole
+            store(clean[name][rows], share * whole)
 
-    over_image(work, clean[color], threads)
-    return result
+    over_image(work, clean[color], threads, len(members))
 
 
 def _shares(values: Image) -> Image:
@@ -176,5 +178,7 @@ def _channel_sum(image: Image) -> Image:
 
 
 def _shaped_like(original: Image, image: Image) -> Image:
+    if isinstance(image, np.ndarray) and np.may_share_memory(image, original):
+        return original  # It was denoised where it lies.
     extra = original[..., image.shape[2] :]
     return np.concatenate([image, extra], axis=2) if extra.size else image

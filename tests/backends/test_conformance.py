@@ -1,5 +1,7 @@
 """Every back end against the reference: each kind of layer, the pixel maths, and whole networks."""
 
+import re
+
 import numpy as np
 import pytest
 from support.networks import LAYER_CASES, network_of
@@ -27,6 +29,7 @@ GUARD = 12345
     scope="module",
     params=[
         *(f"cpu:{name}" for name in ("avx512", "avx2", "neon", "portable")),
+        *(f"cpu16:{name}" for name in ("avx512", "avxvnni", "avx2")),
         *(pytest.param(f"{name}:auto", marks=pytest.mark.gpu) for name in ("cudnn", "cuda")),
     ],
 )
@@ -35,7 +38,7 @@ def backend(request):
     try:
         backend = create_backend(name, Options(instruction_set=instruction_set, threads=2))
     except UnusableError as reason:
-        if name == "cpu" and "cannot run" not in str(reason):
+        if name.startswith("cpu") and not re.search("cannot run|no faster", str(reason)):
             raise
         pytest.skip(str(reason))
     yield backend
@@ -63,7 +66,8 @@ def check(backend, network, encoding, sources, **target):
     if backend.name in ("cpu", "oidn"):
         assert error(ours, expected, encoding.scale, encoding.signed) <= 2e-4
     else:
-        assert psnr(ours + encoding.signed, expected + encoding.signed) >= 55
+        least = 70 if backend.name == "cpu16" else 55
+        assert psnr(ours + encoding.signed, expected + encoding.signed) >= least
 
 
 @pytest.mark.parametrize("size", [(1, 1), (17, 35), (48, 16)], ids=str)

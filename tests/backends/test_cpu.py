@@ -7,24 +7,35 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.networks import LAYER_CASES
-from support.pictures import noisy_render
+from support.pictures import error, noisy_render
 
 from denoise_core import Denoiser, QuellError, denoise
+from denoise_core.backends.cpu import backend
 from denoise_core.backends.cpu.library import instruction_sets
 from denoise_core.backends.cpu.plan import Plan
 
 
-@pytest.mark.parametrize("threads", [2, 7])
-def test_any_number_of_threads_gives_the_same_bits(threads):
-    render = noisy_render(430, 150)
-    options = {"backend": "cpu", "quality": "fast", "prefilter": "fast"}
+@pytest.mark.parametrize("backend", ["cpu", "auto"])
+@pytest.mark.parametrize(("threads", "size"), [(2, (430, 150)), (7, (430, 150)), (40, (20, 5000))])
+def test_any_number_of_threads_gives_the_same_bits(backend, threads, size):
+    render = noisy_render(*size)
+    options = {"backend": backend, "quality": "fast", "prefilter": "fast"}
     one, many = (denoise(*render, threads=count, **options) for count in (1, threads))
     assert np.array_equal(one, many)
 
 
-def test_an_earlier_picture_leaves_no_trace_in_the_next():
+def test_strips_join_without_a_seam(monkeypatch):
+    render, options = noisy_render(20, 900), {"backend": "cpu", "quality": "fast"}
+    whole = denoise(*render, **options)
+    monkeypatch.setattr(backend, "_WIDEST_STRIP", 1)
+    for budget in None, 40:  # which cuts tiles, and so windows of the strips
+        assert 0 < error(denoise(*render, max_memory=budget, **options), whole) < 2e-4
+
+
+@pytest.mark.parametrize("backend", ["cpu", "auto"])
+def test_an_earlier_picture_leaves_no_trace_in_the_next(backend):
     render = noisy_render(20, 70)
-    with Denoiser(backend="cpu", quality="fast") as denoiser:
+    with Denoiser(backend=backend, quality="fast") as denoiser:
         first = denoiser.denoise(*render)
         denoiser.denoise(*(1e4 * image for image in noisy_render(90, 90, seed=1)))
         assert np.array_equal(denoiser.denoise(*render), first)

@@ -9,11 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.networks import LAYER_CASES
-from support.pictures import error, noisy_render
+from support.networks import LAYER_CASES, aligned_network
+from support.pictures import error, noisy_render, psnr
 
+from denoise_core.backends.cpu import abi
 from denoise_core.backends.cpu.job import Execution, Weights, aligned_zeros, describe_pixels
-from denoise_core.backends.cpu.library import instruction_sets
+from denoise_core.backends.cpu.library import has_vnni, instruction_sets
 from denoise_core.backends.cpu.plan import Plan
 from denoise_core.backends.protocol import Encoding, Transfer
 from denoise_core.backends.reference import Reference
@@ -87,7 +88,7 @@ BUILDS = {
 }
 
 
-def replay(command, environment, network, encoding, sources):
+def replay(command, environment, network, encoding, sources, products=abi.FLOATS):
     """The picture and the exposure that the harness computes."""
     height, width, _ = sources[0].shape
     target = np.zeros_like(sources[0])
@@ -96,7 +97,7 @@ def replay(command, environment, network, encoding, sources):
     arena = aligned_zeros(plan.arena_size)
     arena[:] = np.nan  # so that reading what was never written shows
     job = Execution(
-        plan, Weights(network), arena, describe_pixels(encoding, sources, target, (0, 0))
+        plan, Weights(network, products), arena, describe_pixels(encoding, sources, target, (0, 0))
     )
     regions = [
         *((ctypes.addressof(s), bytes(s)) for s in (job.shared, job.stages, job.workers[0])),
@@ -135,3 +136,17 @@ def test_it_gives_the_reference_picture(build, tmp_path, environment):
         picture, scale = replay(command, environment, network, encoding, sources)
         assert error(picture, expected, encoding.scale, encoding.signed) <= 2e-4
         assert scale == pytest.approx(Reference().exposure(sources[0]), rel=1e-5)
+    if build == "windows avx512" and not has_vnni(512):
+        return
+    # Builds without the instructions do each lane in C, where a sanitiser stops at any overflow.
+    sources = noisy_render(19, 35)
+    for network in load_variant("rt_hdr_alb_nrm_small"), aligned_network(200, 1e9, 1e3):
+        expected = np.empty_like(sources[0])
+        Reference().run(network, hdr, sources, expected, (0, 0), lambda fraction: None)
+        assert (
+            psnr(replay(command, environment, network, hdr, sources, abi.INTEGERS)[0], expected)
+            >= 70
+        )
+    # Values beyond what floats can square, or hold.
+    for inner in 1e-25, 1e19, 1e38:
+        replay(command, environment, aligned_network(40, inner, 1), hdr, sources, abi.INTEGERS)

@@ -1,5 +1,7 @@
-"""A real Dask scheduler and two worker processes, all on loopback."""
+"""A real Dask scheduler and four worker processes, all on loopback."""
 
+import os
+import signal
 import socket
 import subprocess
 import sys
@@ -7,13 +9,15 @@ import threading
 import time
 
 import pytest
-from support.files import ENVIRONMENT, contents, quick, write_shot
+from support.files import ENVIRONMENT, contents, quick, start_quick, write_shot
 
 from denoise_core.batch import farm
 
 distributed = pytest.importorskip("distributed")
 
 LOOPBACK = "127.0.0.1"
+WORKERS = 4
+"""The tests kill three."""
 
 
 @pytest.fixture(scope="module")
@@ -30,10 +34,10 @@ def cluster(tmp_path_factory):
 
     try:
         start("scheduler", "--port", "0", "--idle-timeout", "300s")  # even if pytest crashes
-        for _ in range(2):
+        for _ in range(WORKERS):
             start("worker", "--nthreads", "1", "--no-nanny", "--local-directory", folder)
         with distributed.Client(scheduler_file=notice, set_as_default=False, timeout=120) as client:
-            client.wait_for_workers(2, timeout=120)
+            client.wait_for_workers(WORKERS, timeout=120)
             yield client.scheduler.address, client, processes[1:]
     finally:
         for process in processes:
@@ -66,25 +70,62 @@ def test_each_worker_keeps_its_denoiser(tmp_path, cluster):
 
     hits, misses = zip(*cluster[1].run(counts).values(), strict=True)
     assert max(misses) == 1
-    assert sum(hits) >= 4
+    assert sum(hits) >= 2
+
+
+def test_ctrl_c_stops_the_workers(tmp_path, cluster):
+    write_shot(tmp_path, range(48), size=(192, 256))
+    default = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
+    words = "--scheduler", cluster[0], "--quality", "best"
+    with start_quick(tmp_path, *words, preexec_fn=default) as process:
+        while not list(tmp_path.glob("denoised/*.exr")):
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.send_signal(signal.SIGINT)
+        process.communicate(timeout=120)
+    assert process.returncode == 130
+    while any(cluster[1].run(lambda dask_worker: dask_worker.state.executing_count).values()):
+        time.sleep(0.05)
+    # Left alone, each worker would finish its run of four.
+    assert len(contents(tmp_path / "denoised")) < 3 * WORKERS
+
+
+def test_a_frame_that_kills_its_worker_fails_alone_after_two(tmp_path, cluster):
+    def set_trap():
+        from denoise_core.batch import pipeline
+
+        def load(job, options, load=pipeline.load):
+            if job.source.name == "trap_5.exr":
+                os._exit(1)
+            return load(job, options)
+
+        pipeline.load = load
+
+    address, client, _ = cluster
+    client.run(set_trap)
+    write_shot(tmp_path, range(12), "trap_{}.exr")
+    alive, ran = len(client.nthreads()), quick(tmp_path, "--scheduler", address, status=1)
+    assert [each["frame"] for each in ran.reports if each["status"] != "denoised"] == [5]
+    assert len(ran.reports) == 12
+    assert len(client.nthreads()) == alive - 2
 
 
 def test_a_worker_killed_in_the_middle_of_a_frame(tmp_path, cluster):
     write_shot(tmp_path, range(16), size=(96, 128))
     quick(tmp_path, "-o", tmp_path / "alone")
     address, client, workers = cluster
-    written = []
+    written, alive = [], len(client.nthreads())
 
     def kill():
         while len(written) < 2:
             written[:] = tmp_path.glob("farm/*.exr")
             time.sleep(0.002)
-        workers[0].kill()
+        next(each for each in workers if each.poll() is None).kill()
 
     threading.Thread(target=kill, daemon=True).start()
     ran = quick(tmp_path, "-o", tmp_path / "farm", "--scheduler", address)
-    assert len(written) < 8  # so both workers still had frames to do
-    assert len(client.nthreads()) == 1
+    assert len(written) < 12  # so it still had frames to do
+    assert len(client.nthreads()) == alive - 1
     assert len(ran.reports) == 16
     assert contents(tmp_path / "farm") == contents(tmp_path / "alone")
 

@@ -157,7 +157,7 @@ def test_files_are_read_and_written_during_denoising_and_then_let_go(tmp_path, m
 
     def watched_load(job, options):
         source = load(job, options)
-        alive.add(source.image)
+        alive.add(source.source.image)
         most.append(len(alive))
         read.get(job.number, threading.Event()).set()
         return source
@@ -190,5 +190,5 @@ def test_a_terminal_gets_a_bar_with_the_time_left(tmp_path):
         assert process.wait(120) == 0
     shown = os.read(ours, 65536).decode()
     os.close(ours), os.close(theirs)
-    assert re.search(r"0% \|.*\| 0 of 1 files.* left", shown)
+    assert re.search(r"0% \|.*\| 0 files done.* left", shown)
     assert "Progress:" not in shown

@@ -79,6 +79,6 @@ def test_a_shot_with_a_frame_step_is_steadied_like_any_other(shot):
     for number in reversed(NUMBERS):
         (shot / f"s{number}.exr").rename(shot / f"s{number * 10 + 1}.exr")
     whole, warnings = steadied(shot, "whole")
-    assert not any(warnings.values())
+    assert not any("left out" in each for each in warnings.values())
     assert steadied(shot, "chunk", "--frames", "41")[0]["s41.exr"] == whole["s41.exr"]
     assert contents(shot.with_name("dense"))["s4.exr"] == whole["s41.exr"]

@@ -3,6 +3,7 @@
 import bpy
 import numpy as np
 import pytest
+from support.reviews import check_review, write_versions
 
 from denoise_core.cli import main
 from denoise_core.files.passes import read_passes
@@ -82,3 +83,12 @@ def test_an_output_path_with_zeros_and_marks_is_found(scene, tmp_path, name):
     frames = names(tmp_path)
     bpy.ops.quell.denoise_sequence(frames="9-10")
     assert names(tmp_path / "denoised") == frames
+
+
+def test_blender_encodes_a_review(scene, quell, tmp_path):
+    words = ["review", *write_versions(tmp_path), "-o", tmp_path / "review.mp4", "--fps", 25]
+    assert (
+        quell("denoise_core.cli").main(list(map(str, words)), quell("operators.movie").encode) == 0
+    )
+    check_review(tmp_path / "review.mp4", 126)
+    assert list(bpy.data.scenes) == [scene]

@@ -51,3 +51,18 @@ LAYER_CASES = {
         " up join 16 up join 16 up join 16 up join 16 3"
     ),
 }
+
+
+def aligned_network(width, inner, weight):
+    """Its middle layer has equal inputs of about `inner` and equal weights: the largest sums."""
+    layers = [
+        Convolve(
+            name, source, np.full((*shape, 3, 3), value, np.float32), np.zeros(shape[0], np.float32)
+        )
+        for name, source, shape, value in [
+            ("first", INPUT, (width, 9), inner / 81),
+            ("middle", "first", (16, width), weight / width),
+            ("last", "middle", (3, 16), 1 / (inner * weight * 1296)),
+        ]
+    ]
+    return Network("aligned", 9, tuple(layers))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ...backends.protocol import Image
-from ...errors import Cancelled, QuellError
+from ...errors import Cancelled, NoMemoryError, QuellError, enough_memory
 from ...filter.runner import Runner
 from ...monitor import Monitor
 from ...options import Options
@@ -32,6 +32,8 @@ def denoise_steady(
     usable = []
     for member, step in zip(window.neighbours, steps[1:], strict=True):
         other = _prepared(runner, options, member, step)
+        if isinstance(other, NoMemoryError):  # The frame would depend on the machine.
+            raise other
         if isinstance(other, QuellError):
             monitor.warn(_left_out(member.frame.number, str(other)))
         elif mismatch := _mismatch(own, other):
@@ -52,8 +54,9 @@ def _prepared(
     if member.prepared is None:
         monitor = replace(step, warn=member.warnings.append)
         try:
-            denoised = denoise_parts(runner, options, member.frame, monitor)
-            member.prepared = prepare(member.frame, denoised, monitor)
+            with enough_memory():
+                denoised = denoise_parts(runner, options, member.frame, monitor)
+                member.prepared = prepare(member.frame, denoised, monitor)
         except Cancelled:
             raise
         except QuellError as error:

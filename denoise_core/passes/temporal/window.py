@@ -50,6 +50,10 @@ def windows(frames: Iterable[Frame], radius: int) -> Iterator[Window]:
         return latest > last or last in spans[own.track]
 
     for frame in frames:
+        if not radius:
+            yield from [] if frame.neighbour_only else [Window(WindowFrame(frame), [], [])]
+            del frame  # Not to hold it while the next is read.
+            continue
         new, number = WindowFrame(frame), frame.number
         if new.track in spans and number < spans[new.track].stop:
             # The numbers start again, so this is another shot.

@@ -1,0 +1,96 @@
+"""What an output was made from, so that a later run can tell whether it is stale."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import QuellError
+from ..files.image import read_header, read_image
+from ..files.record import make_record, read_record
+from ..options import Options
+from .jobs import FileTask, Shot
+
+
+@dataclass(frozen=True)
+class Origin:
+    digest: str
+    """Of the bytes of an input and of its guide files, so that a copy counts as the same."""
+    state: tuple[int, ...]
+    """Of the input, from before it was read."""
+
+    @classmethod
+    def of(cls, job: FileTask) -> "Origin":
+        state = _state(job.source)
+        return cls(
+            _digest(job.source, *(path for _, path in sorted(job.guide_files.items()))), state
+        )
+
+    def check(self, job: FileTask) -> None:
+        if _state(job.source) != self.state:
+            raise QuellError(
+                "It changed while it was being denoised, and stays as it is now. Run again."
+            )
+
+
+def made_from(job: FileTask, options: Options, digests: Mapping[int, str]) -> dict[str, Any]:
+    """For the record. The digests are of the frame and its neighbours, by distance in steps."""
+    asked = {
+        "passes": dict(job.pass_names),
+        "layers": dict(job.layers),
+        "drop": list(job.drop),
+        "view": job.view,
+        "weights": options.weights and _digest(options.weights),
+    }
+    frames = {str(distance): digest for distance, digest in sorted(digests.items())}
+    return json.loads(json.dumps({"frames": frames, **{k: v for k, v in asked.items() if v}}))
+
+
+def is_fresh(job: FileTask, shot: Shot, options: Options, digests: Mapping[Path, str]) -> bool:
+    """Whether the output is whole, and is what denoising would give now. `digests` are by input."""
+    assert job.target
+    near = shot.part([job], options.temporal).jobs
+    now = {
+        ((each.number or 0) - (job.number or 0)) // job.step: digests[each.source] for each in near
+    }
+    is_copy = _state(job.target)[:1] == _state(job.source)[:1]
+    if is_copy and _digest(job.target) == _digest(job.source):  # It was clean already.
+        return _is_whole(job.target) and read_record(read_header(job.target)) is not None
+    try:
+        record = read_record(read_header(job.target)) or {}
+    except QuellError:
+        return False
+    wanted = json.loads(make_record(options, (), made_from(job, options, now)))
+    return all(record.get(key) == wanted[key] for key in ("options", "from")) and _is_whole(
+        job.target
+    )
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        read_image(path)
+    except QuellError:
+        return False
+    return True
+
+
+def _state(path: Path) -> tuple[int, ...]:
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_size, status.st_mtime_ns, status.st_ino
+
+
+def _digest(*paths: Path) -> str:
+    """A file that cannot be read counts as empty: reading it as an image will say why."""
+    digest = hashlib.sha256()
+    for path in filter(Path.is_file, paths):
+        try:
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        except OSError:
+            continue
+    return digest.hexdigest()[:16]

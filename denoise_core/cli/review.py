@@ -1,0 +1,113 @@
+"""Make a movie or a contact sheet of one or two versions of a shot.
+
+Two versions, A and B, lie side by side or are wiped. Each frame shows its number.
+"""
+
+import argparse
+import sys
+from fractions import Fraction
+from pathlib import Path
+
+from ..errors import OptionError, QuellError
+from ..files.formats import MOVIES, format_of
+from .display import Display
+
+# A sheet shows so many frames at most, evenly spread, and this wide.
+_SHEET_FRAMES, _SHEET_WIDTH = 60, 480
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("first", metavar="A", help="A folder, a glob, a sequence such as shot_####.exr, or a file")
+    add("second", metavar="B", nargs="?", help="Another version of the shot")
+    add(
+        "-o",
+        "--output",
+        required=True,
+        help=f"A movie ({', '.join(MOVIES)}), or a sheet (.png, .jpg)",
+    )
+    add(
+        "--wipe",
+        type=float,
+        nargs="?",
+        const=0.5,
+        metavar="X",
+        help="Show A to the left of X, from 0 to 1, and B to its right (default: 0.5)",
+    )
+    add("--view", metavar="NAME", help="A view transform, such as AgX (default: plain sRGB)")
+    add("--frames", metavar="RANGES", help="Only these frames: 1-10,15 or 1..10 or 1-9x2")
+    add(
+        "--fps", type=_rate, default=Fraction(24), metavar="X", help="Frames a second (default: 24)"
+    )
+    add(
+        "--width",
+        type=int,
+        metavar="N",
+        help=f"Shrink each version to this (sheets: {_SHEET_WIDTH})",
+    )
+    add("--color", metavar="PASS", help="The pass to show, such as ViewLayer.Combined")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    import OpenImageIO as oiio  # noqa: N813 (its documented short name)
+
+    from ..batch.sequences import parse_frames
+    from ..batch.targets import check_targets
+    from ..files.color import find_view
+    from ..files.write import write_parts
+    from ..review.movie import encode_with_pyav, write_movie
+    from ..review.pictures import contact_sheet, find_version, frames_to_review
+
+    target = Path(arguments.output)
+    is_movie = _check(arguments, target)
+    versions = [find_version(text) for text in (arguments.first, arguments.second) if text]
+    check_targets({target: target}, [p for each in versions for p in each.values()], in_place=False)
+    if arguments.view:
+        find_view(arguments.view)
+    ranges = parse_frames(arguments.frames) if arguments.frames else None
+    wanted = {n for each in versions for n in each if not ranges or any(n in r for r in ranges)}
+    numbers = sorted(wanted.intersection(*versions))
+    if not numbers:
+        raise QuellError(
+            "There is no frame to show. Check --frames, and that A and B share numbers."
+        )
+    with Display() as display:
+        if lacking := sorted(wanted - set(numbers)):
+            display.warn(
+                f"Left out what only one version has: {len(lacking)} frames from {lacking[0]} on."
+            )
+        if not is_movie and len(numbers) > _SHEET_FRAMES:
+            step = -(-len(numbers) // _SHEET_FRAMES)
+            display.warn(f"The sheet shows one frame in {step}. Choose others with --frames.")
+            numbers = numbers[::step]
+        looks = {name: getattr(arguments, name) for name in ("wipe", "view", "color")}
+        width = arguments.width or (None if is_movie else _SHEET_WIDTH)
+        frames = display.counting(
+            frames_to_review(versions, numbers, width=width, **looks), len(numbers)
+        )
+        if is_movie:
+            write_movie(frames, target, arguments.fps, arguments.encoder or encode_with_pyav)
+        else:
+            sheet = contact_sheet(list(frames))
+            spec = oiio.ImageSpec(sheet.shape[1], sheet.shape[0], 3, "uint8")
+            write_parts(target, format_of(target) or "png", [spec], [sheet])
+    print(f"Saved {len(numbers)} frames in {target.absolute()}", file=sys.stderr)
+    return 0
+
+
+def _check(arguments: argparse.Namespace, target: Path) -> bool:
+    """Says whether the target is a movie."""
+    if arguments.wipe is not None and not (arguments.second and 0 <= arguments.wipe <= 1):
+        raise OptionError("--wipe takes two versions, and a place from 0 to 1.")
+    if arguments.width is not None and arguments.width < 1:
+        raise OptionError("--width must be a whole number from 1 up.")
+    if target.suffix.lower() not in MOVIES and format_of(target) not in ("png", "jpeg"):
+        raise OptionError(f"{target} is neither a movie ({', '.join(MOVIES)}) nor a PNG or JPEG.")
+    return target.suffix.lower() in MOVIES
+
+
+def _rate(text: str) -> Fraction:
+    rate = Fraction(float(text)).limit_denominator(1001) if 0.1 <= float(text) <= 1000 else None
+    if rate is None:
+        raise argparse.ArgumentTypeError("give a number from 0.1 to 1000")
+    return rate

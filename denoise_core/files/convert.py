@@ -1,0 +1,51 @@
+"""A file's colour alone, as another format or a screen expects it."""
+
+import numpy as np
+import OpenImageIO as oiio  # noqa: N813 (its documented short name)
+
+from ..filter.arrays import Array
+from . import encoding
+from .color import for_display, to_rec_709
+from .formats import EXR
+from .passes import overlap
+
+FOR_DISPLAY = ("png", "jpeg")
+
+
+def converted(
+    values: Array, original: oiio.ImageSpec, format: str, *, is_encoded: bool, view: str | None
+) -> tuple[oiio.ImageSpec, Array]:
+    """A header and floats for its pixels. The values are top-down, with alpha multiplied in."""
+    has_alpha = values.shape[2] == 4 and format in (EXR, "tiff", "png")
+    wants_curve = format in FOR_DISPLAY
+    if format != EXR:
+        values = _in_display_window(values, original)
+    if has_alpha and (wants_curve or is_encoded):
+        values = encoding.straightened(values)
+    color = np.broadcast_to(values[..., :3], (*values.shape[:2], 3))
+    if not is_encoded:
+        color = to_rec_709(color, original)
+    if wants_curve != is_encoded or view:
+        color = encoding.srgb_to_linear(color) if is_encoded else color
+        color = for_display(color, view) if wants_curve else color
+    pixels = np.concatenate([color, values[..., 3:]], axis=2) if has_alpha else color
+    if has_alpha and is_encoded and not wants_curve:
+        pixels = encoding.premultiplied(pixels)
+
+    deep_png = format == "png" and original.format.basetype != oiio.UINT8
+    kind = "uint16" if deep_png else "uint8" if wants_curve else "float"
+    spec = oiio.ImageSpec(pixels.shape[1], pixels.shape[0], pixels.shape[2], kind)
+    spec.attribute("oiio:UnassociatedAlpha", int(wants_curve))
+    if format == EXR:
+        spec.roi_full, spec.x, spec.y = original.roi_full, original.x, original.y
+    return spec, pixels
+
+
+def _in_display_window(values: Array, spec: oiio.ImageSpec) -> Array:
+    """So that the frames of a shot that was cropped to what shows keep one size."""
+    if spec.roi == spec.roi_full or not spec.full_width * spec.full_height:
+        return values
+    display = oiio.ImageSpec(spec.roi_full, spec.format)
+    whole = np.zeros((display.height, display.width, values.shape[2]), values.dtype)
+    whole[overlap(display, spec)] = values[overlap(spec, display)]
+    return whole

@@ -1,0 +1,1 @@
+"""Movies and contact sheets of a shot, for judging it by eye."""

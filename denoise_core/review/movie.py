@@ -1,0 +1,49 @@
+"""Encoding frames as H.264, finely enough that flicker and grain survive."""
+
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from importlib import import_module
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import QuellError
+from ..files.atomic import replacing
+from .pictures import Bytes
+
+RATE_FACTOR = 12
+CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
+
+Encoder = Callable[[Iterator[Bytes], Path, str, Fraction], None]
+"""Takes the frames, a file, its container and the frame rate."""
+
+
+def write_movie(frames: Iterator[Bytes], target: Path, rate: Fraction, encode: Encoder) -> None:
+    # H.264 keeps colour for two by two pixels.
+    even = (np.pad(each, [(0, side % 2) for side in each.shape[:2]] + [(0, 0)]) for each in frames)
+    with replacing(target) as partial:
+        encode(even, partial, CONTAINERS[target.suffix.lower()], rate)
+
+
+def encode_with_pyav(frames: Iterator[Bytes], path: Path, container: str, rate: Fraction) -> None:
+    try:
+        av = import_module("av")
+    except ImportError:
+        raise QuellError(
+            "A movie needs PyAV: pip install av. Or run blender -c quell review, "
+            "or write a contact sheet as PNG."
+        ) from None
+    first = next(frames)
+    try:
+        with path.open("wb") as file, av.open(file, "w", format=container) as movie:
+            stream = movie.add_stream("libx264", rate, {"crf": str(RATE_FACTOR)})
+            stream.height, stream.width, _ = first.shape
+            codec = stream.codec_context
+            codec.colorspace = codec.color_primaries = 1  # Rec.709, so that no player guesses
+            for pixels in chain([first], frames):
+                frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
+                movie.mux(stream.encode(frame.reformat(format="yuv420p", dst_colorspace="ITU709")))
+            movie.mux(stream.encode())
+    except av.FFmpegError as error:
+        raise OSError(str(error)) from None

@@ -1,0 +1,104 @@
+"""The frames of one or two versions of a shot, as a screen shows them."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import OpenImageIO as oiio  # noqa: N813 (its documented short name)
+from numpy.typing import NDArray
+
+from ..batch.data_files import content_of
+from ..batch.inputs import find_sequences
+from ..errors import OptionError, QuellError
+from ..files import encoding
+from ..files.convert import converted
+from ..files.frames import Guides, read_source
+from ..filter.repair import repaired
+
+Bytes = NDArray[np.uint8]
+"""Height x width x 3, rows top-down."""
+Version = dict[int, Path]
+
+# Five rows of three dots each. Neither Blender's OpenImageIO nor PyPI's is sure to find a font.
+_DOTS = "75557 26227 71747 71717 55711 74717 74757 71111 75757 75717 00700 25755 65656 00000"
+_GLYPHS = dict(zip("0123456789-AB ", _DOTS.split(), strict=True))
+
+
+def find_version(text: str) -> Version:
+    """The frames of the one shot that a folder, a glob or a pattern holds."""
+    contents = [content_of(each) for each in find_sequences([text])]
+    shots = [each.files for each in contents if not each.data] or [each.files for each in contents]
+    if len(shots) > 1:
+        firsts = ", ".join(files[0].path.name for files in shots[:5])
+        raise OptionError(f"{text} holds several shots ({firsts}). Give one, as in shot_####.exr.")
+    return {file.number or 0: file.path for file in shots[0]}
+
+
+def frames_to_review(
+    versions: Sequence[Version],
+    numbers: Sequence[int],
+    *,
+    wipe: float | None,
+    view: str | None,
+    color: str | None,
+    width: int | None,
+) -> Iterator[Bytes]:
+    """All of the first one's size. Two versions lie side by side, unless `wipe` parts them."""
+    size = None
+    for number in numbers:
+        pictures = [_shown(version[number], view, color) for version in versions]
+        if size is None:
+            rows, columns, _ = pictures[0].shape
+            shrink = min((width or columns) / columns, 1)
+            size = max(round(rows * shrink), 1), max(round(columns * shrink), 1)
+        first, *others = (_resized(each, size) for each in pictures)
+        _label(first, f"A {number}" if others else str(number))
+        for second in others:
+            _label(second, f"B {number}", on_right=wipe is not None)
+            if wipe is None:
+                first = np.hstack([first, second])
+            else:
+                edge = round(wipe * size[1])
+                first[:, edge:], first[:, max(edge - 1, 0) : edge] = second[:, edge:], 255
+        yield first
+
+
+def contact_sheet(frames: Sequence[Bytes]) -> Bytes:
+    """About as wide as it is high."""
+    height, width, _ = frames[0].shape
+    columns = min(max(round((len(frames) * height / width) ** 0.5), 1), len(frames))
+    cells = [np.pad(each, ((1, 1), (1, 1), (0, 0))) for each in frames]
+    cells += [np.zeros_like(cells[0])] * (-len(cells) % columns)
+    return np.vstack([np.hstack(cells[at : at + columns]) for at in range(0, len(cells), columns)])
+
+
+def _shown(path: Path, view: str | None, color: str | None) -> NDArray[np.float32]:
+    """The first colour pass, over black."""
+    try:
+        source = read_source(path, Guides({"albedo": "none"} | ({"color": color} if color else {})))
+        frame, picture = next(iter(source.pictures.items()))
+        spec = source.image.header.specs[picture.places[frame.roles.color].part]
+        values = repaired(frame.passes[frame.roles.color])[::-1]
+        return converted(values, spec, "jpeg", is_encoded=frame.srgb, view=view)[1]
+    except QuellError as error:
+        raise QuellError(str(error) if str(path) in str(error) else f"{path}: {error}") from None
+
+
+def _resized(picture: NDArray[np.float32], size: tuple[int, int]) -> Bytes:
+    if picture.shape[:2] != size:
+        whole = oiio.ImageBuf(np.ascontiguousarray(picture.clip(0, 1), np.float32))
+        region = oiio.ROI(0, size[1], 0, size[0], 0, 1, 0, 3)
+        picture = np.asarray(oiio.ImageBufAlgo.resize(whole, roi=region).get_pixels(oiio.FLOAT))
+    return np.ascontiguousarray(encoding.to_stored(picture, np.uint8))
+
+
+def _label(picture: Bytes, text: str, *, on_right: bool = False) -> None:
+    """White on black, in a corner at the bottom."""
+    dots = np.hstack(
+        [[[int(row) >> bit & 1 for bit in (2, 1, 0, 3)] for row in _GLYPHS[c]] for c in text]
+    )
+    zoom = max(len(picture) // 200, 1) + (len(picture) >= 100)
+    label = np.pad(dots, ((1, 1), (1, 0))).repeat(zoom, 0).repeat(zoom, 1)
+    label = label[: len(picture), : picture.shape[1], None]
+    columns = slice(-label.shape[1], None) if on_right else slice(label.shape[1])
+    picture[-len(label) :, columns] = 255 * label

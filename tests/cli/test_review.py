@@ -1,0 +1,82 @@
+"""Pictures for the eye: colour spaces, view transforms, movies and contact sheets."""
+
+import numpy as np
+import pytest
+from support.files import quell, quick, read_picture
+from support.reviews import check_review, flat, write_versions
+
+from denoise_core.files.encoding import linear_to_srgb
+
+AP1 = (0.713, 0.293, 0.165, 0.83, 0.128, 0.044, 0.32168, 0.33767)
+
+
+def as_png(source, *words, suffix=".png"):
+    target = source.with_suffix(suffix)
+    quick(source, "-o", target, "--strength", 0, *words)
+    return read_picture(target)
+
+
+@pytest.mark.parametrize("header", [{"chromaticities": AP1}, {"colorInteropID": "lin_ap1_scene"}])
+def test_acescg_is_converted(tmp_path, header):
+    source, in_rec_709 = (
+        flat(tmp_path / "a.exr", (0.5, 0.1, 0.1), **header),
+        (0.782, 0.0479, 0.0904),
+    )
+    np.testing.assert_allclose(
+        as_png(source)[0, 0], linear_to_srgb(np.array(in_rec_709)), atol=1e-3
+    )
+    np.testing.assert_allclose(as_png(source, suffix=".tif")[0, 0], in_rec_709, atol=1e-3)
+
+
+def test_a_view_transform_is_blenders(tmp_path):
+    bpy = pytest.importorskip("bpy")
+    source, scene = flat(tmp_path / "a.exr", (4, 0.5, 0.1)), bpy.data.scenes.new("View")
+    scene.view_settings.view_transform, scene.render.dither_intensity = "AgX", 0
+    bpy.data.images.load(str(source)).save_render(str(tmp_path / "theirs.png"), scene=scene)
+    bpy.data.scenes.remove(scene)
+    theirs = read_picture(tmp_path / "theirs.png")[..., :3]
+    np.testing.assert_allclose(as_png(source, "--view", "agx"), theirs, atol=1.5 / 255)
+    assert "Filmic" in quick(source, "-o", tmp_path / "b.png", "--view", "x", status=2).errors[0]
+    assert "PNG and JPEG" in quick(source, "--view", "AgX", status=2).errors[0]
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+def test_a_cropped_frame_comes_out_in_its_display_window(tmp_path, suffix):
+    windows = {"dataWindow": ((5, -2), (8, 3)), "displayWindow": ((0, 0), (15, 9))}
+    header = {name: tuple(map(np.int32, box)) for name, box in windows.items()}
+    lit = as_png(flat(tmp_path / "a.exr", 1, (6, 4), **header), suffix=suffix)[..., 0] > 0.5
+    assert lit.shape == (10, 16)
+    assert lit[:4, 5:9].all()
+    assert lit.sum() == 16
+
+
+@pytest.fixture
+def versions(tmp_path):
+    return write_versions(tmp_path)
+
+
+@pytest.mark.parametrize(("words", "width"), [((), 126), (("--wipe",), 64)])
+def test_a_movie_shows_both_versions_in_order(tmp_path, versions, words, width):
+    movie = tmp_path / "review.mp4"
+    assert quell("review", *versions, "-o", movie, "--fps", 25, *words).status == 0
+    check_review(movie, width)
+
+
+def test_a_contact_sheet_has_each_frame_with_its_number(tmp_path, versions):
+    assert (
+        quell("review", versions[1], "-o", tmp_path / "sheet.png", "--frames", "9-12").status == 0
+    )
+    sheet = read_picture(tmp_path / "sheet.png")
+    assert sheet.shape == (2 * 48, 2 * 65, 3)
+    cells = [cell for row in np.split(sheet, 2) for cell in np.split(row, 2, axis=1)]
+    assert len({cell.tobytes() for cell in cells}) == 4  # The pictures themselves are all alike.
+
+
+def test_what_cannot_be_reviewed_is_named(tmp_path, versions):
+    movie = tmp_path / "review.mp4"
+    assert "quell review" in quick(versions[0], "-o", movie, status=2).errors[0]
+    assert "two versions" in quell("review", versions[0], "-o", movie, "--wipe").errors[0]
+    assert "neither a movie" in quell("review", versions[0], "-o", tmp_path / "a.exr").errors[0]
+    (versions[0] / "s.0010.exr").write_text("cut")
+    assert "s.0010.exr" in quell("review", versions[0], "-o", movie).errors[0]
+    assert not list(tmp_path.glob("*.*"))
