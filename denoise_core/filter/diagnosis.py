@@ -29,6 +29,7 @@ class Diagnosis:
         return bool(self.spikes or self.options.negative == "keep" or self.options.grain)
 
 
+@np.errstate(all="ignore")  # Bad pixels are yet to be filled.
 def diagnose(
     options: Options, given: Sequence[Picture], monitor: Monitor, *, is_bake: bool
 ) -> Diagnosis:

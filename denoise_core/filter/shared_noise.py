@@ -20,22 +20,22 @@ _MOST_COARSE = 2.2
 _WITH_GUIDES, _WITHOUT_GUIDES = (0.25, 0.3), (0.75, 0.1)
 
 
+@np.errstate(all="ignore")  # Black windows have no say.
 def is_shared(color: Array, guides: Sequence[Array]) -> bool:
     if min(color.shape[:2]) < _WINDOW:
         return False
-    with np.errstate(all="ignore"):
-        light, *others = (_windows(each) for each in (color, *guides))
-        # Texture would look the same, and so would bumps.
-        albedos = [albedo + 0.02 for albedo in others[:1]]
-        light = _relative(light / albedos[0] if albedos else light)
-        fine, medium, coarse = (_grain(light, step) for step in (1, 2, 4))
-        shared = (medium > _FAINTEST**2) & (fine < _MOST_FINE * medium)
-        shared &= coarse < _MOST_COARSE * medium
-        for albedo in albedos:
-            shared &= _grain(_relative(albedo), 2) < medium
-        for normal in others[1:]:
-            shared &= _grain(normal, 2).sum(axis=-1) < medium / 8
-        independent = (medium > 1e-7) & (fine > _LEAST_INDEPENDENT * medium)
+    light, *others = (_windows(each) for each in (color, *guides))
+    # Texture would look the same, and so would bumps.
+    albedos = [albedo + 0.02 for albedo in others[:1]]
+    light = _relative(light / albedos[0] if albedos else light)
+    fine, medium, coarse = (_grain(light, step) for step in (1, 2, 4))
+    shared = (medium > _FAINTEST**2) & (fine < _MOST_FINE * medium)
+    shared &= coarse < _MOST_COARSE * medium
+    for albedo in albedos:
+        shared &= _grain(_relative(albedo), 2) < medium
+    for normal in others[1:]:
+        shared &= _grain(normal, 2).sum(axis=-1) < medium / 8
+    independent = (medium > 1e-7) & (fine > _LEAST_INDEPENDENT * medium)
     least, most = _WITH_GUIDES if guides else _WITHOUT_GUIDES
     return bool(shared.mean() >= least and independent.sum() <= most * shared.sum())
 

@@ -11,7 +11,7 @@ from support.pictures import noisy_render, psnr
 
 from denoise_core import Denoiser, QuellError, denoise
 from denoise_core.backends import choice, devices, machine
-from denoise_core.backends.cpu import library
+from denoise_core.backends.cpu import integers, library
 from denoise_core.backends.oidn import location
 from denoise_core.backends.trial import probe
 from denoise_core.cli import main
@@ -45,6 +45,7 @@ def children(monkeypatch, tmp_path):
     monkeypatch.setattr(devices, "nvidia_gpus", list)
     monkeypatch.setattr(machine, "gpu_drivers", list)
     monkeypatch.setattr(library, "has_amx", lambda: False)
+    monkeypatch.setattr(integers, "is_faster", lambda options: False)
     return started
 
 
@@ -74,7 +75,7 @@ def test_a_plain_cpu_starts_no_child_and_imports_nothing_heavy():
         pytest.skip("this machine has more than a plain CPU")
     output = subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parents[2])
     backend, *modules = output.decode().split()
-    assert backend == "cpu"
+    assert backend in ("cpu", "cpu16")
     assert not [name for name in modules if name.endswith(("cupy", "pyoidn", "runtime.backend"))]
 
 

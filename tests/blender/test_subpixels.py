@@ -5,7 +5,7 @@ import json
 import bpy
 import numpy as np
 import pytest
-from support import renders, scenes
+from support import nodes, renders, scenes
 from support.pictures import psnr
 from support.renders import LAYER
 
@@ -36,10 +36,10 @@ def glow_in_checks(scene):
     glow = bpy.data.materials.new("Checks")
     if not glow.node_tree:
         glow.use_nodes = True
-    nodes, links = glow.node_tree.nodes, glow.node_tree.links
-    checks = nodes.new("ShaderNodeTexChecker")
+    shaders, links = glow.node_tree.nodes, glow.node_tree.links
+    checks = shaders.new("ShaderNodeTexChecker")
     checks.inputs["Scale"].default_value = 7
-    links.new(checks.outputs["Color"], nodes["Material Output"].inputs["Surface"])
+    links.new(checks.outputs["Color"], shaders["Material Output"].inputs["Surface"])
     for name in "Cube", "Plane":
         bpy.data.objects[name].data.materials.clear()
         bpy.data.objects[name].data.materials.append(glow)
@@ -247,3 +247,48 @@ def test_a_failed_frame_is_rescued_with_all_its_samples(scene, quell, tmp_path, 
     (rescued,) = tmp_path.glob("quell_rescue/*.exr")
     np.testing.assert_array_equal(scenes.read_passes(rescued)[LAYER]["Combined"], expected)
     assert not list(tmp_path.glob("frame_*"))
+
+
+def test_a_cancel_between_subpixels_keeps_what_was_traced(scene, quell, tmp_path, monkeypatch):
+    whole = renders.render(scene, tmp_path)[LAYER]["Noisy Image"]
+    tracer, rewinds = quell("operators.cycles.tracer").Tracer, []
+    rewind = tracer.rewind
+
+    def cancel_at_the_third(self):
+        rewinds.append(1)
+        if len(rewinds) == 2:
+            raise quell("denoise_core.errors").Cancelled
+        rewind(self)
+
+    monkeypatch.setattr(tracer, "rewind", cancel_at_the_third)
+    kept = renders.render(scene, tmp_path)[LAYER]["Combined"]
+    assert not np.array_equal(kept, whole)
+    assert kept.mean() == pytest.approx(whole.mean(), rel=0.05)
+    assert "quell/denoised" not in read_header(tmp_path / "result.exr").specs[0]
+
+
+def test_a_time_limit_is_shared_among_the_traces(scene, quell, monkeypatch):
+    from cycles import engine
+
+    limits, render = [], engine.render
+
+    def look(cycles, depsgraph):
+        limits.append(depsgraph.scene_eval.cycles.time_limit)
+        render(cycles, depsgraph)
+
+    monkeypatch.setattr(engine, "render", look)
+    scene.cycles.time_limit = 60
+    bpy.ops.render.render()
+    assert (limits, scene.cycles.time_limit) == ([15] * 4, 60)
+
+
+def test_a_node_downstream_denoises_a_pass_at_the_outputs_size(scene, tmp_path):
+    scene.view_layers[0].use_pass_diffuse_direct = True
+    tree, layers, output = scenes.compositor(scene)
+    node = nodes.add_node(tree, layers.outputs[nodes.DIRECT], layers)
+    tree.links.new(node.outputs[0], output)
+    bpy.ops.render.render()
+    saved = scenes.saved_render(scene, tmp_path / "render.exr")
+    passes = saved[LAYER]
+    wanted = nodes.expected(by_meaning(passes)["diffusedirect"], passes)
+    nodes.assert_same(saved["Composite", ""]["Combined"], wanted)

@@ -15,6 +15,8 @@ from support.files import (
     write_exr,
 )
 
+from denoise_core.monitor import REGION_WARNING
+
 COMBINED = {(0, f"ViewLayer.Combined.{letter}") for letter in "RGB"}
 
 
@@ -71,7 +73,7 @@ def test_other_channels_and_attributes_come_back_exactly(tmp_path, storage, mult
             (part, {"name": f"part{i}"}) for i, part in enumerate([*parts, alone, awkward_data()])
         ]
     source, target = write_exr(tmp_path / "in.exr", *parts, header=attributes), tmp_path / "out.exr"
-    assert quick(source, "-o", target).reports[0]["warnings"] == []
+    assert quick(source, "-o", target).reports[0]["warnings"] == [REGION_WARNING]
     assert changed_channels(source, target) == COMBINED
     for (before, _), (after, _) in zip(read_exr(source), read_exr(target), strict=True):
         assert after.keys() - before.keys() <= {"quell/denoised", "capDate"}

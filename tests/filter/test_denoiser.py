@@ -27,7 +27,14 @@ def denoiser():
 
 
 def test_the_public_names():
-    assert sorted(denoise_core.__all__) == ["Cancelled", "Denoiser", "QuellError", "denoise"]
+    assert sorted(denoise_core.__all__) == [
+        "Cancelled",
+        "Denoiser",
+        "FileResult",
+        "QuellError",
+        "denoise",
+        "denoise_files",
+    ]
     assert not hasattr(denoise_core, "Runner")
 
 
@@ -111,6 +118,10 @@ def test_any_floats_give_a_new_finite_picture_of_their_shape(
     for array in arrays:
         array[random.random(array.shape) <= share] = odd
         array.flags.writeable = False
+    if 2 * (~np.atleast_3d(np.abs(arrays[0]) < 3.4e38)[..., :3].all(axis=2)).sum() > np.prod(size):
+        with pytest.raises(QuellError, match="no picture"):
+            denoise(*arrays, quality="fast", threads=1, **options)
+        return
     clean = denoise(*arrays, quality="fast", threads=1, **options)
     assert (clean.shape, clean.dtype) == (arrays[0].shape, np.float32)
     assert clean.flags.writeable

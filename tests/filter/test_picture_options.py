@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support.lights import example_render
-from support.pictures import noisy_render, psnr
+from support.pictures import mirrored_outwards, noisy_render, psnr
 
 from denoise_core import Denoiser, denoise
 from denoise_core.filter.repair import repaired
@@ -60,7 +60,7 @@ def test_rolling_commutes_with_denoising_across_wrapping_edges(wrap, size, shift
 
 
 def test_a_wrapped_picture_is_the_middle_of_a_row_of_its_copies():
-    render, options = noisy_render(16, 128), {"quality": "fast", "input_scale": 1}
+    render, options = noisy_render(16, 128), {"quality": "fast", "input_scale": 1, "backend": "cpu"}
     row = denoise(*(np.tile(image, (1, 5, 1)) for image in render), **options)
     assert psnr(denoise(*render, wrap="x", **options), row[:, 256:384]) > 100
 
@@ -73,13 +73,14 @@ def test_strength_mixes_the_noisy_picture_back_in(strength):
 
 
 def test_best_is_the_mean_of_high_seen_from_four_sides():
-    with Denoiser(prefilter="none") as high:
+    padded = [mirrored_outwards(image) for image in RENDER]
+    with Denoiser(prefilter="none", backend="cpu") as high:
         runs = [
-            high.denoise(*(np.flip(image, axes) for image in RENDER))
+            high.denoise(*(np.flip(image, axes) for image in padded))[16:-16, 16:-16]
             for axes in [(), (0,), (1,), (0, 1)]
         ]
     mean = (runs[0] + runs[1][::-1] + runs[2][:, ::-1] + runs[3][::-1, ::-1]) / 4
-    best = denoise(*RENDER, quality="best", prefilter="none")
+    best = denoise(*RENDER, quality="best", prefilter="none", backend="cpu")
     assert psnr(best, mean) > 100
     assert psnr(best, runs[0]) < 60
 

@@ -6,7 +6,7 @@ import pytest
 from support.files import QUICK as FLAGS
 from support.files import quell
 from support.lights import GROUPS, lit_render, products
-from support.pictures import noisy_render, psnr
+from support.pictures import mirrored_outwards, noisy_render, psnr
 
 from denoise_core import Denoiser, QuellError, denoise
 from denoise_core.files.image import read_header, read_image
@@ -37,7 +37,9 @@ def test_with_the_subpixels_own_filter_it_makes_up_the_whole(count, width):
 @pytest.mark.parametrize("options", [{}, {"subpixels": 3}, {"wrap": "xy"}, {"strength": 0.5}])
 def test_it_is_the_larger_picture_denoised_and_filtered_down(options):
     render, options = noisy_render(48, 48), QUICK | {"subpixels": 2} | options
-    large = denoise(*render, **options | {"subpixels": 1})
+    margin = 0 if "wrap" in options else 16
+    padded = (mirrored_outwards(image, margin, margin) for image in render)
+    large = denoise(*padded, **options | {"subpixels": 1})[margin:, margin:][:48, :48]
     expected = PixelFilter.of(Options(**options)).apply(large)
     assert expected.shape[0] == 48 // options["subpixels"]
     np.testing.assert_allclose(denoise(*render, **options), expected, 1e-5, 1e-6)
@@ -68,9 +70,13 @@ def test_light_passes_and_groups_still_add_up(select, alpha):
     np.testing.assert_allclose(sum(products(result).values()), whole[..., :3], 1e-4)
     assert (sum(result[name] for name in GROUPS[:-1]) < whole[..., :3]).all()
     if alpha == "keep":
-        large = Denoiser(**QUICK).denoise_passes(passes, select=select)
+        padded = {name: mirrored_outwards(image) for name, image in passes.items()}
+        large = Denoiser(**QUICK).denoise_passes(padded, select=select)
         for name in "Combined", GROUPS[0]:
-            assert psnr(result[name][..., :3], HALVING.apply(large[name])[..., :3]) > 45
+            assert (
+                psnr(result[name][..., :3], HALVING.apply(large[name][16:-16, 16:-16])[..., :3])
+                > 45
+            )
 
 
 def with_data():
@@ -125,7 +131,7 @@ def test_the_windows_are_scaled(tmp_path, suffix):
     write_cropped(tmp_path / "in.exr", noisy_render(12, 9)[0], (20, 16))
     target = tmp_path / f"out.{suffix}"
     assert quell("denoise", tmp_path / "in.exr", "-o", target, "--subpixels", 2, *FLAGS).status == 0
-    assert read_image(target).parts[0].shape == (7, 5, 3)
+    assert read_image(target).parts[0].shape == ((7, 5, 3) if suffix == "exr" else (8, 10, 3))
     if suffix == "exr":
         (spec,) = read_header(target).specs
         assert (spec.x, spec.y, spec.full_width, spec.full_height) == (1, -1, 10, 8)

@@ -31,3 +31,8 @@ def psnr(ours, expected):
     """Decibels between two pictures after tone mapping."""
     mean_square = np.mean((tone_map(ours) - tone_map(expected)) ** 2)
     return float(-10 * np.log10(mean_square)) if mean_square else np.inf
+
+
+def mirrored_outwards(image, rows=16, columns=16):
+    """As the network sees it with subpixels, or at the best quality."""
+    return np.pad(image, [(rows, rows), (columns, columns), (0, 0)], "reflect")

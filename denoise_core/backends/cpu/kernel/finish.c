@@ -17,10 +17,6 @@ void pack_finish(const Stage *stage) {
   }
 }
 
-INLINE quad add_pairs(quad a, quad b) {
-  return __builtin_shufflevector(a, b, 0, 2, 4, 6) + __builtin_shufflevector(a, b, 1, 3, 5, 7);
-}
-
 static void convolve_row(const Stage *stage, count y, count x, count width, float *rgb) {
   const Ring *ring = &stage->operands[0].ring;
   const float *rows[3], *bias = stage->bias;
@@ -42,8 +38,7 @@ static void convolve_row(const Stage *stage, count y, count x, count width, floa
       }
     }
     UNROLL for (int i = 0; i < TILE * 3; i += 4) {
-      const quad sum = add_pairs(add_pairs(fold(sums[i]), fold(sums[i + 1])),
-                                   add_pairs(fold(sums[i + 2]), fold(sums[i + 3])));
+      const quad sum = totals(sums[i], sums[i + 1], sums[i + 2], sums[i + 3]);
       const quad biases = {bias[i % 3], bias[(i + 1) % 3], bias[(i + 2) % 3], bias[i % 3]};
       *(loose_quad *)(rgb + start * 3 + i) = sum + biases;
     }

@@ -1,8 +1,9 @@
 // The matrix product of `multiply.h` in 16-bit integers, which does two channels in each lane.
 //
-// No sum can overflow. A column of weights and a tile's row of inputs are each scaled to a Euclidean
-// norm of at most NORM. Rounding adds at most half the root of their length, which keeps the norm
-// under 46,340 in any layer that fits in memory. By Cauchy and Schwarz no partial sum reaches 2^31.
+// No sum can overflow. A tile's row of inputs is scaled to a Euclidean norm of at most NORM, and a
+// column of weights to at most twice that. Rounding adds at most half the root of their length,
+// which is under 767 for any layer that fits in memory. So by Cauchy and Schwarz no partial sum
+// reaches 32,767 x 65,534, which is less than 2^31.
 #pragma once
 #include "multiply.h"
 
@@ -16,8 +17,8 @@ typedef int32_t pair __attribute__((may_alias));
 // Adding this leaves the nearest integer in a float's low bits. There a NaN has zeros.
 static const float ROUNDER = 0x1.8p23f;
 
-// What brings values to NORM, given the sum of their squares. The floor covers those that underflow.
-INLINE float scale_for(float squares) { return NORM / __builtin_sqrtf(squares + 1e-30f); }
+// What 1 stands for, given the sum of the values' squares. The floor covers those that underflow.
+INLINE float unit_for(float squares) { return __builtin_sqrtf(squares + 1e-30f) * (1 / NORM); }
 
 // With AVX-512, integers gain nothing without VNNI.
 enum { HAS_BOTH_PRODUCTS = LANES == 8 };
@@ -41,38 +42,35 @@ INLINE bits add_products(bits sums, bits a, bits b, const int fused) {
   return sums;
 }
 
-// A group's rows of inputs: line by line, tile by tile, after one line that holds their unit.
+// A group's rows of inputs: line by line, tile by tile, after a line of their units and scales.
+enum { SCALES = LINE / 2 };
 INLINE count quantised_size(count depth) { return LINE + round_up(depth, LINE) * GROUP / 2; }
 
-// The tiles share one scale. The largest square in each lane bounds the norms of them all.
-INLINE float group_scale(const float *cell, count lines, count tiles) {
-  vec squares[GROUP] = {0};
+INLINE void measure_tiles(const float *cell, count lines, float *to) {
+  vec squares[SCALES] = {0};
   for (count line = 0; line < lines; line++, cell += STACK) {
     UNROLL for (int at = 0; at < CELL; at += LANES) {
       squares[at / LINE] += load(cell + at) * load(cell + at);
     }
   }
-  unsigned_bits largest = (unsigned_bits)squares[0];  // as integers, so that a NaN wins
-  UNROLL for (int t = 1; t < GROUP; t++) {
-    const unsigned_bits other = (unsigned_bits)squares[t], more = (unsigned_bits)(other > largest);
-    if (t < tiles) largest = (more & other) | (~more & largest);
+  UNROLL for (int t = 0; t < SCALES; t += 4) {
+    const quad sums = totals(squares[t], squares[t + 1], squares[t + 2], squares[t + 3]);
+    const quad units = {unit_for(sums[0]), unit_for(sums[1]), unit_for(sums[2]), unit_for(sums[3])};
+    *(loose_quad *)(to + t) = units, *(loose_quad *)(to + SCALES + t) = 1 / units;
   }
-  return scale_for(total(fold((vec)largest)));
 }
 
-INLINE void quantise(Product p, count tiles, float *to) {
+// In two loops, so that the slow roots of one group overlap the work on the next.
+INLINE void quantise(Product p, float *to) {
   const count lines = round_up(p.depth, LINE) / LINE, size = quantised_size(p.depth);
-  // In two loops, so that the slow root of one group overlaps the work on the next.
-  for (count group = 0; group * GROUP < tiles; group++) {
-    const float *cell = p.from.data + group * p.from.group_stride;
-    to[group * size + 1] = group_scale(cell, lines, tiles - group * GROUP);
+  for (count group = 0; group * GROUP < p.tiles; group++) {
+    measure_tiles(p.from.data + group * p.from.group_stride, lines, to + group * size);
   }
-  for (count group = 0; group * GROUP < tiles; group++, to += size) {
+  for (count group = 0; group * GROUP < p.tiles; group++, to += size) {
     const float *cell = p.from.data + group * p.from.group_stride;
     shorts *rounded = (shorts *)(to + LINE);
-    vec scales[GROUP];  // none for the tiles past the block's end, which hold anything
-    UNROLL for (int t = 0; t < GROUP; t++) scales[t] = splat(group * GROUP + t < tiles ? to[1] : 0);
-    to[0] = 1 / to[1];
+    vec scales[GROUP];
+    UNROLL for (int t = 0; t < GROUP; t++) scales[t] = splat(to[SCALES + t]);
     for (count line = 0; line < lines; line++, cell += STACK) {
       UNROLL for (int at = 0; at < CELL; at += LANES) {
         const vec value = load(cell + at) * scales[at / LINE] + ROUNDER;
@@ -117,9 +115,9 @@ INLINE void multiply_pairs(Product p, const float *quantised, const int fused, c
     }
     const Matrices results = {place(p.to, 0, output) + group * p.to.group_stride};
     UNROLL for (int v = 0; v < vectors; v++) {
-      const vec unit = load(panel + v * LANES) * quantised[0];
+      const vec unit = load(panel + v * LANES);
       UNROLL for (int t = 0; t < GROUP; t++) {
-        store(place(results, t, v * LANES), __builtin_convertvector(sums[t][v], vec) * unit);
+        store(place(results, t, v * LANES), __builtin_convertvector(sums[t][v], vec) * unit * quantised[t]);
       }
     }
   }

@@ -79,7 +79,8 @@ void decode(const Pixels *pixels, float *rgb, count y, count x, count width) {
   const float unscale = (float)(1 / pixels->scale);
   for (count i = 0; i < 3 * width; i += LANES) {
     vec value = pixels->is_signed ? load(rgb + i) * 2 - 1 : load(rgb + i);
-    store(rgb + i, (pixels->hdr ? value : smaller(value, splat(1))) * unscale);
+    value = (pixels->hdr ? value : smaller(value, splat(1))) * unscale;
+    store(rgb + i, smaller(value, splat(FLT_MAX)));
   }
   copy_pixels(rgb, 3, 1, picture_at(to, y, x), to->pixel_stride, to->channel_stride, width);
 }

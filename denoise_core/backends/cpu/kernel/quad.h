@@ -25,6 +25,7 @@ INLINE quad gather(const ImageView *image, count y, count x) {
   return (quad){pixel[0], pixel[step], pixel[2 * step], image->channels == 3 ? 0 : pixel[3 * step]};
 }
 
+INLINE float total(quad q) { return (q[0] + q[1]) + (q[2] + q[3]); }
 INLINE float dot(quad a, quad b) { return total(a * b); }
 INLINE quad positive(quad q) { return (quad)((quad_bits)q & (q > 0)); }
 INLINE float magnitude(float x) { return x < 0 ? -x : x; }

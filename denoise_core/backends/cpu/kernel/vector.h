@@ -38,7 +38,12 @@ INLINE quad fold(vec v) {
   UNROLL for (int part = 1; part < LANES / 4; part++) sum += split.parts[part];
   return sum;
 }
-INLINE float total(quad q) { return (q[0] + q[1]) + (q[2] + q[3]); }
+INLINE quad add_pairs(quad a, quad b) {
+  return __builtin_shufflevector(a, b, 0, 2, 4, 6) + __builtin_shufflevector(a, b, 1, 3, 5, 7);
+}
+INLINE quad totals(vec a, vec b, vec c, vec d) {
+  return add_pairs(add_pairs(fold(a), fold(b)), add_pairs(fold(c), fold(d)));
+}
 
 INLINE vec choose(bits mask, vec yes, vec no) {
   return (vec)((mask & (bits)yes) | (~mask & (bits)no));

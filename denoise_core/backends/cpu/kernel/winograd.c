@@ -45,19 +45,23 @@ INLINE count matrix_rows(const Stage *stage, count depth) {
 
 // For a vector of outputs at each point, what brings its weights to the integers' norm.
 static void scale_weights(const Stage *stage, Channels channels, count output, vec scales[POINTS]) {
-  for (int point = 0; point < POINTS; point++) scales[point] = splat(0);
+  vec sums[POINTS], largest[POINTS];
+  for (int point = 0; point < POINTS; point++) sums[point] = largest[point] = splat(0);
   for (count i = 0; i < stage->operand_count; i++) {
     for (count input = 0; input < stage->operands[i].inputs; input++) {
       vec weights[SPAN][SPAN];
       transform_weights(&stage->operands[i], input, output, stage->outputs, weights);
       for (int point = 0; point < POINTS; point++) {
         const vec weight = weights[point / SPAN][point % SPAN];
-        if (channels.starts[i] >= first_channel(channels, point)) scales[point] += weight * weight;
+        if (channels.starts[i] < first_channel(channels, point)) continue;
+        sums[point] += weight * weight;
+        largest[point] = larger(largest[point], weight * weight);
       }
     }
   }
   for (int point = 0; point < POINTS; point++) {
-    for (int lane = 0; lane < LANES; lane++) scales[point][lane] = scale_for(scales[point][lane]);
+    const vec bound = larger(largest[point], sums[point] / 4);  // Each has to fit 16 bits too.
+    for (int lane = 0; lane < LANES; lane++) scales[point][lane] = 1 / unit_for(bound[lane]);
   }
 }
 
@@ -206,9 +210,8 @@ static OUTLINE void multiply(Product product, count outputs) {
   FOR_EACH_PANEL(outputs, multiply_panel, product);
 }
 
-static OUTLINE void multiply_integers(Product product, count outputs, Block block, float *quantised,
-                                      count products) {
-  quantise(product, round_up(block.width, TILE) / TILE, quantised);
+static OUTLINE void multiply_integers(Product product, count outputs, float *quantised, count products) {
+  quantise(product, quantised);
   if (HAS_BOTH_PRODUCTS && products == INTEGERS) {
     FOR_EACH_PANEL(outputs, multiply_pairs, product, quantised, 0);
   } else {
@@ -236,7 +239,7 @@ void convolve(const Stage *stage, Block block, float *scratch) {
     const Matrices to = {results.data + point * CELL, group_stride};
     const Product product = {from, to, weights, tiles, depth};
     if (stage->products == FLOATS) multiply(product, outputs);
-    else multiply_integers(product, outputs, block, quantised, stage->products);
+    else multiply_integers(product, outputs, quantised, stage->products);
     weights += matrix_rows(stage, depth) * outputs;
   }
   write_block(stage, block, results);
