@@ -1,6 +1,7 @@
 """Sets Quell up in a virtual environment inside the checkout, and runs one task there.
 
 example   denoise the example render
+zip       build the add-on into dist/; further arguments go to tools/package.py
 test      run the tests; further arguments go to pytest. With --gpu-libraries, first install
           CuPy and cuDNN (1.5 GB), against which the GPU back ends are checked without a card.
           With --newest-blender, Python 3.13 gets Blender 5.3 in place of 5.2
@@ -38,6 +39,11 @@ def example(arguments: list[str]) -> None:
     python("-m", "denoise_core", "denoise", Path("examples", "noisy.exr"), *arguments)
 
 
+def build_zips(arguments: list[str]) -> None:
+    install("--group", "test")
+    python(Path("tools", "package.py"), *arguments)
+
+
 def test(arguments: list[str]) -> None:
     groups = {"--gpu-libraries": "gpu-checks", "--newest-blender": "newest-blender"}
     for_pytest = [each for each in arguments if each not in groups]
@@ -61,7 +67,7 @@ def lint(arguments: list[str]) -> None:
 if __name__ == "__main__":
     if sys.version_info < (3, 11):  # noqa: UP036 (this script is what an older Python meets first)
         sys.exit("Quell needs Python 3.11 or later.")
-    tasks = {task.__name__: task for task in (example, test, lint)}
+    tasks = {"example": example, "zip": build_zips, "test": test, "lint": lint}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

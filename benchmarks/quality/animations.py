@@ -39,7 +39,7 @@ def measure(folder: Path, build: renders.Builder) -> list[dict[str, str]]:
         """Of the error, and of the flicker."""
         error = np.mean([squared_error(*each) for each in zip(images, one, other, strict=True)])
         flicker = squared_flicker(images, one, other, vectors[FRAMES.index(JUDGED[1])])
-        return -10 * np.log10([error, flicker])
+        return -10 * np.log10(np.array([error, flicker]))
 
     ladder = np.array([decibels(_combined(load(JUDGED, samples))) for samples in LADDER])
 

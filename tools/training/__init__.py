@@ -1,4 +1,4 @@
-"""Makes the weights that steady animation again. `docs/training.md` has the commands."""
+"""Trains the networks that steady animation. `docs/dev/steadying.md` has the commands."""
 
 SIDE = 96
 JUDGED = (2, 3)

@@ -46,7 +46,7 @@ def render_shot(seed: int, scratch: Path) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m tools.training.render", description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--shots", type=int, default=600)
+    parser.add_argument("--shots", type=int, default=415)
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory() as scratch:

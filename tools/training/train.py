@@ -16,10 +16,10 @@ from . import SIDE, examples
 from .examples import Example
 from .model import Parameters, blend, exported, new_parameters
 
-# The second learns from what the first makes.
+# Each with its examples, its file and its steps. The second learns from what the first makes.
 NETWORKS = {
-    "neighbour": (examples.neighbours, NEIGHBOUR_WEIGHTS),
-    "detail": (examples.detail, DETAIL_WEIGHTS),
+    "neighbour": (examples.neighbours, NEIGHBOUR_WEIGHTS, 5500),
+    "detail": (examples.detail, DETAIL_WEIGHTS, 4000),
 }
 _HELD_OUT = 10
 """One shot in so many is kept for the report."""
@@ -68,7 +68,7 @@ def varied(example: Example, random: np.random.Generator) -> Example:
         rows, columns = (slice(at // shrink, (at + _CROP) // shrink) for at in (top, left))
         crop = images[..., rows, columns][..., ::down, ::across]
         result[name] = crop.swapaxes(-1, -2) if turned else crop
-    vectors = result["vectors"] * np.float32([across, down])[:, None, None]
+    vectors = result["vectors"] * np.array([across, down], np.float32)[:, None, None]
     return result | {"vectors": vectors[:, :, ::-1] if turned else vectors}
 
 
@@ -121,16 +121,17 @@ def report(parameters: Parameters, held_out: Sequence[Example]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m tools.training.train", description=__doc__)
     parser.add_argument("folder", type=Path, help="of the rendered shots")
-    parser.add_argument("--steps", type=int, default=8000)
+    parser.add_argument("--steps", type=int, help="in place of each network's own number")
     parser.add_argument("--only", choices=NETWORKS)
     arguments = parser.parse_args()
     paths = sorted(path for path in arguments.folder.glob("*.npz") if path.stat().st_size)
     for name in [arguments.only] if arguments.only else NETWORKS:
-        candidates, weights = NETWORKS[name]
+        candidates, weights, steps = NETWORKS[name]
         data = list(examples.examples(paths, candidates))
         held_out = data[::_HELD_OUT]
         del data[::_HELD_OUT]
-        weights.write_bytes(format_tza(exported(train(data, held_out, arguments.steps))))
+        parameters = train(data, held_out, arguments.steps or steps)
+        weights.write_bytes(format_tza(exported(parameters)))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The network as Winograd convolutions in C, on all cores. `docs/cpu.md` explains the design."""
+"""The network as Winograd convolutions in C, on all cores: see `docs/dev/cpu-kernel.md`."""
 
 from ...options import Options
 from . import abi

@@ -1,1 +1,1 @@
-"""Steadying a frame with its neighbours. `docs/animation.md` explains the method."""
+"""Steadying a frame with its neighbours. `docs/dev/steadying.md` explains the method."""
