@@ -16,7 +16,7 @@ ADDON = "bl_ext.user_default.quell"
 def installed() -> Iterator[None]:
     """Import `bpy` only inside this: Blender looks for its user folder once."""
     with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(BLENDER_USER_RESOURCES=folder, QUELL_BACKEND="cpu")
+        os.environ["BLENDER_USER_RESOURCES"] = folder
         repository = Path(folder, "extensions", "user_default")
         repository.mkdir(parents=True)
         (repository / "quell").symlink_to(Path(__file__).resolve().parents[1])

@@ -26,7 +26,7 @@ FULL_HD, UHD_4K, UHD_8K = (1080, 1920), (2160, 3840), (4320, 7680)
 
 def _race(size: tuple[int, int], repeats: int, peers: bool, **changes: Any) -> list[Result]:
     settings = {"quality": "balanced", "prefilter": "fast", "threads": None} | changes
-    return race(["cpu"], settings, size, repeats, peers=peers, jobs=["arrays"])
+    return race(["cpu16"], settings, size, repeats, peers=peers, jobs=["arrays"])
 
 
 def _seconds(result: Result) -> float:
@@ -52,7 +52,7 @@ def memory(repeats: int) -> None:
 
 def huge(repeats: int) -> None:
     color = np.random.default_rng(0).random((8192, 16384, 3), np.float32)
-    denoiser = Denoiser(backend="cpu", quality="fast", input_scale=1, max_memory=1000)
+    denoiser = Denoiser(backend="cpu16", quality="fast", input_scale=1, max_memory=1000)
     tracemalloc.start()
     whole = denoiser.denoise(color)
     working = tracemalloc.get_traced_memory()[1] - whole.nbytes

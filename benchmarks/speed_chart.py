@@ -11,7 +11,7 @@ from statistics import median
 from matplotlib.figure import Figure
 
 CHART = Path(__file__).resolve().parents[1] / "docs" / "images" / "speed.png"
-ENTRANTS = {"oidn-cpu": ("Open Image Denoise 2.5", "#9aa3ad"), "cpu": ("Quell", "#e8792b")}
+ENTRANTS = {"oidn-cpu": ("Open Image Denoise 2.5", "#9aa3ad"), "cpu16": ("Quell", "#e8792b")}
 
 
 def draw(reports: list[Path], title: str) -> None:

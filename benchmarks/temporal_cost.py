@@ -28,7 +28,7 @@ def panning_frame(number: int, roles: Roles) -> Frame:
 
 def seconds_a_frame(frames: list[Frame], radius: int) -> float:
     """Among the frames that have every neighbour and bring one new frame into the window."""
-    options, times = Options.of(backend="cpu", quality="high", temporal=radius), []
+    options, times = Options.of(quality="high", temporal=radius), []
     for outcome in denoise_frames(Runner(options), options, frames):
         assert isinstance(outcome, Denoised)
         assert not outcome.warnings

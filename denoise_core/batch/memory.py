@@ -17,8 +17,10 @@ from .jobs import FileTask
 _PROGRAM = 90 * MEGABYTE
 # Beyond this, a file is not read or written while another is being denoised.
 _MOST_TO_OVERLAP = 150 * MEGABYTE
+# What reading and writing take, as a share of the file.
+_BUFFERS = 0.1
 # Bytes for each pixel. Of a frame: the colour and the guides, before and after, and sums.
-_FRAME, _LIGHT_PASS = 95, 24
+_FRAME, _LIGHT_PASS = 60, 24
 # With `temporal`: of each frame in the window, of each of its pictures, and of steadying one.
 _NEIGHBOUR, _NEIGHBOURS_PICTURE, _STEADYING, _PER_CONTRIBUTION = 60, 45, 170, 24
 
@@ -56,7 +58,7 @@ def peak_bytes(job: FileTask, options: Options, runner: Runner, files: int) -> i
     peak = _PROGRAM + min(needed, (options.max_memory or np.inf) * MEGABYTE) + _FRAME * traced
     peak += _LIGHT_PASS * pixels * max(sum(map(names.is_light, each)) for each in chosen)
     window = min(2 * options.temporal + 1, files)
-    peak += stored * min(window + 2 * overlaps(header, options), files)
+    peak += stored * (_BUFFERS + min(window + 2 * overlaps(header, options), files))
     if options.temporal:
         peak += window * pixels * (_NEIGHBOUR * len(frames) + _NEIGHBOURS_PICTURE * pictures)
         peak += pixels * (_STEADYING + _PER_CONTRIBUTION * (window - 1) + 12 * pictures) + stored

@@ -2,9 +2,11 @@
 
 import gc
 
+import av
 import bpy
 import numpy as np
 import pytest
+from PIL import Image
 from support import renders, scenes
 from support.renders import LAYER
 
@@ -182,12 +184,11 @@ def test_a_video_holds_the_steady_frames(scene, tmp_path):
         render_into(tmp_path / name, scene)
         return sorted(map(str, (tmp_path / name).iterdir()))
 
-    cv2 = pytest.importorskip("cv2")
-    video = cv2.VideoCapture(*render_as("VIDEO", "FFMPEG", "video"))
-    first, second = render_as("IMAGE", "PNG", "stills")
-    np.testing.assert_array_equal(video.read()[1], cv2.imread(first))
-    np.testing.assert_array_equal(video.read()[1], cv2.imread(second))
-    assert not video.read()[0]
+    with av.open(*render_as("VIDEO", "FFMPEG", "video")) as video:
+        frames = [frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)]
+    stills = [Image.open(path).convert("RGB") for path in render_as("IMAGE", "PNG", "stills")]
+    assert len(stills) == 2
+    np.testing.assert_array_equal(frames, stills)
 
 
 def test_the_scene_is_as_it_was_whenever_the_artist_may_save_it(scene, tmp_path):

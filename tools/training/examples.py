@@ -57,16 +57,16 @@ def examples(paths: Sequence[Path], candidates: Candidates) -> Iterator[Example]
         random = np.random.default_rng(int(path.stem))
         shot, stranger = dict(np.load(path)), np.load(paths[index - 1])["frames"]
         picks = np.arange(shot["frames"].shape[1]) * stranger.shape[1] // shot["frames"].shape[1]
-        stranger, exposures = stranger[:, picks][:, :, picks], _exposures(random, len(stranger))
+        stranger, light = stranger[:, picks][:, :, picks], _lighting(random, len(stranger))
         frames = [
-            _frame(number, pixels, exposures[number], None if shot["blurred"] else vectors)
+            _frame(number, light(number, pixels), None if shot["blurred"] else vectors)
             for number, (pixels, vectors) in enumerate(
                 zip(shot["frames"], shot["vectors"], strict=True)
             )
         ]
         if random.random() < 0.12:  # A cut.
             for number in [range(JUDGED[0]), range(JUDGED[1] + 1, len(frames))][random.integers(2)]:
-                frames[number] = _frame(number, stranger[number], 1, None)
+                frames[number] = _frame(number, stranger[number], None)
         if random.random() < 0.08:  # Another renderer's, with a colour alone.
             frames = [replace(frame, roles=Roles("color")) for frame in frames]
         options = Options.of(quality=random.choice(["high", "high", "high", "balanced", "fast"]))
@@ -76,7 +76,7 @@ def examples(paths: Sequence[Path], candidates: Candidates) -> Iterator[Example]
             own = prepared[number]
             near = [each for each in prepared if 0 < abs(each.number - number) <= _RADIUS]
             near.sort(key=lambda each: abs(each.number - number))
-            truth = _truth(runner, reference) * exposures[number]
+            truth = _truth(runner, light(number, reference))
             images = _images(*candidates(runner, own, near)) | {
                 "alone": [own.signals["color"].roots[..., :3]],
                 "truth": [np.sqrt(truth)],
@@ -89,6 +89,25 @@ def examples(paths: Sequence[Path], candidates: Candidates) -> Iterator[Example]
         }
 
 
+def _lighting(random: Generator, count: int) -> Callable[[int, Array], Array]:
+    """Changes the light of a frame, given its index. The renders seldom have a lamp switch."""
+    exposures, numbers = _exposures(random, count), np.arange(count)
+    switch = (numbers - random.integers(count - 1)) / random.choice([1, 1, 3])
+    shares = switch.clip(0, 1)[:: random.choice([1, -1])] * (random.random() < 0.2)
+    strength = np.exp(random.normal(0, 1) + random.normal(0, 0.4, 3))
+    direction, centre, reach = random.normal(0, 0.6, 3), random.random(2), random.uniform(0.2, 1)
+
+    def lit(number: int, pixels: Array) -> Array:
+        pixels = pixels.astype(np.float32)
+        places = np.moveaxis(np.indices(pixels.shape[:2]), 0, 2) / len(pixels)
+        near = 1 / (1 + np.square((places - centre) / reach).sum(axis=2))
+        lamp = (near * (0.5 + pixels[..., 6:] @ direction).clip(0))[..., None] * strength
+        pixels[..., :3] *= exposures[number] * (1 + shares[number] * lamp)
+        return pixels
+
+    return lit
+
+
 def _exposures(random: Generator, count: int) -> Array:
     """For each frame: mostly even, or else a fade or a flash."""
     exposures, kind = np.ones(count), random.random()
@@ -99,9 +118,9 @@ def _exposures(random: Generator, count: int) -> Array:
     return exposures
 
 
-def _frame(number: int, pixels: Array, exposure: float, vectors: Array | None) -> Frame:
+def _frame(number: int, pixels: Array, vectors: Array | None) -> Frame:
     color, albedo, normal = np.split(pixels.astype(np.float32), 3, axis=2)
-    passes = {"color": color * np.float32(exposure), "albedo": albedo, "normal": normal}
+    passes = {"color": color, "albedo": albedo, "normal": normal}
     frame = Frame(passes, Roles("color", None, "albedo", "normal"), number)
     if len(pixels) > SIDE:
         frame = at_output_size(frame, PixelFilter.of(Options.of(subpixels=2, threads=1)))

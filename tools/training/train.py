@@ -18,7 +18,7 @@ from .model import Parameters, blend, exported, new_parameters
 
 # Each with its examples, its file and its steps. The second learns from what the first makes.
 NETWORKS = {
-    "neighbour": (examples.neighbours, NEIGHBOUR_WEIGHTS, 5500),
+    "neighbour": (examples.neighbours, NEIGHBOUR_WEIGHTS, 8000),
     "detail": (examples.detail, DETAIL_WEIGHTS, 4000),
 }
 _HELD_OUT = 10
@@ -26,7 +26,7 @@ _HELD_OUT = 10
 _BATCH, _CROP, _PATCH = 6, 64, 16
 _LEARNING_RATE = 2e-3
 # What flicker, and patches that get worse than the frame alone, count for beside the error.
-_FLICKER, _HARM = 0.7, 2
+_FLICKER, _HARM = 0.7, 4
 
 Batch = Mapping[str, Tensor]
 

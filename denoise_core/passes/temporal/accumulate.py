@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from ...backends.protocol import Image
 from ...filter.guided import Picture
-from .native import fill, widened
+from .native import fill, floats, widened
 from .prepared import PreparedFrame
 
 
@@ -38,14 +38,12 @@ class Accumulation:
         return [replace(guide, pixels=mean(index)[..., :3]) for index, guide in own]
 
     def _mean(self, read: Callable[[PreparedFrame], Image], *, is_light: bool = True) -> Image:
-        sums, threads = widened(read(self.own)), self.own.threads
-        count = len(sums) // len(self.weight)
+        threads = self.own.threads
+        sums = widened(read(self.own), threads)
         # The nearest subpixel is near enough.
-        smooth = not is_light and count == 1
+        smooth = not is_light and len(sums) == len(self.weight)
         for each in self.contributions:
-            source = widened(read(each.neighbour)) if smooth else read(each.neighbour)
+            source = floats(read(each.neighbour))
             weights = each.factors if is_light else each.factors[..., 3:]
             fill("accumulate", threads, smooth, source, each.places, weights, sums)
-        by_pixel = sums.reshape(len(self.weight), count, -1, count, 4)
-        by_pixel /= self.weight[:, None, :, None]
-        return sums
+        return fill("divide", threads, False, self.weight, sums)

@@ -8,7 +8,7 @@ from ...backends.protocol import Encoding, Image, Transfer
 from ...filter.runner import Runner
 from ...monitor import Monitor
 from .comparison import Comparison
-from .native import blank, fill
+from .native import blank, fill, widened
 from .prepared import Signal
 
 NEIGHBOUR_WEIGHTS = Path(__file__).with_name("neighbour.tza")
@@ -26,7 +26,8 @@ class Blend:
 
     def __init__(self, runner: Runner, weights: Path, own: Signal) -> None:
         self._runner, self._network, self._own = runner, runner.network(weights), own
-        self._sums = own.roots.copy()
+        self._threads = runner.options.thread_count
+        self._sums = widened(own.roots, self._threads)
         self.weight = np.ones_like(own.roots[..., :1])
 
     def add(self, other: Comparison, monitor: Monitor) -> Image | None:
@@ -37,16 +38,12 @@ class Blend:
             return None
         verdict[..., 1] = MOST_REJECTION * np.square(verdict[..., 1])
         verdict[..., 3:] = self._own.noise
-        images = other.roots, other.places, verdict, other.relighting, other.gain, self._sums
-        threads = self._runner.options.thread_count
-        factors = fill("weigh", threads, self._own.roots, *images, blank(self._sums))
-        self.weight += factors[..., 3:]
-        return factors
+        given = self._own.roots, other.roots, other.places, verdict, other.relighting, other.gain
+        return fill("weigh", self._threads, *given, self._sums, self.weight, blank(self._sums))
 
-    def values(self) -> Image:
-        """The mean, squared again."""
-        mean: Image = self._sums / self.weight
-        return np.square(mean, out=mean)
+    def finish(self) -> Image:
+        """The mean, squared again. It takes the place of the sums."""
+        return fill("divide", self._threads, True, self.weight, self._sums)
 
     def _judge(self, features: Image, monitor: Monitor) -> Image:
         """Confidence, rejection and relighting. The features stand in for colour and guides."""

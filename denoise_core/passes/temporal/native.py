@@ -38,8 +38,10 @@ def halved(image: Image, threads: int) -> Image:
     return fill("halve", threads, image, blank(image, shrink=2))
 
 
-def widened(image: Image) -> Image:
+def widened(image: Image, threads: int) -> Image:
     """A copy with four channels. One channel stands for three."""
-    result = blank(image)
-    result[..., : max(image.shape[2], 3)] = image
-    return result
+    return fill("widen", threads, floats(image), blank(image))
+
+
+def floats(image: Image) -> Image:
+    return np.require(image, np.float32, "A")

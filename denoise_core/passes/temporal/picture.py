@@ -34,9 +34,10 @@ def steady_pictures(
         signal, again = denoise_again(runner, accumulation, name, blended, guides, denoising)
         merged = Blend(runner, DETAIL_WEIGHTS, signal)
         merged.add(again, merging)
-        pictures[name] = pictures[name].copy()
-        used = np.s_[..., : own.channels(name)]
-        pictures[name][used] = merged.values()[used]
+        steady, blended_channels = merged.finish(), own.channels(name)
+        steady = steady[..., : pictures[name].shape[2]]
+        steady[..., blended_channels:] = pictures[name][..., blended_channels:]
+        pictures[name] = steady
     return pictures
 
 
@@ -49,7 +50,7 @@ def blend_neighbours(
         places = neighbours[other]
         if (factors := blend.add(compare_frames(own, other, name, places), step)) is not None:
             contributions.append(Contribution(other, places, factors))
-    return blend.values(), Accumulation(own, contributions, blend.weight)
+    return blend.finish(), Accumulation(own, contributions, blend.weight)
 
 
 def compare_frames(
@@ -90,5 +91,6 @@ def denoise_again(
     first, second = (signal_of(noisy, each[used], own.threads) for each in (blended, clean))
     again = compare(first, second, (own.sketch, own.sketch), own_places(noisy), own.threads)
     # Nothing has moved, so that feature is free to tell how much the neighbours gave.
-    again.features[..., 4] = 1 - 1 / halved(widened(accumulation.weight), own.threads)[..., 0]
+    weight = halved(widened(accumulation.weight, own.threads), own.threads)
+    again.features[..., 4] = 1 - 1 / weight[..., 0]
     return first, again

@@ -14,15 +14,10 @@ from ...filter.repair import repaired
 from ...monitor import Monitor
 from ..frame import Frame
 from ..still import DenoisedParts, guides_of
-from .native import blank, halved, widened
+from .native import blank, fill, floats
 
-# Even a picture without noise may be off by this share of its squared values.
-_LEAST_NOISE = 1e-4
-# No light is brighter, and products of such values still fit a float.
-_BRIGHTEST = 1e12
 # A normal turns faster across a picture than an albedo changes, and is noisier.
 _NORMAL_SHARE = 0.3
-_GREY = np.array([1, 1, 1, 0], np.float32) / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,16 +91,10 @@ def prepare(frame: Frame, denoised: DenoisedParts, monitor: Monitor) -> Prepared
 
 
 def signal_of(noisy: Image, clean: Image, threads: int) -> Signal:
-    roots, residual, removed = blank(clean), blank(clean), blank(clean)
-
-    def work(rows: slice) -> None:
-        before, after = (widened(each[rows]).clip(0, _BRIGHTEST) for each in (noisy, clean))
-        roots[rows], residual[rows] = np.sqrt(after), before - after
-        removed[rows] = np.square(np.sqrt(before) - roots[rows]) + _LEAST_NOISE * after
-
-    in_bands(work, clean.shape, threads)
-    noise = np.einsum("ijc->ij", halved(removed, threads))
-    return Signal(roots, residual, blur(noise, 2)[..., None] + np.float32(1e-12))
+    roots, residual = blank(clean), blank(clean)
+    images = floats(noisy), floats(clean), roots, residual, blank(clean, 1, 2)
+    noise = fill("separate", threads, *images, cost=4)
+    return Signal(roots, residual, blur(noise, 2) + np.float32(1e-12))
 
 
 def _sketch(frame: Frame, roots: Image, guides: list[Image], threads: int) -> Image:
@@ -114,17 +103,19 @@ def _sketch(frame: Frame, roots: Image, guides: list[Image], threads: int) -> Im
     sketch, usual = blank(roots), roots[::4, ::4, :3].mean() + np.float32(1e-12)
 
     def work(rows: slice) -> None:
-        light = np.einsum("ijc,c", roots[rows], _GREY)
+        light = _grey(roots[rows])
         sketch[rows, :, 0] = 2 * light / (light + usual)
         for albedo in guides[:1]:
-            sketch[rows, :, 1] = np.sqrt(
-                np.einsum("ijc,c", widened(albedo[rows]).clip(0, 1), _GREY)
-            )
+            sketch[rows, :, 1] = np.sqrt(_grey(albedo[rows].clip(0, 1)))
         for normal in guides[1:]:
             sketch[rows, :, 2:] = _NORMAL_SHARE * normal[rows, :, :2].clip(-1, 1)
 
     in_bands(work, roots.shape, threads)
     return sketch
+
+
+def _grey(image: Image) -> Image:
+    return np.einsum("ijc->ij", image[..., :3]) / min(image.shape[2], 3)
 
 
 def _vectors(frame: Frame, color: Image, monitor: Monitor) -> Image | None:

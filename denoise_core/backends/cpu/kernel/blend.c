@@ -2,34 +2,34 @@
 // Pictures are square roots, and residuals are what denoising took from the noisy values.
 #include "quad.h"
 
-INLINE float root(float x) { return __builtin_sqrtf(x); }
-
 // Between -1 and 1, and half way there where `x` is `unit`.
 INLINE float squashed(float x, float unit) { return x / (magnitude(x) + unit + 1e-30f); }
 
-INLINE int is_outside(const ImageView *image, Point p) {
-  return !(p.x >= -0.5f && p.x <= image->width - 0.5f && p.y >= -0.5f && p.y <= image->height - 0.5f);
+INLINE int is_outside(View image, Point p) {
+  return !(p.x >= -0.5f && p.x <= image->width - 0.5f && p.y >= -0.5f &&
+           p.y <= image->height - 0.5f);
 }
 
 // A pixel less the mean of its four neighbours.
-INLINE quad detail_at(const ImageView *image, count y, count x) {
-  const quad beside = *quad_at(image, y, most(x - 1, 0)) + *quad_at(image, y, least(x + 1, image->width - 1));
-  const quad over = *quad_at(image, most(y - 1, 0), x) + *quad_at(image, least(y + 1, image->height - 1), x);
+INLINE quad detail_at(View image, count y, count x) {
+  const quad beside =
+      *quad_at(image, y, most(x - 1, 0)) + *quad_at(image, y, least(x + 1, image->width - 1));
+  const quad over =
+      *quad_at(image, most(y - 1, 0), x) + *quad_at(image, least(y + 1, image->height - 1), x);
   return *quad_at(image, y, x) - (beside + over) / 4;
 }
 
 // Nine features for each two by two pixels. None depends on the exposure.
-EXPORT void quell_compare(count first, count end, const ImageView *own, const ImageView *own_residual,
-                          const ImageView *own_sketch, const ImageView *noise,
-                          const ImageView *reprojected, const ImageView *residual,
-                          const ImageView *sketch, const ImageView *places, const ImageView *features) {
+EXPORT void quell_compare(count first, count end, View own, View own_residual, View own_sketch,
+                          View noise, View reprojected, View residual, View sketch, View places,
+                          View features) {
   for (count row = first; row < end; row++) {
     for (count column = 0; column < features->width; column++) {
       quad values = {0}, changes = {0}, details = {0}, guides = {0};
       quad brighter = {0}, sharper = {0}, own_support = {0}, their_support = {0};
       float distance = 0, outside = 0;
       const float unit = root(*picture_at(noise, row, column));
-      for (int i = 0; i < 4; i++) {
+      UNROLL for (int i = 0; i < 4; i++) {
         const count y = least(2 * row + i / 2, own->height - 1);
         const count x = least(2 * column + i % 2, own->width - 1);
         const Point place = *point_at(places, y, x);
@@ -60,12 +60,13 @@ EXPORT void quell_compare(count first, count end, const ImageView *own, const Im
   }
 }
 
-// Adds the weighted picture to `sums`. `verdict` is at half size: the weight of a pixel that agrees,
-// how fast that falls with its squared difference, and how far to apply `relighting`, which is at a
-// quarter size. `factors` gets the weight last, and before it what the picture's squares count for.
-EXPORT void quell_weigh(count first, count end, const ImageView *own, const ImageView *reprojected,
-                        const ImageView *places, const ImageView *verdict, const ImageView *relighting,
-                        const ImageView *gain, const ImageView *sums, const ImageView *factors) {
+// Adds the weighted picture to `sums` and `weights`. `verdict` is at half size: the weight of a
+// pixel that agrees, how fast that falls with its squared difference, and how far to apply
+// `relighting`, which is at a quarter size. `factors` gets the weight last, and before it what the
+// picture's squares count for.
+EXPORT void quell_weigh(count first, count end, View own, View reprojected, View places,
+                        View verdict, View relighting, View gain, View sums, View weights,
+                        View factors) {
   for (count y = first; y < end; y++) {
     for (count x = 0; x < own->width; x++) {
       const quad says = bilinear(verdict, scaled(x, y, 0.5f));
@@ -75,7 +76,7 @@ EXPORT void quell_weigh(count first, count end, const ImageView *own, const Imag
                                ? 0
                                : says[0] * says[3] / (says[3] + says[1] * dot(change, change));
       const quad factor = light * *quad_at(gain, 0, 0);
-      *quad_at(sums, y, x) += weight * value;
+      *quad_at(sums, y, x) += weight * value, *picture_at(weights, y, x) += weight;
       *quad_at(factors, y, x) = weight * factor * factor;
     }
   }

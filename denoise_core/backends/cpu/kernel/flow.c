@@ -5,7 +5,7 @@
 
 enum { PATCH = 8, STEPS = 3 };
 
-// A patch keeps still unless moving cuts its mismatch to this share: noise alone gains about as much.
+// A patch keeps still unless moving cuts its mismatch to this share, as noise alone may.
 static const float WORTH_MOVING = 0.8f;
 // Added to squared gradients and differences, so that what is flat does not follow its noise.
 static const float FLAT = 1e-4f;
@@ -30,7 +30,7 @@ INLINE int are_close(Point a, Point b, float by) {
 // The first channel is light, which may change: its mean does not count.
 INLINE quad light_only(quad q) { return (quad){q[0] / (PATCH * PATCH)}; }
 
-static Match try_motion(const Patch *patch, const ImageView *target, Point motion) {
+static Match try_motion(const Patch *patch, View target, Point motion) {
   const float x = bounded(patch->x + motion.x, -PATCH, target->width) + PATCH;
   const float y = bounded(patch->y + motion.y, -PATCH, target->height) + PATCH;
   const count left = (count)x - PATCH, top = (count)y - PATCH;
@@ -56,7 +56,7 @@ static Match try_motion(const Patch *patch, const ImageView *target, Point motio
 INLINE Match better(Match a, Match b) { return b.mismatch < a.mismatch ? b : a; }
 
 // Also gives the matrix of Lucas and Kanade's method, as xx, xy and yy.
-static quad cut_patch(Patch *patch, const ImageView *source) {
+static quad cut_patch(Patch *patch, View source) {
   quad across = {0}, down = {0}, xx = {0}, xy = {0}, yy = {0};
   count columns[PATCH + 2];
   const loose_quad *rows[PATCH + 2];
@@ -82,8 +82,7 @@ static quad cut_patch(Patch *patch, const ImageView *source) {
   return (quad){total(xx) + damping, total(xy), total(yy) + damping};
 }
 
-static Point align(Patch *patch, const ImageView *source, const ImageView *target,
-                   const ImageView *coarser, count reach) {
+static Point align(Patch *patch, View source, View target, View coarser, count reach) {
   const quad m = cut_patch(patch, source);
   static const int AROUND[5][2] = {{0, 0}, {1, 0}, {-1, 0}, {0, 1}, {0, -1}};
   const Match still = try_motion(patch, target, (Point){0});
@@ -93,7 +92,8 @@ static Point align(Patch *patch, const ImageView *source, const ImageView *targe
     const count y = within((patch->y + PATCH / 2 + AROUND[i][1] * PATCH) / 2, coarser->height);
     const Point guess = {2 * point_at(coarser, y, x)->x, 2 * point_at(coarser, y, x)->y};
     if (i && are_close(guess, best.motion, 0.5f)) continue;
-    best = better(best, are_close(guess, still.motion, SAME) ? still : try_motion(patch, target, guess));
+    best = better(best,
+                  are_close(guess, still.motion, SAME) ? still : try_motion(patch, target, guess));
   }
   const Point centre = best.motion;
   for (count y = -reach; y <= reach; y++) {
@@ -120,9 +120,8 @@ static Point align(Patch *patch, const ImageView *source, const ImageView *targe
 }
 
 // The patches' centres lie `stride` pixels apart. `reach` is how far to look around the best guess.
-EXPORT void quell_match_patches(count first, count end, count stride, count reach,
-                                const ImageView *source, const ImageView *target,
-                                const ImageView *coarser, const ImageView *patches) {
+EXPORT void quell_match_patches(count first, count end, count stride, count reach, View source,
+                                View target, View coarser, View patches) {
   Patch patch;
   for (count y = first; y < end; y++) {
     for (count x = 0; x < patches->width; x++) {
@@ -133,9 +132,8 @@ EXPORT void quell_match_patches(count first, count end, count stride, count reac
   }
 }
 
-EXPORT void quell_spread_motion(count first, count end, count stride, const ImageView *source,
-                                const ImageView *target, const ImageView *patches,
-                                const ImageView *motion) {
+EXPORT void quell_spread_motion(count first, count end, count stride, View source, View target,
+                                View patches, View motion) {
   for (count y = first; y < end; y++) {
     const count row = y / stride;
     const float v = (y % stride + 0.5f) / stride;

@@ -32,7 +32,9 @@ INLINE bits add_products(bits sums, bits a, bits b, const int fused) {
     __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums) : "x"(a), "x"(b));
   } else {
     bits products;
-    __asm__("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+x"(sums), "=&x"(products) : "x"(a), "x"(b));
+    __asm__("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0"
+            : "+x"(sums), "=&x"(products)
+            : "x"(a), "x"(b));
   }
 #else  // Only the tests run this, where a sanitiser watches for overflow.
   for (int lane = 0; lane < LANES; lane++) {
@@ -88,7 +90,8 @@ INLINE void accumulate_pairs(bits sums[GROUP][PANEL], const pair *inputs, const 
   UNROLL for (int t = 0; t < GROUP; t++) {
     const bits input = inputs[t * LINE / 2] + (bits){0};
     UNROLL for (int v = 0; v < vectors; v++) {
-      sums[t][v] = add_products(sums[t][v], input, *(const loose_bits *)(weights + v * LANES), fused);
+      const bits pairs = *(const loose_bits *)(weights + v * LANES);
+      sums[t][v] = add_products(sums[t][v], input, pairs, fused);
     }
   }
 }
@@ -117,7 +120,8 @@ INLINE void multiply_pairs(Product p, const float *quantised, const int fused, c
     UNROLL for (int v = 0; v < vectors; v++) {
       const vec unit = load(panel + v * LANES);
       UNROLL for (int t = 0; t < GROUP; t++) {
-        store(place(results, t, v * LANES), __builtin_convertvector(sums[t][v], vec) * unit * quantised[t]);
+        store(place(results, t, v * LANES),
+              __builtin_convertvector(sums[t][v], vec) * unit * quantised[t]);
       }
     }
   }

@@ -24,8 +24,8 @@ INLINE count panel_vectors(count outputs_left) {
   return vectors == PANEL + 1 ? PANEL - 1 : least(vectors, PANEL);
 }
 
-// Calls `work(..., first output, vectors)` with a constant for `vectors`, so that once it is inlined
-// its sums stay in registers.
+// Calls `work(..., first output, vectors)` with a constant for `vectors`, so that once it is
+// inlined its sums stay in registers.
 #define FOR_EACH_PANEL(outputs, work, ...)                                         \
   for (count output = 0, vectors; output < (outputs); output += vectors * LANES) { \
     vectors = panel_vectors((outputs) - output);                                   \

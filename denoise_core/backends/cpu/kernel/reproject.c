@@ -11,24 +11,32 @@ INLINE quad cubic_weights(float after) {
   return (quad){first, 1 - step - last, step - first, last};
 }
 
-INLINE quad bicubic(const ImageView *image, Point p) {
+// Of any image. With three channels, the fourth of the result means nothing.
+INLINE quad bicubic(View image, Point p) {
   p = inside(image, p);
   const count x = (count)p.x, y = (count)p.y;
-  if (p.x == x && p.y == y) return *quad_at(image, y, x);
+  if (p.x == x && p.y == y) return gather(image, y, x);
   const quad across = cubic_weights(p.x - x), down = cubic_weights(p.y - y);
+  const int is_plain = image->channel_stride == 1 && image->pixel_stride > 2 && x > 0 &&
+                       x + 3 < image->width;
   quad sum = {0};
   UNROLL for (int j = 0; j < 4; j++) {
-    const loose_quad *row = quad_at(image, within(y + j - 1, image->height), 0);
+    const count row = within(y + j - 1, image->height);
     quad line = {0};
-    UNROLL for (int i = 0; i < 4; i++) line += across[i] * row[within(x + i - 1, image->width)];
+    if (is_plain) {
+      UNROLL for (int i = 0; i < 4; i++) line += across[i] * *quad_at(image, row, x + i - 1);
+    } else {
+      for (int i = 0; i < 4; i++) {
+        line += across[i] * gather(image, row, within(x + i - 1, image->width));
+      }
+    }
     sum += down[j] * line;
   }
   return sum;
 }
 
 // Moves the places on by one more frame's motion.
-EXPORT void quell_advance(count first, count end, const ImageView *motion, const ImageView *places,
-                          const ImageView *result) {
+EXPORT void quell_advance(count first, count end, View motion, View places, View result) {
   for (count y = first; y < end; y++) {
     for (count x = 0; x < result->width; x++) {
       const Point place = *point_at(places, y, x), p = inside(motion, place);
@@ -39,8 +47,8 @@ EXPORT void quell_advance(count first, count end, const ImageView *motion, const
 }
 
 // For square roots, which the filter's lobes must not make negative.
-EXPORT void quell_reproject(count first, count end, const ImageView *source, const ImageView *places,
-                            const ImageView *gain, const ImageView *result) {
+EXPORT void quell_reproject(count first, count end, View source, View places, View gain,
+                            View result) {
   for (count y = first; y < end; y++) {
     for (count x = 0; x < result->width; x++) {
       const quad value = positive(bicubic(source, *point_at(places, y, x)));
@@ -51,9 +59,8 @@ EXPORT void quell_reproject(count first, count end, const ImageView *source, con
 
 // The source and the sums may be subpixels of the places and weights. Noise is read without
 // `smooth`, since the network takes noise that neighbouring pixels share for detail.
-EXPORT void quell_accumulate(count first, count end, count smooth, const ImageView *source,
-                             const ImageView *places, const ImageView *weights,
-                             const ImageView *sums) {
+EXPORT void quell_accumulate(count first, count end, count smooth, View source, View places,
+                             View weights, View sums) {
   const count fine = sums->width / places->width;
   for (count y = first; y < end; y++) {
     const count row = y / fine;
@@ -64,18 +71,6 @@ EXPORT void quell_accumulate(count first, count end, count smooth, const ImageVi
         const Point p = {x + (place.x - column) * fine, y + (place.y - row) * fine};
         *quad_at(sums, y, x) += weight * (smooth ? bicubic(source, p) : nearest(source, p));
       }
-    }
-  }
-}
-
-// The mean of each two by two pixels.
-EXPORT void quell_halve(count first, count end, const ImageView *source, const ImageView *result) {
-  for (count y = first; y < end; y++) {
-    const count above = least(2 * y + 1, source->height - 1);
-    for (count x = 0; x < result->width; x++) {
-      const count right = least(2 * x + 1, source->width - 1);
-      *quad_at(result, y, x) = (*quad_at(source, 2 * y, 2 * x) + *quad_at(source, 2 * y, right) +
-                                *quad_at(source, above, 2 * x) + *quad_at(source, above, right)) / 4;
     }
   }
 }

@@ -75,7 +75,8 @@ static void pack_vector(const Stage *stage, count start, count column, count wid
       transform_weights(&stage->operands[i], input, start + column, stage->outputs, weights);
       float *matrix = stage->packed;
       for (int point = 0; point < POINTS; point++) {
-        const count first = first_channel(channels, point), row = channels.starts[i] + input - first;
+        const count first = first_channel(channels, point);
+        const count row = channels.starts[i] + input - first;
         const count rows = matrix_rows(stage, channels.depth - first);
         const vec weight = weights[point / SPAN][point % SPAN];
         float *panel = matrix + start * rows + column;
@@ -98,7 +99,9 @@ void pack_convolve(const Stage *stage) {
   const count outputs = stage->output.planes * LINE;
   for (count start = 0, width; start < outputs; start += width) {
     width = panel_vectors(outputs - start) * LANES;
-    for (count column = 0; column < width; column += LANES) pack_vector(stage, start, column, width);
+    for (count column = 0; column < width; column += LANES) {
+      pack_vector(stage, start, column, width);
+    }
   }
 }
 
@@ -210,7 +213,8 @@ static OUTLINE void multiply(Product product, count outputs) {
   FOR_EACH_PANEL(outputs, multiply_panel, product);
 }
 
-static OUTLINE void multiply_integers(Product product, count outputs, float *quantised, count products) {
+static OUTLINE void multiply_integers(Product product, count outputs, float *quantised,
+                                      count products) {
   quantise(product, quantised);
   if (HAS_BOTH_PRODUCTS && products == INTEGERS) {
     FOR_EACH_PANEL(outputs, multiply_pairs, product, quantised, 0);
@@ -221,7 +225,8 @@ static OUTLINE void multiply_integers(Product product, count outputs, float *qua
 
 void convolve(const Stage *stage, Block block, float *scratch) {
   const Channels channels = lay_out(stage);
-  const count outputs = stage->output.planes * LINE, tiles = round_up(block.width, TILE * GROUP) / TILE;
+  const count outputs = stage->output.planes * LINE;
+  const count tiles = round_up(block.width, TILE * GROUP) / TILE;
   const count group_stride = most(round_up(channels.depth, LINE), outputs) / LINE * STACK;
   // The inputs lie one point further than the results, so that each product overwrites the inputs
   // of the one before it, which are still in the cache.
