@@ -20,6 +20,9 @@ from .prepared import PreparedFrame, Signal, signal_of
 Neighbours = Mapping[PreparedFrame, Image]
 """Each with the places in it of the frame's pixels."""
 
+# `pictures.c` clips what is brighter, so such values stay as they were denoised alone.
+_BRIGHTEST = 1e12
+
 
 def steady_pictures(
     runner: Runner, own: PreparedFrame, neighbours: Neighbours, monitor: Monitor
@@ -37,6 +40,8 @@ def steady_pictures(
         steady, blended_channels = merged.finish(), own.channels(name)
         steady = steady[..., : pictures[name].shape[2]]
         steady[..., blended_channels:] = pictures[name][..., blended_channels:]
+        if pictures[name].max() > _BRIGHTEST:
+            np.copyto(steady, pictures[name], where=pictures[name] > _BRIGHTEST)
         pictures[name] = steady
     return pictures
 
