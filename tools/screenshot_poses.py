@@ -47,7 +47,7 @@ def panel() -> Steps:
         yield
         with inside(area):
             ops.view2d.scroll_down(page=True)
-    yield from picture("panel", area, top=area.height - 560, height=560)
+    yield from picture("panel", area, top=area.height - 620, height=530)
     scene.quell.enabled, scene.quell.subpixels = False, 1
     area.spaces.active.context = "VIEW_LAYER"
     for _ in range(3):

@@ -22,7 +22,7 @@ def retake(blender: str, folder: Path) -> None:
         screen += [f"--server-args=-screen 0 {WIDTH}x{HEIGHT}x24"]
         window = ["--window-geometry", "0", "0", str(WIDTH), str(HEIGHT), "--offline-mode"]
         script = ["--enable-event-simulate", "--python", str(ROOT / "tools/screenshot_poses.py")]
-        os.environ.update(BLENDER_USER_RESOURCES=user, XAUTHORITY=f"{user}/xauth")
+        os.environ.update(BLENDER_USER_RESOURCES=user, XAUTHORITY=f"{user}/xauth", QUELL_CACHE=user)
         with subprocess.Popen(
             ["timeout", "600", *screen, blender, *window, *script],
             stdin=subprocess.PIPE,

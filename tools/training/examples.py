@@ -76,10 +76,13 @@ def examples(paths: Sequence[Path], candidates: Candidates) -> Iterator[Example]
             own = prepared[number]
             near = [each for each in prepared if 0 < abs(each.number - number) <= _RADIUS]
             near.sort(key=lambda each: abs(each.number - number))
-            truth = _truth(runner, light(number, reference))
+            noisy, clean = _reference(runner, light(number, reference))
             images = _images(*candidates(runner, own, near)) | {
                 "alone": [own.signals["color"].roots[..., :3]],
-                "truth": [np.sqrt(truth)],
+                # Noise only slows learning, whereas the denoiser's blur would be learned.
+                "truth": [np.sqrt((noisy + clean) / 2)],
+                # That blur is the same in both frames, and noise would drown their flicker.
+                "calm": [np.sqrt(clean)],
                 "vectors": [shot["vectors"][number][..., :2]],
             }
             judged.append(images)
@@ -130,10 +133,9 @@ def _frame(number: int, pixels: Array, vectors: Array | None) -> Frame:
     return replace(frame, passes={**frame.passes, "vector": vectors}, roles=roles)
 
 
-def _truth(runner: Runner, reference: Array) -> Array:
-    """Half denoised: noise only slows learning, whereas the denoiser's blur would be learned."""
-    color, albedo, normal = np.split(reference.astype(np.float32), 3, axis=2)
-    return (color.clip(0) + denoise_picture(runner, Options.of(), color, albedo, normal)) / 2
+def _reference(runner: Runner, pixels: Array) -> tuple[Array, Array]:
+    color, albedo, normal = np.split(pixels, 3, axis=2)
+    return color.clip(0), denoise_picture(runner, Options.of(), color, albedo, normal)
 
 
 def _images(own: Signal, others: Sequence[Comparison]) -> dict[str, list[Any]]:

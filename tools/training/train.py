@@ -18,15 +18,15 @@ from .model import Parameters, blend, exported, new_parameters
 
 # Each with its examples, its file and its steps. The second learns from what the first makes.
 NETWORKS = {
-    "neighbour": (examples.neighbours, NEIGHBOUR_WEIGHTS, 8000),
-    "detail": (examples.detail, DETAIL_WEIGHTS, 4000),
+    "neighbour": (examples.neighbours, NEIGHBOUR_WEIGHTS, 6000),
+    "detail": (examples.detail, DETAIL_WEIGHTS, 2000),
 }
 _HELD_OUT = 10
 """One shot in so many is kept for the report."""
 _BATCH, _CROP, _PATCH = 6, 64, 16
 _LEARNING_RATE = 2e-3
 # What flicker, and patches that get worse than the frame alone, count for beside the error.
-_FLICKER, _HARM = 0.7, 4
+_FLICKER, _HARM = 0.7, 6
 
 Batch = Mapping[str, Tensor]
 
@@ -38,8 +38,10 @@ def toned(roots: Tensor) -> Tensor:
 
 def measures(roots: Tensor, batch: Batch, exposure: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Each example's squared error, squared flicker and harm, as shares of the frames' alone."""
-    truth = toned(batch["truth"][:, 0] * exposure)
-    ours, alone = (toned(each * exposure) - truth for each in (roots, batch["alone"][:, 0]))
+    truth, calm, alone = (
+        toned(batch[name][:, 0] * exposure) for name in ("truth", "calm", "alone")
+    )
+    ours = toned(roots * exposure)
     side = roots.shape[-1]
     grid = torch.stack(torch.meshgrid(*[torch.arange(side)] * 2, indexing="xy"), -1)
     places = (grid + batch["vectors"][1::2, 0].permute(0, 2, 3, 1)) / (side - 1) * 2 - 1
@@ -53,9 +55,10 @@ def measures(roots: Tensor, batch: Batch, exposure: Tensor) -> tuple[Tensor, Ten
         means = functional.avg_pool2d(errors.square().mean(1), _PATCH)
         return means.reshape(len(places), -1) + 1e-7
 
-    now, before = patches(ours), patches(alone)
+    now, before = patches(ours - truth), patches(alone - truth)
     harm = (now - before).relu() / (before + before.mean(1, keepdim=True) / 10)
-    return now.mean(1) / before.mean(1), flicker(ours) / flicker(alone), harm.mean(1)
+    left = flicker(ours - calm) / flicker(alone - calm)
+    return now.mean(1) / before.mean(1), left, harm.mean(1)
 
 
 def varied(example: Example, random: np.random.Generator) -> Example:

@@ -29,6 +29,8 @@ def steady_pictures(
 ) -> dict[str, Image]:
     pictures, guides = dict(own.denoised.pictures), None
     for name, step in zip(own.signals, monitor.split([1] * len(own.signals)), strict=True):
+        if not own.signals[name].roots.any():  # A lamp that is off stays black.
+            continue
         blending, denoising, merging = step.split([2, 3, 1])
         blended, accumulation = blend_neighbours(runner, own, neighbours, name, blending)
         if not accumulation.contributions:
