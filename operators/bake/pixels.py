@@ -31,7 +31,7 @@ def read(image: Any) -> Pixels:
     if not width * height:
         raise QuellError(f"'{image.name}' has no pixels. Check its path, {image.filepath}.")
     if image.source == "TILED":
-        return {**udim.read(image)}
+        return dict(udim.read(image).items())
     pixels = np.empty(len(image.pixels), np.float32)
     image.pixels.foreach_get(pixels)
     return {None: pixels.reshape(height, width, -1)}
