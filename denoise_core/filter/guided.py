@@ -106,14 +106,12 @@ def denoise_guided(
         result = deliver(runner.backend, result, like=picture.pixels)
         if picture.is_disposable:
             store(picture.pixels, result)
-        results.append(
-            picture.pixels
-            if picture.is_disposable
-            else pixel_filter.apply(result)
-            if pixel_filter
-            else np.ascontiguousarray(result)
-        )
-        del result
+            result = picture.pixels
+        elif pixel_filter:
+            result = pixel_filter.apply(result)
+        elif any(margins):
+            result = result.copy()
+        results.append(result)
     return results
 
 

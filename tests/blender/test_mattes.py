@@ -1,5 +1,6 @@
 """Denoising Cryptomatte, on real hair and motion blur."""
 
+import bpy
 import numpy as np
 import pytest
 
@@ -8,6 +9,15 @@ from denoise_core.cli import main
 from denoise_core.files.image import read_header
 from denoise_core.files.passes import read_passes
 from denoise_core.filter.regions import spread
+
+
+@pytest.fixture(autouse=True)
+def _preferences_come_back(quell):
+    """The benchmark's scenes start from factory settings, which disable the add-on."""
+    name = quell().__name__
+    yield
+    bpy.ops.wm.read_factory_settings()
+    bpy.ops.preferences.addon_enable(module=name)
 
 
 def matte_of(path):

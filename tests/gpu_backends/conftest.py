@@ -18,7 +18,7 @@ from denoise_core.backends.nvidia.setup.driver import Gpu as Card
 from denoise_core.backends.oidn import location
 from denoise_core.backends.trial import probe
 
-SECONDS = {"cudnn": 0.01, "cuda": 0.02, "cpu": 2}
+SECONDS = {"cudnn": 0.01, "cuda": 0.02, "cpu": 2, "cpu16": 1.5}
 
 
 def passed(seconds):

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from backends.test_conformance import LINEAR, check
-from support.networks import LAYER_CASES, network_of
+from support.networks import KERNEL, LAYER_CASES, network_of
 from support.pictures import noisy_render, psnr
 
 from denoise_core import Denoiser, QuellError
@@ -185,11 +185,10 @@ def test_when_the_gpu_fails_auto_goes_on_with_the_cpu(cudnn, gpu, caplog, failur
     named = Denoiser(quality="fast", prefilter="fast", backend="cudnn")
     assert denoiser.backend == "cudnn"
     gpu.failure = failure
-    expected = Denoiser(quality="fast", prefilter="fast", backend="cpu").denoise(*images)
+    expected = Denoiser(quality="fast", prefilter="fast", backend=KERNEL).denoise(*images)
     assert np.array_equal(denoiser.denoise(*images), expected)
-    assert denoiser.backend == "cpu"
-    assert [record.message[:42] for record in caplog.records] == [
-        "Quell uses cpu, as cudnn and cuda failed. "
-    ]
+    assert denoiser.backend == KERNEL
+    (warning,) = caplog.messages
+    assert warning.startswith(f"Quell uses {KERNEL}, as cudnn and cuda failed. ")
     with named, pytest.raises(QuellError, match="cudnn back end failed"):
         named.denoise(*images)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from gpu_backends.stand_ins import compiler
+from support.networks import KERNEL
 
 from denoise_core import Denoiser, QuellError
 from denoise_core.backends import create_backend
@@ -54,7 +55,7 @@ def install(driver, tmp_path, monkeypatch):
 def test_an_abort_stays_in_the_child_and_is_remembered(install, caplog, monkeypatch):
     trials = install(ABORTS)
     with caplog.at_level("INFO", "quell"):
-        assert Denoiser().backend == Denoiser().backend == "cpu"
+        assert Denoiser().backend == Denoiser().backend == KERNEL
     assert "Not using cudnn: It crashed in a trial" in caplog.text
     with pytest.raises(QuellError, match=r"cudnn back end cannot.*cublasLtCreate.*quell doctor"):
         Denoiser(backend="cudnn")
@@ -139,7 +140,7 @@ def test_cuda_refuses_a_card_without_its_instructions(gpu):
         Denoiser(backend="cuda")
 
 
-@pytest.mark.parametrize("fastest", ["cudnn", "cuda", "cpu"])
+@pytest.mark.parametrize("fastest", ["cudnn", "cuda", KERNEL])
 def test_auto_takes_whichever_was_fastest_in_its_trial(cudnn, monkeypatch, capsys, fastest):
     def trial(key, module, name, settings):
         return probe.Outcome(probe.State.SOUND, ["A card", 0.004 if name == fastest else 0.005])

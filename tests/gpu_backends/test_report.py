@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from support.networks import KERNEL
 
 from denoise_core import Denoiser
 from denoise_core.backends.nvidia.runtime import backend, programs, weights
@@ -99,8 +100,8 @@ def test_a_clean_report_names_the_machine_and_the_choice(doctor):
 
 def test_a_wrong_picture_keeps_a_back_end_out_of_use(doctor):
     status, text = doctor(cudnn="Finding('WRONG', '')", cuda="Finding('WRONG', '')")
-    assert (status, Denoiser().backend) == (1, "cpu")
-    assert text.endswith("cuda: 2 ok, 1 WRONG With backend=auto, Quell uses cpu.")
+    assert (status, Denoiser().backend) == (1, KERNEL)
+    assert text.endswith(f"cuda: 2 ok, 1 WRONG With backend=auto, Quell uses {KERNEL}.")
 
 
 def test_an_error_or_a_crash_is_reported_where_it_happened(doctor):

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -99,11 +100,11 @@ def test_each_zip_is_valid_complete_and_in_the_index(user, dist, platform):
     user.blender("-c", "extension", "validate", path)
     with zipfile.ZipFile(path) as archive:
         names = set(archive.namelist())
-        (wheel,) = tomllib.loads(archive.read("blender_manifest.toml").decode())["wheels"]
+        bundled = tomllib.loads(archive.read("blender_manifest.toml").decode())["wheels"]
     assert {name.partition("/cpu/lib/")[2] for name in names} - {""} == KERNELS[platform]
-    assert sum(name.endswith(".tza") for name in names) == 23
+    assert sum(name.endswith(".tza") for name in names) == 23 + 2  # Two steady animation.
     licences = {"LICENSE", "denoise_core/LICENSE", "weights/LICENSE", "weights/NOTICE"}
-    assert licences | {wheel.removeprefix("./")} <= names
+    assert licences | {wheel.removeprefix("./") for wheel in bundled} <= names
     assert not [name for name in names if name.startswith("tests") or "__pycache__" in name]
 
 
@@ -175,7 +176,7 @@ def test_blenders_thread_flag_and_the_back_end_reach_the_log(user, tmp_path):
     assert "Denoised with cpu" in rendered.stdout
     assert "(1 thread, " in rendered.stdout
     command = user.blender("-t", "1", "-c", "quell", "denoise", "raw/0001.exr", "-o", tmp_path)
-    assert "Back end: cpu (1 thread, " in command.stderr
+    assert re.search(r"Back end: cpu(16)? \(1 thread, ", command.stderr)
 
 
 def test_doctor_says_when_blender_has_no_oidn(user):

@@ -2,7 +2,12 @@
 
 import numpy as np
 
+from denoise_core.backends.cpu.integers import is_faster
 from denoise_core.network.graph import INPUT, Concatenate, Convolve, Network, Pool, Upsample
+from denoise_core.options import Options
+
+KERNEL = "cpu16" if is_faster(Options()) else "cpu"
+"""What `auto` takes on this processor."""
 
 
 def network_of(description, inputs=9):
