@@ -50,7 +50,8 @@ def test_coverage_gets_cleaner_and_stays_a_cryptomatte(tmp_path, build, alpha):
     _, traced, before = matte_of(noisy)
     clear = ~spread(np.abs(traced.sum(axis=2) - before) > 1e-4, 1)  # of mist
     np.testing.assert_allclose(coverage.sum(axis=2)[clear], opacity[clear], atol=1e-4)
-    assert (coverage.sum(axis=2) < opacity + 1e-4).all()
+    # In a volume, Blender 5's own coverage can exceed the alpha.
+    assert (coverage.sum(axis=2) < np.maximum(opacity, traced.sum(axis=2)) + 1e-4).all()
     before, after = (
         {
             each.name: each.value

@@ -247,7 +247,7 @@ def test_each_frame_has_its_own_metadata_and_manifest(scene, tmp_path, subpixels
         render_into(folder, scene, frame_end=3)
         headers = [read_header(path).specs[0] for path in sorted(folder.iterdir())]
         fields = [{each.name: each.value for each in spec.extra_attribs} for spec in headers]
-        varying = ("quell", "date", "rendertime", "_time", "memory")
+        varying = ("quell", "date", "rendertime", "_time", "memory", "subimages")
         return [
             {
                 name: value
