@@ -58,6 +58,8 @@ relocate() {
 write_launcher() {
     local variables="BLENDER_SYSTEM_RESOURCES='$root/usr/share/blender'"
     variables+=" BLENDER_SYSTEM_PYTHON='$root/usr'"
+    # Two versions of Mesa that share a cache cut each other's index short, and crash.
+    variables+=" MESA_SHADER_CACHE_DIR='$folder/shaders'"
     write_script "$folder/blender" "$variables exec '$root/usr/bin/blender'"
 }
 
