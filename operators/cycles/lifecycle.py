@@ -60,6 +60,7 @@ class SceneInProgress:
         self._render, self._scene = render, scene
         self._supplier = next((each for each in render.steps if each.supplies_pixels(scene)), None)
         self._update: Update
+        self._was_cancelled = False
 
     def update(self, method: Method, engine: Any, data: Any, depsgraph: Any) -> None:
         def update(same_layer_and_frame: bool) -> None:
@@ -98,7 +99,7 @@ class SceneInProgress:
             from .rescue import fail_frame
 
             fail_frame(engine, self._scene, error, by_script=render.by_script)
-        if error or engine.test_break():
+        if error or self._was_cancelled or engine.test_break():
             render.stopped = True
             gc.collect()  # Tracebacks refer to the engine too.
 
@@ -106,8 +107,9 @@ class SceneInProgress:
     def _noting_failure(self, engine: Any) -> Iterator[None]:
         """Any exception that reached Blender would have the noisy frame saved."""
         try:
-            with suppress(Cancelled):
-                yield
+            yield
+        except Cancelled:
+            self._was_cancelled = True
         except Exception as error:
             self._render.error = self._render.error or QuellError(explain(error))
         self._render.tell_warnings(engine)
