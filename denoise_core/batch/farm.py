@@ -10,6 +10,7 @@ from typing import Any
 from uuid import uuid4
 
 from ..errors import Cancelled, QuellError
+from ..files.atomic import sweeping
 from ..filter.runner import Runner
 from ..monitor import Progress, log
 from ..options import OPTIONS, Options
@@ -124,7 +125,8 @@ def _work(run: Shot, options: Options, begun: str) -> list[Report] | None:
     reports: list[Report] = []
     try:
         if mark.is_set():
-            return None
+            with sweeping(job.target for job in run.jobs if job.target):
+                return None
         mark.set()
         denoise_shots(_runner(Options.of(**given)), options, [run], progress, reports.append)
     finally:

@@ -5,7 +5,6 @@ import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
 
 import pytest
@@ -22,7 +21,7 @@ WORKERS = 4
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    """The scheduler's address, a client of it, and the workers' processes."""
+    """The scheduler's address, and a client of it."""
     folder = tmp_path_factory.mktemp("dask")
     notice, processes = str(folder / "scheduler.json"), []
 
@@ -38,7 +37,7 @@ def cluster(tmp_path_factory):
             start("worker", "--nthreads", "1", "--no-nanny", "--local-directory", folder)
         with distributed.Client(scheduler_file=notice, set_as_default=False, timeout=120) as client:
             client.wait_for_workers(WORKERS, timeout=120)
-            yield client.scheduler.address, client, processes[1:]
+            yield client.scheduler.address, client
     finally:
         for process in processes:
             process.kill()
@@ -101,7 +100,7 @@ def test_a_frame_that_kills_its_worker_fails_alone_after_two(tmp_path, cluster):
 
         pipeline.load = load
 
-    address, client, _ = cluster
+    address, client = cluster
     client.run(set_trap)
     write_shot(tmp_path, range(12), "trap_{}.exr")
     alive, ran = len(client.nthreads()), quick(tmp_path, "--scheduler", address, status=1)
@@ -110,21 +109,24 @@ def test_a_frame_that_kills_its_worker_fails_alone_after_two(tmp_path, cluster):
     assert len(client.nthreads()) == alive - 2
 
 
-def test_a_worker_killed_in_the_middle_of_a_frame(tmp_path, cluster):
+def test_a_worker_killed_while_it_writes(tmp_path, cluster):
+    def set_trap():
+        from denoise_core.files import atomic
+
+        def move(partial, target, check, move=atomic.move):
+            if target == tmp_path / "farm/shot_0005.exr" and not (tmp_path / "sprung").exists():
+                (tmp_path / "sprung").touch()
+                os._exit(1)
+            move(partial, target, check)
+
+        atomic.move = move
+
     write_shot(tmp_path, range(16), size=(96, 128))
     quick(tmp_path, "-o", tmp_path / "alone")
-    address, client, workers = cluster
-    written, alive = [], len(client.nthreads())
-
-    def kill():
-        while len(written) < 2:
-            written[:] = tmp_path.glob("farm/*.exr")
-            time.sleep(0.002)
-        next(each for each in workers if each.poll() is None).kill()
-
-    threading.Thread(target=kill, daemon=True).start()
+    address, client = cluster
+    client.run(set_trap)
+    alive = len(client.nthreads())
     ran = quick(tmp_path, "-o", tmp_path / "farm", "--scheduler", address)
-    assert len(written) < 12  # so it still had frames to do
     assert len(client.nthreads()) == alive - 1
     assert len(ran.reports) == 16
     assert contents(tmp_path / "farm") == contents(tmp_path / "alone")
