@@ -22,8 +22,8 @@ def aligned_zeros(size: int) -> Image:
 
 
 def _products(stage: Stage, products: int) -> int:
-    """The first layer stays in floats: it is cheap, and the network magnifies its errors most."""
-    return products if stage.operands[0].tensor != INPUT else abi.FLOATS
+    """Floats where they are cheap and errors grow most: the first layer, and the coarsest ones."""
+    return abi.FLOATS if stage.operands[0].tensor == INPUT or stage.level >= 3 else products
 
 
 def _packed_size(stage: Stage, products: int) -> int:
