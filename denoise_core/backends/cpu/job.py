@@ -16,7 +16,8 @@ from .plan import Plan, padded_inputs
 
 def aligned_zeros(size: int) -> Image:
     """Floats that start on a cache line."""
-    raw = np.zeros(size + abi.LINE, np.float32)
+    # Unlike `zeros` in NumPy 1, `full` asks for huge pages, which make a small network faster.
+    raw = np.full(size + abi.LINE, 0, np.float32)
     start = -(raw.ctypes.data // raw.itemsize) % abi.LINE
     return raw[start : start + size]
 

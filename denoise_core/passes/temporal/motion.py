@@ -6,11 +6,8 @@ import numpy as np
 
 from ...backends.protocol import Image
 from . import flow
-from .native import blank, fill
+from .native import blank, fill, floats
 from .prepared import PreparedFrame
-
-# In pixels. Rounding leaves less than this in the vectors of what stands still.
-_NO_MOTION = 1e-3
 
 
 def own_places(image: Image) -> Image:
@@ -39,10 +36,8 @@ def _motion(start: PreparedFrame, end: PreparedFrame) -> Image:
     if start.vectors is None or abs(frames) > 1:
         return flow.estimate(start.sketch, end.sketch, start.threads)
     # Blender's X and Y point to the previous frame, and Z and W away from the next.
-    vectors = frames * (start.vectors[..., :2] if frames > 0 else start.vectors[..., 2:])
-    known = (np.abs(vectors[..., :1]) > _NO_MOTION) | (np.abs(vectors[..., 1:]) > _NO_MOTION)
-    motion = (
-        blank(vectors, 2) if known.all() else flow.estimate(start.sketch, end.sketch, start.threads)
-    )
-    np.copyto(motion, vectors.clip(-1e6, 1e6), where=known)
+    vectors = start.vectors[..., :2] if frames > 0 else start.vectors[..., 2:]
+    motion = fill("read_vectors", start.threads, frames, floats(vectors), blank(vectors, 2))
+    if (unknown := np.isnan(motion)).any():
+        np.copyto(motion, flow.estimate(start.sketch, end.sketch, start.threads), where=unknown)
     return motion

@@ -31,7 +31,7 @@ def fill(function: str, threads: int, *arguments: int | Image, cost: int = 1) ->
 
 def blank(like: Image, channels: int = 4, shrink: int = 1) -> Image:
     height, width = (-(-side // shrink) for side in like.shape[:2])
-    return np.zeros((height, width, channels), np.float32)
+    return np.empty((height, width, channels), np.float32)
 
 
 def halved(image: Image, threads: int) -> Image:

@@ -42,7 +42,7 @@ def steady_pictures(
         steady, blended_channels = merged.finish(), own.channels(name)
         steady = steady[..., : pictures[name].shape[2]]
         steady[..., blended_channels:] = pictures[name][..., blended_channels:]
-        if pictures[name].max() > _BRIGHTEST:
+        if own.signals[name].roots.max() >= _BRIGHTEST**0.5:
             np.copyto(steady, pictures[name], where=pictures[name] > _BRIGHTEST)
         pictures[name] = steady
     return pictures

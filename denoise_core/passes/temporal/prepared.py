@@ -6,7 +6,6 @@ import numpy as np
 
 from ...backends.protocol import Image
 from ...filter.arrays import as_array, check_same_size
-from ...filter.bands import in_bands
 from ...filter.guided import Picture
 from ...filter.recipes import Kind
 from ...filter.regions import blur
@@ -15,9 +14,6 @@ from ...monitor import Monitor
 from ..frame import Frame
 from ..still import DenoisedParts, guides_of
 from .native import blank, fill, floats
-
-# A normal turns faster across a picture than an albedo changes, and is noisier.
-_NORMAL_SHARE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,22 +96,9 @@ def signal_of(noisy: Image, clean: Image, threads: int) -> Signal:
 def _sketch(frame: Frame, roots: Image, guides: list[Image], threads: int) -> Image:
     if frame.pixel_filter:
         guides = [frame.pixel_filter.apply(guide) for guide in guides]
-    sketch, usual = blank(roots), roots[::4, ::4, :3].mean() + np.float32(1e-12)
-
-    def work(rows: slice) -> None:
-        light = _grey(roots[rows])
-        sketch[rows, :, 0] = 2 * light / (light + usual)
-        for albedo in guides[:1]:
-            sketch[rows, :, 1] = np.sqrt(_grey(albedo[rows].clip(0, 1)))
-        for normal in guides[1:]:
-            sketch[rows, :, 2:] = _NORMAL_SHARE * normal[rows, :, :2].clip(-1, 1)
-
-    in_bands(work, roots.shape, threads)
-    return sketch
-
-
-def _grey(image: Image) -> Image:
-    return np.einsum("ijc->ij", image[..., :3]) / min(image.shape[2], 3)
+    usual = roots[::4, ::4, :3].mean(keepdims=True) + np.float32(1e-12)
+    albedo, normal = map(floats, [*guides, roots, roots][:2])  # One that is missing is not read.
+    return fill("sketch", threads, len(guides), roots, usual, albedo, normal, blank(roots))
 
 
 def _vectors(frame: Frame, color: Image, monitor: Monitor) -> Image | None:

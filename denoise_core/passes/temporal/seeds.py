@@ -26,10 +26,9 @@ def _grain(frame: PreparedFrame) -> Image:
     step, signal = 1 + np.array(frame.size) // 200, frame.signals[frame.frame.roles.color]
 
     def sample(image: Image, down: int = 0, across: int = 0) -> Image:
-        rows, columns = (np.arange(0, *each) for each in zip(frame.size, step, strict=True))
-        return (
-            image[..., 0].take(rows + down, 0, mode="clip").take(columns + across, 1, mode="clip")
-        )
+        axes = zip(frame.size, step, (down, across), strict=True)
+        places = ((np.arange(0, size, by) + shift).clip(0, size - 1) for size, by, shift in axes)
+        return image[..., 0][np.ix_(*places)]
 
     clean, residual = np.square(sample(signal.roots)), sample(signal.residual)
     # From an edge the network takes the same in both frames, whatever their seeds.

@@ -6,16 +6,21 @@
 static const float LEAST_NOISE = 1e-4f;
 // No light is brighter, and products of such values still fit a float.
 static const float BRIGHTEST = 1e12f;
+// A normal turns faster across a picture than an albedo changes, and is noisier.
+static const float NORMAL_SHARE = 0.3f;
 
 // Of any image. One channel stands for three.
 INLINE quad wide_at(View image, count y, count x) {
   return (quad)((quad_bits)gather(image, y, x) & (quad_bits){-1, -1, -1, -(image->channels == 4)});
 }
 
+INLINE quad at_most(quad value, float limit) {
+  const quad_bits fits = value < limit;
+  return (quad)(((quad_bits)value & fits) | ((quad_bits)(limit + (quad){0}) & ~fits));
+}
+
 INLINE quad light_at(View image, count y, count x) {
-  const quad value = positive(wide_at(image, y, x));
-  const quad_bits fits = value < BRIGHTEST;
-  return (quad)(((quad_bits)value & fits) | ((quad_bits)(BRIGHTEST + (quad){0}) & ~fits));
+  return at_most(positive(wide_at(image, y, x)), BRIGHTEST);
 }
 
 INLINE quad roots_of(quad q) { return (quad){root(q[0]), root(q[1]), root(q[2]), root(q[3])}; }
@@ -54,6 +59,23 @@ EXPORT void quell_separate(count first, count end, View noisy, View clean, View 
         removed += change * change + LEAST_NOISE * after;
       }
       *picture_at(noise, row, column) = total(removed) / 4;
+    }
+  }
+}
+
+INLINE float grey(quad q) { return (q[0] + q[1] + q[2]) / 3; }
+
+// What motion is seen in. `usual` is one value: the mean of the roots. `guides` counts those given.
+EXPORT void quell_sketch(count first, count end, count guides, View roots, View usual, View albedo,
+                         View normal, View sketch) {
+  for (count y = first; y < end; y++) {
+    for (count x = 0; x < sketch->width; x++) {
+      const float light = grey(*quad_at(roots, y, x));
+      const quad tint = guides > 0 ? at_most(positive(gather(albedo, y, x)), 1) : (quad){0};
+      const quad facing = guides > 1 ? gather(normal, y, x) : (quad){0};
+      *quad_at(sketch, y, x) = (quad){2 * light / (light + *usual->data), root(grey(tint)),
+                                      NORMAL_SHARE * bounded(facing[0], -1, 1),
+                                      NORMAL_SHARE * bounded(facing[1], -1, 1)};
     }
   }
 }

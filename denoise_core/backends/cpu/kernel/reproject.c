@@ -4,6 +4,8 @@
 
 // Keys' parameter. A little sharper than Catmull-Rom, for the pixel filter leaves some aliasing.
 static const float SHARPNESS = -0.6f;
+// In pixels. Rounding leaves less than the first in the vectors of what stands still.
+static const float NO_MOTION = 1e-3f, FARTHEST = 1e6f;
 
 INLINE quad cubic_weights(float after) {
   const float before = 1 - after, outer = SHARPNESS * after * before;
@@ -33,6 +35,20 @@ INLINE quad bicubic(View image, Point p) {
     sum += down[j] * line;
   }
   return sum;
+}
+
+// Two channels of the Vector pass, times `sign`. Where they tell of no motion, it is NaN.
+EXPORT void quell_read_vectors(count first, count end, count sign, View vectors, View motion) {
+  for (count y = first; y < end; y++) {
+    for (count x = 0; x < motion->width; x++) {
+      const float *vector = picture_at(vectors, y, x);
+      const float across = sign * bounded(vector[0], -FARTHEST, FARTHEST);
+      const float down = sign * bounded(vector[vectors->channel_stride], -FARTHEST, FARTHEST);
+      const int is_known = magnitude(across) > NO_MOTION || magnitude(down) > NO_MOTION;
+      const float unknown = __builtin_nanf("");
+      *point_at(motion, y, x) = is_known ? (Point){across, down} : (Point){unknown, unknown};
+    }
+  }
 }
 
 // Moves the places on by one more frame's motion.
