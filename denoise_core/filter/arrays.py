@@ -60,4 +60,4 @@ def size_of(array: Array) -> str:
 def store(target: Array, values: Array) -> None:
     """So that no bright pixel overflows half floats."""
     limit = float(np.finfo(target.dtype).max)
-    target[...] = values if target.dtype == values.dtype else values.clip(-limit, limit)
+    target[...] = values if target.itemsize >= values.itemsize else values.clip(-limit, limit)

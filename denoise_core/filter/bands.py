@@ -2,9 +2,14 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
 
 from ..backends.device_arrays import on_device
-from .arrays import Array
+from .arrays import Array, store
+
+Result = TypeVar("Result")
 
 # Few enough for a band's temporaries to stay in the cache, and enough to hide Python's share.
 _PIXELS_A_BAND = 60_000
@@ -12,24 +17,35 @@ _PIXELS_A_BAND = 60_000
 _PIXELS_A_GPU_BAND = 600_000
 
 
-def in_bands(work: Callable[[slice], object], size: tuple[int, ...], threads: int) -> None:
+def in_bands(work: Callable[[slice], Result], size: tuple[int, ...], threads: int) -> list[Result]:
     """Call `work` with each band of the rows. The bands do not depend on the thread count."""
     with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(work, _bands(size, _PIXELS_A_BAND)))
+        return list(pool.map(work, _bands(size, _PIXELS_A_BAND)))
 
 
 def over_image(
-    work: Callable[[slice], object], image: Array, threads: int, pictures: int = 1
-) -> None:
+    work: Callable[[slice], Result], image: Array, threads: int, pictures: int = 1
+) -> list[Result]:
     """Likewise for an image that may lie on a GPU, where only this thread may queue work.
 
     The more `pictures` the work reads, the thinner its bands.
     """
     if on_device(image):
-        for band in _bands(image.shape, _PIXELS_A_GPU_BAND):
-            work(band)
-    else:
-        in_bands(work, (len(image), image.shape[1] * -(-pictures // 4)), threads)
+        return [work(band) for band in _bands(image.shape, _PIXELS_A_GPU_BAND)]
+    return in_bands(work, (len(image), image.shape[1] * -(-pictures // 4)), threads)
+
+
+def copy_into(target: Array, source: Array, threads: int) -> Array:
+    """Worth the threads where one holds half floats, which NumPy converts slowly."""
+    over_image(lambda rows: store(target[rows], source[rows]), target, threads)
+    return target
+
+
+def halves_as_floats(array: Array, threads: int) -> Array:
+    """Any other array stays as it is."""
+    if on_device(array) or array.dtype != np.float16:
+        return array
+    return copy_into(np.empty(array.shape, np.float32), array, threads)
 
 
 def _bands(size: tuple[int, ...], pixels: int) -> list[slice]:

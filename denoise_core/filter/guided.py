@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from ..backends.device_arrays import deliver
+from ..backends.host import HostMemory
 from ..backends.protocol import Image, Memory
 from ..monitor import Monitor
 from ..network.graph import ALIGNMENT
 from ..options import Options
 from . import runs
-from .arrays import Array, store
+from .arrays import Array
+from .bands import copy_into, halves_as_floats
 from .recipes import Kind, Recipe, prefilter_recipes, recipe_for
 from .repair import upload_repaired
 from .runner import Runner
@@ -68,9 +70,13 @@ def denoise_guided(
     wrapped = runs.WRAPPED_AXES[options.wrap]
     margins = [ALIGNMENT if extends and axis not in wrapped else 0 for axis in (0, 1)]
     inside = tuple(slice(each, -each or None) for each in margins)
+    threads = runner.options.thread_count
 
     def upload(picture: Picture) -> Image:
-        image = _rolled(runner.backend.upload(picture.traced()), shifts)
+        pixels = picture.traced()
+        if isinstance(runner.backend, HostMemory):  # A GPU converts them itself.
+            pixels = halves_as_floats(pixels, threads)
+        image = _rolled(runner.backend.upload(pixels), shifts)
         return (
             np.pad(image, [*((each, each) for each in margins), (0, 0)], "reflect")
             if any(margins)
@@ -105,8 +111,7 @@ def denoise_guided(
         result = _rolled(result, {axis: -shift for axis, shift in shifts.items()})
         result = deliver(runner.backend, result, like=picture.pixels)
         if picture.is_disposable:
-            store(picture.pixels, result)
-            result = picture.pixels
+            result = copy_into(picture.pixels, result, threads)
         elif pixel_filter:
             result = pixel_filter.apply(result)
         elif any(margins):

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import chain
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from ..backends.host import HOST, HostMemory
 from ..backends.protocol import Image, Memory
 from ..filter.arrays import as_array, check_same_size
+from ..filter.bands import halves_as_floats, over_image
 from ..filter.diagnosis import is_signed
 from ..filter.guided import Picture
 from ..filter.recipes import Kind
@@ -101,6 +101,10 @@ class _Light(Mapping[str, Image]):
     def __len__(self) -> int:
         return len(self._images)
 
+    def stored(self, names: Iterable[str]) -> list[Image]:
+        """Without a copy, and so perhaps in half floats."""
+        return [self._images[name] for name in names]
+
     def define(self, name: str, formula: Formula) -> None:
         self._images[name] = formula(self)
         self._makers[name] = partial(formula, LazyPasses(dict(self._makers)))
@@ -114,23 +118,26 @@ class _Light(Mapping[str, Image]):
         return Picture(name, pixels, subpixels=fine)
 
 
-def take_apart(frame: Frame, options: Options, place: Place, monitor: Monitor) -> Parts:
+def take_apart(
+    frame: Frame, options: Options, place: Place, threads: int, monitor: Monitor
+) -> Parts:
     color, *others = selected = names.select(frame, options.passes)
     groups, lights = names.groups(frame), names.light_passes(frame)
     groups = groups if set(groups) & set(selected) else []
     lights = lights if set(lights) & set(selected) else {}
     tints = {name: tint for name, tint in lights.items() if tint}
     needed = dict.fromkeys([*selected, *groups, *lights, *tints.values()])
-    passes, bad = _read(frame, list(needed), place, monitor)
+    passes, bad = _read(frame, list(needed), place, threads, monitor)
     parts = Parts(color, passes)
     light, found = _Light(frame, parts, tints, monitor), parts.by_name
 
     found[color] = Part(light.with_alpha(color, passes[color]))
-    residue = _RESIDUE * np.abs(light[color]).max(axis=2, keepdims=True)
-    for name in others:
-        if (np.abs(light[name]) <= (residue if name in lights else 0)).all():
+    residue = _RESIDUE * np.abs(light[color]).max(axis=2, keepdims=True) if lights else None
+    for name, image in zip(others, light.stored(others), strict=True):
+        is_lit, is_negative = _survey(image, residue if name in lights else None, threads)
+        if not is_lit:
             continue
-        if options.negative == "clip" and is_signed(light[name]):
+        if options.negative == "clip" and is_negative and is_signed(light[name]):
             monitor.warn(
                 f"{name} was left as it is, since it has negative values. "
                 "Set negative to keep to denoise it."
@@ -140,11 +147,12 @@ def take_apart(frame: Frame, options: Options, place: Place, monitor: Monitor) -
             kind = Kind.PART if is_part else _kind(name)
             found[name] = Part(light.picture(name, kind), tints.get(name))
 
-    def mismatch(members: Sequence[str], whole: str = color) -> Image:
-        return _mismatch(light[whole], (light[name] for name in members), bad)
+    @lru_cache(maxsize=1)
+    def mismatch(*members: str, whole: str = color) -> Image:
+        return _mismatch(light[whole], light.stored(members), bad, threads)
 
     def exceed(members: Collection[str]) -> bool:
-        return _exceed(light[color], (light[name] for name in members), bad)
+        return _is_excess(mismatch(*members))
 
     def add_sum(title: str, members: Collection[str]) -> None:
         chosen = [name for name in members if name in found]
@@ -152,7 +160,7 @@ def take_apart(frame: Frame, options: Options, place: Place, monitor: Monitor) -
             found[name].picture.pixels.shape != light[color].shape for name in chosen
         ):
             return
-        beyond = (mismatch(chosen) > 0).any(axis=2, keepdims=True)
+        beyond = (mismatch(*chosen) > 0).any(axis=2, keepdims=True)
         if beyond.any():
             reach = spread(beyond, _REST_REACH)
             light.define(title, partial(_rest, color, tuple(chosen), reach & ~bad))
@@ -161,7 +169,8 @@ def take_apart(frame: Frame, options: Options, place: Place, monitor: Monitor) -
         parts.sums.append(Sum(color, tuple(chosen)))
 
     if groups and exceed(groups):
-        _part_from_sky(parts, light, groups, bad)
+        _part_from_sky(parts, light, groups, bad, threads)
+        mismatch.cache_clear()
     if groups and not exceed(groups):
         add_sum("(light in no group)", groups)
     elif groups:
@@ -171,14 +180,18 @@ def take_apart(frame: Frame, options: Options, place: Place, monitor: Monitor) -
         for members in (list(lights), [name for name in lights if not names.is_sky(name)]):
             # Of Arnold's, people render just those that they need.
             may_lack = any(map(names.is_lobe, members)) and not exceed(members)
-            if may_lack or np.abs(mismatch(members)).mean() < _MISMATCH:
+            if may_lack or np.abs(mismatch(*members)).mean() < _MISMATCH:
                 add_sum("(other light passes)", members)
                 break
         else:
             monitor.warn(_one_by_one(f"The light passes do not add up to {color}"))
     for whole, steps in names.split_lobes(frame).items():
         members = [name for name in steps if name in found]
-        if whole in found and members and np.abs(mismatch(members, whole)).mean() < _MISMATCH:
+        if (
+            whole in found
+            and members
+            and np.abs(mismatch(*members, whole=whole)).mean() < _MISMATCH
+        ):
             del found[whole]
             parts.subtotals.append(Sum(whole, tuple(members)))
     if parts.sums:
@@ -186,7 +199,9 @@ def take_apart(frame: Frame, options: Options, place: Place, monitor: Monitor) -
     return parts
 
 
-def _part_from_sky(parts: Parts, light: _Light, groups: Sequence[str], bad: Mask) -> None:
+def _part_from_sky(
+    parts: Parts, light: _Light, groups: Sequence[str], bad: Mask, threads: int
+) -> None:
     """Take the sky that transparent film hides out of the world's group, if the groups then fit."""
     color, found = parts.color, parts.by_name
     clear = (parts.passes[color][..., 3:] < 1).any(axis=2, keepdims=True)
@@ -203,8 +218,8 @@ def _part_from_sky(parts: Parts, light: _Light, groups: Sequence[str], bad: Mask
 
     hidden, title = sky(light), environment or "(sky)"
     world = max(groups, key=lambda name: float(np.minimum(light[name], hidden).sum()))
-    others = (light[name] for name in groups if name != world)
-    if _exceed(light[color], chain([in_front(light)], others), bad):
+    others = light.stored(name for name in groups if name != world)
+    if _is_excess(_mismatch(light[color], [in_front(light), *others], bad, threads)):
         return
     if world in found and not environment:
         light.define(title, sky)
@@ -229,7 +244,7 @@ def _masked(image: Image, mask: Mask) -> Image:
 
 
 def _read(
-    frame: Frame, needed: Sequence[str], place: Place, monitor: Monitor
+    frame: Frame, needed: Sequence[str], place: Place, threads: int, monitor: Monitor
 ) -> tuple[dict[str, Image], Mask]:
     """The passes with their bad pixels filled, and where any of them had one."""
     arrays = {
@@ -247,14 +262,32 @@ def _read(
         if frame.is_disposable
         and isinstance(memory, HostMemory)
         and array.dtype == np.float16
-        and np.isfinite(array).all()
+        and _is_finite(array, threads)
     }
     rest = {name: array for name, array in arrays.items() if name not in kept}
+    if isinstance(memory, HostMemory):
+        rest = {name: halves_as_floats(array, threads) for name, array in rest.items()}
     images, bad = upload_repaired(memory, rest, monitor, vital=f"pass {frame.roles.color}")
     if bad is None:
         bad = np.zeros_like(images[0][..., :1], bool)
     found = kept | dict(zip(rest, images, strict=True))
     return {name: found[f"pass {name}"] for name in needed}, bad
+
+
+def _is_finite(image: Image, threads: int) -> bool:
+    return all(over_image(lambda rows: np.isfinite(image[rows]).all(), image, threads))
+
+
+def _survey(image: Image, residue: Image | None, threads: int) -> tuple[bool, bool]:
+    """Whether it holds more than the residue, and whether it has a negative value."""
+
+    def work(rows: slice) -> tuple[bool, bool]:
+        band = image[rows].astype(np.float32, copy=False)
+        least = 0 if residue is None else residue[rows]
+        return bool((np.abs(band) > least).any()), bool(band.min() < 0)
+
+    lit, negative = zip(*over_image(work, image, threads), strict=True)
+    return any(lit), any(negative)
 
 
 def _read_subpixels(frame: Frame, monitor: Monitor, name: str, channels: int) -> Image:
@@ -270,17 +303,25 @@ def _kind(name: str) -> Kind:
     return Kind.SHADE if names.is_shade(name) else Kind.COLOR
 
 
-def _mismatch(whole: Image, parts: Iterable[Image], bad: Mask) -> Image:
+def _mismatch(whole: Image, parts: Sequence[Image], bad: Mask, threads: int) -> Image:
     """The share of each value that the parts lack (above 0) or add, beyond the tolerance."""
     # The network takes negative values for black.
     whole = np.maximum(whole, 0)
-    total = sum((np.maximum(part, 0) for part in parts), np.zeros_like(whole))
-    share: Image = (whole - total) / (whole + total + 1e-3 * whole.mean() + 1e-12)
-    return (share - share.clip(-_TOLERANCE, _TOLERANCE)) * ~bad
+    faint = 1e-3 * whole.mean() + 1e-12
+    channels = max(each.shape[2] for each in (whole, *parts))
+    result = np.empty_like(whole, shape=(*whole.shape[:2], channels))
+
+    def work(rows: slice) -> None:
+        total = sum(np.maximum(part[rows].astype(np.float32), 0) for part in parts)
+        share = (whole[rows] - total) / (whole[rows] + total + faint)
+        result[rows] = (share - share.clip(-_TOLERANCE, _TOLERANCE)) * ~bad[rows]
+
+    over_image(work, whole, threads, len(parts))
+    return result
 
 
-def _exceed(whole: Image, parts: Iterable[Image], bad: Mask) -> bool:
-    return bool(-np.minimum(_mismatch(whole, parts, bad), 0).mean() >= _MISMATCH)
+def _is_excess(mismatch: Image) -> bool:
+    return bool(-np.minimum(mismatch, 0).mean() >= _MISMATCH)
 
 
 def _one_by_one(reason: str) -> str:

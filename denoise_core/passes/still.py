@@ -83,9 +83,9 @@ def _denoise_parts(
     given = checked(color, *guides_of(frame, options))
     diagnosis = diagnose(options, given, monitor, is_bake=frame.islands is not None)
     on_host = frame.islands is not None or frame.subpixels is not None or diagnosis.needs_host
-    guides = given[1:]
+    guides, threads = given[1:], runner.options.thread_count
     del color, given  # Subpixels are large.
-    parts = take_apart(frame, options, (lambda _: HOST) if on_host else place, monitor)
+    parts = take_apart(frame, options, (lambda _: HOST) if on_host else place, threads, monitor)
     pictures = [part.picture for part in parts.by_name.values()]
     if (
         frame.is_disposable
@@ -104,7 +104,7 @@ def _denoise_parts(
     for name, each in zip(list(parts.by_name), cleaned, strict=True):
         parts.change(name, picture=each.noisy, aside=each.aside)
         denoised[name] = each.clean
-    return DenoisedParts(diagnosis.options, parts, denoised, runner.options.thread_count)
+    return DenoisedParts(diagnosis.options, parts, denoised, threads)
 
 
 def _disposable(picture: Picture) -> Picture:
