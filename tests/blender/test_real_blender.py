@@ -49,7 +49,7 @@ def shot(scene, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("xvfb-run"), reason="needs xvfb-run")
-@pytest.mark.parametrize("name", ["use_button.py", "use_compare.py"])
+@pytest.mark.parametrize("name", ["use_button.py", "use_compare.py", "use_redraws.py"])
 def test_in_a_window(tmp_path, name):
     script = Path(__file__).parent / "scripts" / name
     window = ("--window-geometry", "0", "0", "1400", "800", "--enable-event-simulate")

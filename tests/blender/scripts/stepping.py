@@ -1,15 +1,25 @@
 """Takes a Blender with a window through a script's steps, and lets it draw at each `yield`."""
 
+import faulthandler
 import os
 import sys
+import time
 import traceback
 
 import bpy
 
+# Before the test ends Blender, so that a script which is stuck can say where.
+SECONDS = 160
+
 
 def run(steps):
+    deadline = time.monotonic() + SECONDS
+    faulthandler.dump_traceback_later(SECONDS + 5)
+
     def step():
         try:
+            if time.monotonic() > deadline:
+                steps.throw(TimeoutError)
             next(steps)
             return 0.1
         except StopIteration:
