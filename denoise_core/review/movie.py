@@ -38,8 +38,8 @@ def encode_with_pyav(frames: Iterator[Bytes], path: Path, container: str, rate: 
     try:
         with path.open("wb") as file, av.open(file, "w", format=container) as movie:
             stream = movie.add_stream("libx264", rate, {"crf": str(RATE_FACTOR)})
-            stream.height, stream.width, _ = first.shape
             codec = stream.codec_context
+            codec.height, codec.width, _ = first.shape
             codec.colorspace = codec.color_primaries = 1  # Rec.709, so that no player guesses
             for pixels in chain([first], frames):
                 frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
