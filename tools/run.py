@@ -48,7 +48,8 @@ def test(arguments: list[str]) -> None:
     groups = {"--gpu-libraries": "gpu-checks", "--newest-blender": "newest-blender"}
     for_pytest = [each for each in arguments if each not in groups]
     install("--group", next((groups[each] for each in arguments if each in groups), "test"))
-    python("-m", "pytest", "--numprocesses", "auto", "--maxprocesses", "4", *for_pytest)
+    side_by_side = "--numprocesses", "auto", "--maxprocesses", "4", "--dist", "worksteal"
+    python("-m", "pytest", *side_by_side, *for_pytest)
 
 
 def lint(arguments: list[str]) -> None:
