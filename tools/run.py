@@ -48,8 +48,7 @@ def test(arguments: list[str]) -> None:
     groups = {"--gpu-libraries": "gpu-checks", "--newest-blender": "newest-blender"}
     for_pytest = [each for each in arguments if each not in groups]
     install("--group", next((groups[each] for each in arguments if each in groups), "test"))
-    side_by_side = "--numprocesses", "auto", "--maxprocesses", "4", "--dist", "worksteal"
-    python("-m", "pytest", *side_by_side, *for_pytest)
+    python("-m", "pytest", "--numprocesses", "auto", "--maxprocesses", "4", *for_pytest)
 
 
 def lint(arguments: list[str]) -> None:

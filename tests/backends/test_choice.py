@@ -10,17 +10,22 @@ from support.oidn import build_with_gpus, library_in
 from support.pictures import noisy_render, psnr
 
 from denoise_core import Denoiser, QuellError, denoise
-from denoise_core.backends import choice, devices, machine
+from denoise_core.backends import child, choice, devices, machine
 from denoise_core.backends.cpu import integers, library
 from denoise_core.backends.oidn import location
-from denoise_core.backends.trial import probe
+from denoise_core.backends.trial import examination, probe
 from denoise_core.cli import main
 from denoise_core.options import Options
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the made-up GPUs are for Linux")
+pytestmark = [
+    pytest.mark.once,
+    pytest.mark.skipif(sys.platform != "linux", reason="the made-up GPUs are for Linux"),
+]
 
 QUICK = {"quality": "fast", "prefilter": "fast"}
 RENDER = noisy_render(20, 20)
+# The made-up GPUs compute on the processor, where timing a real frame takes long.
+TIME_A_SMALL_FRAME = f"import {examination.__name__} as trial; trial.TIMED_SIZES = [(16, 16)]; "
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +46,8 @@ def children(monkeypatch, tmp_path):
 
     monkeypatch.setenv("QUELL_CACHE", str(tmp_path))
     monkeypatch.setattr(probe, "_run", counted)
+    call = "importlib.import_module"
+    monkeypatch.setattr(child, "_START", child._START.replace(call, TIME_A_SMALL_FRAME + call))
     monkeypatch.setattr(probe, "_hung_at", {})
     monkeypatch.setattr(devices, "nvidia_gpus", list)
     monkeypatch.setattr(machine, "gpu_drivers", list)

@@ -18,7 +18,7 @@ from denoise_core.backends import create_backend
 from denoise_core.network.catalogue import load_variant
 from denoise_core.options import Options
 
-pytestmark = pytest.mark.native
+pytestmark = pytest.mark.once
 
 
 @pytest.fixture

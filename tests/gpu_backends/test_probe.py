@@ -19,7 +19,7 @@ from denoise_core.backends.trial import examination, probe, verdicts
 from denoise_core.cli import main
 from denoise_core.options import Options
 
-pytestmark = pytest.mark.native
+pytestmark = pytest.mark.once
 
 ROOT = Path(__file__).parents[2]
 ABORTS = "import os; print('Cannot load symbol cublasLtCreate', flush=True); os.abort()"
@@ -30,6 +30,7 @@ from gpu_backends.stand_ins.cupy import Gpu
 sys.modules["cupy"] = gpu = Gpu(90)
 from denoise_core.backends.trial import examination
 examination.CHECKED_SIZE, examination.TIMED_SIZES = (5, 7), [(1, 1)]
+examination.VARIANT = "rt_hdr_calb_cnrm_small"
 """
 needs_compiler = pytest.mark.skipif(
     sys.platform != "linux" or not compiler.COMPILER, reason="the stand-in needs Linux and g++"
@@ -104,6 +105,7 @@ def test_a_sound_back_end_passes_in_a_child(install):
 
 
 def test_a_wrong_picture_fails_the_trial(backend_name, monkeypatch):
+    monkeypatch.setattr(examination, "VARIANT", "rt_hdr_calb_cnrm_small")
     monkeypatch.setattr(examination, "CHECKED_SIZE", (15, 16))
     monkeypatch.setattr(examination, "TIMED_SIZES", [(1, 1)])
     assert examination.try_out(create_backend(backend_name, Options())).state == probe.State.SOUND

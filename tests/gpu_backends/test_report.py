@@ -13,7 +13,7 @@ from denoise_core.diagnostics.gpu_report import memory, pictures, report, speed
 from denoise_core.diagnostics.gpu_report.check import Mark
 from denoise_core.network.catalogue import variants
 
-pytestmark = pytest.mark.native
+pytestmark = pytest.mark.once
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from support.pictures import noisy_render, psnr
 from denoise_core import Denoiser
 from denoise_core.backends.nvidia.runtime import copies
 
-pytestmark = pytest.mark.native
+pytestmark = pytest.mark.once
 
 SIZE = (8, 96)
 QUICK = {"quality": "fast", "prefilter": "fast"}
