@@ -18,18 +18,22 @@ FROM_RENDER = "quell/render"
 # Other formats keep no attributes of ours, so the note is the last line of their description.
 _DESCRIPTION, _LEAD = "ImageDescription", "Denoised by Quell "
 
+FORMAT = 3
+# Records without a format number left out the options that had these values.
+_ONCE_LEFT_OUT = {
+    "grain": 0.0,
+    "noise": "auto",
+    "negative": "clip",
+    "mattes": "keep",
+    "subpixels": 1,
+    "filter_width": 1.5,
+}
+
 
 def make_record(options: Options, replaced: Iterable[str], made_from: object = None) -> str:
     """It leaves the machine out, so that every machine of a farm writes the same file."""
-    settings = options.in_group("picture") | options.in_group("shot")
-    settings["weights"] = options.weights and options.weights.name
-    if options.subpixels == 1:
-        del settings["subpixels"], settings["filter_width"]
-    for name in ("grain", "noise", "negative", "mattes"):  # Older records have to compare equal.
-        if settings[name] == OPTIONS[name].default:
-            del settings[name]
-    record = {"replaced": list(replaced), "options": settings}
-    return json.dumps(record | ({"from": made_from} if made_from else {}))
+    record = {"format": FORMAT, "replaced": list(replaced), "options": _settings(options)}
+    return json.dumps(record | {"from": made_from})
 
 
 def record_of_a_render(options: Options, replaced: Iterable[str]) -> dict[str, str]:
@@ -47,15 +51,14 @@ def add_record(spec: oiio.ImageSpec, format: str, record: str) -> None:
 
 
 def read_record(header: Header) -> dict[str, Any] | None:
+    """In the present format, whichever release wrote it. What a damaged one said is None."""
     for spec in header.specs:
         notes = [line.removeprefix(_LEAD) for line in _description(spec) if line.startswith(_LEAD)]
         for note in filter(None, [spec.get_string_attribute(ATTRIBUTE), *notes]):
             try:
-                found = json.loads(note)
-                replaced = [str(name) for name in found["replaced"]]
-                return {**found, "options": dict(found["options"]), "replaced": replaced}
+                return _migrated(json.loads(note))
             except (ValueError, TypeError, KeyError):
-                return {"options": {}, "replaced": []}
+                return _migrated({"format": FORMAT, "options": {}, "replaced": []})
     return None
 
 
@@ -84,8 +87,26 @@ def earlier_denoising(header: Header, options: Options) -> dict[str, Any] | None
         return earlier
     names = {name for (layer, _), places in find_passes(header).items() if layer for name in places}
     is_repeat = earlier == json.loads(make_record(options, ()))["options"]
-    has_copies = "Noisy Image" in names and "subpixels" not in earlier
+    has_copies = "Noisy Image" in names and earlier["subpixels"] == 1
     return earlier if "Combined" in names and (is_repeat or not has_copies) else None
+
+
+def _settings(options: Options) -> dict[str, Any]:
+    settings = options.in_group("picture") | options.in_group("shot")
+    settings["weights"] = options.weights and options.weights.name
+    if options.subpixels == 1:  # The width has no effect then, and must make no output stale.
+        settings["filter_width"] = OPTIONS["filter_width"].default
+    return settings
+
+
+def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
+    left_out = {} if "format" in stored else _ONCE_LEFT_OUT
+    return {
+        "format": FORMAT,
+        "replaced": [str(name) for name in stored["replaced"]],
+        "options": dict.fromkeys(_settings(Options())) | left_out | dict(stored["options"]),
+        "from": stored.get("from"),
+    }
 
 
 def _description(spec: oiio.ImageSpec) -> list[str]:

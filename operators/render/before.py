@@ -116,7 +116,7 @@ def _describe(metadata: Mapping[str, str]) -> str:
     options = json.loads(metadata.get(ATTRIBUTE, "{}")).get("options")
     if not options:
         return "not by Quell"
-    finer = ", subpixels {subpixels}" * ("subpixels" in options)
+    finer = ", subpixels {subpixels}" * (options["subpixels"] > 1)
     return ("{quality}, prefilter {prefilter}, strength {strength:.2g}" + finer).format_map(options)
 
 
