@@ -45,7 +45,7 @@ def denoise_files(
     frames: str | Iterable[int] | int | None = None,
     recursive: bool = False,
     resume: bool = False,
-    skip_existing: bool = False,
+    overwrite: bool = False,
     in_place: bool = False,
     again: bool = False,
     drop: str | Iterable[str] = (),
@@ -73,7 +73,7 @@ def denoise_files(
         [os.fspath(each) for each in several],
         None if output is None else os.fspath(output),
         _as_ranges(frames),
-        skip_existing,
+        overwrite,
         in_place,
         again,
         {role: name for role, name in names.items() if name},
@@ -102,4 +102,6 @@ def denoise_files(
 def _as_ranges(frames: str | Iterable[int] | int | None) -> str | None:
     if frames is None or isinstance(frames, str):
         return frames
+    if isinstance(frames, range) and frames:  # It may be huge.
+        return "{}..{}x{}".format(*sorted((frames[0], frames[-1])), abs(frames.step))
     return ",".join(map(str, frames)) if isinstance(frames, Iterable) else str(frames)

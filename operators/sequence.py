@@ -42,15 +42,15 @@ class QUELL_OT_denoise_sequence(BackgroundOperator):
         options=_RELATIVE,
     )
     frames: StringProperty(name="Frames", description="Such as 1-10,15. Empty: all that exist")
-    skip_existing: BoolProperty(
-        name="Skip Existing",
-        description="Leave out frames whose output exists, even if it is stale",
-    )
-
     resume: BoolProperty(
         name="Resume",
         description="Redo only the frames whose input, neighbours or settings have changed, or "
         "whose output is missing or damaged",
+    )
+    overwrite: BoolProperty(
+        name="Overwrite",
+        description="Also replace files in the output that Quell did not write, such as renders",
+        options={"SKIP_SAVE"},
     )
 
     def invoke(self, context: Any, event: Event) -> set[Any]:
@@ -63,7 +63,7 @@ class QUELL_OT_denoise_sequence(BackgroundOperator):
         layout.prop(self, "output", placeholder="denoised/")
         layout.prop(self, "frames", placeholder="All")
         layout.prop(self, "resume")
-        layout.prop(self, "skip_existing")
+        layout.prop(self, "overwrite")
 
     def execute(self, context: Context) -> set[Any]:
         # After the dialog the work goes to the background. A script waits for it.
@@ -81,7 +81,7 @@ class QUELL_OT_denoise_sequence(BackgroundOperator):
             inputs=[bpy.path.abspath(self.filepath)] if self.filepath else _outputs(scene),
             output=bpy.path.abspath(self.output) or None,
             frames=self.frames or None,
-            skip_existing=self.skip_existing,
+            overwrite=self.overwrite,
             layers=layer_passes(scene),
             resume=self.resume,
         )

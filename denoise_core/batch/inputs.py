@@ -2,12 +2,13 @@
 
 import glob
 import os
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..errors import QuellError
+from ..files.atomic import entry_of
 from ..files.formats import FORMATS, format_of
 from .sequences import Pattern, number_names, patterns_in
 
@@ -22,6 +23,16 @@ class Input:
     """Its folder within the one that was searched, which the output mirrors."""
     is_named: bool = field(default=True, compare=False)
     """It was not merely found in a folder or by a glob."""
+    pattern: Pattern | None = field(default=None, compare=False)
+
+    def frame(self, number: int) -> Path:
+        """Where another frame of its sequence would be."""
+        assert self.pattern
+        text = self.path.name.removeprefix(self.pattern.prefix).removesuffix(self.pattern.suffix)
+        padded = replace(self.pattern, digits=len(text.lstrip("-")))
+        return self.path.with_name(
+            (padded if self.pattern.digits == 1 else self.pattern).name(number)
+        )
 
 
 def find_sequences(
@@ -32,17 +43,17 @@ def find_sequences(
     A folder or a glob does not take in the files that serve as guides. Given `outputs`, the
     folders to stay out of, a folder is searched with all those in it.
     """
-    ignored = {_canonical(path) for text in guides for path in _guide_files(text)}
+    ignored = {entry_of(path) for text in guides for path in _guide_files(text)}
     files: dict[Path, Input] = {}
     numbered: dict[Path, tuple[Pattern, int]] = {}
     for text in texts:
         pattern, frames = _sequence(text)
         if pattern:
-            numbered |= {_canonical(path): (pattern, number) for number, path in frames.items()}
+            numbered |= {entry_of(path): (pattern, number) for number, path in frames.items()}
         for path in frames.values() or _files(text, ignored, outputs):
             below = path.parent.relative_to(text) if Path(text).is_dir() else Path()
             is_named = bool(pattern) or path == Path(text)
-            files.setdefault(_canonical(path), Input(path, None, below, is_named))
+            files.setdefault(entry_of(path), Input(path, None, below, is_named))
     names = defaultdict(list)
     for path in files.keys() - numbered.keys():
         names[path.parent].append(path.name)
@@ -53,7 +64,7 @@ def find_sequences(
     for canonical, file in files.items():
         pattern, number = numbered.get(canonical, (None, None))
         sequences[(canonical.parent, pattern) if pattern else canonical].append(
-            replace(file, number=number)
+            replace(file, number=number, pattern=pattern)
         )
     return [sorted(each, key=lambda file: file.number or 0) for each in sequences.values()]
 
@@ -94,7 +105,7 @@ def _files(text: str, ignored: Collection[Path], outputs: Collection[str] | None
         return [path]
     found = _walk(path, outputs) if text and path.is_dir() else _glob(path)
     images = [each for each in found if format_of(each) and not each.name.startswith(".")]
-    images = [each for each in images if not each.is_dir() and _canonical(each) not in ignored]
+    images = [each for each in images if not each.is_dir() and entry_of(each) not in ignored]
     if not images and text and path.is_dir():
         raise QuellError(f"The folder {text} has no images ({', '.join(FORMATS)}).")
     if not images:
@@ -103,18 +114,22 @@ def _files(text: str, ignored: Collection[Path], outputs: Collection[str] | None
 
 
 def _walk(root: Path, outputs: Collection[str] | None) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
-        raise error
-
-    shunned = {os.path.realpath(each) for each in outputs or ()}
-    for folder, inner, names in os.walk(root, onerror=refuse):
-        yield from (Path(folder, name) for name in names)
-        inner[:] = [
-            name
-            for name in (inner if outputs is not None else ())
-            if name != DEFAULT_FOLDER and not name.startswith(".")
-            if os.path.realpath(Path(folder, name)) not in shunned
-        ]
+    if outputs is None:
+        yield from root.iterdir()
+        return
+    real_root, pending = root.resolve(), deque([root])
+    seen = {*real_root.parents, *(Path(each).resolve() for each in outputs)} - {real_root}
+    while pending:
+        folder = pending.popleft()
+        if (real := folder.resolve()) in seen:
+            continue
+        seen.add(real)
+        for path in sorted(folder.iterdir()):
+            if not path.is_dir():
+                yield path
+            elif path.name != DEFAULT_FOLDER and not path.name.startswith("."):
+                # Links come last, so that a folder with two names is mirrored under its own.
+                (pending.append if path.is_symlink() else pending.appendleft)(path)
 
 
 def _glob(path: Path) -> list[Path]:
@@ -123,8 +138,3 @@ def _glob(path: Path) -> list[Path]:
         if found := glob.glob(pattern, recursive=True):  # noqa: PTH207 (it may be absolute)
             return [Path(each) for each in found]
     return []
-
-
-def _canonical(path: Path) -> Path:
-    # The name stays: frames that are links to one file are still frames of their own.
-    return Path(os.path.realpath(path.parent), path.name)

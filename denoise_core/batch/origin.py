@@ -2,16 +2,21 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+import mmap
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..errors import QuellError
-from ..files.image import read_header, read_image
-from ..files.record import make_record, read_record
+from ..files.exr_header import attribute_spans
+from ..files.formats import EXR
+from ..files.image import Header, read_header, read_image
+from ..files.record import FROM_RENDER, make_record, read_record
 from ..options import Options
 from .jobs import FileTask, Shot
+
+_COPY = "c"
 
 
 @dataclass(frozen=True)
@@ -48,24 +53,46 @@ def made_from(job: FileTask, options: Options, digests: Mapping[int, str]) -> di
     return json.loads(json.dumps({"frames": frames, **{k: v for k, v in asked.items() if v}}))
 
 
-def is_fresh(job: FileTask, shot: Shot, options: Options, digests: Mapping[Path, str]) -> bool:
-    """Whether the output is whole, and is what denoising would give now. `digests` are by input."""
+def is_fresh(
+    job: FileTask,
+    shot: Shot,
+    options: Options,
+    digests: Mapping[Path, str],
+    size_of: Callable[[Path], object],
+) -> bool:
+    """Whether the output is whole, and is what denoising would give now.
+
+    `digests` are by input. `size_of` reads one, and gives None if it cannot be denoised.
+    """
     assert job.target
-    near = shot.part([job], options.temporal).jobs
-    now = {
-        ((each.number or 0) - (job.number or 0)) // job.step: digests[each.source] for each in near
-    }
-    is_copy = _state(job.target)[:1] == _state(job.source)[:1]
-    if is_copy and _digest(job.target) == _digest(job.source):  # It was clean already.
-        return _is_whole(job.target) and read_record(read_header(job.target)) is not None
     try:
         record = read_record(read_header(job.target)) or {}
     except QuellError:
         return False
+    used, now = (record.get("from") or {}).get("frames", {}), {}
+    for each in shot.part([job], options.temporal).jobs:
+        distance = ((each.number or 0) - (job.number or 0)) // job.step
+        # A neighbour that was left out counts only once it would be used.
+        if not used or str(distance) in used or size_of(each.source) == size_of(job.source):
+            now[distance] = digests[each.source]
     wanted = json.loads(make_record(options, (), made_from(job, options, now)))
     return all(record.get(key) == wanted[key] for key in ("options", "from")) and _is_whole(
         job.target
     )
+
+
+def is_output(header: Header) -> bool:
+    """Whether the command wrote it. A render that the add-on saved has a record too."""
+    mark = header.specs[0].get_string_attribute(FROM_RENDER)
+    return read_record(header) is not None and (not mark or mark.endswith(_COPY))
+
+
+def mark_as_copy(path: Path) -> None:
+    """One byte tells the command's copy of a render from the render, which it must not replace."""
+    if read_header(path).format == EXR:
+        with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as data:
+            if span := next(attribute_spans(data)).get(FROM_RENDER.encode()):
+                data[span.stop - 1] = ord(_COPY)
 
 
 def _is_whole(path: Path) -> bool:

@@ -123,8 +123,8 @@ class _ShotRun:
             if job.target:
                 self.outbox.send(partial(replace, content))
             return []
-        pictures, spec = content.source.pictures, content.source.image.header.specs[0]
-        self._read[job.number or 0] = content.origin.digest, (spec.full_width, spec.full_height)
+        pictures = content.source.pictures
+        self._read[job.number or 0] = content.origin.digest, content.size
         if not job.target:
             return [replace(frame, neighbour_only=True) for frame in pictures]
         self._open |= dict.fromkeys(pictures, _OpenFile(job, content))

@@ -1,9 +1,10 @@
 """From a request to a plan: every check that needs no pixels happens here, before any work."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from ..errors import OptionError, QuellError
@@ -12,14 +13,15 @@ from ..files.convert import FOR_DISPLAY
 from ..files.formats import format_of
 from ..monitor import QUIET, Progress
 from ..options import Options
-from .data_files import GUIDES, Content, content_of, guides_for
+from .data_files import GUIDES, Content, contents_of, guides_beside
 from .inputs import Input, find_sequences, guide_finder
 from .jobs import FileTask, Report, Shot
 from .origin import Origin, is_fresh
-from .sequences import parse_frames
-from .targets import check_targets, target_finder
+from .sequences import missing_frames, parse_frames
+from .steps import Loaded, load
+from .targets import check_targets, is_taken, links_among, refuse_foreign, target_finder
 
-_MOST_LISTED = 10
+_IF_PICTURE = "If it is a picture, name it alone: as a file, or as in shot_####.exr."
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Request:
     inputs: Sequence[str]
     output: str | None = None
     frames: str | None = None
-    skip_existing: bool = False
+    overwrite: bool = False
     in_place: bool = False
     again: bool = False
     pass_names: Mapping[str, str] = field(default_factory=dict)
@@ -47,7 +49,8 @@ class Request:
 @dataclass(frozen=True)
 class Plan:
     shots: tuple[Shot, ...]
-    skipped: tuple[Report, ...]
+    settled: tuple[Report, ...]
+    """On the files that are skipped and the frames that are missing."""
     warnings: tuple[str, ...]
 
     @property
@@ -55,7 +58,7 @@ class Plan:
         return [job for shot in self.shots for job in shot.wanted]
 
     def __len__(self) -> int:
-        return len(self.wanted) + len(self.skipped)
+        return len(self.wanted) + len(self.settled)
 
 
 def plan_shots(request: Request, options: Options, progress: Progress = QUIET.progress) -> Plan:
@@ -66,34 +69,43 @@ def plan_shots(request: Request, options: Options, progress: Progress = QUIET.pr
     found = find_sequences(
         request.inputs, request.guide_files.values(), outputs if request.recursive else None
     )
-    pictures, data = _without_data([content_of(each) for each in found])
-    everything = list(chain.from_iterable(found))
-    chosen = set(everything if ranges is None else _in_ranges(everything, ranges, request))
+    contents = contents_of(found, in_place=request.in_place)
+    pictures, data = _without_data(contents)
     files = [file for each in pictures for file in each.files]
-    targets = _targets(request, [file for file in files if file in chosen])
-    wholes = [_shot(request, each, data, targets) for each in pictures]
+    wanted = files if ranges is None else _in_ranges(files, ranges, request)
+    targets = _targets(request, wanted)
+    links = links_among(targets) if request.in_place else {}
+    targets = {source: target for source, target in targets.items() if source not in links}
+    beside = guides_beside(contents)
+    wholes = [_shot(request, each.files, beside, targets) for each in pictures]
     guides = {path for shot in wholes for job in shot.jobs for path in job.guide_files.values()}
-    check_targets(targets, [*(f.path for f in everything), *guides], in_place=request.in_place)
+    everything = [file.path for file in chain.from_iterable(found)]
+    check_targets(targets, [*everything, *guides], in_place=request.in_place)
     _check_view(request.view, targets.values())
+    if not (request.in_place or request.overwrite):
+        refuse_foreign(targets.values(), resume=request.resume)
 
-    shots, skipped, warnings = [], [], _absent(ranges or [], everything)
+    shots, warnings = [], []
+    settled = [report for each in pictures for report in _missing(each.files, ranges or [])]
+    settled += [
+        Report(f.path, f.path, f.number, "skipped", f"It is a link to {links[f.path]}.")
+        for f in wanted
+        if f.path in links
+    ]
     for whole in wholes:
         done = _done(request, whole, options, progress)
-        reason = "The output is up to date." if request.resume else "The output exists."
-        skipped += [Report(job.source, job.target, job.number, "skipped", reason) for job in done]
+        reason = "The output is up to date."
+        settled += [Report(job.source, job.target, job.number, "skipped", reason) for job in done]
         sources = {job.source for job in done}
-        if wanted := [job for job in whole.wanted if job.source not in sources]:
-            shots.append(whole.part(wanted, options.temporal))
-    if skipped and not request.resume:
-        warnings.append(
-            "Outputs that exist were skipped unchecked, and may be stale or damaged. "
-            "--resume redoes those."
-        )
+        if stale := [job for job in whole.wanted if job.source not in sources]:
+            shots.append(whole.part(stale, options.temporal))
     for each in data:
         reason = f"It holds data ({each.data}), which denoising would falsify."
-        warnings.append(f"{each.files[0].path} and its like are left out. {reason}")
-        skipped += [
-            Report(f.path, None, f.number, "skipped", reason) for f in each.files if f in chosen
+        warnings.append(f"{each.files[0].path} and its like are left out. {reason} {_IF_PICTURE}")
+        settled += [
+            Report(f.path, None, f.number, "skipped", reason)
+            for f in each.files
+            if ranges is None or _is_in(ranges, f)
         ]
     if options.temporal and any(len(shot.span) == 1 for shot in shots):
         warnings.append(
@@ -102,54 +114,63 @@ def plan_shots(request: Request, options: Options, progress: Progress = QUIET.pr
         )
     for step in {shot.span.step for shot in shots if options.temporal} - {1}:
         warnings.append(f"The frames come in steps of {step}, so neighbours lie that far apart.")
-    return Plan(tuple(shots), tuple(skipped), tuple(warnings))
+    return Plan(tuple(shots), tuple(settled), tuple(warnings))
 
 
 def _without_data(contents: list[Content]) -> tuple[list[Content], list[Content]]:
-    """Data is denoised only if it is named, and nothing else is: a shell names all that match."""
-    if all(each.data and each.files[0].is_named for each in contents):
+    """Data is denoised only if one pass is named and nothing else: a shell names all that match."""
+    pictures = [each for each in contents if not each.data]
+    if pictures:
+        return pictures, [each for each in contents if each.data]
+    if all(each.files[0].is_named and each.data == contents[0].data for each in contents):
         return contents, []
-    return [each for each in contents if not each.data], [each for each in contents if each.data]
+    raise QuellError(
+        f"There is no picture to denoise: {contents[0].files[0].path} holds data "
+        f"({contents[0].data}), as does any other input. {_IF_PICTURE}"
+    )
 
 
 def _shot(
-    request: Request, picture: Content, data: list[Content], targets: Mapping[Path, Path]
+    request: Request,
+    files: Sequence[Input],
+    beside: Mapping[Path, Mapping[str, Path]],
+    targets: Mapping[Path, Path],
 ) -> Shot:
     finders = {role: guide_finder(text) for role, text in request.guide_files.items()}
     is_chosen = {*finders, *request.pass_names} & {*GUIDES}
-    beside = {} if is_chosen else guides_for(picture, data)
-    by_number = {role: {f.number: f.path for f in files} for role, files in beside.items()}
-    span = _span([file.number or 0 for file in picture.files])
+    span = _span([file.number or 0 for file in files])
 
-    def guides(file: Input) -> dict[str, Path]:
-        found = {
-            role: paths[file.number] for role, paths in by_number.items() if file.number in paths
-        }
+    def guides(file: Input) -> Mapping[str, Path]:
         given = {role: find(file) for role, find in finders.items()}
-        return found if "albedo" in found else given
+        return given if is_chosen else beside.get(file.path, {})
 
     asked = request.again, request.layers, span.step, request.drop, request.view
     jobs = (
         FileTask(f.path, targets.get(f.path), f.number, request.pass_names, guides(f), *asked)
-        for f in picture.files
+        for f in files
     )
     return Shot(tuple(jobs), span)
 
 
 def _done(request: Request, shot: Shot, options: Options, progress: Progress) -> list[FileTask]:
     # In place, the record inside each file tells what has been done.
-    if request.in_place or not (request.resume or request.skip_existing):
+    if request.in_place or not request.resume:
         return []
-    there = [job for job in shot.wanted if job.target and _exists(job.target)]
-    if not request.resume:
-        return there
+    there = [job for job in shot.wanted if job.target and is_taken(job.target)]
+    near = {job.source: job for job in shot.part(there, options.temporal).jobs}
+
+    @cache
+    def size_of(source: Path) -> object:
+        content = load(replace(near[source], target=None), options)
+        return content.size if isinstance(content, Loaded) else None
+
     digests, fresh = {}, []
-    for job in shot.part(there, options.temporal).jobs:
+    for source, job in near.items():
         progress(0)
-        digests[job.source] = Origin.of(job).digest
+        digests[source] = Origin.of(job).digest
     for job in there:
         progress(0)
-        fresh += [job] * is_fresh(job, shot, options, digests)
+        fresh += [job] * is_fresh(job, shot, options, digests, size_of)
     return fresh
 
 
@@ -175,8 +196,6 @@ def _check_flags(request: Request, options: Options) -> None:
         raise OptionError("--in-place replaces the inputs, so it takes no output. Give only one.")
     if not request.inputs:
         raise OptionError("There is no input. Give a file, a folder or a sequence.")
-    if request.resume and request.skip_existing:
-        raise OptionError("--resume checks outputs and --skip-existing does not. Give only one.")
     if request.in_place and options.temporal:
         raise OptionError(
             "--temporal needs the noisy neighbours of each frame, which --in-place would replace. "
@@ -187,10 +206,9 @@ def _check_flags(request: Request, options: Options) -> None:
 
 
 def _in_ranges(files: list[Input], ranges: list[range], request: Request) -> list[Input]:
-    numbered = {file: file.number for file in files if file.number is not None}
-    chosen = [file for file, number in numbered.items() if any(number in r for r in ranges)]
+    chosen = [file for file in files if _is_in(ranges, file)]
     if not chosen:
-        numbers = numbered.values()
+        numbers = [file.number for file in files if file.number is not None]
         has = f"frames from {min(numbers)} to {max(numbers)}" if numbers else "no frame numbers"
         raise QuellError(f"None of the frames {request.frames} exists: the input has {has}.")
     return chosen
@@ -204,14 +222,16 @@ def _targets(request: Request, files: list[Input]) -> dict[Path, Path]:
     return {file.path: find(file) for file in files}
 
 
-def _exists(target: Path) -> bool:
-    """An empty file is a placeholder, as Blender and render managers leave them."""
-    return target.is_file() and target.stat().st_size > 0
+def _is_in(ranges: list[range], file: Input) -> bool:
+    return file.number is not None and any(file.number in each for each in ranges)
 
 
-def _absent(ranges: list[range], files: list[Input]) -> list[str]:
-    there = {file.number for file in files}
-    missing = (number for each in ranges for number in each if number not in there)
-    listed = [str(number) for number in islice(missing, _MOST_LISTED + 1)]
-    text = ", ".join(listed[:_MOST_LISTED]) + (" and more" if listed[_MOST_LISTED:] else "")
-    return [f"These frames do not exist: {text}."] if listed else []
+def _missing(files: Sequence[Input], ranges: list[range]) -> Iterator[Report]:
+    if len(files) == 1 and not _is_in(ranges, files[0]):  # A still, though it may have a number.
+        return
+    numbers, has_more = missing_frames(ranges, {file.number or 0 for file in files})
+    model = next((file for file in files if (file.number or 0) >= 0), files[0])
+    for number in numbers:
+        more = " More frames are missing." * (has_more and number == numbers[-1])
+        message = f"Frame {number} does not exist.{more}"
+        yield Report(model.frame(number), None, number, "failed", message)

@@ -37,9 +37,9 @@ def run_plan(
         highest = max(highest, min(files / total, 0.99))  # the last file is yet to be written
         progress(highest)
 
-    for report in plan.skipped:
+    for report in plan.settled:
         collect(report)
-    targets = [job.target for job in plan.wanted] + [report.target for report in plan.skipped]
+    targets = [job.target for job in plan.wanted] + [report.target for report in plan.settled]
     with sweeping(filter(None, targets)):
         if plan.shots and scheduler:
             from .farm import denoise_on_farm
@@ -55,7 +55,7 @@ def rehearse(plan: Plan, options: Options, on_report: OnReport) -> list[Report]:
     """What `run_plan` would do. Nothing is written."""
     runner = Runner(options)
     jobs = [(job, len(shot.jobs)) for shot in plan.shots for job in shot.wanted]
-    reports = [*plan.skipped, *(foresee(job, options, runner, files) for job, files in jobs)]
+    reports = [*plan.settled, *(foresee(job, options, runner, files) for job, files in jobs)]
     for report in reports:
         on_report(report)
     return reports

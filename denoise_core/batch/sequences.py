@@ -4,11 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from ..errors import OptionError
 
 _PLACEHOLDER = re.compile(r"#+|%(0?[1-9])?d")
+_MOST_MISSING = 100
 _NUMBER = r"-?[0-9]{1,18}"
 _RANGE = re.compile(rf"({_NUMBER})(?: *(?:-|\.\.) *({_NUMBER})(?:[xX:]([1-9][0-9]{{0,17}}))?)?")
 
@@ -96,3 +98,10 @@ def parse_frames(text: str) -> list[range]:
             )
         ranges.append(range(int(found[1]), int(found[2] or found[1]) + 1, int(found[3] or 1)))
     return ranges
+
+
+def missing_frames(ranges: Iterable[range], there: Collection[int]) -> tuple[list[int], bool]:
+    """The first of them, since a range may be huge, and whether there are more."""
+    missing = (number for each in ranges for number in each if number not in there)
+    first = list(islice(missing, _MOST_MISSING + 1))
+    return sorted(set(first[:_MOST_MISSING])), len(first) > _MOST_MISSING

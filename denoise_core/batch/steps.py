@@ -22,7 +22,7 @@ from ..passes.frame import Denoised, Failed
 from ..passes.names import select
 from .jobs import FileTask, Report, failure
 from .memory import peak_bytes
-from .origin import Origin, made_from
+from .origin import Origin, made_from, mark_as_copy
 
 _DONE_BEFORE = "Quell has denoised it before"
 _WAY_OUT = "Start from the noisy file, or give --again."
@@ -32,6 +32,11 @@ _WAY_OUT = "Start from the noisy file, or give --again."
 class Loaded:
     source: Source
     origin: Origin
+
+    @property
+    def size(self) -> tuple[int, int]:
+        spec = self.source.image.header.specs[0]
+        return spec.full_width, spec.full_height
 
 
 def load(job: FileTask, options: Options) -> Loaded | Report:
@@ -148,6 +153,7 @@ def _pass_on(job: FileTask, options: Options, earlier: Mapping[str, object]) -> 
     if job.target != job.source:
         with replacing(job.target) as copy:
             shutil.copyfile(job.source, copy)
+            mark_as_copy(copy)
     if job.drop:
         drop_passes(job.target, unwanted_by(job.drop, read_header(job.target), job.pass_names))
     return replace(

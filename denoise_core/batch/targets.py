@@ -3,12 +3,16 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
 from ..errors import OptionError
-from ..files.formats import FORMATS, MOVIES, format_of
+from ..files.atomic import entry_of
+from ..files.exr_header import newer_compression
+from ..files.formats import FORMATS, MOVIES, WITH_RECORD, format_of
+from ..files.image import peek_header
 from .inputs import DEFAULT_FOLDER, Input
+from .origin import is_output
 from .sequences import patterns_in
 
 
@@ -59,6 +63,40 @@ def check_targets(targets: Mapping[Path, Path], inputs: Iterable[Path], *, in_pl
             )
 
 
+def refuse_foreign(targets: Iterable[Path], *, resume: bool) -> None:
+    """What is no image at all may be a damaged output, which `resume` is there to redo."""
+
+    def is_foreign(path: Path) -> bool:
+        if header := peek_header(path):
+            return not is_output(header)
+        return not resume or not os.access(path, os.R_OK) or bool(newer_compression(path))
+
+    there = (path for path in targets if format_of(path) in WITH_RECORD and is_taken(path))
+    if foreign := list(filter(is_foreign, there)):
+        others = f" (and {len(foreign) - 1} more)" * (len(foreign) > 1)
+        raise OptionError(
+            f"The output {foreign[0]}{others} exists, and is no frame that Quell wrote. "
+            "Give another output, or --overwrite to replace it."
+        )
+
+
+def is_taken(target: Path) -> bool:
+    """An empty file is a placeholder, as Blender and render managers leave them."""
+    return target.is_file() and target.stat().st_size > 0
+
+
+def links_among(paths: Collection[Path]) -> dict[Path, Path]:
+    """Those that are symbolic links to another of them, each with that one."""
+    spelt, found = {_spelling(path): path for path in paths}, {}
+    for path in filter(Path.exists, paths):
+        hop = path
+        while hop.is_symlink() and path not in found:
+            hop = hop.parent / hop.readlink()
+            if _spelling(hop) in spelt:
+                found[path] = spelt[_spelling(hop)]
+    return found
+
+
 def _suffixes(inputs: Iterable[Input]) -> set[str]:
     """Any format that OpenImageIO can write may stay as it is."""
     suffixes = {file.path.suffix.lower() for file in inputs}
@@ -75,5 +113,5 @@ def _identity(path: Path) -> object:
 
 
 def _spelling(path: Path) -> str:
-    real = os.path.realpath(path)
+    real = str(entry_of(path))
     return real if sys.platform == "linux" else real.casefold()

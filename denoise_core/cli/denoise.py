@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--resume", action="store_true", help="Redo only outputs that are missing, stale or damaged"
     )
-    add("--skip-existing", action="store_true", help="Leave outputs that exist alone, unchecked")
+    add("--overwrite", action="store_true", help="Also replace files that Quell did not write")
     add(
         "--drop",
         default="",

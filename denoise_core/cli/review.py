@@ -46,15 +46,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"Shrink each version to this (sheets: {_SHEET_WIDTH})",
     )
     add("--color", metavar="PASS", help="The pass to show, such as ViewLayer.Combined")
+    add("--overwrite", action="store_true", help="Also replace a file that is no earlier review")
 
 
 def run(arguments: argparse.Namespace) -> int:
     import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 
-    from ..batch.sequences import parse_frames
-    from ..batch.targets import check_targets
+    from ..batch.sequences import missing_frames, parse_frames
+    from ..batch.targets import check_targets, is_taken
+    from ..files.atomic import sweeping
     from ..files.color import find_view
     from ..files.write import write_parts
+    from ..review.mark import MARK, is_review
     from ..review.movie import encode_with_pyav, write_movie
     from ..review.pictures import contact_sheet, find_version, frames_to_review
 
@@ -62,6 +65,11 @@ def run(arguments: argparse.Namespace) -> int:
     is_movie = _check(arguments, target)
     versions = [find_version(text) for text in (arguments.first, arguments.second) if text]
     check_targets({target: target}, [p for each in versions for p in each.values()], in_place=False)
+    if is_taken(target) and not (arguments.overwrite or is_review(target)):
+        raise OptionError(
+            f"The output {target} exists, and is no review. "
+            "Give another output, or --overwrite to replace it."
+        )
     if arguments.view:
         find_view(arguments.view)
     ranges = parse_frames(arguments.frames) if arguments.frames else None
@@ -69,10 +77,12 @@ def run(arguments: argparse.Namespace) -> int:
     numbers = sorted(wanted.intersection(*versions))
     if not numbers:
         raise QuellError(
-            "There is no frame to show. Check --frames, and that A and B share numbers."
+            f"There is no frame to show among {arguments.frames or 'these'}. "
+            "Check --frames, and that A and B share numbers."
         )
-    with Display() as display:
-        if lacking := sorted(wanted - set(numbers)):
+    shown: dict[str, None] = {}
+    with Display() as display, sweeping([target]):
+        if not ranges and (lacking := sorted(wanted - set(numbers))):
             display.warn(
                 f"Left out what only one version has: {len(lacking)} frames from {lacking[0]} on."
             )
@@ -83,15 +93,22 @@ def run(arguments: argparse.Namespace) -> int:
         looks = {name: getattr(arguments, name) for name in ("wipe", "view", "color")}
         width = arguments.width or (None if is_movie else _SHEET_WIDTH)
         frames = display.counting(
-            frames_to_review(versions, numbers, width=width, **looks), len(numbers)
+            frames_to_review(versions, numbers, width=width, on_pass=shown.setdefault, **looks),
+            len(numbers),
         )
         if is_movie:
             write_movie(frames, target, arguments.fps, arguments.encoder or encode_with_pyav)
         else:
             sheet = contact_sheet(list(frames))
             spec = oiio.ImageSpec(sheet.shape[1], sheet.shape[0], 3, "uint8")
+            spec.attribute("ImageDescription", MARK)
             write_parts(target, format_of(target) or "png", [spec], [sheet])
-    print(f"Saved {len(numbers)} frames in {target.absolute()}", file=sys.stderr)
+    of = f" of {', '.join(shown)}" if shown else ""
+    print(f"Saved {len(numbers)} frames{of} in {target.absolute()}", file=sys.stderr)
+    missing, has_more = missing_frames(ranges or [], wanted.intersection(*versions))
+    if missing:
+        listed = ", ".join(map(str, missing)) + " and more" * has_more
+        raise QuellError(f"These frames do not exist, so the review lacks them: {listed}.")
     return 0
 
 

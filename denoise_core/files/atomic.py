@@ -17,10 +17,15 @@ from ..moving import move
 _LIVELY_SECONDS = 3
 
 
+def entry_of(path: Path) -> Path:
+    """One spelling of a path. A link to a file is a frame of its own, so it is not followed."""
+    return Path(os.path.realpath(path.parent), path.name)
+
+
 @contextmanager
 def replacing(target: Path, check: Callable[[], None] = lambda: None) -> Iterator[Path]:
     """A hidden file beside the target, which takes its place if the block and the check pass."""
-    real = Path(os.path.realpath(target))
+    real = entry_of(target)
     partial = real.with_name(f"{_mark(real)}-{secrets.token_hex(4)}.partial")
     try:
         if real.exists() and not real.is_file():
@@ -49,7 +54,7 @@ def replacing(target: Path, check: Callable[[], None] = lambda: None) -> Iterato
 def sweeping(targets: Iterable[Path]) -> Iterator[None]:
     """Afterwards, remove what killed runs left of these files. Other runs may be alive."""
     marks = defaultdict(set)
-    for real in map(Path, map(os.path.realpath, targets)):
+    for real in map(entry_of, targets):
         marks[real.parent].add(_mark(real))
     found = (each for folder in marks for each in folder.glob(".quell-*.partial"))
     ours = [each for each in found if each.name.rpartition("-")[0] in marks[each.parent]]

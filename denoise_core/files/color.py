@@ -1,9 +1,15 @@
 """Colour spaces and view transforms, through the OpenColorIO inside OpenImageIO."""
 
+import atexit
+import json
 import os
+import re
 import shutil
+from functools import cache
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
+from tempfile import mkdtemp
 
 import numpy as np
 import OpenImageIO as oiio  # noqa: N813 (its documented short name)
@@ -23,15 +29,21 @@ _PRIMARIES = {
     "Linear P3-D65": (0.68, 0.32, 0.265, 0.69, 0.15, 0.06),
 }
 _PLAIN = ("", "linear", "scene_linear", "data", "raw", "unknown", "non-color")
+_LINEAR_709 = re.compile(r"lin(ear)?[ _]?(rec\.?709|srgb).*")
+_INTEROP_STATE = re.compile("_(scene|display)$")
+_VERSION = re.compile(r"^ocio_profile_version: *2\.(\d+)", re.MULTILINE)
+# What OpenColorIO 2.5 added to describe a colour space, with the lines that are indented below it.
+_DESCRIPTIONS = re.compile(r"^( +)(interop_id|interchange):.*\n(\1 .*\n)*", re.MULTILINE)
 
 
-def to_rec_709(color: Array, spec: oiio.ImageSpec) -> Array:
-    """Linear values in the file's colour space, as linear values with the primaries of sRGB."""
-    space = _space_of(spec)
-    if space is None:
-        return color
-    for config in (_BUILT_IN, _config()):
-        result = oiio.ImageBufAlgo.colorconvert(_buffer(color), space, _REC_709, colorconfig=config)
+def to_rec_709(color: Array, space: str) -> Array:
+    """Values in that colour space, as linear values with the primaries of sRGB."""
+    # Older configurations know an interop ID only as that of a scene, or without its state.
+    names = space, _INTEROP_STATE.sub("_scene", space), _INTEROP_STATE.sub("", space)
+    for config, name in product((_BUILT_IN, _config()), names):
+        result = oiio.ImageBufAlgo.colorconvert(
+            _buffer(color), name, _REC_709, colorconfig=_readable(config)
+        )
         if not result.geterror():
             return np.asarray(result.get_pixels(oiio.FLOAT))
     raise QuellError(
@@ -55,13 +67,13 @@ def for_display(color: Array, view: str | None) -> Array:
 
 def find_view(view: str) -> tuple[str, str, str]:
     """The configuration, its usual display, and the view's name there."""
-    config = oiio.ColorConfig(source := _config())
+    config = oiio.ColorConfig(_readable(source := _config()))
     if error := config.geterror():
         raise QuellError(f"Cannot read the OpenColorIO configuration {source}: {error.strip()}")
     names = config.getViewNames()
     for name in names:
         if name.casefold() == view.strip().casefold():
-            return source, config.getDefaultDisplayName(), name
+            return _readable(source), config.getDefaultDisplayName(), name
     raise OptionError(
         f"There is no view {view!r} in {source}. There are: {', '.join(names)}. "
         "For others, set OCIO to a configuration, such as Blender's."
@@ -81,10 +93,32 @@ def _config() -> str:
     return _BUILT_IN
 
 
-def _space_of(spec: oiio.ImageSpec) -> str | None:
-    """None for Rec.709, which a file that says nothing is taken for."""
+@cache
+def _readable(config: str) -> str:
+    """A copy that claims the library's version, if it is newer: OpenImageIO 3.0 and Blender 5."""
+    path = Path(config)
+    text = path.read_text("utf-8", "replace") if path.is_file() else ""
+    major, minor, *_ = oiio.get_string_attribute("opencolorio_version").split(".")
+    if major != "2" or not (found := _VERSION.search(text)) or int(found[1]) <= int(minor):
+        return config
+    text = _DESCRIPTIONS.sub("", _VERSION.sub(f"ocio_profile_version: 2.{minor}", text))
+    if search := re.search(r"^search_path: *(\S.*)", text, re.MULTILINE):
+        folders = [str(path.absolute().parent / each) for each in search[1].strip("\"'").split(":")]
+        text = text.replace(search[0], f"search_path: {json.dumps(folders, ensure_ascii=False)}")
+    copy = Path(mkdtemp(prefix="quell-ocio-"), path.name)
+    atexit.register(shutil.rmtree, copy.parent, ignore_errors=True)
+    copy.write_text(text, "utf-8")
+    return str(copy)
+
+
+def space_of(spec: oiio.ImageSpec) -> str | None:
+    """None for Rec.709, which a file that says nothing is taken for: in floats, linear."""
+    # OpenImageIO guesses this from the format where the file says nothing.
+    guess = spec.get_string_attribute("oiio:ColorSpace")
+    if re.fullmatch(".*709.*|(lin_)?srgb", guess, re.IGNORECASE):
+        guess = ""
     if encoding.holds_integers(spec):
-        return None
+        return guess if _INTEROP_STATE.search(guess) else None
     named = spec.get_string_attribute("colorInteropID")
     if not named and (given := spec.getattribute("chromaticities")):
         fits = (
@@ -93,9 +127,8 @@ def _space_of(spec: oiio.ImageSpec) -> str | None:
         named = next(fits, "with the primaries " + ", ".join(f"{x:.3g}" for x in given[:6]))
     elif not named and spec.get_int_attribute("acesImageContainerFlag"):
         named = "ACES2065-1"
-    named = named or spec.get_string_attribute("oiio:ColorSpace")
-    is_plain = named.casefold() in _PLAIN or any(w in named.casefold() for w in ("709", "srgb"))
-    return None if is_plain else named
+    plain = (named := named or guess).casefold()
+    return None if plain in _PLAIN or _LINEAR_709.fullmatch(plain) else named
 
 
 def _buffer(color: Array) -> oiio.ImageBuf:

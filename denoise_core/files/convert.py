@@ -5,7 +5,7 @@ import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 
 from ..filter.arrays import Array
 from . import encoding
-from .color import for_display, to_rec_709
+from .color import for_display, space_of, to_rec_709
 from .formats import EXR
 from .passes import overlap
 
@@ -23,10 +23,12 @@ def converted(
     if has_alpha and (wants_curve or is_encoded):
         values = encoding.straightened(values)
     color = np.broadcast_to(values[..., :3], (*values.shape[:2], 3))
-    if not is_encoded:
-        color = to_rec_709(color, original)
-    if wants_curve != is_encoded or view:
-        color = encoding.srgb_to_linear(color) if is_encoded else color
+    has_curve = is_encoded
+    # Otherwise the user has overruled what the file says.
+    if is_encoded == encoding.is_srgb(original) and (space := space_of(original)):
+        color, has_curve = to_rec_709(color, space), False
+    if wants_curve != has_curve or view:
+        color = encoding.srgb_to_linear(color) if has_curve else color
         color = for_display(color, view) if wants_curve else color
     pixels = np.concatenate([color, values[..., 3:]], axis=2) if has_alpha else color
     if has_alpha and is_encoded and not wants_curve:

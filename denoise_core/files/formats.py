@@ -12,6 +12,7 @@ FORMATS = {
     ".hdr": "hdr",
     ".pfm": "pnm",
 }
+WITH_RECORD = (EXR, "tiff", "jpeg", "png")
 MOVIES = (".mp4", ".m4v", ".mov", ".mkv")
 
 

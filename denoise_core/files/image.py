@@ -3,7 +3,7 @@
 import errno
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -44,6 +44,14 @@ class ImageFile:
 def read_header(path: Path) -> Header:
     with _opened(path) as reader:
         return _header(path, reader)
+
+
+def peek_header(path: Path) -> Header | None:
+    """The first part's, also of a file that is deep or cut short. None if it is no image."""
+    with suppress(QuellError), _opened(path) as reader:
+        spec = oiio.ImageSpec(reader.spec())
+        return Header(path, reader.format_name(), (spec,), False, path.stat().st_mtime)
+    return None
 
 
 def read_image(path: Path, *, writeable: bool = False) -> ImageFile:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..errors import QuellError
 from ..files.atomic import replacing
+from .mark import mark_movie
 from .pictures import Bytes
 
 RATE_FACTOR = 12
@@ -22,8 +23,10 @@ Encoder = Callable[[Iterator[Bytes], Path, str, Fraction], None]
 def write_movie(frames: Iterator[Bytes], target: Path, rate: Fraction, encode: Encoder) -> None:
     # H.264 keeps colour for two by two pixels.
     even = (np.pad(each, [(0, side % 2) for side in each.shape[:2]] + [(0, 0)]) for each in frames)
+    container = CONTAINERS[target.suffix.lower()]
     with replacing(target) as partial:
-        encode(even, partial, CONTAINERS[target.suffix.lower()], rate)
+        encode(even, partial, container, rate)
+        mark_movie(partial, container)
 
 
 def encode_with_pyav(frames: Iterator[Bytes], path: Path, container: str, rate: Fraction) -> None:
@@ -37,7 +40,7 @@ def encode_with_pyav(frames: Iterator[Bytes], path: Path, container: str, rate: 
     first = next(frames)
     try:
         with path.open("wb") as file, av.open(file, "w", format=container) as movie:
-            stream = movie.add_stream("libx264", rate, {"crf": str(RATE_FACTOR)})
+            stream = movie.add_stream("libx264", rate, options={"crf": str(RATE_FACTOR)})
             codec = stream.codec_context
             codec.height, codec.width, _ = first.shape
             codec.colorspace = codec.color_primaries = 1  # Rec.709, so that no player guesses

@@ -1,19 +1,24 @@
 """The frames of one or two versions of a shot, as a screen shows them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 from numpy.typing import NDArray
 
-from ..batch.data_files import content_of
+from ..batch.data_files import contents_of
 from ..batch.inputs import find_sequences
 from ..errors import OptionError, QuellError
 from ..files import encoding
 from ..files.convert import converted
 from ..files.frames import Guides, read_source
+from ..files.image import read_header
+from ..files.layout import find_passes
+from ..files.output import full_name
+from ..files.survey import COMPOSITE
 from ..filter.repair import repaired
+from ..passes.roles import find_role
 
 Bytes = NDArray[np.uint8]
 """Height x width x 3, rows top-down."""
@@ -26,7 +31,7 @@ _GLYPHS = dict(zip("0123456789-AB ", _DOTS.split(), strict=True))
 
 def find_version(text: str) -> Version:
     """The frames of the one shot that a folder, a glob or a pattern holds."""
-    contents = [content_of(each) for each in find_sequences([text])]
+    contents = contents_of(find_sequences([text]))
     shots = [each.files for each in contents if not each.data] or [each.files for each in contents]
     if len(shots) > 1:
         firsts = ", ".join(files[0].path.name for files in shots[:5])
@@ -42,11 +47,15 @@ def frames_to_review(
     view: str | None,
     color: str | None,
     width: int | None,
+    on_pass: Callable[[str], object],
 ) -> Iterator[Bytes]:
-    """All of the first one's size. Two versions lie side by side, unless `wipe` parts them."""
+    """All of the first one's size. Two versions lie side by side, unless `wipe` parts them.
+
+    `on_pass` hears the name of each pass that is shown from a layer.
+    """
     size = None
     for number in numbers:
-        pictures = [_shown(version[number], view, color) for version in versions]
+        pictures = [_shown(version[number], view, color, on_pass) for version in versions]
         if size is None:
             rows, columns, _ = pictures[0].shape
             shrink = min((width or columns) / columns, 1)
@@ -72,16 +81,28 @@ def contact_sheet(frames: Sequence[Bytes]) -> Bytes:
     return np.vstack([np.hstack(cells[at : at + columns]) for at in range(0, len(cells), columns)])
 
 
-def _shown(path: Path, view: str | None, color: str | None) -> NDArray[np.float32]:
-    """The first colour pass, over black."""
+def _shown(
+    path: Path, view: str | None, color: str | None, on_pass: Callable[[str], object]
+) -> NDArray[np.float32]:
+    """The compositor's result or else the first colour pass, over black."""
     try:
+        color = color or _composite(path)
         source = read_source(path, Guides({"albedo": "none"} | ({"color": color} if color else {})))
         frame, picture = next(iter(source.pictures.items()))
+        if frame.layer:
+            on_pass(full_name(frame, frame.roles.color))
         spec = source.image.header.specs[picture.places[frame.roles.color].part]
         values = repaired(frame.passes[frame.roles.color])[::-1]
         return converted(values, spec, "jpeg", is_encoded=frame.srgb, view=view)[1]
     except QuellError as error:
         raise QuellError(str(error) if str(path) in str(error) else f"{path}: {error}") from None
+
+
+def _composite(path: Path) -> str | None:
+    for (layer, _), places in find_passes(read_header(path)).items():
+        if layer == COMPOSITE:
+            return f"{layer}.{find_role('color', places)}"
+    return None
 
 
 def _resized(picture: NDArray[np.float32], size: tuple[int, int]) -> Bytes:

@@ -54,9 +54,58 @@ def test_in_place_equals_a_copy_keeps_the_mode_and_can_be_repeated(tmp_path):
     source.chmod(0o640)
     quick(source)
     for status in ("denoised", "skipped"):
-        assert quick(source, "--in-place", "--skip-existing").reports[0]["status"] == status
+        assert quick(source, "--in-place", "--resume").reports[0]["status"] == status
         assert contents(tmp_path) == contents(tmp_path / "denoised")
     assert source.stat().st_mode & 0o777 == 0o640
+
+
+@pytest.mark.parametrize("suffix", ["exr", "png", "tif", "jpg"])
+def test_only_quells_own_files_are_replaced(tmp_path, suffix):
+    noise, out = np.random.default_rng(0).random((24, 32, 3), np.float32), tmp_path / "out"
+    source, target = write_picture(tmp_path / f"a.{suffix}", noise), out / f"a.{suffix}"
+    out.mkdir()
+    theirs = write_picture(target, noise / 2).read_bytes()
+    for words in [(), ("--resume",), ("--dry-run",)]:
+        assert "--overwrite" in quick(source, "-o", out, *words, status=2).errors[0]
+    assert target.read_bytes() == theirs
+    quick(source, "-o", out, "--overwrite")
+    ours = target.read_bytes()
+    for earlier, words in [(ours, ()), (b"", ()), (ours[:-99], ["--resume"]), (b"?", ["--resume"])]:
+        target.write_bytes(earlier)
+        quick(source, "-o", out, *words)
+        assert target.read_bytes() == ours
+
+
+def test_a_render_that_is_cut_short_is_no_damaged_output(tmp_path):
+    (source,), (theirs,) = (write_shot(tmp_path / name, [1]) for name in "ab")
+    theirs.write_bytes(theirs.read_bytes()[:-99])
+    assert "--overwrite" in quick(source, "-o", theirs, "--resume", status=2).errors[0]
+
+
+@posix
+@pytest.mark.parametrize("words", [(), ("--frames", "2"), ("--resume",)])
+def test_of_an_output_that_is_a_link_only_the_link_is_replaced(tmp_path, words):
+    write_shot(tmp_path, [1, 2])
+    quick(tmp_path)
+    whole, link = contents(tmp_path / "denoised"), tmp_path / "denoised/shot_0002.exr"
+    link.unlink()
+    link.symlink_to("shot_0001.exr")
+    quick(tmp_path, *words)
+    assert contents(tmp_path / "denoised") == whole
+
+
+@posix
+def test_in_place_keeps_held_frames_and_spares_what_lies_elsewhere(tmp_path):
+    (first,), (elsewhere,) = write_shot(tmp_path / "a", [1]), write_shot(tmp_path / "b", [3])
+    held, borrowed = first.with_name("shot_0002.exr"), first.with_name("shot_0003.exr")
+    held.symlink_to(first.name)
+    borrowed.symlink_to(elsewhere)
+    before = contents(elsewhere.parent)
+    ran = quick(first.parent, "--in-place")
+    assert [each["frame"] for each in ran.reports if each["status"] == "denoised"] == [1, 3]
+    assert held.is_symlink()
+    assert contents(elsewhere.parent) == before
+    assert len(changed_channels(elsewhere, borrowed)) == 3
 
 
 def test_an_output_that_cannot_be_made(tmp_path):
@@ -101,5 +150,5 @@ def test_a_run_that_is_stopped_while_writing_resumes(tmp_path, name, status):
     assert "Traceback" not in said
     for output in out.glob("*.exr"):
         assert len(changed_channels(tmp_path / output.name, output)) == 3
-    quick(tmp_path, "--skip-existing")
+    quick(tmp_path, "--resume")
     assert sorted(contents(out)) == [source.name for source in sources]

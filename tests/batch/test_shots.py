@@ -74,9 +74,9 @@ def test_outputs(tmp_path, output, names):
 
 def test_frames_with_gaps_and_negative_numbers(tmp_path):
     write_shot(tmp_path, [-3, -1, 0, 2, 5])
-    ran = quick(tmp_path, "--frames", "-3-1x2,5")
-    assert [report["frame"] for report in ran.reports] == [-3, -1, 5]
-    assert "These frames do not exist: 1." in ran.err
+    ran = quick(tmp_path, "--frames", "-3-1x2,5", status=1)
+    assert [report["frame"] for report in ran.reports] == [1, -3, -1, 5]
+    assert ran.errors == [f"quell: error: {tmp_path / 'shot_0001.exr'}: Frame 1 does not exist."]
     assert len(contents(tmp_path / "denoised")) == 3
     assert "from -3 to 5" in quick(tmp_path, "--frames", "6-999999999999", status=1).errors[0]
 
@@ -107,13 +107,13 @@ def test_guides_in_sequences_of_their_own(tmp_path):
     np.testing.assert_array_equal(result, expected(*noisy_render(24, 32, 2)[:2]))
 
 
-def test_skip_existing_resumes(tmp_path):
+def test_resume_fills_gaps_and_placeholders(tmp_path):
     write_shot(tmp_path, [1, 2, 3])
     quick(tmp_path)
     whole = contents(tmp_path / "denoised")
     (tmp_path / "denoised/shot_0002.exr").unlink()
     (tmp_path / "denoised/shot_0003.exr").write_bytes(b"")
-    ran = quick(tmp_path, "--skip-existing")
+    ran = quick(tmp_path, "--resume")
     assert [report["status"] for report in ran.reports] == ["skipped", "denoised", "denoised"]
     assert contents(tmp_path / "denoised") == whole
 

@@ -38,7 +38,7 @@ def test_chunks_and_a_resumed_run_equal_the_whole(shot):
     assert len(whole) == len(NUMBERS)
     assert list(steadied(shot, "chunks", "--frames", "4")[0]) == ["s4.exr"]
     steadied(shot, "chunks", "--frames", "1,7")
-    assert steadied(shot, "chunks", "--skip-existing")[0] == whole
+    assert steadied(shot, "chunks", "--resume")[0] == whole
 
     ran = quick(shot / "s4.exr", "--temporal", 2)
     assert "no neighbours" in ran.err
@@ -60,6 +60,14 @@ def test_a_bad_neighbour_counts_as_a_missing_one(shot, fault):
     assert all("3" in warnings[number] for number in (2, 5))
     assert "3" not in warnings[6]
     assert without.items() < files.items()
+
+    def resumed():
+        ran = quick(shot, "--temporal", 2, "-o", shot.with_name("with"), "--frames=2,6", "--resume")
+        return {report["frame"]: report["status"] for report in ran.reports}
+
+    assert resumed() == {2: "skipped", 6: "skipped"}
+    write_frame(shot, 3)
+    assert resumed() == {2: "denoised", 6: "skipped"}
 
 
 def test_a_neighbour_missing_at_the_edge_of_a_chunk_is_named(shot):

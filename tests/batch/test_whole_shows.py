@@ -45,7 +45,17 @@ def redone(*words):
     )
 
 
-@pytest.mark.parametrize("name", ["{}0001.exr", "sh010_{}.0001.exr", "{}/0001.exr"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "{}0001.exr",
+        "{}0001_L.exr",
+        "sh010_{}.0001.exr",
+        "{}_morning_mist_v2.0001.exr",
+        "{}/0001_left.exr",
+        "{}/Image0001.exr",
+    ],
+)
 @pytest.mark.parametrize("given", ["folder", "each"])
 def test_data_files_stay_as_they_are_and_serve_as_guides(tmp_path, name, given):
     passes = {"Image": COLOR, "Denoising Albedo": ALBEDO, "Denoising Normal": NORMAL}
@@ -60,8 +70,10 @@ def test_data_files_stay_as_they_are_and_serve_as_guides(tmp_path, name, given):
 
 def test_data_is_denoised_only_when_it_alone_is_named(tmp_path):
     mist = write_exr(tmp_path / "Mist0001.exr", channels("", COLOR))
-    assert quick(tmp_path).reports[0]["status"] == "skipped"
+    assert "no picture" in quick(tmp_path, status=1).errors[0]
     assert quick(mist).reports[0]["status"] == "denoised"
+    depth = write_exr(tmp_path / "Depth0001.exr", channels("", COLOR))
+    assert "no picture" in quick(mist, depth, "--in-place", status=1).errors[0]
     write_shot(tmp_path / "a", [1], "slow_motion_{}.exr")
     assert quick(tmp_path / "a").reports[0]["status"] == "denoised"
 
@@ -97,19 +109,10 @@ def test_resume_redoes_exactly_what_is_stale(tmp_path):
         assert redone(*words, *change) == []
 
 
-def test_skip_existing_keeps_stale_outputs_and_says_so(tmp_path):
-    write_shot(tmp_path, [1])
-    quick(tmp_path)
-    write_exr(tmp_path / "shot_0001.exr", blender_channels(9))
-    ran = quick(tmp_path, "--skip-existing")
-    assert statuses(ran) == {1: "skipped"}
-    assert "--resume" in ran.err
-
-
 def test_a_run_that_ends_leaves_the_file_that_another_is_writing(tmp_path):
     (source,) = write_shot(tmp_path, [1])
     target = tmp_path / "denoised" / source.name
-    with start_quick(source) as rival:
+    with start_quick(source, "--overwrite") as rival:
         while rival.poll() is None:  # One short write after another, all through the rival's run.
             with replacing(target) as partial:
                 partial.write_text("whole")

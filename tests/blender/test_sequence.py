@@ -45,10 +45,29 @@ def test_a_pattern_a_range_and_resuming(shot, tmp_path):
     paths = {"filepath": "//früh [1]/shot_###.exr", "output": "//clean/c.####.exr"}
     bpy.ops.quell.denoise_sequence(**paths, frames="10")
     assert names(tmp_path / "clean") == ["c.0010.exr"]
-    (tmp_path / "clean/c.0010.exr").write_text("kept")
-    bpy.ops.quell.denoise_sequence(**paths, skip_existing=True)
+    (tmp_path / "clean/c.0011.exr").write_bytes((shot / "shot_009.exr").read_bytes())
+    with pytest.raises(RuntimeError, match=r"c\.0011\.exr exists"):
+        bpy.ops.quell.denoise_sequence(**paths, resume=True)
+    done = (tmp_path / "clean/c.0010.exr").stat().st_ino
+    with pytest.raises(RuntimeError, match=r"Failed: shot_012\.exr"):
+        bpy.ops.quell.denoise_sequence(**paths, frames="9-12", resume=True, overwrite=True)
     assert names(tmp_path / "clean") == ["c.0009.exr", "c.0010.exr", "c.0011.exr"]
-    assert (tmp_path / "clean/c.0010.exr").read_text() == "kept"
+    assert (tmp_path / "clean/c.0010.exr").stat().st_ino == done
+
+
+def test_an_add_ons_render_is_never_replaced_but_the_copy_of_one_is(scene, tmp_path):
+    scene.quell.enabled, scene.frame_end = True, 1
+    for folder in ("other", "shot"):
+        scene.render.filepath = str(tmp_path / folder / "####")
+        bpy.ops.render.render(animation=True)
+    with pytest.raises(RuntimeError, match="no frame that Quell wrote"):
+        bpy.ops.quell.denoise_sequence(output=str(tmp_path / "other"))
+    bpy.ops.quell.denoise_sequence()
+    output = tmp_path / "shot/denoised/0001.exr"
+    copied, scene.quell.strength = combined(output), 0.5
+    assert np.array_equal(copied, combined(tmp_path / "shot/0001.exr"))
+    bpy.ops.quell.denoise_sequence(resume=True)
+    assert not np.array_equal(combined(output), copied)
 
 
 def test_a_bad_frame_is_named_and_stops_no_other(shot):

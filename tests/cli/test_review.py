@@ -2,12 +2,28 @@
 
 import numpy as np
 import pytest
-from support.files import quell, quick, read_picture
+from support.files import channels, contents, quell, quick, read_picture, write_exr
 from support.reviews import check_review, flat, write_versions
 
-from denoise_core.files.encoding import linear_to_srgb
+from denoise_core.files import atomic
+from denoise_core.files.encoding import linear_to_srgb, srgb_to_linear
 
 AP1 = (0.713, 0.293, 0.165, 0.83, 0.128, 0.044, 0.32168, 0.33767)
+NEWER_CONFIG = """ocio_profile_version: 2.5
+search_path: "icc:luts"
+roles: {default: lin_rec709}
+displays:
+  sRGB:
+    - !<View> {name: Half, colorspace: half}
+colorspaces:
+  - !<ColorSpace>
+    name: lin_rec709
+  - !<ColorSpace>
+    name: half
+    interchange:
+      icc_profile_name: half.icc
+    from_scene_reference: !<FileTransform> {src: half.spimtx}
+"""
 
 
 def as_png(source, *words, suffix=".png"):
@@ -26,6 +42,29 @@ def test_acescg_is_converted(tmp_path, header):
         as_png(source)[0, 0], linear_to_srgb(np.array(in_rec_709)), atol=1e-3
     )
     np.testing.assert_allclose(as_png(source, suffix=".tif")[0, 0], in_rec_709, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("space", "linear"),
+    [
+        ("srgb_ap1_scene", (0.3579, -0.0165, 0.0051)),
+        ("srgb_rec709_display", srgb_to_linear(np.array([0.5, 0.1, 0.1]))),
+        ("g24_rec709_display", np.array([0.5, 0.1, 0.1]) ** 2.4),
+        ("lin_rec709_scene", (0.5, 0.1, 0.1)),
+    ],
+)
+def test_a_space_with_a_curve_does_not_pass_for_linear(tmp_path, space, linear):
+    source = flat(tmp_path / "a.exr", (0.5, 0.1, 0.1), colorInteropID=space)
+    np.testing.assert_allclose(as_png(source, suffix=".tif")[0, 0], linear, atol=1e-3)
+
+
+def test_a_configuration_that_is_newer_than_the_library_is_read(tmp_path, monkeypatch):
+    (tmp_path / "luts").mkdir()
+    (tmp_path / "luts/half.spimtx").write_text("0.5 0 0 0\n0 0.5 0 0\n0 0 0.5 0\n")
+    (tmp_path / "config.ocio").write_text(NEWER_CONFIG)
+    monkeypatch.setenv("OCIO", str(tmp_path / "config.ocio"))
+    shown = as_png(flat(tmp_path / "a.exr", 0.8), "--view", "Half")
+    np.testing.assert_allclose(shown, 0.4, atol=1e-3)
 
 
 def test_a_view_transform_is_blenders(tmp_path):
@@ -70,6 +109,41 @@ def test_a_contact_sheet_has_each_frame_with_its_number(tmp_path, versions):
     assert sheet.shape == (2 * 48, 2 * 65, 3)
     cells = [cell for row in np.split(sheet, 2) for cell in np.split(row, 2, axis=1)]
     assert len({cell.tobytes() for cell in cells}) == 4  # The pictures themselves are all alike.
+
+
+def test_missing_frames_fail_and_the_rest_is_shown(tmp_path, versions):
+    (versions[1] / "t10.exr").unlink()
+    ran = quell("review", *versions, "-o", tmp_path / "a.png", "--frames", "9..14")
+    assert ran.status == 1
+    assert ran.errors[0].endswith(": 10, 13, 14.")
+    assert "Saved 3 frames" in ran.err
+
+
+def test_the_composite_is_shown_and_named(tmp_path):
+    grey = np.full((40, 40, 3), 0.2, np.float32)
+    layers = channels("A.Combined", grey * 0) | channels("Composite.Combined", grey)
+    source, sheet = write_exr(tmp_path / "a.exr", layers), tmp_path / "a.png"
+    assert "of Composite.Combined" in quell("review", source, "-o", sheet).err
+    np.testing.assert_allclose(read_picture(sheet)[5, 5], linear_to_srgb(grey[0, 0]), atol=0.01)
+    assert "of A.Combined" in quell("review", source, "-o", sheet, "--color", "A.Combined").err
+
+
+@pytest.mark.parametrize("name", ["a.mov", "a.mkv", "a.png", "a.jpg"])
+def test_only_an_earlier_review_is_replaced(tmp_path, versions, name):
+    (tmp_path / name).write_text("the final cut")
+    words = "review", *versions, "-o", tmp_path / name, "--fps", 25
+    assert [quell(*words, *more).status for more in ([], ["--overwrite"], [])] == [2, 0, 0]
+    if ".m" in name:
+        check_review(tmp_path / name, 126)
+
+
+def test_what_a_killed_review_left_is_removed(tmp_path, versions, monkeypatch):
+    monkeypatch.setattr(atomic, "_LIVELY_SECONDS", 0)
+    with atomic.replacing(tmp_path / "a.mp4") as partial:
+        pass
+    partial.write_text("half a movie")
+    assert quell("review", versions[0], "-o", tmp_path / "a.mp4").status == 0
+    assert list(contents(tmp_path)) == ["a.mp4"]
 
 
 def test_what_cannot_be_reviewed_is_named(tmp_path, versions):
