@@ -5,6 +5,7 @@ from importlib import import_module
 
 MODULES = (
     "operators.session",
+    "operators.overrides",
     "operators.background",
     "operators.main_thread",
     "operators.settings.scene",
@@ -39,6 +40,7 @@ def register() -> None:
     import bpy
 
     from .operators.cycles.lifecycle import owner
+    from .operators.handlers import handling
 
     # If a module fails, those before it are unregistered again.
     with ExitStack() as undo:
@@ -48,8 +50,7 @@ def register() -> None:
                 bpy.utils.register_class(each)
                 undo.callback(bpy.utils.unregister_class, each)
             for event, handler in getattr(module, "handlers", {}).items():
-                getattr(bpy.app.handlers, event).append(bpy.app.handlers.persistent(handler))
-                undo.callback(getattr(bpy.app.handlers, event).remove, handler)
+                undo.enter_context(handling(event, handler))
             for step in getattr(module, "steps", ()):
                 undo.enter_context(owner.with_step(step))
             if hasattr(module, "register"):

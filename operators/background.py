@@ -9,6 +9,7 @@ from bpy.types import Context, Event, Operator
 
 from ..denoise_core.errors import Cancelled, QuellError
 from .headless import fail_the_run
+from .interrupt import hold, raise_in_caller
 
 if TYPE_CHECKING:
     from ..denoise_core.monitor import Monitor
@@ -131,13 +132,17 @@ class BackgroundOperator(Operator):
     def _finish(self, context: Context, result: Callable[[], Any]) -> set[Any]:
         try:
             self.report({"INFO"}, self.conclude(context, result()))
-        except QuellError as error:
+        except (QuellError, KeyboardInterrupt) as error:
             return fail(self, error)
         return {"FINISHED"}
 
 
-def fail(operator: Operator, error: QuellError) -> set[Any]:
+def fail(operator: Operator, error: QuellError | KeyboardInterrupt) -> set[Any]:
     """A script that called the operator gets an error as a `RuntimeError`."""
+    if isinstance(error, KeyboardInterrupt):  # Blender would make a `RuntimeError` of it too.
+        hold(error)
+        raise_in_caller()
+        return {"CANCELLED"}
     is_error = not isinstance(error, Cancelled)
     fail_the_run(unless_caught=str(error) if is_error else "")
     operator.report({"ERROR" if is_error else "WARNING"}, str(error))

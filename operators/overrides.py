@@ -1,8 +1,11 @@
-"""Changing Blender's settings for a while."""
+"""Changing Blender's settings for a while. A file that is saved meanwhile gets the artist's."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
+
+_originals: dict[object, tuple[Any, dict[str, Any]]] = {}
+_saving = ExitStack()
 
 
 @contextmanager
@@ -15,10 +18,12 @@ def overridden(owner: Any, **values: Any) -> Iterator[None]:
 @contextmanager
 def preserved(owner: Any, *names: str) -> Iterator[None]:
     """Put properties back afterwards, in the order given."""
-    before = {name: getattr(owner, name) for name in names}
+    key, before = object(), {name: getattr(owner, name) for name in names}
+    _originals[key] = owner, before
     try:
         yield
     finally:
+        del _originals[key]
         _assign(owner, before)
 
 
@@ -29,3 +34,16 @@ def _assign(owner: Any, values: dict[str, Any]) -> None:
         # Assigning a property's own value to it would still set off updates.
         if not unset and getattr(owner, name) != value:
             setattr(owner, name, value)
+
+
+def _before_saving(*_: object) -> None:
+    """Other add-ons save from render handlers."""
+    for owner, before in reversed(list(_originals.values())):
+        _saving.enter_context(overridden(owner, **before))
+
+
+def _after_saving(*_: object) -> None:
+    _saving.close()
+
+
+handlers = {"save_pre": _before_saving, "save_post": _after_saving, "save_post_fail": _after_saving}

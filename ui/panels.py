@@ -9,6 +9,7 @@ from ..operators.render.button import QUELL_OT_denoise_render
 from ..operators.render.checks import notices
 from ..operators.render.sampling import traced_samples
 from ..operators.settings import estimate
+from ..operators.settings.scene import is_wanted
 from .layout import draw_progress, draw_text, split
 
 
@@ -44,8 +45,13 @@ class QUELL_PT_view_layer(CyclesPanel):
     def draw(self, context: Any) -> None:
         layout, settings = split(self.layout), context.view_layer.quell
         layout.column(heading="Denoise").prop(settings, "enabled", text="This Layer")
+        if settings.enabled and not is_wanted(context.view_layer):
+            draw_text(layout.box(), "It is left alone, since Cycles' switch is off.", "INFO")
+            layout.column(heading="Cycles").prop(
+                context.view_layer.cycles, "use_denoising", text="Denoising"
+            )
         column = layout.column()
-        column.active = settings.enabled
+        column.active = is_wanted(context.view_layer)
         _draw_passes(column, settings)
 
 

@@ -6,12 +6,12 @@ from pathlib import Path
 import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 
 from ..errors import QuellError
-from ..passes.names import matching, meaning
+from ..passes.names import is_copy, is_denoising_data, matching
 from . import attributes
 from .formats import EXR
 from .image import Header, Pixels, read_image
 from .layout import find_passes
-from .record import ATTRIBUTE
+from .record import ATTRIBUTE, noisy_copies
 from .survey import LayerView, survey
 from .write import write_parts
 
@@ -35,10 +35,13 @@ def unwanted_by(
     }
     colors = {(each.layer, each.roles.color) for each in pictures}
     for word in words:
-        if word.casefold() in ("guides", "noisy"):
-            start = "noisy" if word.casefold() == "noisy" else "denoising"
-            found = {key for key in there if meaning(key[1]).startswith(start)} - colors
-            unwanted |= found if start == "noisy" else found | guides
+        if word.casefold() == "noisy":
+            copies = noisy_copies(header)
+            unwanted |= {key for key in there - colors if is_copy(key[1], copies.get(key[0], {}))}
+            continue
+        if word.casefold() == "guides":
+            unwanted |= {key for key in there - colors if is_denoising_data(key[1])}
+            unwanted |= guides
             continue
         found = {
             (layer, name)

@@ -13,13 +13,14 @@ from ..filter.arrays import Array
 from ..filter.subpixels import PixelFilter
 from ..monitor import REGION_WARNING
 from ..passes.frame import Frame, LazyPasses
+from ..passes.names import is_copy
 from ..passes.roles import NOTHING, find_role, likely_normals
 from ..passes.subpixels import at_output_size
 from . import encoding
 from .image import Header, ImageFile, read_image
 from .layout import Place, find_passes
 from .passes import light_of, pass_of, window_of
-from .record import can_restart
+from .record import can_restart, noisy_copies
 from .subpixels import aligned, shrunk
 from .survey import COMPOSITE, LayerView, guide_in, survey, title
 
@@ -53,7 +54,7 @@ def read_frames(path: Path) -> list[Frame]:
 def frames_in_outline(header: Header, guides: Guides) -> list[Frame]:
     """With the names of their passes, but no pixels."""
     chosen = {**guides.names, **dict.fromkeys(guides.files, NOTHING)}
-    pictures = survey(header, chosen)
+    pictures, copies = survey(header, chosen), noisy_copies(header)
     everywhere = frozenset(name for each in pictures for name in each.places)
     return [
         Frame(
@@ -63,6 +64,7 @@ def frames_in_outline(header: Header, guides: Guides) -> list[Frame]:
             each.layer,
             each.view,
             elsewhere=everywhere,
+            copies=copies.get(each.layer, {}),
         )
         for each in pictures
     ]
@@ -85,7 +87,7 @@ def _source(image: ImageFile, guides: Guides, number: int) -> Source:
     pictures = {}
     # A role that has a file is not looked for in the colour's own.
     chosen = {**guides.names, **dict.fromkeys(guides.files, NOTHING)}
-    surveyed = survey(image.header, chosen)
+    surveyed, copies = survey(image.header, chosen), noisy_copies(image.header)
     for picture in surveyed:
         spec = image.header.specs[picture.places[picture.roles.color].part]
         sources = {name: (image, place) for name, place in picture.places.items()}
@@ -102,7 +104,9 @@ def _source(image: ImageFile, guides: Guides, number: int) -> Source:
             raise QuellError("A normal needs an albedo. Give the albedo too, or neither.")
         if not can_restart(image.header):
             roles = replace(roles, noisy=None)
+        own = copies.get(picture.layer, {})
         readers = {roles.albedo: _albedo, roles.normal: _normal}
+        readers |= {name: _kept for name in picture.places if is_copy(name, own)}
         makers: dict[str, Callable[[], Array]] = {
             name: partial(readers.get(name, light_of), *source, spec)
             for name, source in sources.items()
@@ -119,6 +123,7 @@ def _source(image: ImageFile, guides: Guides, number: int) -> Source:
             elsewhere=frozenset(
                 name for other in surveyed if other is not picture for name in other.places
             ),
+            copies=own,
         )
         pictures[frame] = picture
     return Source(image, pictures, tuple(_warnings(image.header, pictures, guides)))
@@ -183,6 +188,13 @@ def _check_size(role: str, header: Header, place: Place, color: oiio.ImageSpec) 
 
 def _display(spec: oiio.ImageSpec) -> tuple[int, int, int, int]:
     return spec.full_x, spec.full_y, spec.full_width, spec.full_height
+
+
+def _kept(image: ImageFile, place: Place, window: oiio.ImageSpec) -> Array:
+    """Other passes may be denoised where they lie, but a noisy copy has to stay as it is."""
+    values = light_of(image, place, window)
+    values.flags.writeable = False
+    return values
 
 
 def _albedo(image: ImageFile, place: Place, window: oiio.ImageSpec) -> Array:

@@ -1,13 +1,14 @@
 """The note in an output's metadata that says what Quell did to it."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 
 from ..options import OPTIONS, Options
-from ..passes.names import is_group, is_light
+from ..passes import names
+from ..passes.frame import Copies
 from .formats import EXR
 from .image import Header
 from .layout import find_passes
@@ -30,15 +31,23 @@ _ONCE_LEFT_OUT = {
 }
 
 
-def make_record(options: Options, replaced: Iterable[str], made_from: object = None) -> str:
+def make_record(
+    options: Options,
+    replaced: Iterable[str],
+    made_from: object = None,
+    copies: Mapping[str, Copies] | None = None,
+) -> str:
     """It leaves the machine out, so that every machine of a farm writes the same file."""
+    noisy = {layer: dict(own) for layer, own in (copies or {}).items() if own}
     record = {"format": FORMAT, "replaced": list(replaced), "options": _settings(options)}
-    return json.dumps(record | {"from": made_from})
+    return json.dumps(record | {"from": made_from, "noisy": noisy})
 
 
-def record_of_a_render(options: Options, replaced: Iterable[str]) -> dict[str, str]:
+def record_of_a_render(
+    options: Options, replaced: Iterable[str], copies: Mapping[str, Copies]
+) -> dict[str, str]:
     """As metadata for Blender to save."""
-    return {ATTRIBUTE: make_record(options, replaced), FROM_RENDER: "1"}
+    return {ATTRIBUTE: make_record(options, replaced, copies=copies), FROM_RENDER: "1"}
 
 
 def add_record(spec: oiio.ImageSpec, format: str, record: str) -> None:
@@ -56,9 +65,9 @@ def read_record(header: Header) -> dict[str, Any] | None:
         notes = [line.removeprefix(_LEAD) for line in _description(spec) if line.startswith(_LEAD)]
         for note in filter(None, [spec.get_string_attribute(ATTRIBUTE), *notes]):
             try:
-                return _migrated(json.loads(note))
-            except (ValueError, TypeError, KeyError):
-                return _migrated({"format": FORMAT, "options": {}, "replaced": []})
+                return _migrated(json.loads(note), header)
+            except (ValueError, TypeError, KeyError, AttributeError):
+                return _migrated({"format": FORMAT, "options": {}, "replaced": []}, header)
     return None
 
 
@@ -67,13 +76,23 @@ def recorded_options(header: Header) -> dict[str, Any] | None:
     return (record := read_record(header)) and record["options"]
 
 
+def noisy_copies(header: Header) -> dict[str, Copies]:
+    """By layer, those that the add-on made and the file still has."""
+    listed = record["noisy"] if (record := read_record(header)) else {}
+    return {
+        layer: {name: copy for name, copy in listed[layer].items() if copy in places}
+        for (layer, _), places in find_passes(header).items()
+        if layer in listed
+    }
+
+
 def can_restart(header: Header) -> bool:
     """Whether the noisy copies are a whole render: the command keeps none of light passes."""
     record = read_record(header)
     if not record or header.specs[0].get_string_attribute(FROM_RENDER):
         return True
-    names = [name for full in record["replaced"] for name in full.split(".")]
-    return not any(is_light(name) or is_group(name) for name in names)
+    words = [word for full in record["replaced"] for word in full.split(".")]
+    return not any(names.is_light(word) or names.is_group(word) for word in words)
 
 
 def earlier_denoising(header: Header, options: Options) -> dict[str, Any] | None:
@@ -85,10 +104,10 @@ def earlier_denoising(header: Header, options: Options) -> dict[str, Any] | None
     earlier = recorded_options(header)
     if not (earlier and header.specs[0].get_string_attribute(FROM_RENDER)):
         return earlier
-    names = {name for (layer, _), places in find_passes(header).items() if layer for name in places}
+    there = {name for (layer, _), places in find_passes(header).items() if layer for name in places}
     is_repeat = earlier == json.loads(make_record(options, ()))["options"]
-    has_copies = "Noisy Image" in names and earlier["subpixels"] == 1
-    return earlier if "Combined" in names and (is_repeat or not has_copies) else None
+    has_copies = "Noisy Image" in there and earlier["subpixels"] == 1
+    return earlier if "Combined" in there and (is_repeat or not has_copies) else None
 
 
 def _settings(options: Options) -> dict[str, Any]:
@@ -99,13 +118,37 @@ def _settings(options: Options) -> dict[str, Any]:
     return settings
 
 
-def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
-    left_out = {} if "format" in stored else _ONCE_LEFT_OUT
+def _migrated(stored: dict[str, Any], header: Header) -> dict[str, Any]:
+    replaced = [str(name) for name in stored["replaced"]]
+    left_out, noisy = {}, stored.get("noisy", {})
+    if "format" not in stored:
+        left_out, noisy = _ONCE_LEFT_OUT, _unlisted_copies(header, replaced)
     return {
         "format": FORMAT,
-        "replaced": [str(name) for name in stored["replaced"]],
+        "replaced": replaced,
         "options": dict.fromkeys(_settings(Options())) | left_out | dict(stored["options"]),
         "from": stored.get("from"),
+        "noisy": {layer: dict(own) for layer, own in noisy.items() if own},
+    }
+
+
+def _unlisted_copies(header: Header, replaced: Iterable[str]) -> dict[str, Copies]:
+    """Old records tell of the last denoising alone, so any copy of Cycles' own passes counts."""
+    is_render = header.specs[0].get_string_attribute(FROM_RENDER)
+    kinds = names.is_light, names.is_group, names.is_color, names.is_shade
+
+    def was_copied(layer: str, name: str, others: Collection[str]) -> bool:
+        if any(kind(name) for kind in kinds) or names.cryptomatte_ranks(name, others):
+            return name not in names.CYCLES_COPIES
+        return bool(is_render) and any(f"{n}.".startswith(f"{layer}.{name}.") for n in replaced)
+
+    return {
+        layer: {
+            name: copy
+            for name in places
+            if (copy := names.copy_name(name, ())) in places and was_copied(layer, name, places)
+        }
+        for (layer, _), places in find_passes(header).items()
     }
 
 

@@ -1,7 +1,7 @@
 """What every entry point hands to the denoiser, and what it gets back."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..backends.protocol import Image
 from ..errors import QuellError
@@ -10,6 +10,8 @@ from ..filter.islands import Atlas
 from ..filter.subpixels import PixelFilter
 
 Selection = str | tuple[str, ...]
+Copies = Mapping[str, str]
+"""By the name of a pass that the add-on has denoised, that of the noisy copy which it made."""
 
 
 class LazyPasses(Mapping[str, Array]):
@@ -37,6 +39,7 @@ class Subpixels:
 
     passes: Mapping[str, Array]
     filter: PixelFilter
+    copies: Copies = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,7 @@ class Frame:
     """How far apart the numbers of its shot's frames are."""
     is_disposable: bool = False
     """Its noisy pixels are not needed afterwards, so results may take their place."""
+    copies: Copies = field(default_factory=dict)
 
     @property
     def traced(self) -> Mapping[str, Array]:

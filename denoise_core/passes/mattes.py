@@ -35,8 +35,8 @@ def denoise_mattes(
     runner: Runner, options: Options, frame: Frame, clean: Image, monitor: Monitor
 ) -> dict[str, Image]:
     """The passes to replace. `clean` is the denoised colour, whose alpha they follow."""
-    mattes = sorted({names.cryptomatte_ranks(name, frame.passes) for name in frame.passes} - {()})
-    mattes = [ranks for ranks in mattes if not names.meaning(ranks[0]).startswith("noisy")]
+    own = [name for name in frame.passes if not names.is_copy(name, frame.copies)]
+    mattes = sorted({names.cryptomatte_ranks(name, own) for name in own} - {()})
     noisy = np.atleast_3d(frame.passes[names.noisy_source(frame, frame.roles.color)])
     alpha = [
         repaired(each[..., 3:]) if each.shape[2] == 4 else np.ones_like(clean[..., :1])

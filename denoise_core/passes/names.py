@@ -4,9 +4,10 @@ import re
 from collections.abc import Collection
 from dataclasses import astuple
 from functools import lru_cache
+from itertools import count
 
 from ..errors import QuellError
-from .frame import Frame
+from .frame import Copies, Frame
 
 _LOBES = {"diffuse": "diff", "glossy": "gloss", "transmission": "trans", "volume": "volume"}
 _STEPS = {"direct": "dir", "indirect": "ind", "color": "col"}
@@ -33,7 +34,7 @@ _SHADE = re.compile("ambientocclusion|shadowcatcher")
 _GROUP = re.compile("(?:combined|rgba|c)_(.+)", re.IGNORECASE)
 _DATA = re.compile(
     r"depth|z|position|p|normal|n|vector|motion|uv|index(ob|ma)|(object|material)index|id"
-    r"|(viewlayer)?crypto.*|denoising.*|noisy.*|.*samplecount"
+    r"|(viewlayer)?crypto.*|denoising.*|.*samplecount"
 )
 # Neither light nor data, and known well enough that `all` need not say that it leaves them out.
 _OTHER = re.compile(
@@ -44,9 +45,13 @@ _ONE_SURFACE = re.compile(
     r"|(object|material|render|mtl|instance|prim)?(index|id)"
 )
 _MOTION = re.compile(r"vector|(denoising)?(backward|forward)?motion(vectors?)?|velocity|forward")
+_DENOISING_DATA = re.compile("denoising((specular)?albedo|normal|depth|roughness|backwardmotion)")
 _RANKS = re.compile(r"(.*crypto.*)\d\d")
 # In bytes, in Blender.
 _LONGEST_NAME = 63
+
+CYCLES_COPIES: Copies = {"Combined": "Noisy Image", "Shadow Catcher": "Noisy Shadow Catcher"}
+"""Where Cycles keeps the noisy pixels of the passes that it denoises. Quell does the same."""
 
 
 @lru_cache(maxsize=4096)
@@ -126,7 +131,7 @@ def holds_data(name: str) -> bool:
     """Whether it holds anything but light, such as depth or a mask."""
     plain = meaning(name)
     kinds = _DATA, _ONE_SURFACE, _MOTION, _COLOR, re.compile("mist|alpha")
-    return any(each.fullmatch(plain) for each in kinds) and not plain.startswith("noisy")
+    return any(each.fullmatch(plain) for each in kinds)
 
 
 def is_of_one_surface(name: str) -> bool:
@@ -147,22 +152,38 @@ def cryptomatte_ranks(name: str, names: Collection[str]) -> tuple[str, ...]:
     return tuple(sorted(found, key=meaning))
 
 
-def color_of(name: str, names: Collection[str]) -> str | None:
+def color_of(name: str, names: Collection[str], copies: Copies) -> str | None:
     """The pass that a light pass is multiplied by. That of a noisy copy is its noisy copy."""
-    plain = meaning(name)
-    if not (match := _LIGHT.fullmatch(meaning(plain.removeprefix("noisy")))):
+    original = next((each for each, copy in copies.items() if copy == name), name)
+    if not (match := _LIGHT.fullmatch(meaning(original))):
         return None
-    colors = [n for n in names if meaning(meaning(n).removeprefix("noisy")) == f"{match[1]}color"]
-    is_copy = plain.startswith("noisy")
-    return max(colors, key=lambda each: meaning(each).startswith("noisy") == is_copy, default=None)
+    color = next((each for each in names if meaning(each) == f"{match[1]}color"), None)
+    return copies.get(color, color) if color and original != name else color
+
+
+def copy_name(name: str, taken: Collection[str], longest: int = _LONGEST_NAME) -> str:
+    """For a new noisy copy. A number goes in front, since a long name is cut short."""
+    leads = ("Noisy" if number == 1 else f"Noisy {number}" for number in count(1))
+    cut = (f"{lead} {name}".encode()[:longest].decode(errors="ignore") for lead in leads)
+    return next(each for each in cut if each not in (*taken, *CYCLES_COPIES.values()))
+
+
+def is_denoising_data(name: str) -> bool:
+    return bool(_DENOISING_DATA.fullmatch(meaning(name)))
+
+
+def is_copy(name: str, copies: Copies) -> bool:
+    """Whether Cycles or Quell made it. An artist's pass may have any other name."""
+    return name in copies.values() or meaning(name) in map(meaning, CYCLES_COPIES.values())
 
 
 def noisy_source(frame: Frame, name: str) -> str:
     """Where a pass's noisy pixels are: denoising in Blender moves them to another name."""
     if name == frame.roles.color:
         return frame.roles.noisy or name
-    moved = meaning(f"Noisy {name}".encode()[:_LONGEST_NAME].decode(errors="ignore"))
-    return next((each for each in frame.passes if meaning(each) == moved), name)
+    if meaning(name) == "shadowcatcher":
+        return next(iter(matching(CYCLES_COPIES["Shadow Catcher"], frame.passes)), name)
+    return frame.copies.get(name, name)
 
 
 def select(frame: Frame, wanted: str | Collection[str]) -> list[str]:
@@ -195,7 +216,8 @@ def unknown_to_all(frame: Frame, wanted: str | Collection[str]) -> list[str]:
 
 def _candidates(frame: Frame) -> list[str]:
     """Sorted, so that sums round alike whether the passes come from Blender or from a file."""
-    return sorted(set(frame.passes) - set(astuple(frame.roles)))
+    others = set(frame.passes) - set(astuple(frame.roles))
+    return sorted(name for name in others if not is_copy(name, frame.copies))
 
 
 def _named(frame: Frame, word: str) -> list[str]:

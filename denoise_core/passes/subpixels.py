@@ -18,7 +18,7 @@ from .sums import divided
 
 def at_output_size(frame: Frame, pixel_filter: PixelFilter) -> Frame:
     """The frame, whose passes are subpixels, as one of pixels that remembers them."""
-    subpixels = Subpixels(frame.passes, pixel_filter.wrapping(frame.panorama))
+    subpixels = Subpixels(frame.passes, pixel_filter.wrapping(frame.panorama), frame.copies)
     return replace(frame, passes=filtered_down(subpixels), subpixels=subpixels)
 
 
@@ -43,7 +43,7 @@ def filtered_down(subpixels: Subpixels) -> Mapping[str, Array]:
             return pixel_filter.pick(pixels) / pixel_filter.count
         if names.is_of_one_surface(name):
             return pixel_filter.pick(pixels)
-        if (tint := names.color_of(name, passes)) and pixels.shape[2] >= 3:
+        if (tint := names.color_of(name, passes, subpixels.copies)) and pixels.shape[2] >= 3:
             # It is light times colour that adds up to the picture, and has to go on doing so.
             color, result = repaired(read(tint))[..., :3], pixel_filter.apply(repaired(pixels))
             product = pixel_filter.apply(repaired(pixels)[..., :3] * color)

@@ -7,6 +7,7 @@ from typing import Any
 import bpy
 
 from ...denoise_core.errors import QuellError
+from ..handlers import Handler, is_same
 from .lifecycle import handlers, owner
 
 _EVENTS = ("render_", "frame_change_", "depsgraph_update_")
@@ -34,12 +35,14 @@ def render_unannounced(scene: Any) -> None:
 
 
 @contextmanager
-def _silenced(events: tuple[str, ...], but: Collection[object] = ()) -> Iterator[None]:
+def _silenced(events: tuple[str, ...], but: Collection[Handler] = ()) -> Iterator[None]:
     names = [name for name in dir(bpy.app.handlers) if name.startswith(events)]
     before = {name: list(getattr(bpy.app.handlers, name)) for name in names}
     try:
         for name, functions in before.items():
-            getattr(bpy.app.handlers, name)[:] = [each for each in functions if each in but]
+            getattr(bpy.app.handlers, name)[:] = [
+                each for each in functions if any(is_same(each, own) for own in but)
+            ]
         yield
     finally:
         for name, functions in before.items():

@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import bpy
 
 from .. import session
 from . import view
+
+if TYPE_CHECKING:
+    from ...denoise_core.passes.frame import Copies
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,9 @@ class Slot:
     """The line that Blender showed above the picture, after a replay has taken it away."""
     subpixels: dict[str, Any] = field(default_factory=dict)
     """By layer and view, what the render was filtered down from: for the button."""
+    copies: "dict[str, Copies]" = field(default_factory=dict)
+    """By layer. The record has them too, but is lost when one layer is rendered again."""
+    border: view.Border | None = None
 
 
 class History:
@@ -46,13 +52,13 @@ class History:
 
     def note(self, scene: Any, result: Any, framing: Any) -> None:
         """`framing` is the scene that was asked for, whose size all others take."""
-        slot, settings = self.slot(scene), framing.render
+        slot = self.slot(scene)
         slot.frame, slot.statistics = framing.frame_current, ""
-        padded = settings.use_border and not settings.use_crop_to_border
+        slot.border = view.border_of(framing)
         for layer in result.layers:
             slot.layers[layer.name] = LayerRender(
                 view.full_size(framing),
-                view.region(framing) if padded else view.WHOLE,
+                view.region(framing) if view.is_padded(slot.border) else view.WHOLE,
                 tuple(each.name for each in layer.passes),
             )
 

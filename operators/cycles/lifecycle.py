@@ -10,6 +10,8 @@ from functools import partial
 from typing import Any
 
 from ...denoise_core.errors import Cancelled, QuellError
+from ..handlers import restore_handlers
+from ..interrupt import is_cancelled, is_interrupted, raise_in_caller
 from .engine import Method, discard_session, wrapped
 from .history import history
 from .passes import declare_passes, is_in_file, refresh_sockets
@@ -37,6 +39,7 @@ class Owner:
             self._steps.remove(step)
 
     def begin(self, scene: Any, *, by_script: bool) -> None:
+        restore_handlers()
         # Blender does not announce the end of an animation that it could not start.
         while self.renders and not self.renders[-1].thread:
             self.end()
@@ -61,6 +64,7 @@ class SceneInProgress:
         self._supplier = next((each for each in render.steps if each.supplies_pixels(scene)), None)
         self._update: Update
         self._was_cancelled = False
+        self._skips_layer = False
 
     def update(self, method: Method, engine: Any, data: Any, depsgraph: Any) -> None:
         def update(same_layer_and_frame: bool) -> None:
@@ -73,10 +77,13 @@ class SceneInProgress:
             method(engine, data, depsgraph)
 
         self._update = update
-        if not self._supplier:
+        self._skips_layer = is_interrupted() and not self._supplier
+        if not (self._supplier or self._skips_layer):
             update(False)
 
     def render(self, method: Method, engine: Any, depsgraph: Any) -> None:
+        if self._skips_layer:
+            return
         trace = partial(method, engine, depsgraph)
         tracer = Tracer(engine, depsgraph, self._scene, self._update, trace, self.guard)
         steps = [self._supplier] if self._supplier else self._render.steps
@@ -95,11 +102,13 @@ class SceneInProgress:
                 step.finish_scene(engine, self._scene)
         error, render.error = render.error, None
         # Of a render that the user has cancelled Blender saves nothing anyway.
-        if error and not engine.test_break():
+        if is_interrupted():
+            engine.report({"ERROR"}, "The render was interrupted.")
+        elif error and not engine.test_break():
             from .rescue import fail_frame
 
             fail_frame(engine, self._scene, error, by_script=render.by_script)
-        if error or self._was_cancelled or engine.test_break():
+        if error or self._was_cancelled or is_cancelled(engine):
             render.stopped = True
             gc.collect()  # Tracebacks refer to the engine too.
 
@@ -139,7 +148,9 @@ def _update(method: Method, engine: Any, data: Any, depsgraph: Any) -> None:
     is_final = not engine.is_preview and engine.get_result() is not None and is_in_file(scene)
     if is_final and owner.is_helping:
         return
-    if is_final and owner.renders and not getattr(engine, "quell", None):
+    if is_final and not getattr(engine, "quell", None):
+        if not (owner.renders and owner.renders[-1].thread):  # A script has removed the handlers.
+            _begin_frame(scene)
         engine.quell = SceneInProgress(owner.renders[-1], scene)
     if progress := getattr(engine, "quell", None):
         progress.update(method, engine, data, depsgraph)
@@ -174,9 +185,15 @@ def _begin(scene: Any, *_: Any) -> None:
 
 def _begin_frame(scene: Any, *_: Any) -> None:
     history().frames_begun += 1
-    if render := owner.render_of(scene):
-        history().slot(scene).warnings = render.warnings
-        render.begin_frame()
+    if not owner.render_of(scene):
+        owner.begin(scene, by_script=sys._getframe().f_back is not None)
+        if owner.renders[-1].borrows_persistence:  # Blender has copied the settings already.
+            owner.renders[-1].warn(
+                "A script has removed Quell from bpy.app.handlers.render_init, so this render has "
+                "no subpixels or steadying. The next will."
+            )
+    history().slot(scene).warnings = owner.renders[-1].warnings
+    owner.renders[-1].begin_frame()
 
 
 def _end_frame(scene: Any, *_: Any) -> None:
@@ -194,6 +211,8 @@ def _frame_written(scene: Any, *_: Any) -> None:
 def _end(scene: Any, *_: Any) -> None:
     while any(render.scene == scene for render in owner.renders):
         owner.end()
+    if not owner.renders:
+        raise_in_caller()
 
 
 def _end_all(*_: Any) -> None:

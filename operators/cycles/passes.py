@@ -6,6 +6,7 @@ from typing import Any
 import _bpy  # type: ignore[import-not-found]
 import bpy
 
+from ..settings.scene import is_wanted
 from .engine import Method
 
 GUIDES = "Denoising Albedo", "Denoising Normal"
@@ -62,7 +63,7 @@ def declare_passes(
 
 def is_denoised(scene: Any, view_layer: Any) -> bool:
     """By Every Render."""
-    return bool(scene.quell.enabled and view_layer.quell.enabled)
+    return bool(scene.quell.enabled and is_wanted(view_layer))
 
 
 def _has_motion_blur(scene: Any, view_layer: Any) -> bool:

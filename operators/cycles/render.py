@@ -2,11 +2,14 @@
 
 import sys
 import threading
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import bpy
 
 from ...denoise_core.errors import QuellError
+from ..interrupt import holding_interrupts
+from ..overrides import overridden
 
 if TYPE_CHECKING:
     from .tracer import Tracer
@@ -32,6 +35,8 @@ class Render:
         self.borrows_persistence = False
         self.warnings: list[str] = []
         self._told = 0
+        self._until_first_frame, self._until_end = ExitStack(), ExitStack()
+        self._has_begun = False
 
     def warn(self, warning: str) -> None:
         """Once in a render."""
@@ -49,14 +54,18 @@ class Render:
     def keep_depsgraph(self) -> None:
         """For a new step that will trace a layer more than once, which takes persistent data."""
         if not self.scene.render.use_persistent_data:
-            self.borrows_persistence = self.scene.render.use_persistent_data = True
+            self.borrows_persistence = True
+            self._until_first_frame.enter_context(
+                overridden(self.scene.render, use_persistent_data=True)
+            )
 
     def begin_frame(self) -> None:
         self.thread, self.stopped = threading.get_ident(), False
         self.traced.clear()
-        # The render has its own copy by now, and the artist may save the file while it runs.
-        if self.borrows_persistence and self.scene.render.use_persistent_data:
-            self.scene.render.use_persistent_data = False
+        if not self._has_begun:  # From here on Blender is sure to announce the end.
+            self._has_begun = True
+            self._until_end.enter_context(holding_interrupts())
+            self._until_first_frame.close()  # The render has its own copy of the settings by now.
         for step in self.steps:
             step.begin_frame()
 
@@ -67,12 +76,11 @@ class Render:
         self.tell_warnings()
 
     def end(self) -> None:
-        while self.steps:
-            self.steps.pop().end()
-        if self.borrows_persistence:
-            self.scene.render.use_persistent_data = (
-                False  # Assigning it frees what Cycles has kept.
-            )
+        with self._until_end, self._until_first_frame:
+            while self.steps:
+                self.steps.pop().end()
+            if self.borrows_persistence:  # Assigning it frees what Cycles has kept.
+                self.scene.render.use_persistent_data = False
 
 
 class Step:

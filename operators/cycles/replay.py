@@ -34,6 +34,7 @@ class Replay(Step):
 
     def finish_scene(self, engine: Any, scene: Any) -> None:
         if snapshot := self._snapshots.pop(scene, None):
+            history().slot(scene).copies = dict(snapshot.copies)
             for field in snapshot.metadata.items():
                 engine.get_result().stamp_data_add_field(*field)
 
@@ -45,13 +46,15 @@ def replay(scene: Any, snapshot: Snapshot) -> None:
     for other in scenes_read_by(scene) - {scene}:
         with suppress(QuellError):  # Without a render that fits, it has to be traced.
             check_fits(other, found := take(other, scene), scene)
-            snapshots[other] = found
+            if found.border == snapshot.border:
+                snapshots[other] = found
     # Only as metadata does Blender tell the peak, which is still that of the render itself.
     asks_memory = not (bpy.app.background or scene.render.use_stamp)
     with ExitStack() as undo:
         if asks_memory:
             undo.enter_context(overridden(scene.render, use_stamp_memory=True))
         undo.enter_context(overridden(scene, frame_current=snapshot.frame))
+        undo.enter_context(overridden(scene.render, **snapshot.border))
         for each in snapshots.items():
             _prepare(*each, undo)
         undo.enter_context(owner.with_step(partial(Replay, snapshots)))
@@ -99,7 +102,7 @@ def check_fits(scene: Any, snapshot: Snapshot, framing: Any = None) -> None:
         raise QuellError("The render engine is not Cycles. Switch to Cycles first.")
     if scene.camera is None:
         raise _changed("The camera has been removed")
-    rows, columns = view.region(framing or scene)
+    rows, columns = view.region(framing or scene, snapshot.border)
     size = rows.stop - rows.start, columns.stop - columns.start
     for layer, views in snapshot.passes.items():
         if layer not in scene.view_layers:
@@ -107,7 +110,7 @@ def check_fits(scene: Any, snapshot: Snapshot, framing: Any = None) -> None:
         if set(views) != set(view.view_names(framing or scene)):
             raise _changed("The stereo views have changed")
         if any(passes["Combined"].shape[:2] != size for passes in views.values()):
-            raise _changed("The resolution or the render region has changed")
+            raise _changed("The resolution has changed")
 
 
 def _changed(what: str) -> QuellError:

@@ -1,6 +1,6 @@
 """A frame that cannot be denoised is saved aside, and kept from going out under its final name."""
 
-import os
+import secrets
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ import bpy
 
 from ...denoise_core.errors import QuellError
 from ..headless import fail_the_run
+from .history import history
 from .result import result_of
 
 FOLDER = "quell_rescue"
@@ -28,24 +29,20 @@ def fail_frame(engine: Any, scene: Any, error: QuellError, *, by_script: bool) -
 
 def _rescue(engine: Any, scene: Any) -> Path:
     from ...denoise_core.files.write import write_passes
+    from .noisy import Originals
 
+    # The file gets no record, so nothing would tell Quell's noisy copies from an artist's passes.
+    copies = history().slot(scene).copies
     layers = {
-        (layer, view): passes
+        (layer, view): Originals(passes, copies.get(layer, {}))
         for layer, views in result_of(engine).items()
         for view, passes in views.items()
     }
-    prefix = f"{bpy.path.clean_name(scene.name)}_{scene.frame_current:04d}_"
+    name = f"{bpy.path.clean_name(scene.name)}_{scene.frame_current:04d}_{secrets.token_hex(4)}.exr"
 
     def save_in(parent: Path) -> Path:
-        (parent / FOLDER).mkdir(parents=True, exist_ok=True)
-        handle, name = tempfile.mkstemp(".exr", prefix, parent / FOLDER)
-        os.close(handle)
-        try:
-            write_passes(Path(name), layers, {"Frame": str(scene.frame_current)})
-        except BaseException:
-            Path(name).unlink()
-            raise
-        return Path(name)
+        write_passes(parent / FOLDER / name, layers, {"Frame": str(scene.frame_current)})
+        return parent / FOLDER / name
 
     try:
         return save_in(Path(scene.render.frame_path()).absolute().parent)

@@ -9,16 +9,20 @@ from pathlib import Path
 from typing import Any
 
 import bpy
+import numpy as np
 
 from ...denoise_core.errors import QuellError
 from ...denoise_core.files.image import Header, read_header
 from ...denoise_core.files.layout import find_passes
 from ...denoise_core.files.passes import read_passes
+from ...denoise_core.files.record import noisy_copies
 from ...denoise_core.filter.arrays import Array
+from ...denoise_core.passes.frame import Copies
+from ...denoise_core.passes.names import CYCLES_COPIES
 from ..overrides import overridden, preserved
 from . import view
 from .history import history, render_result
-from .noisy import Layers, noisy_name
+from .noisy import Layers, Originals
 from .result import Passes
 
 # What describes the file, not the render.
@@ -38,6 +42,10 @@ class Snapshot:
     frame: int
     composite: Mapping[str, Array]
     """The compositor's result for each view, if it has run."""
+    border: view.Border
+    """As it was for this render, whatever the scene has now."""
+    copies: Mapping[str, Copies]
+    """By layer."""
     bare: Collection[str] = ()
     """The layers whose combined pass lacks its Grease Pencil and Freestyle strokes."""
 
@@ -48,8 +56,8 @@ class Snapshot:
                 image = passes[name]
                 target.write(name, image, self.letters.get(name, "RGBA"))
                 # The scene may have begun to ask for a noisy pass, which must not stay black.
-                if noisy_name(name) in target and noisy_name(name) not in passes:
-                    target.write(noisy_name(name), image)
+                if (copy := CYCLES_COPIES.get(name)) and copy in target and copy not in passes:
+                    target.write(copy, image)
 
 
 def take(scene: Any, framing: Any = None) -> Snapshot:
@@ -59,18 +67,21 @@ def take(scene: Any, framing: Any = None) -> Snapshot:
     with tempfile.TemporaryDirectory(dir=bpy.app.tempdir) as folder:
         for view_name, path in _save(scene, Path(folder)).items():
             header = read_header(path)
-            window = _traced_window(framing or scene, header)
             for (layer, _), passes in read_passes(path).items():
                 if layer == "Composite" and layer not in scene.view_layers:
                     composite[view_name] = passes["Combined"]
                 elif "Combined" in passes:
-                    layers[layer][view_name] = {name: passes[name][window] for name in passes}
+                    layers[layer][view_name] = passes
     metadata = _metadata(header)
     if not layers or not any(key.startswith("cycles.") for key in metadata):
         raise QuellError("This render did not come from Cycles. Render with Cycles first.")
-    known = history().slot(scene).frame
-    frame = int(metadata.get("Frame", scene.frame_current if known is None else known))
-    return Snapshot(dict(layers), _letters(header), metadata, frame, composite)
+    slot, framing = history().slot(scene), framing or scene
+    frame = int(metadata.get("Frame", scene.frame_current if slot.frame is None else slot.frame))
+    border, window = _traced(framing, slot.border or view.border_of(framing), layers)
+    for views in layers.values():
+        views.update({key: {n: each[n][window] for n in each} for key, each in views.items()})
+    copies = {**slot.copies, **noisy_copies(header)}
+    return Snapshot(dict(layers), _letters(header), metadata, frame, composite, border, copies)
 
 
 def read_metadata(scene: Any) -> dict[str, str]:
@@ -139,8 +150,17 @@ def _metadata(header: Header) -> dict[str, str]:
     }
 
 
-def _traced_window(scene: Any, header: Header) -> tuple[slice, slice]:
-    """Blender pads a render region that is not cropped to the full size."""
-    size = header.specs[0].height, header.specs[0].width
-    padded = size == view.full_size(scene) and not scene.render.use_crop_to_border
-    return view.region(scene) if padded else (slice(None), slice(None))
+def _traced(scene: Any, border: view.Border, layers: Layers) -> tuple[view.Border, view.Region]:
+    """The border to go by, and the part of the saved passes that is not Blender's padding.
+
+    It may not be that of every layer, or be only a guess. So it counts only if it loses nothing.
+    """
+    pictures = [Originals(each)["Combined"] for views in layers.values() for each in views.values()]
+    if pictures[0].shape[:2] != view.full_size(scene):
+        return border, view.WHOLE
+    window = view.region(scene, border)
+    if view.is_padded(border) and all(
+        np.count_nonzero(each[window]) == np.count_nonzero(each) for each in pictures
+    ):
+        return border, window
+    return view.NO_BORDER, view.WHOLE

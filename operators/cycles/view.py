@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import bpy
@@ -11,6 +12,11 @@ PANORAMA_FIELD = "quell/panorama"
 Region = tuple[slice, slice]
 WHOLE = (slice(None), slice(None))
 
+Border = Mapping[str, float]
+"""A render region, as the properties of `scene.render` that make it."""
+NO_BORDER: Border = {"use_border": False}
+_EDGES = "border_min_y", "border_max_y", "border_min_x", "border_max_x"
+
 
 def full_size(scene: Any) -> tuple[int, int]:
     """Height and width, before any render region is cut out."""
@@ -19,22 +25,29 @@ def full_size(scene: Any) -> tuple[int, int]:
     return render.resolution_y * percent // 100, render.resolution_x * percent // 100
 
 
-def region(scene: Any) -> Region:
-    """The rows and columns that are traced."""
+def border_of(scene: Any) -> Border:
+    names = "use_border", "use_crop_to_border", *_EDGES
+    return {n: getattr(scene.render, n) for n in names} if scene.render.use_border else NO_BORDER
+
+
+def is_padded(border: Border) -> bool:
+    """Whether Blender fills the region up to the full size once it is traced."""
+    return bool(border["use_border"] and not border["use_crop_to_border"])
+
+
+def region(scene: Any, border: Border | None = None) -> Region:
+    """The rows and columns that are traced, with this border or else with the scene's."""
     import numpy as np
 
-    render, (height, width) = scene.render, full_size(scene)
-    if not render.use_border:
+    border, (height, width) = border or border_of(scene), full_size(scene)
+    if not border["use_border"]:
         return slice(0, height), slice(0, width)
 
-    def span(low: float, high: float, count: int) -> slice:
+    def span(edges: tuple[str, str], count: int) -> slice:
         # Blender rounds down in single precision.
-        return slice(*(int(np.float32(edge) * np.float32(count)) for edge in (low, high)))
+        return slice(*(int(np.float32(border[edge]) * np.float32(count)) for edge in edges))
 
-    return (
-        span(render.border_min_y, render.border_max_y, height),
-        span(render.border_min_x, render.border_max_x, width),
-    )
+    return span(_EDGES[:2], height), span(_EDGES[2:], width)
 
 
 def view_names(scene: Any) -> list[str]:

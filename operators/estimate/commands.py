@@ -11,6 +11,7 @@ from bpy.types import Context, Event, Operator
 from ...denoise_core.errors import Cancelled, QuellError
 from ..background import fail, redraw
 from ..settings import estimate
+from ..settings.scene import is_wanted
 
 
 class QUELL_OT_estimate_samples(Operator):
@@ -23,7 +24,7 @@ class QUELL_OT_estimate_samples(Operator):
         try:
             for _ in self._work(context.scene):
                 pass
-        except QuellError as error:
+        except (QuellError, KeyboardInterrupt) as error:
             return fail(self, error)
         return {"FINISHED"}
 
@@ -97,8 +98,8 @@ def _check(scene: Any) -> None:
         raise QuellError("The render engine is not Cycles. Switch to Cycles first.")
     if not import_module("_cycles").with_openimagedenoise:
         raise QuellError("This Blender was built without a denoiser to compare with.")
-    if not any(layer.use and layer.quell.enabled for layer in scene.view_layers):
-        raise QuellError("Quell is turned off for every view layer.")
+    if not any(layer.use and is_wanted(layer) for layer in scene.view_layers):
+        raise QuellError("Denoising is turned off for every view layer.")
     if scene.cycles.time_limit or scene.cycles.use_sample_subset:
         raise QuellError(
             "Quell cannot tell how many samples it needs under a Time Limit or a Sample Subset. "

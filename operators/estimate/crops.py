@@ -18,6 +18,7 @@ from ..cycles.history import history
 from ..cycles.lifecycle import owner
 from ..cycles.render import Render, Step
 from ..cycles.result import result_of
+from ..settings.scene import is_wanted
 
 _ROWS, _COLUMNS = 3, 4
 # Below this a crop is all edge to the network. Above, more pixels tell little more.
@@ -56,14 +57,14 @@ def working_copy(scene: Any) -> Iterator[Any]:
     """It shares the scene's objects. Cycles keeps it synchronised from one crop to the next."""
     with temporaries() as temporary:
         copy = temporary(scene.copy())
+        copy.is_runtime_data = True  # Another add-on may save the file meanwhile.
         settings = copy.render
         settings.use_compositing = settings.use_sequencer = settings.use_multiview = False
         settings.use_freestyle = settings.use_stamp = settings.use_single_layer = False
         settings.use_border = settings.use_crop_to_border = settings.use_persistent_data = True
         copy.quell.temporal, copy.quell.wrap = 0, "none"
         for layer in copy.view_layers:
-            layer.use = layer.use and layer.quell.enabled
-            layer.cycles.use_denoising = True
+            layer.use = layer.use and is_wanted(layer)
         try:
             yield copy
         finally:

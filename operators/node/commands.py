@@ -87,7 +87,7 @@ class QUELL_OT_update_nodes(Operator):
         if bpy.app.background:  # There, only a render runs the compositor.
             try:
                 replay.replay(context.scene, snapshot.take(context.scene))
-            except QuellError as error:
+            except (QuellError, KeyboardInterrupt) as error:
                 return fail(self, error)
         return {"FINISHED"}
 

@@ -33,7 +33,7 @@ class EditorUpdates:
         self.edited = True
         self.running: tuple[Batch, BackgroundTask] | None = None
         self.hidden: list[Any] = []
-        """Slots that are empty only while the file is being saved."""
+        """Slots that are hidden only while the file is being saved."""
 
     def advance(self, scene: Any) -> None:
         """Take in a finished denoise, stop one that an edit has overtaken, and start the next.
@@ -110,11 +110,13 @@ def _show_status(text: str | None) -> None:
 
 
 def _hide_slots(*_: Any) -> None:
-    """A saved file holds empty slots, and so refers to no temporary file."""
-    if not _is_rendering():
-        shown = [slot for slot in group.all_slots() if slot.is_editable and slot.source == "FILE"]
-        session.per_file(EditorUpdates).hidden = shown
-        for slot in shown:
+    """A saved file holds empty slots or none, and so refers to no temporary file."""
+    shown = [slot for slot in group.all_slots() if slot.is_editable and slot.source == "FILE"]
+    session.per_file(EditorUpdates).hidden = shown
+    for slot in shown:
+        if _is_rendering():  # Its compositor may be about to read the slot.
+            slot.is_runtime_data = True
+        else:
             group.blank(slot)
 
 
@@ -122,6 +124,7 @@ def _show_slots(*_: Any) -> None:
     while hidden := session.per_file(EditorUpdates).hidden:
         from . import slots
 
+        hidden[-1].is_runtime_data = False
         slots.attach(hidden.pop())
 
 

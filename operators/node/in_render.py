@@ -4,6 +4,8 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import bpy
+
 from ...denoise_core.errors import Cancelled, QuellError
 from .. import main_thread, session
 from ..cycles.compositor import nodes_in
@@ -11,6 +13,7 @@ from ..cycles.helper_render import stop_render
 from ..cycles.lifecycle import explain
 from ..cycles.render import Render, Step
 from ..headless import fail_the_run
+from ..interrupt import hold, is_cancelled
 from . import group, status
 from .in_editor import EditorUpdates, node_cache
 
@@ -40,16 +43,18 @@ class Nodes(Step):
             self.render.stopped, message = True, f"Quell stopped the render. {explain(error)}"
             fail_the_run()
             main_thread.call(lambda: stop_render(message))
+            if bpy.app.module:  # It has no exit status to tell a program by.
+                hold(RuntimeError(message))
 
     def finish_scene(self, engine: Any, scene: Any) -> None:
         from ..cycles.result import result_of
 
         def progress(fraction: float) -> None:
             engine.update_stats("", f"Quell Denoise node: {fraction:.0%}")
-            if engine.test_break():
+            if is_cancelled(engine):
                 raise Cancelled
 
-        if self._in_use and not (self.render.stopped or self.render.error or engine.test_break()):
+        if self._in_use and not (self.render.stopped or self.render.error or is_cancelled(engine)):
             main_thread.call(self._sync)
             node_cache().take_passes(scene, result_of(engine))
             self._serve(progress)

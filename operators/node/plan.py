@@ -112,7 +112,8 @@ def _task(plan: NodePlan, links: Links, instance: Instance, scene: Any, view: st
     if quality == menus.FOLLOW_SCENE:
         quality = scene.render.compositor_denoise_final_quality
     hdr = bool(_setting("HDR", origin("HDR")))
-    options = options_for(scene, hdr=hdr, prefilter=prefilter, quality=quality)
+    # The group shows its input's alpha, which the colour has to fit.
+    options = options_for(scene, alpha="keep", hdr=hdr, prefilter=prefilter, quality=quality)
     before = sum(is_quell_node(each.node) for each in links.upstream([instance])) - 1
     task = Task(color, Guidance(albedo, normal, options, view, before))
     engines: set[str] = {bpy.data.scenes[each.scene].render.engine for each in task.passes}

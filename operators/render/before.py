@@ -13,10 +13,11 @@ from ...denoise_core.errors import QuellError
 from ...denoise_core.files.image import read_image
 from ...denoise_core.files.record import ATTRIBUTE
 from ...denoise_core.filter.arrays import Array
+from ...denoise_core.passes.frame import Copies
 from ..cycles import snapshot, view
 from ..cycles.helper_render import temporaries
 from ..cycles.history import history
-from ..cycles.noisy import Originals, noisy_name
+from ..cycles.noisy import Originals, copies_in, with_cycles
 from ..cycles.snapshot import Snapshot
 from ..overrides import overridden
 
@@ -89,22 +90,24 @@ class BeforePictures:
         menu = dict(enumerate(known.passes if known and number >= 0 else ()))
         name = menu.get(request.pass_number, "Combined")
         passes = _of_view(source.passes[layer], request.view)
-        passes = passes if request.kept else Originals(passes)
+        passes = (
+            passes if request.kept else Originals(passes, with_cycles(source.copies.get(layer)))
+        )
         if name not in passes:
             raise QuellError(f"{name} was not denoised, so there is nothing to compare.")
         title += f": {layer}, before compositing" if number < 0 else ""
-        return title, _in_frame(scene, passes[name])
+        return title, _in_frame(scene, source.border, passes[name])
 
 
 def _slimmed(whole: Snapshot) -> Snapshot:
     """Copies of the passes that denoising changes, so that the rest can be freed."""
 
-    def slim(passes: Mapping[str, Array]) -> dict[str, Array]:
-        changed = ["Combined", *(name for name in passes if noisy_name(name) in passes)]
-        return {n: passes[n].copy() for n in (*changed, *map(noisy_name, changed)) if n in passes}
+    def slim(passes: Mapping[str, Array], copies: Copies) -> dict[str, Array]:
+        kept = copies_in(passes, with_cycles(copies))
+        return {name: passes[name].copy() for name in {"Combined", *kept, *kept.values()}}
 
     layers = {
-        layer: {name: slim(passes) for name, passes in views.items()}
+        layer: {name: slim(passes, whole.copies.get(layer, {})) for name, passes in views.items()}
         for layer, views in whole.passes.items()
     }
     return replace(
@@ -124,12 +127,12 @@ def _of_view(views: Mapping[str, Any], number: int) -> Any:
     return list(views.values())[min(number, len(views) - 1)]
 
 
-def _in_frame(scene: Any, pixels: Array) -> Array:
-    """Blender pads a render region that is not cropped."""
+def _in_frame(scene: Any, border: view.Border, pixels: Array) -> Array:
     frame = np.zeros((*view.full_size(scene), pixels.shape[2]), np.float32)
-    if scene.render.use_crop_to_border or frame[view.region(scene)].shape != pixels.shape:
+    window = view.region(scene, border)
+    if not view.is_padded(border) or frame[window].shape != pixels.shape:
         return pixels
-    frame[view.region(scene)] = pixels
+    frame[window] = pixels
     return frame
 
 

@@ -37,7 +37,7 @@ class QUELL_OT_denoise_render(BackgroundOperator):
         options, layers = replace(scene_options(scene), temporal=0), layer_passes(scene)
         check_fits(scene, snapshot := take(scene))
         if not any(map(layers.get, snapshot.passes)):
-            raise QuellError("Quell is turned off for every view layer of this render.")
+            raise QuellError("Denoising is turned off for every view layer of this render.")
         self._subject, warnings = history().identity(scene), list(spoilers(scene, steadied=False))
 
         subpixels = dict(history().slot(scene).subpixels)
@@ -76,13 +76,15 @@ def _denoised(
     from ...denoise_core.files.output import replaced_names
     from ...denoise_core.files.record import record_of_a_render
     from ...denoise_core.passes.stream import denoise_still
-    from ..cycles.noisy import changes, frames_of
+    from ..cycles.noisy import changes, frames_of, with_copies_of
 
-    panorama = PANORAMA_FIELD in snapshot.metadata
+    panorama, copies = PANORAMA_FIELD in snapshot.metadata, dict(snapshot.copies)
     frames = [
         _with_subpixels(frame, subpixels.get(layer, {}).get(frame.view))
         for layer in filter(layers.get, snapshot.passes)
-        for frame in frames_of(snapshot.passes, layer, snapshot.frame, panorama, layers[layer])
+        for frame in frames_of(
+            snapshot.passes, layer, snapshot.frame, panorama, layers[layer], copies.get(layer)
+        )
     ]
     passes, replaced = {layer: dict(views) for layer, views in snapshot.passes.items()}, []
     for frame, step in zip(frames, monitor.split([1] * len(frames)), strict=True):
@@ -90,14 +92,14 @@ def _denoised(
         for warning in outcome.warnings:
             monitor.warn(warning)
         views = passes[frame.layer]
-        views[frame.view] = {**views[frame.view], **frame.passes, **changes(outcome)}
+        own = copies[frame.layer] = with_copies_of(outcome, copies.get(frame.layer, {}))
+        views[frame.view] = {**views[frame.view], **frame.passes, **changes(outcome, own)}
         replaced += replaced_names([outcome])
     if fine := next(filter(None, (frame.pixel_filter for frame in frames)), None):
         options = replace(options, subpixels=fine.count, filter_width=fine.width)
-    metadata = {**snapshot.metadata, **record_of_a_render(options, replaced)}
-    return replace(
-        snapshot, passes=passes, metadata=metadata, bare={frame.layer for frame in frames}
-    )
+    metadata = {**snapshot.metadata, **record_of_a_render(options, replaced, copies)}
+    bare = {frame.layer for frame in frames}
+    return replace(snapshot, passes=passes, metadata=metadata, copies=copies, bare=bare)
 
 
 def _with_subpixels(frame: "Frame", subpixels: "Subpixels | None") -> "Frame":

@@ -9,6 +9,7 @@ from ...denoise_core.errors import QuellError
 from ...denoise_core.monitor import REGION_WARNING
 from ..cycles.compositor import running_nodes
 from ..settings.options import layer_passes
+from ..settings.scene import is_wanted
 from .sampling import obstacle
 
 NEWEST_TESTED = (5, 3)
@@ -27,6 +28,9 @@ def notices(scene: Any) -> Iterator[str]:
             "Quell has not been tested in Blender {}.{}. ".format(*bpy.app.version)
             + "Check the result, and look for an update."
         )
+    for layer in scene.view_layers:
+        if layer.use and layer.quell.enabled and not is_wanted(layer):
+            yield f'"{layer.name}" is left alone, since its Denoising is off under Filter.'
     steadied = bool(scene.quell.enabled and scene.quell.temporal)
     yield from spoilers(scene, steadied=steadied)
     yield from fixed_seed(scene)
@@ -65,7 +69,7 @@ def fixed_seed(scene: Any) -> Iterator[str]:
 
 
 def _layers(scene: Any) -> list[Any]:
-    return [layer for layer in scene.view_layers if layer.use and layer.quell.enabled]
+    return [layer for layer in scene.view_layers if layer.use and is_wanted(layer)]
 
 
 def _denoises_the_image(node: Any) -> bool:

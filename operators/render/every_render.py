@@ -15,6 +15,7 @@ from ..cycles.history import history
 from ..cycles.passes import NOISY, is_denoised
 from ..cycles.render import Render, Step
 from ..cycles.tracer import Overrides, Settings, Tracer
+from ..interrupt import is_cancelled
 from ..settings.options import layer_passes, scene_options
 from . import metadata, sampling
 from .checks import fixed_seed, spoilers
@@ -45,7 +46,13 @@ class EveryRender(Step):
     def render_layer(self, tracer: Tracer) -> bool:
         """If it raises anything but `Cancelled`, the result holds the noisy frame."""
         self._replaced.setdefault(tracer.scene, [])
-        history().slot(tracer.scene).subpixels.pop(tracer.layer.name, None)
+        slot = history().slot(tracer.scene)
+        slot.subpixels.pop(tracer.layer.name, None)
+        # Blender may keep the old layer when a script renders another. So a copy's name is
+        # forgotten only once the layer has a pass of that name by itself.
+        if old := slot.copies.get(tracer.layer.name):
+            own = next(iter(tracer.views.values()))
+            slot.copies[tracer.layer.name] = {n: copy for n, copy in old.items() if copy not in own}
         wanted = is_denoised(tracer.scene, tracer.layer)
         for warning in fixed_seed(tracer.scene) if tracer.engine.is_animation else ():
             self.render.warn(warning)
@@ -71,12 +78,13 @@ class EveryRender(Step):
         replaced, layers = self._replaced.pop(scene), self._in_subpixels.pop(scene, [])
         for layer in layers:  # Cycles has noted those of one trace.
             fields[f"cycles.{layer.name}.samples"] = str(sampling.traced_samples(scene, layer))
-        if replaced and not (self.render.error or engine.test_break()):
+        if replaced and not (self.render.error or is_cancelled(engine)):
             from ...denoise_core.files.record import record_of_a_render
 
             radius = scene.quell.temporal if self._shots and scene == self.render.scene else 0
             options = _subpixel_options(scene) if layers else scene_options(scene)
-            fields |= record_of_a_render(replace(options, temporal=radius), replaced)
+            copies = history().slot(scene).copies
+            fields |= record_of_a_render(replace(options, temporal=radius), replaced, copies)
         for field in fields.items():
             engine.get_result().stamp_data_add_field(*field)
 
@@ -151,22 +159,23 @@ class EveryRender(Step):
         """`whole`: the result holds another frame, so every pass has to be written."""
         from ...denoise_core.files.output import replaced_names
         from ...denoise_core.passes.frame import Failed
-        from ..cycles.noisy import changes
+        from ..cycles.noisy import changes, with_copies_of
 
         denoised = []
         for outcome in outcomes:
             if isinstance(outcome, Failed):
                 raise outcome.error
             denoised.append(outcome)
+        slot, layer = history().slot(tracer.scene), tracer.layer.name
         for each in denoised:
             for warning in each.warnings:
                 self.render.warn(warning)
             rest: Mapping[str, Any] = each.frame.passes if whole else {}
-            for name, image in {**rest, **changes(each)}.items():
+            slot.copies[layer] = with_copies_of(each, slot.copies.get(layer, {}))
+            for name, image in {**rest, **changes(each, slot.copies[layer])}.items():
                 tracer.views[each.frame.view].write(name, image)
         self._replaced[tracer.scene] += replaced_names(denoised)
-        kept = {each.frame.view: each.frame.subpixels for each in denoised}
-        history().slot(tracer.scene).subpixels[tracer.layer.name] = kept
+        slot.subpixels[layer] = {each.frame.view: each.frame.subpixels for each in denoised}
 
 
 def _trace(tracer: Tracer, number: int | None = None) -> "list[Frame]":
@@ -211,7 +220,7 @@ def _overrides(tracer: Tracer, **more: bool) -> Overrides:
 
 
 def _progress(engine: Any, fraction: float) -> None:
-    if engine.test_break():
+    if is_cancelled(engine):
         raise Cancelled
     engine.update_progress(fraction)
 

@@ -8,9 +8,12 @@ import re
 from pathlib import Path
 from typing import Any
 
+import bpy
+
 from ...denoise_core.errors import QuellError
 from ..cycles import view
-from ..cycles.passes import GUIDES
+from ..cycles.history import history
+from ..cycles.passes import GUIDES, NOISY, NOISY_CATCHER
 from ..cycles.render import Step
 
 
@@ -39,13 +42,24 @@ class SavedFiles(Step):
                 self.render.warn(f"The extra passes stay in the saved frame. {error}")
 
     def _path(self, view_name: str) -> Path:
-        settings = self.render.scene.render
-        if self._is_animation:
-            return Path(settings.frame_path(view=view_name))
-        # A still gets no number, and keeps any marks for one.
-        before, _, after = view.output_pattern(self.render.scene, view_name)
-        marks = re.findall("#+", Path(settings.filepath).name)
-        return Path(before + (marks[-1] if marks else "") + after)
+        scene = self.render.scene
+        path = Path(scene.render.frame_path()) if self._is_animation else _still_path(scene)
+        if not view_name or len(view.view_names(scene)) == 1:
+            return path
+        return path.with_stem(path.stem + scene.render.views[view_name].file_suffix)
+
+
+def _still_path(scene: Any) -> Path:
+    """A still gets no number, and keeps any marks for one."""
+    before, _, after = view.output_pattern(scene)
+    if marks := re.findall("#+", bpy.path.basename(scene.render.filepath)):
+        return Path(before + marks[-1] + after)
+    # Blender keeps an extension that is right, and replaces that of another format.
+    extension = Path(before).suffix
+    if not after or extension.lower() == after:
+        return Path(before)
+    is_known = extension.lower() in bpy.path.extensions_image  # type: ignore[attr-defined]
+    return Path((before.removesuffix(extension) if is_known else before) + after)
 
 
 def _is_extra(scene: Any, layer_name: str, name: str) -> bool:
@@ -55,7 +69,13 @@ def _is_extra(scene: Any, layer_name: str, name: str) -> bool:
         return False
     if name in GUIDES:
         return not layer.cycles.denoising_store_passes
-    return name.startswith("Noisy ") or (name == "Vector" and not layer.use_pass_vector)
+    if name == "Vector":
+        return not layer.use_pass_vector
+    return name in (
+        NOISY,
+        NOISY_CATCHER,
+        *history().slot(scene).copies.get(layer_name, {}).values(),
+    )
 
 
 steps = (SavedFiles,)

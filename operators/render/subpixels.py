@@ -15,10 +15,11 @@ from ...denoise_core.errors import Cancelled
 from ...denoise_core.filter.arrays import Array
 from ...denoise_core.filter.subpixels import PixelFilter
 from ...denoise_core.passes.frame import Subpixels
-from ...denoise_core.passes.names import is_motion
+from ...denoise_core.passes.names import CYCLES_COPIES, is_motion
 from ...denoise_core.passes.subpixels import filtered_down
-from ..cycles.noisy import Originals, noisy_name
+from ..cycles.noisy import Originals
 from ..cycles.tracer import Overrides, Tracer
+from ..interrupt import is_cancelled
 from .sampling import trace_settings
 
 
@@ -81,14 +82,14 @@ def trace_subpixels(
             views = tracer.trace(
                 Overrides({**overrides.scene, **own}, overrides.layer, (across, up))
             )
-            if tracer.engine.test_break():
+            if is_cancelled(tracer.engine):
                 raise Cancelled
             for view, passes in views.items():
                 traces[view].add(Originals(passes))
     finally:
         for view, target in tracer.views.items():
             for name, pixels in filtered_down(subpixels[view]).items():
-                for each in (name, noisy_name(name)):
+                for each in {name, CYCLES_COPIES.get(name, name)}:
                     if each in target:
                         target.write(each, pixels)
     return subpixels

@@ -7,7 +7,7 @@ import bpy
 
 from ...denoise_core.options import OPTIONS, Options
 from .preferences import machine_options
-from .scene import LABELS
+from .scene import LABELS, is_wanted
 
 
 def options_for(scene: Any = None, /, **given: Any) -> Options:
@@ -34,6 +34,6 @@ def layer_passes(scene: Any) -> dict[str, Any]:
     """For each view layer, its value of the `passes` option; None if it is to be left alone."""
     parse, usual = OPTIONS["passes"].parse, scene_settings(scene)["passes"]
     return {
-        layer.name: parse(layer.quell.passes.strip() or usual) if layer.quell.enabled else None
+        layer.name: parse(layer.quell.passes.strip() or usual) if is_wanted(layer) else None
         for layer in scene.view_layers
     }

@@ -148,6 +148,12 @@ class QuellLayerSettings(PropertyGroup):
     }
 
 
+def is_wanted(view_layer: ViewLayer) -> bool:
+    """Whether Quell may denoise the layer. An artist who has told Cycles not to means Quell too."""
+    layer: Any = view_layer  # The stubs know of no add-on's properties.
+    return bool(layer.quell.enabled and layer.cycles.use_denoising)
+
+
 classes = (QuellSettings, QuellLayerSettings)
 
 

@@ -162,6 +162,40 @@ def test_it_keeps_the_other_layer_after_one_was_rendered_again(scene, tmp_path):
         np.testing.assert_array_equal(ours[key]["Combined"], renders.denoised(passes, scene))
 
 
+def move_border(scene):
+    renders.use_border(scene)
+    scene.render.border_min_x, scene.render.border_max_x = 0.05, 0.5
+
+
+def remove_border(scene):
+    scene.render.use_border = False
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "is_remembered"),
+    [
+        (remove_border, renders.use_border, True),
+        (remove_border, renders.use_border, False),
+        (renders.use_border, move_border, True),
+        (renders.use_border, remove_border, True),
+        (renders.use_cropped_border, move_border, True),
+        (renders.use_cropped_border, remove_border, True),
+    ],
+)
+def test_the_region_is_that_of_the_render(scene, quell, tmp_path, first, then, is_remembered):
+    first(scene)
+    bpy.ops.render.render()
+    expected = press(scene, tmp_path)
+    bpy.ops.render.render()
+    if not is_remembered:  # As for a render from before the add-on was enabled.
+        quell("operators.cycles.history").history().forget(scene)
+    then(scene)
+    settings = renders.settings_of(scene)
+    for _ in range(2):
+        renders.assert_same(press(scene, tmp_path), expected)
+    assert renders.settings_of(scene) == settings
+
+
 def test_without_a_render_it_says_so(scene):
     with pytest.raises(RuntimeError, match=r"^Error: There is no render"):
         bpy.ops.quell.denoise_render()

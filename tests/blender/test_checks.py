@@ -26,6 +26,10 @@ def a_misspelt_pass(scene):
     scene.quell.passes = "key, kay"
 
 
+def a_layer_without_denoising(scene):
+    scene.view_layers[0].cycles.use_denoising = False
+
+
 def guide_option(name):
     def turn_off(scene):
         if not hasattr(scene.view_layers[0].cycles, name):
@@ -41,6 +45,7 @@ def guide_option(name):
         (unbaked_cloth, "Bake the simulations of Plane"),
         (a_fixed_seed, "The seed is fixed"),
         (a_denoise_node, "a second time"),
+        (a_layer_without_denoising, '"ViewLayer" is left alone'),
         (a_misspelt_pass, "no pass 'kay'"),
         (guide_option("denoising_pass_follow_reflections"), "Follow Reflections"),
         (guide_option("denoising_pass_use_albedo_roughness_weighting"), "Roughness Weighting"),

@@ -40,6 +40,7 @@ def test_it_is_the_layer_and_the_pass_on_show(scene, quell, before, tmp_path, co
     scene.quell.passes, settings = "all", renders.settings_of(scene)
     bpy.ops.quell.denoise_render()
     menu = quell("operators.cycles.history").history().slot(scene).layers["ViewLayer"].passes
+    scene.render.use_border = False
     assert_shows(before(composited + 1), plain["Second.Layer", ""]["Combined"])
     assert_shows(
         before(composited, menu.index("Combined_key")), plain[renders.LAYER]["Combined_key"]
@@ -47,6 +48,7 @@ def test_it_is_the_layer_and_the_pass_on_show(scene, quell, before, tmp_path, co
     depth = before(composited, menu.index("Depth"))
     assert (depth.pixels, depth.caption[:22]) == (None, "Depth was not denoised")
     assert ("before compositing" in before().caption) == composited
+    scene.render.use_border = True
     assert renders.settings_of(scene) == settings
 
 

@@ -47,6 +47,16 @@ def test_it_leaves_no_trace_and_one_more_press_applies_it(scene, tmp_path):
     assert not bpy.ops.quell.apply_estimate.poll()
 
 
+def test_it_leaves_out_a_layer_that_cycles_is_not_to_denoise(scene, quell):
+    renders.add_second_layer(scene)
+    scene.view_layers[1].cycles.use_denoising = False
+    with quell("operators.estimate.crops").working_copy(scene) as copy:
+        assert [layer.use for layer in copy.view_layers] == [True, False]
+    scene.view_layers[0].cycles.use_denoising = False
+    with pytest.raises(RuntimeError, match="turned off for every view layer"):
+        bpy.ops.quell.estimate_samples()
+
+
 def test_stopping_it_removes_the_working_copy(scene, quell):
     scene.cycles.samples = 16
     steps = quell("operators.estimate.comparison").compare(scene)

@@ -56,6 +56,7 @@ def test_a_frame_that_fails_is_rescued_and_not_written(
         bpy.ops.render.render(animation=True)
     rescued = rescue_file(caught)
     assert set(tmp_path.rglob("*.exr")) == {tmp_path / "result.exr", rescued}
+    assert rescued.stat().st_mode == (tmp_path / "result.exr").stat().st_mode
     for key, passes in plain.items():
         renders.assert_same(read_passes(rescued)[key], passes)
     assert not scene.render.use_persistent_data

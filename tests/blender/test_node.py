@@ -5,6 +5,7 @@ import threading
 import bpy
 import numpy as np
 import pytest
+from support.files import write_picture
 from support.nodes import (
     DIRECT,
     GUIDES,
@@ -16,6 +17,7 @@ from support.nodes import (
     expected,
     written,
 )
+from support.renders import use_shadow_catcher
 from support.scenes import compositor, file_output, saved_render
 
 from denoise_core.cli import main
@@ -102,7 +104,8 @@ def test_only_strength_can_be_animated(scene, node, tmp_path):
         passes, result = layers["ViewLayer", ""], layers["Composite", ""]["Combined"]
         assert_same(result, expected(passes["Combined"], passes, strength=strength))
     node.inputs["HDR"].keyframe_insert("default_value")
-    assert bpy.ops.render.render(animation=True) == {"CANCELLED"}
+    with pytest.raises(RuntimeError, match="HDR has keyframes"):
+        bpy.ops.render.render(animation=True)
     assert "HDR has keyframes" in node.node_tree.description
     node.id_data.animation_data.action = None
     assert bpy.ops.render.render(animation=True) == {"FINISHED"}
@@ -131,6 +134,34 @@ def test_several_nodes_share_their_prefiltered_guides(composite, render, network
     for output, name in outputs.items():
         wanted = expected(passes[name], passes, prefilter="accurate")
         assert_same(written(tmp_path / output), wanted)
+
+
+def test_a_firefly_in_one_nodes_picture_does_not_change_anothers(composite, render, tmp_path):
+    tree, layers, _ = composite
+    noisy = render()[0]["Combined"][..., :3]
+    pictures = {"plain": noisy, "spiked": noisy.copy()}
+    pictures["spiked"][20, 30] = 1e5
+    for name, pixels in pictures.items():
+        write_picture(tmp_path / f"{name}.exr", pixels[::-1])
+    for order in (list(pictures), list(pictures)[::-1]):
+        folders = [tmp_path / order[0] / name for name in order]
+        before = set(tree.nodes)
+        for name, folder in zip(order, folders, strict=True):
+            source = tree.nodes.new("CompositorNodeImage")
+            source.image = bpy.data.images.load(str(tmp_path / f"{name}.exr"))
+            file_output(tree, add_node(tree, source.outputs[0], layers).outputs[0], folder)
+        passes, _ = render()
+        for name, folder in zip(order, folders, strict=True):
+            assert_same(written(folder), expected(pictures[name], passes))
+        for each in set(tree.nodes) - before:
+            tree.nodes.remove(each)
+
+
+def test_colour_and_alpha_fit_on_transparent_film(scene, node, render):
+    use_shadow_catcher(scene)
+    passes, result = render()
+    np.testing.assert_array_equal(result[..., 3], passes["Combined"][..., 3])
+    assert_same(result, expected(passes["Combined"], passes))
 
 
 def test_links_through_reroutes_muted_nodes_and_groups(composite, node, render, quell, monkeypatch):
@@ -323,14 +354,15 @@ def test_an_input_that_cannot_be_served_stops_the_render(
     tree.links.new(layers.outputs["Image"], before.inputs[0])
     tree.links.new(before.outputs[0], node.inputs[socket])
     file_output(tree, node.outputs[0], tmp_path / "files")
-    bpy.ops.render.render(write_still=True)
+    with pytest.raises(RuntimeError, match=f"Quell stopped the render.*{reason}"):
+        bpy.ops.render.render(write_still=True)
     assert not list(tmp_path.rglob("*.exr"))
     assert node.label.startswith("Not denoised")
     assert reason in node.node_tree.description
     assert reason in caplog.text
 
 
-def test_a_node_in_a_library_is_refused(composite, quell, tmp_path, caplog):
+def test_a_node_in_a_library_is_refused(composite, quell, tmp_path):
     tree, layers, output = composite
     group, start, end = add_group(tree, {"Picture": "Color"})
     inside = group.node_tree
@@ -343,8 +375,8 @@ def test_a_node_in_a_library_is_refused(composite, quell, tmp_path, caplog):
     (group.node_tree,) = linked.node_groups
     tree.links.new(layers.outputs["Image"], group.inputs[0])
     tree.links.new(group.outputs[0], output)
-    assert bpy.ops.render.render(animation=True) == {"CANCELLED"}
-    assert "Make its node group local" in caplog.text
+    with pytest.raises(RuntimeError, match="Make its node group local"):
+        bpy.ops.render.render(animation=True)
 
 
 def test_a_mask_on_strength_and_a_value_on_a_setting(scene, composite, node, render):
@@ -380,7 +412,8 @@ def test_a_node_works_after_undo(scene, node, tmp_path):
 
 def test_freestyle_lines_have_to_be_a_pass_of_their_own(scene, node, render, tmp_path):
     scene.render.use_freestyle = True
-    bpy.ops.render.render(write_still=True)
+    with pytest.raises(RuntimeError, match="Freestyle"):
+        bpy.ops.render.render(write_still=True)
     assert not list(tmp_path.rglob("*.exr"))
     assert "As Render Pass" in node.node_tree.description
     scene.view_layers[0].freestyle_settings.as_render_pass = True
@@ -390,7 +423,8 @@ def test_freestyle_lines_have_to_be_a_pass_of_their_own(scene, node, render, tmp
 
 def test_a_node_from_a_later_release_is_refused(node, tmp_path):
     node.node_tree["quell_node_version"] += 1
-    assert bpy.ops.render.render(animation=True) == {"CANCELLED"}
+    with pytest.raises(RuntimeError, match="later release"):
+        bpy.ops.render.render(animation=True)
     assert "Update the add-on" in node.node_tree.description
 
 

@@ -80,7 +80,8 @@ def test_a_missing_frame_stops_the_animation(scene, attach, tmp_path):
     save_layer(tmp_path / "shot_1.exr", 0)
     source, node = attach(tmp_path / "shot_1.exr", "a.b")
     source.image.source, source.frame_duration, scene.frame_end = "SEQUENCE", 3, 3
-    assert bpy.ops.render.render(animation=True) == {"CANCELLED"}
+    with pytest.raises(RuntimeError, match="Cannot read"):
+        bpy.ops.render.render(animation=True)
     assert [path.name for path in tmp_path.glob("frame_*")] == ["frame_0001.exr"]
     assert len(list((tmp_path / "out").iterdir())) == 1
     assert "shot_2.exr" in node.node_tree.description
@@ -131,7 +132,8 @@ def test_a_cropped_file_has_to_be_linked_directly(attach, tmp_path):
     oiio.ImageBufAlgo.crop(picture, oiio.ROI(10, 50, 4, 40)).write(str(tmp_path / "in.exr"))
     source, node = attach(tmp_path / "in.exr")
     node.id_data.links.new(add_sum(node.id_data, *[source.outputs[0]] * 2), node.inputs["Image"])
-    bpy.ops.render.render()
+    with pytest.raises(RuntimeError, match="Quell"):
+        bpy.ops.render.render()
     assert not (tmp_path / "out").exists()
     assert "'in.exr' is cropped" in node.node_tree.description
 
@@ -155,6 +157,7 @@ def test_guides_of_another_size_are_an_error(attach, tmp_path):
     albedo = node.id_data.nodes.new("CompositorNodeImage")
     albedo.image = bpy.data.images.load(str(tmp_path / "albedo.exr"))
     node.id_data.links.new(albedo.outputs[0], node.inputs["Albedo"])
-    bpy.ops.render.render()
+    with pytest.raises(RuntimeError, match="Quell"):
+        bpy.ops.render.render()
     assert not (tmp_path / "out").exists()
     assert "the albedo has 30 x 20 pixels" in node.node_tree.description

@@ -40,11 +40,14 @@ def record(path):
 
 
 @pytest.mark.parametrize("road", [by_every_render, by_the_button, by_denoise_sequence])
-def test_a_layer_is_left_alone_and_another_has_its_own_passes(scene, tmp_path, road):
+@pytest.mark.parametrize("unticked", ["quell", "cycles"])
+def test_a_layer_is_left_alone_and_another_has_its_own_passes(scene, tmp_path, road, unticked):
     renders.use_light_passes(scene)
     renders.add_second_layer(scene)
     plain = renders.render(scene, tmp_path)
-    scene.view_layers[0].quell.passes, scene.view_layers[1].quell.enabled = "key", False
+    first, second = scene.view_layers
+    first.quell.passes = "key"
+    second.quell.enabled, second.cycles.use_denoising = unticked != "quell", unticked != "cycles"
     ours = road(scene, tmp_path)
     assert ours[SECOND].keys() == plain[SECOND].keys()
     renders.assert_same(ours[SECOND], plain[SECOND])
@@ -52,6 +55,19 @@ def test_a_layer_is_left_alone_and_another_has_its_own_passes(scene, tmp_path, r
         name for name, old in plain[LAYER].items() if not np.array_equal(ours[LAYER][name], old)
     }
     assert changed == {"Combined", "Combined_key"}
+
+
+@pytest.mark.parametrize("mode", [{"subpixels": 2}, {"temporal": 1}], ids=str)
+def test_a_layer_that_cycles_is_not_to_denoise_is_traced_as_it_is(scene, tmp_path, mode):
+    renders.add_second_layer(scene)
+    scene.view_layers[1].cycles.use_denoising, scene.frame_end = False, 1
+    plain = renders.render(scene, tmp_path)[SECOND]
+    for setting in {"enabled": True, **mode}.items():
+        setattr(scene.quell, *setting)
+    bpy.ops.render.render(animation=True)
+    ours = read_passes(tmp_path / "frame_0001.exr")
+    assert ("Noisy Image" in ours[LAYER], ours[SECOND].keys()) == (True, plain.keys())
+    renders.assert_same(ours[SECOND], plain)
 
 
 def test_the_layers_menu_follows_the_scene_until_it_is_set(scene, quell):
@@ -101,7 +117,7 @@ def test_the_command_repeats_no_work_but_starts_again_from_noisy_passes(scene, t
 
 
 @pytest.mark.parametrize("how", ["animation", "write_still"])
-@pytest.mark.parametrize("name", ["frame_", "shot010", "a_##_b.exr"])
+@pytest.mark.parametrize("name", ["shot010", "a_##_b.exr", "still.exr", "was.png", "v1.2"])
 def test_extra_passes_stay_out_of_saved_files(scene, tmp_path, how, name):
     renders.add_second_layer(scene)
     scene.view_layers[0].use_pass_cryptomatte_object = True
@@ -123,14 +139,17 @@ def test_extra_passes_stay_out_of_saved_files(scene, tmp_path, how, name):
     assert "Noisy Image" in renders.result(scene, tmp_path)[LAYER]
 
 
-@pytest.mark.parametrize("views", ["INDIVIDUAL", "MULTIVIEW"])
-def test_a_stereo_frame_with_lossy_compression_is_slimmed_too(scene, tmp_path, views):
+@pytest.mark.parametrize(
+    ("views", "how"),
+    [("INDIVIDUAL", "animation"), ("INDIVIDUAL", "write_still"), ("MULTIVIEW", "animation")],
+)
+def test_a_stereo_frame_with_lossy_compression_is_slimmed_too(scene, tmp_path, views, how):
     settings, scene.render.use_multiview = scene.render.image_settings, True
     settings.views_format, settings.exr_codec, settings.color_depth = views, "DWAA", "16"
     scene.quell.enabled, scene.frame_end = True, 1
     for folder, scene.quell.save_extra_passes in (("whole", True), ("slim", False)):
-        scene.render.filepath = f"{tmp_path}/{folder}/"
-        bpy.ops.render.render(animation=True)
+        scene.render.filepath = f"{tmp_path}/{folder}/a.exr"
+        bpy.ops.render.render(**{how: True})
     for whole in (tmp_path / "whole").iterdir():
         slim = tmp_path / "slim" / whole.name
         assert slim.stat().st_size < whole.stat().st_size

@@ -3,10 +3,12 @@
 import json
 
 import pytest
-from support.files import blender_channels, quick, read_exr, write_exr
+from support.files import blender_channels, channels, quick, read_exr, write_exr
+from support.pictures import noisy_render
 
 from denoise_core.files.image import read_header
-from denoise_core.files.record import ATTRIBUTE, make_record, read_record
+from denoise_core.files.passes import read_passes
+from denoise_core.files.record import ATTRIBUTE, FROM_RENDER, make_record, noisy_copies, read_record
 from denoise_core.options import OPTIONS, Options
 
 STATED = {name for name, option in OPTIONS.items() if option.group != "machine"}
@@ -59,3 +61,29 @@ def test_resuming_judges_an_old_output_by_what_its_record_meant(tmp_path, noise,
     made_from = json.loads(read_exr(target)[0][0][ATTRIBUTE])["from"]
     with_record(target, {"replaced": [], "options": OLD_OPTIONS | noise, "from": made_from})
     assert quick(*flags, "--resume").reports[0]["status"] == status
+
+
+def with_masks(path, record):
+    """A render with a light group and two AOVs, each beside a pass that looks like its copy."""
+    planes = blender_channels()
+    for seed, name in enumerate(["Combined_key", "Mask", "Dirt"]):
+        for own in name, f"Noisy {name}":
+            planes |= channels(f"ViewLayer.{own}", noisy_render(24, 32, seed)[0] * len(own))
+    return write_exr(path, planes, header={ATTRIBUTE: json.dumps(record), FROM_RENDER: "1"})
+
+
+def test_the_copies_of_an_old_render_are_those_that_quell_can_have_made(tmp_path):
+    old = {"replaced": ["ViewLayer.Combined", "ViewLayer.Dirt"], "options": OLD_OPTIONS}
+    copies = {"Combined_key": "Noisy Combined_key", "Dirt": "Noisy Dirt"}
+    assert noisy_copies(read_header(with_masks(tmp_path / "a.exr", old))) == {"ViewLayer": copies}
+
+
+def test_only_listed_copies_are_started_from_and_dropped(tmp_path):
+    record = make_record(Options(), [], copies={"ViewLayer": {"Dirt": "Noisy Dirt"}})
+    source, target = with_masks(tmp_path / "a.exr", json.loads(record)), tmp_path / "b.exr"
+    quick(source, "-o", target, "--again", "--passes", "Mask,Dirt", "--drop", "noisy")
+    before, after = (read_passes(path)["ViewLayer", ""] for path in (source, target))
+    assert before.keys() - after.keys() == {"Noisy Dirt"}
+    for name, own, other in ("Mask", "Mask", "Noisy Mask"), ("Dirt", "Noisy Dirt", "Dirt"):
+        misses = [abs(after[name] - before[each]).mean() for each in (own, other)]
+        assert misses[0] < misses[1]

@@ -48,7 +48,9 @@ def add_sum(tree, first, second):
 def expected(color, passes=None, **options):
     """The library's result for a colour, guided by a layer's passes if they are given."""
     guides = {role.lower(): passes[name] for role, name in GUIDES.items()} if passes else {}
-    return denoise(color, **guides, **{"quality": "fast", "prefilter": "fast"} | options)
+    return denoise(
+        color, **guides, **{"quality": "fast", "prefilter": "fast", "alpha": "keep"} | options
+    )
 
 
 def written(folder, pattern="*.exr"):
