@@ -1,4 +1,4 @@
-"""Checks the thresholds by which fireflies and shared noise are told from an ordinary render.
+"""Checks the thresholds by which fireflies are told from an ordinary render.
 
 `python -m benchmarks.diagnosis FOLDER`, with shots from `tools.training.render` in the folder.
 """
@@ -10,32 +10,17 @@ from pathlib import Path
 import numpy as np
 
 from denoise_core import Denoiser
-from denoise_core.filter.arrays import Array
-from denoise_core.filter.shared_noise import is_shared
 from denoise_core.filter.spikes import find_spikes
-
-
-def splatted(image: Array, side: float) -> Array:
-    for axis in 0, 1:
-        image = side * (np.roll(image, 1, axis) + np.roll(image, -1, axis)) + (1 - 2 * side) * image
-    return image
 
 
 def alarms(folder: Path) -> None:
     counts: Counter[str] = Counter()
     for path in sorted(each for each in folder.glob("*.npz") if each.stat().st_size):
         shot = np.load(path)
-        noisy = shot["frames"][0].astype(np.float32)
-        versions = {
-            "noisy": noisy,
-            "cleaner": shot["references"][0],
-            "splatted": splatted(noisy, 0.17),
-        }
+        versions = {"noisy": shot["frames"][0].astype(np.float32), "cleaner": shot["references"][0]}
         for name, pixels in versions.items():
             color, *guides = np.split(pixels, 3, axis=2)
             counts[f"{name}: all"] += 1
-            counts[f"{name}: shared noise"] += is_shared(color, guides)
-            counts[f"{name}: shared noise, without guides"] += is_shared(color, [])
             counts[f"{name}: spikes"] += find_spikes(color, guides, 1) is not None
     print(*(f"{name}: {count}" for name, count in sorted(counts.items())), sep="\n")
 

@@ -148,15 +148,14 @@ class Options:
     noise: str = _choice(
         "picture",
         "Whether neighbouring pixels share their noise",
-        auto="Tell from the picture",
         independent="Each pixel has its own, as from Cycles",
-        shared="They do, after splatting or resizing. It takes twice as long",
+        shared="They do, after splatting or resizing. It takes twice as long, and costs detail",
     )
     negative: str = _choice(
         "picture",
         "What to do with negative values, such as colour outside the gamut",
+        keep="Denoise them too, in one more run if there are any",
         clip="Make them 0",
-        keep="Denoise them too, in one more run",
     )
     wrap: str = _choice(
         "picture",
@@ -168,8 +167,8 @@ class Options:
     alpha: str = _choice(
         "picture",
         "What to do with the alpha channel",
+        denoise="Denoise it too, where it is noisy",
         keep="Leave it as rendered",
-        denoise="Denoise it too",
     )
     mattes: str = _choice(
         "picture",

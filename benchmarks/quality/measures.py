@@ -9,7 +9,7 @@ from denoise_core.filter.arrays import Array
 
 PATCH = 32
 # The square of a quarter of a level of 255. Noise in the references hides less.
-_UNSEEN = 1e-6
+UNSEEN = 1e-6
 
 
 def tone_map(image: Array) -> Array:
@@ -42,7 +42,7 @@ def worst_patch(image: Array, rival: Array, one: Array, other: Array) -> float:
         _squared_errors(each, one, other)
         .reshape(height, PATCH, width, -1)
         .mean((1, 3))
-        .clip(_UNSEEN)
+        .clip(UNSEEN)
         for each in (image, rival)
     )
     return float(10 * np.log10(theirs / ours).min())

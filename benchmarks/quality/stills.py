@@ -51,7 +51,7 @@ def measure(folder: Path, build: renders.Builder, samples: int) -> tuple[dict[st
     converged = load(renders.still(folder, build, renders.STILL_REFERENCE_SAMPLES))
     earlier = load(renders.still(folder, build, max(renders.STILL_SAMPLES)))
     raw, guides = noisy["Noisy Image"], _guides(noisy)
-    with Denoiser() as high, Denoiser(quality="best") as best, Denoiser(alpha="denoise") as alpha:
+    with Denoiser() as high, Denoiser(quality="best") as best:
         clean = high.denoise_passes(noisy)
         pictures = {
             "high": high.denoise(raw, *guides),
@@ -60,7 +60,7 @@ def measure(folder: Path, build: renders.Builder, samples: int) -> tuple[dict[st
         }
         parts = _gains_of_parts(high, noisy, clean, converged, earlier)
         sum_error = _sum_error(high, noisy)
-        alpha_error = _alpha_error(alpha, noisy, converged)
+        alpha_error = _alpha_error(high, noisy, converged)
     psnr = Reference.of(
         converged["Noisy Image"], converged["Combined"], earlier["Noisy Image"]
     ).psnr

@@ -144,9 +144,9 @@ def _pass_on(job: FileTask, options: Options, earlier: Mapping[str, object]) -> 
     if job.target is None:
         return report
     asked = options.passes if isinstance(options.passes, str) else list(options.passes)
-    if asked not in ("beauty", earlier.get("passes")):
+    if asked not in ("beauty", earlier["passes"]):
         raise QuellError(f"{_DONE_BEFORE}, but with other passes. {_WAY_OUT}")
-    if options.subpixels not in (1, earlier.get("subpixels")):
+    if options.subpixels not in (1, earlier["subpixels"]):
         raise QuellError(f"{_DONE_BEFORE}, so it would keep its size. {_WAY_OUT}")
     if converts(job.source, job.target) or job.view:
         raise QuellError(f"{_DONE_BEFORE}, so it would only be converted. {_WAY_OUT}")

@@ -119,6 +119,7 @@ def _source(image: ImageFile, guides: Guides, number: int) -> Source:
             picture.view,
             hdr=not encoding.holds_integers(spec),
             srgb=encoding.is_srgb(spec),
+            straight_alpha=encoding.has_straight_alpha(spec),
             panorama=_is_panorama(image.header.specs[0]),
             elsewhere=frozenset(
                 name for other in surveyed if other is not picture for name in other.places

@@ -17,7 +17,7 @@ from .formats import EXR, converts, format_of
 from .frames import Source
 from .image import Header, Pixels
 from .passes import overlap, patch
-from .record import add_record, make_record
+from .record import add_record, make_record, noisy_copies
 from .write import write_parts
 
 _LOSSLESS = {
@@ -51,7 +51,9 @@ def write_denoised(
     if delivery.drop:
         is_unwanted = unwanted_by(delivery.drop, header, {}, source.pictures.values())
         specs, parts, carried = without_passes(header, specs, parts, carried, is_unwanted)
-    record = make_record(options, replaced_names(outcomes), delivery.made_from)
+    record = make_record(
+        options, replaced_names(outcomes), delivery.made_from, noisy_copies(header)
+    )
     add_record(specs[0], header.format, record)
     write_parts(delivery.target, header.format, specs, parts, carried, delivery.check)
     return changes

@@ -15,6 +15,7 @@ from ..passes.subpixels import filtered_down
 from .image import ImageFile
 from .layout import find_passes
 from .passes import light_of, patch
+from .record import noisy_copies
 
 
 def aligned(image: ImageFile, count: int) -> ImageFile:
@@ -44,11 +45,13 @@ def shrunk(image: ImageFile, pixel_filter: PixelFilter) -> ImageFile:
                 setattr(spec, field, getattr(spec, field) // pixel_filter.count)
     # Rows are picked bottom-up, as they are in passes.
     parts = tuple(pixel_filter.pick(pixels[::-1])[::-1] for pixels in image.parts)
-    for places in find_passes(image.header).values():
+    copies = noisy_copies(image.header)
+    for (layer, _), places in find_passes(image.header).items():
         for part in {place.part for place in places.values()}:
             window = image.header.specs[part]
             makers = {name: partial(light_of, image, at, window) for name, at in places.items()}
-            passes = filtered_down(Subpixels(LazyPasses(makers), pixel_filter))
+            fine = Subpixels(LazyPasses(makers), pixel_filter, copies.get(layer, {}))
+            passes = filtered_down(fine)
             for name, place in places.items():
                 if place.part == part and not is_of_one_surface(name):
                     patch(parts[part], specs[part], place, passes[name][::-1])

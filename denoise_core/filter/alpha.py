@@ -8,19 +8,45 @@ import numpy as np
 from ..backends.protocol import Image
 from .guided import Picture
 from .recipes import Kind
-from .regions import spread
+from .regions import Mask, blur, nearest, spread
 
 # Keeps the ratio of two nearly empty pixels from magnifying their errors.
-_FAINT = 0.02
+_FAINT = 0.1
 # The network leaves less than this beside a sharp edge.
 _HALO = 0.01
+# What the network changes in a converged alpha: anywhere, and as a share of an edge's contrast.
+_OWN_ERROR, _EDGE_ERROR = 5e-4, 0.07
+# The network takes some of the finest hair for noise, so a little of what it removes comes back.
+_MOST_CHANGE = 0.9
+# Of the squares in which noise and errors are compared.
+_RADIUS = 5
+
+
+def is_coverage(rgba: Image) -> bool:
+    """An even alpha has no noise, nor has a hard mask. One far outside 0 to 1 holds other data."""
+    alpha = rgba[..., 3:]
+    if not alpha.size:
+        return False
+    least, most = alpha.min(), alpha.max()
+    return bool((least < most) & (least > -0.5) & (most < 1.5)) and bool(_is_partial(alpha).any())
+
+
+def _is_partial(alpha: Image) -> Mask:
+    return (alpha > 0) & (alpha < 1)
+
+
+def unpremultiplied(rgba: Image) -> Image:
+    """Where nothing shows, it has the colour of the nearest pixel that does."""
+    shows = rgba[..., 3] > 0
+    if not shows.any():
+        return rgba
+    closest = rgba.reshape(-1, 4)[nearest(shows)]
+    return np.dstack([closest[..., :3] / closest[..., 3:], rgba[..., 3]])
 
 
 def alpha_pictures(color: Picture) -> list[Picture]:
-    """What the networks must see for `combine`; nothing if there is no alpha or it is even."""
+    """What the networks must see for `combine`."""
     alpha = color.derived(lambda rgba: rgba[..., 3:], name="alpha", mirrored=False)
-    if alpha.pixels.size == 0 or alpha.pixels.min() == alpha.pixels.max():
-        return []
     return [
         replace(alpha, kind=Kind.COVERAGE),
         # The network is more careful with dark values, so it sees the negative too.
@@ -32,18 +58,34 @@ def alpha_pictures(color: Picture) -> list[Picture]:
 def combine(noisy: Image, denoised: Sequence[Image]) -> tuple[Image, Image]:
     """The clean alpha, and the factor that gives the denoised colour this same outline.
 
-    The colour network draws an outline of its own. Where it differs from the alpha's, a
-    background would show through as a fringe.
+    Where the runs differ as much from each other as from the render, they have removed no noise,
+    and the alpha stays. The colour network draws an outline of its own. Where that differs from
+    the alpha's, a background would show through as a fringe.
     """
-    positive, negative, as_color = denoised
-    alpha = (positive + (1 - negative)) / 2
-    factor = (alpha + _FAINT) / (as_color.clip(0, 1) + _FAINT)
-    edges = spread(noisy[..., 3:] < 1, 2) & spread(noisy[..., 3:] > 0, 2)
-    return alpha, np.where(edges, factor.clip(0.5, 2), np.float32(1))
+    before, as_color = noisy[..., 3:], denoised[2].clip(0, 1)
+    positive, negative = denoised[0].clip(0, 1), 1 - denoised[1].clip(0, 1)
+    mean = (positive + negative) / 2
+    removed = blur(np.square(mean - before), _RADIUS) + np.float32(1e-12)
+    contrast = np.abs(before - blur(before, 1))
+    own = np.square(_EDGE_ERROR * contrast) + _OWN_ERROR**2
+    edges = spread(_is_partial(before), 2) & spread(contrast > 1e-6, 1)
+
+    def trust(error: Image) -> Image:
+        return edges * (1 - blur(np.square(error) + own, _RADIUS) / removed).clip(0, 1)
+
+    # In smoke and in shadows the guides help, which only the colour network sees.
+    is_noise, is_soft = trust(positive - mean), trust(as_color - mean)
+    alpha = before + _MOST_CHANGE * is_noise * (mean - before)
+    alpha += is_soft * (as_color - alpha)
+    ratio = ((alpha + _FAINT) / (as_color + _FAINT)).clip(0.5, 2)
+    return alpha, 1 + is_noise * (1 - is_soft) * (ratio - 1)
 
 
 def settled(noisy: Image, clean: Image) -> Image:
     """The clean picture with its wholly opaque and wholly empty regions exactly so again."""
+    if not is_coverage(noisy):
+        clean[..., 3:] = noisy[..., 3:]
+        return clean
     result = clean.copy()
     alpha = clean[..., 3].clip(0, 1)
     for level in (0, 1):

@@ -33,6 +33,8 @@ class Picture:
     kind: Kind = Kind.COLOR
     mirrored: bool = False
     """The network sees it left to right reversed, and so errs differently than on its fellows."""
+    is_straight: bool = False
+    """Its alpha is not multiplied in."""
     subpixels: Callable[[], Image] | None = None
     """Makes what the network sees instead of `pixels`. Only one is in memory at a time."""
     is_disposable: bool = False
@@ -124,7 +126,7 @@ def made_finite(memory: Memory, pictures: Sequence[Picture], monitor: Monitor) -
     """The pictures in that memory, with their bad pixels filled and reported."""
     arrays = {each.name: each.pixels for each in pictures}
     vital = pictures[0].name if pictures and pictures[0].kind is Kind.COLOR else None
-    images, _ = upload_repaired(memory, arrays, monitor, vital)
+    images, _ = upload_repaired(memory, arrays, monitor, vital, [vital] if vital else [])
     return [replace(each, pixels=image) for each, image in zip(pictures, images, strict=True)]
 
 

@@ -1,6 +1,6 @@
 """Denoising a picture, or several that belong together, with every option for pictures."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,16 +15,21 @@ from ..monitor import QUIET, Monitor
 from ..options import Options
 from . import alpha
 from .arrays import as_array, check_same_size
-from .diagnosis import Diagnosis, diagnose
+from .diagnosis import has_negative_light, settle_options, spikes_in
 from .finish import grain_factor, mixed, plus_light, times_light
 from .guided import Picture, denoise_guided, made_finite
 from .islands import denoise_islands
 from .recipes import Kind
+from .regions import spread
+from .repair import HALF_MAX, with_overflow
 from .runner import Runner
+from .spikes import Spikes
 from .subpixels import PixelFilter
 
 IMAGES_A_PICTURE = 8
 """How many images of its size a picture has alive at most, while it is mixed or made to add up."""
+# How far from a negative sample denoising may carry it.
+_NEGATIVE_REACH = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,12 +63,17 @@ def denoise_picture(
         pixel_filter.check(given[0].name, given[0].pixels)
         if islands is not None:
             raise QuellError("Filtering subpixels down would mix UV islands. Set subpixels to 1.")
-    diagnosis = diagnose(options, given, monitor, is_bake=islands is not None)
+    options = settle_options(options, given[0])
+    if options.negative == "keep" and not has_negative_light(given[0].pixels):
+        options = replace(options, negative="clip")
+    spikes = spikes_in(options, given[0], given[1:], monitor)
+
+    overflows = not given[0].pixels.max() < HALF_MAX
 
     def place() -> Memory:
-        if islands is not None or pixel_filter or diagnosis.needs_host:
+        if islands is not None or pixel_filter or spikes or options.grain:
             return HOST
-        if (options.strength == 1 and options.alpha == "keep") or on_device(given[0].pixels):
+        if options.strength == 1 or on_device(given[0].pixels):
             return runner.backend
         return runner.memory_for(4 * given[0].pixels.size * IMAGES_A_PICTURE)
 
@@ -73,7 +83,7 @@ def denoise_picture(
             fine = noisy.pixels
             noisy = replace(noisy, pixels=pixel_filter.apply(fine), subpixels=lambda: fine)
         (done,) = denoise_diagnosed(
-            runner, diagnosis, [noisy], guides, islands, monitor, pixel_filter
+            runner, options, {noisy: spikes}, guides, islands, monitor, pixel_filter
         )
         before = done.noisy.pixels
         result = settled(options, before, done.clean)
@@ -81,6 +91,7 @@ def denoise_picture(
             result = times_light(result, grain_factor(before, result, options.grain))
         result = mixed(before, result, options.strength)
         result = result if done.aside is None else plus_light(result, done.aside)
+        result = with_overflow(noisy.pixels, result) if overflows else result
         return deliver(runner.backend, result, like=given[0].pixels)
 
     return runner.attempt(work, monitor)
@@ -108,30 +119,34 @@ def checked(color: Any, albedo: Any, normal: Any) -> list[Picture]:
 
 def denoise_diagnosed(
     runner: Runner,
-    diagnosis: Diagnosis,
-    pictures: Sequence[Picture],
+    options: Options,
+    spiked: Mapping[Picture, Spikes | None],
     guides: Sequence[Picture],
     islands: Any,
     monitor: Monitor,
     pixel_filter: PixelFilter | None,
 ) -> list[Cleaned]:
     """As `denoise_together`, with what the network cannot take set aside."""
-    options, spikes = diagnosis.options, diagnosis.spikes
+    pictures = list(spiked)
 
     tame, real, negatives = list(pictures), {}, {}
-    for index, picture in enumerate(pictures):
+    for index, (picture, spikes) in enumerate(spiked.items()):
         if picture.kind is Kind.COVERAGE:
             continue
         if spikes:
             tame[index] = picture.derived(spikes.removed, pixel_filter)
             with_real = picture.derived(partial(spikes.removed, keep_real=True), pixel_filter)
             real[index] = (with_real.pixels - tame[index].pixels)[..., :3]
-        if options.negative == "keep" and tame[index].traced()[..., :3].min() < 0:
+        if options.negative == "keep" and has_negative_light(tame[index].traced()):
             negatives[index] = tame[index].derived(_overshoot, pixel_filter, kind=Kind.COLOR)
             tame[index] = tame[index].derived(_magnitude, pixel_filter)
     everything = [*tame, *negatives.values()]
     results = denoise_together(runner, options, everything, guides, islands, monitor, pixel_filter)
-    below = dict(zip(negatives, results[len(tame) :], strict=True))
+    # The network would fill the rest of the picture with a faint glow.
+    below = {
+        index: clean * spread(noisy.pixels > 0, _NEGATIVE_REACH)
+        for (index, noisy), clean in zip(negatives.items(), results[len(tame) :], strict=True)
+    }
 
     def aside(index: int) -> Image | None:
         if tame[index] is pictures[index]:
@@ -164,10 +179,8 @@ def denoise_together(
 ) -> list[Image]:
     """As `denoise_guided`, but with islands and alpha. The first has the alpha."""
     color = pictures[0].pixels
-    everything = [
-        *pictures,
-        *(alpha.alpha_pictures(pictures[0]) if options.alpha == "denoise" else []),
-    ]
+    has_alpha = options.alpha == "denoise" and alpha.is_coverage(color)
+    everything = [*pictures, *(alpha.alpha_pictures(pictures[0]) if has_alpha else [])]
     if islands is not None:
         results = denoise_islands(runner, options, everything, guides, islands, monitor)
     else:
@@ -176,7 +189,7 @@ def denoise_together(
     if alphas:
         results[0][..., 3:], factor = alpha.combine(color, alphas)
         for picture, result in zip(pictures, results, strict=True):
-            if picture is pictures[0] or picture.kind is Kind.PART:
+            if (picture is pictures[0] or picture.kind is Kind.PART) and not picture.is_straight:
                 result[..., :3] *= factor
     return results
 

@@ -1,6 +1,6 @@
 """Filling NaN and Inf from their neighbours, before one of them can spoil a whole picture."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -9,17 +9,23 @@ from ..backends.protocol import Image, Memory
 from ..errors import QuellError
 from ..monitor import Monitor
 from .arrays import Array
-from .regions import NEIGHBOURS, Mask, nearest, spread
+from .regions import NEIGHBOURS, Mask, blur, nearest, spread
 
 _SILENT = Monitor(warn=lambda warning: None)
+HALF_MAX = 65504
 
 
 def upload_repaired(
-    memory: Memory, arrays: Mapping[str, Array], monitor: Monitor, vital: str | None = None
+    memory: Memory,
+    arrays: Mapping[str, Array],
+    monitor: Monitor,
+    vital: str | None = None,
+    light: Collection[str] = (),
 ) -> tuple[list[Image], Mask | None]:
     """The arrays as images with only finite values, and the pixels in which any had another.
 
     Their names are for the warnings. One may be `vital`: if most of it is bad, that is an error.
+    In those that hold `light`, an infinite area is a lamp that was too bright for half floats.
     """
     images = [memory.upload(array) for array in arrays.values()]
     bad = None
@@ -34,17 +40,38 @@ def upload_repaired(
                 f"Most of the {name} is NaN or Inf ({count} of {spoiled.size} pixels), so there "
                 "is no picture to denoise. Render it again."
             )
-        pixels = "1 pixel" if count == 1 else f"{count} pixels"
-        monitor.warn(f"Filled {pixels} with NaN or Inf in the {name} from the neighbours.")
-        images[index] = image = np.where(finite, images[index], np.float32(np.nan))
+        image = np.where(finite, images[index], np.float32(np.nan))
+        if name in light:
+            brightest = np.maximum(np.where(finite, image, 0).max(), HALF_MAX)
+            image = np.where(_overflowed(images[index]), brightest, image)
+        if count := int(np.isnan(image).any(axis=2).sum()):
+            pixels = "1 pixel" if count == 1 else f"{count} pixels"
+            monitor.warn(f"Filled {pixels} with NaN or Inf in the {name} from the neighbours.")
+        images[index] = image
         for channel in range(image.shape[2]):
             _fill(image[..., channel])
     return images, bad
 
 
-def repaired(array: Array, name: str = "", monitor: Monitor = _SILENT) -> Image:
+def repaired(
+    array: Array, name: str = "", monitor: Monitor = _SILENT, *, is_light: bool = True
+) -> Image:
     """One array in main memory with only finite values: itself, if it is that already."""
-    return upload_repaired(HOST, {name: array}, monitor)[0][0]
+    return upload_repaired(HOST, {name: array}, monitor, light=[name] * is_light)[0][0]
+
+
+def with_overflow(noisy: Image, clean: Image) -> Image:
+    """A value that half floats have clipped has no noise, and the network would make it uneven."""
+    return np.where(noisy == HALF_MAX, noisy, clean) if noisy.max() >= HALF_MAX else clean
+
+
+def _overflowed(image: Image) -> Mask:
+    """Infinite light in a patch of three pixels or more."""
+    infinite = image == np.inf
+    infinite[..., 3:] = False
+    # Beyond the edge, `blur` would count a lone pixel again.
+    around = blur(np.pad(infinite.astype(np.float32), ((1, 1), (1, 1), (0, 0))), 1)[1:-1, 1:-1]
+    return infinite & spread(infinite & (around > 2.5 / 9), 1)
 
 
 def _fill(channel: Image) -> None:

@@ -15,8 +15,9 @@ from .regions import NEIGHBOURS, Indices, Mask
 
 # Times the picture's usual brightness. `python -m benchmarks.diagnosis` shows where harm begins.
 _BRIGHT = 2000
-# Times its second brightest neighbour. Real light spreads over a few pixels.
-_LONE = 100
+# Times the second brightest of the pixels so near, and more the brighter it is. Real light
+# spreads over a few pixels.
+_LONE, _APART = 100, 2
 # What the automatic exposure makes of the usual brightness.
 _MIDDLE_GREY = 0.18
 # A guide that differs by this much from all around shows something there.
@@ -53,14 +54,14 @@ def find_spikes(color: Array, guides: Sequence[Array], step: int) -> Spikes | No
     sample = np.nan_to_num(color[:: 1 + len(color) // 256, :: 1 + len(color) // 256, :3], posinf=0)
     bright = _BRIGHT * _MIDDLE_GREY / Reference().exposure(sample.astype(np.float32))
     # In most pictures, this ends the search.
-    if min(color.shape[:2]) <= 2 * step or float(color.max()) < bright:
+    if min(color.shape[:2]) <= 2 * _APART * step or float(color.max()) < bright:
         return None
     found = np.unique(np.flatnonzero(color[..., :3] > np.float32(bright)) // min(color.shape[2], 3))
     batches = np.split(found, range(_BATCH, len(found), _BATCH))
-    found = np.concatenate([each[_are_lone(color, each, step)] for each in batches])
+    found = np.concatenate([each[_are_lone(color, each, step, bright)] for each in batches])
     if not len(found):
         return None
-    at, around = _places(color, found, step)
+    at, around = _places(color, found, step * np.array(NEIGHBOURS))
     levels = _level(color[around])
     ordinary = levels < _level(color[at])[:, None] / _LONE
     calm = np.ptp(np.sort(levels)[:, :-1], axis=1) <= _CALM * np.median(levels, axis=1)
@@ -71,22 +72,23 @@ def find_spikes(color: Array, guides: Sequence[Array], step: int) -> Spikes | No
 
 
 def _places(
-    image: Array, found: Indices, step: int
+    image: Array, found: Indices, offsets: Indices
 ) -> tuple[tuple[Indices, Indices], tuple[Indices, Indices]]:
     rows, columns = np.divmod(found, image.shape[1])
 
     def beside(own: Indices, axis: int) -> Indices:
-        offsets = step * np.array(NEIGHBOURS)[:, axis]
-        there = own[:, None] + offsets
-        return np.where((there < 0) | (there >= image.shape[axis]), there - 2 * offsets, there)
+        there, opposite = own[:, None] + offsets[:, axis], own[:, None] - offsets[:, axis]
+        return np.where((there < 0) | (there >= image.shape[axis]), opposite, there)
 
     return (rows, columns), (beside(rows, 0), beside(columns, 1))
 
 
-def _are_lone(color: Array, found: Indices, step: int) -> Mask:
-    at, around = _places(color, found, step)
+def _are_lone(color: Array, found: Indices, step: int, bright: float) -> Mask:
+    """With others nearby it is a sample of a highlight, which the network puts together."""
+    near = np.mgrid[-_APART : _APART + 1, -_APART : _APART + 1].reshape(2, -1).T
+    at, around = _places(color, found, step * near[near.any(axis=1)])
     # Infinity is for `repair`, and has no level.
-    return _level(color[at]) / _LONE > np.sort(_level(color[around]))[:, -2]
+    return np.sqrt(_level(color[at])) * bright**0.5 / _LONE > np.sort(_level(color[around]))[:, -2]
 
 
 def _level(pixels: Array) -> Array:

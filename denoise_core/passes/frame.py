@@ -69,6 +69,8 @@ class Frame:
     """What the source says of its colour; it counts where the option is unset."""
     srgb: bool = False
     """Likewise."""
+    straight_alpha: bool = False
+    """Its file stores colour apart from alpha. That colour must not get the alpha's noise."""
     panorama: bool = False
     """Its left and right edges meet, whatever the `wrap` option says."""
     neighbour_only: bool = False

@@ -9,9 +9,10 @@ import numpy as np
 
 from ..backends.host import HOST, HostMemory
 from ..backends.protocol import Image, Memory
+from ..filter.alpha import unpremultiplied
 from ..filter.arrays import as_array, check_same_size
 from ..filter.bands import halves_as_floats, over_image
-from ..filter.diagnosis import is_signed
+from ..filter.diagnosis import has_negative_light
 from ..filter.guided import Picture
 from ..filter.recipes import Kind
 from ..filter.regions import Mask, spread
@@ -19,6 +20,7 @@ from ..filter.repair import upload_repaired
 from ..monitor import Monitor
 from ..options import Options
 from . import names
+from .backplate import Backplate
 from .frame import Frame, LazyPasses
 
 # Two values that differ by this share of their sum are equal, but for a file's compression.
@@ -72,6 +74,7 @@ class Parts:
     """Their members are made to fit the colour."""
     subtotals: list[Sum] = field(default_factory=list)
     """Their wholes are made of their members."""
+    backplate: Backplate | None = None
 
     def change(self, name: str, **changes: Any) -> None:
         self.by_name[name] = replace(self.by_name[name], **changes)
@@ -132,12 +135,17 @@ def take_apart(
     light, found = _Light(frame, parts, tints, monitor), parts.by_name
 
     found[color] = Part(light.with_alpha(color, passes[color]))
+    if frame.straight_alpha and not others and passes[color].shape[2] == 4:
+        straight = found[color].picture.derived(
+            unpremultiplied, frame.pixel_filter, is_straight=True
+        )
+        parts.change(color, picture=straight)
     residue = _RESIDUE * np.abs(light[color]).max(axis=2, keepdims=True) if lights else None
     for name, image in zip(others, light.stored(others), strict=True):
         is_lit, is_negative = _survey(image, residue if name in lights else None, threads)
         if not is_lit:
             continue
-        if options.negative == "clip" and is_negative and is_signed(light[name]):
+        if options.negative == "clip" and is_negative and has_negative_light(light[name]):
             monitor.warn(
                 f"{name} was left as it is, since it has negative values. "
                 "Set negative to keep to denoise it."
@@ -194,8 +202,8 @@ def take_apart(
         ):
             del found[whole]
             parts.subtotals.append(Sum(whole, tuple(members)))
-    if parts.sums:
-        parts.change(color, picture=replace(found[color].picture, mirrored=True))
+    for name in (name for each in parts.sums for name in each.members):
+        parts.change(name, picture=replace(found[name].picture, mirrored=True))
     return parts
 
 
@@ -267,7 +275,7 @@ def _read(
     rest = {name: array for name, array in arrays.items() if name not in kept}
     if isinstance(memory, HostMemory):
         rest = {name: halves_as_floats(array, threads) for name, array in rest.items()}
-    images, bad = upload_repaired(memory, rest, monitor, vital=f"pass {frame.roles.color}")
+    images, bad = upload_repaired(memory, rest, monitor, f"pass {frame.roles.color}", light=rest)
     if bad is None:
         bad = np.zeros_like(images[0][..., :1], bool)
     found = kept | dict(zip(rest, images, strict=True))
@@ -293,7 +301,7 @@ def _survey(image: Image, residue: Image | None, threads: int) -> tuple[bool, bo
 def _read_subpixels(frame: Frame, monitor: Monitor, name: str, channels: int) -> Image:
     array = frame.traced[names.noisy_source(frame, name)]
     arrays, vital = {f"pass {name}": np.atleast_3d(array)}, f"pass {frame.roles.color}"
-    (image,), _ = upload_repaired(HOST, arrays, monitor, vital)
+    (image,), _ = upload_repaired(HOST, arrays, monitor, vital, light=arrays)
     return image[..., :channels]
 
 

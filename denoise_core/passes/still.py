@@ -7,13 +7,14 @@ from ..backends.device_arrays import on_device, to_host
 from ..backends.host import HOST
 from ..backends.protocol import Image, Memory
 from ..filter.arrays import Array
-from ..filter.diagnosis import diagnose
+from ..filter.diagnosis import settle_options, spikes_in
 from ..filter.guided import Picture, made_finite
 from ..filter.picture import IMAGES_A_PICTURE, Cleaned, checked, denoise_diagnosed, denoise_picture
 from ..filter.recipes import Kind
 from ..filter.runner import Runner
 from ..monitor import Monitor
 from ..options import Options
+from .backplate import find_backplate
 from .frame import Frame
 from .names import noisy_source, select
 from .parts import Parts, Place, take_apart
@@ -38,7 +39,7 @@ def denoise_alone(
     runner: Runner, options: Options, frame: Frame, monitor: Monitor
 ) -> dict[str, Image]:
     color = frame.roles.color
-    is_alone = len(select(frame, options.passes)) == 1
+    is_alone = len(select(frame, options.passes)) == 1 and not frame.straight_alpha
     if is_alone and (noisy := frame.traced[noisy_source(frame, color)]).any():
         options = _options_for(frame, options)
         guides = guides_of(frame, options)
@@ -81,11 +82,15 @@ def _denoise_parts(
     options = _options_for(frame, options)
     color = frame.traced[noisy_source(frame, frame.roles.color)]
     given = checked(color, *guides_of(frame, options))
-    diagnosis = diagnose(options, given, monitor, is_bake=frame.islands is not None)
-    on_host = frame.islands is not None or frame.subpixels is not None or diagnosis.needs_host
-    guides, threads = given[1:], runner.options.thread_count
+    options = settle_options(options, given[0])
+    spikes = spikes_in(options, given[0], given[1:], monitor)
+    backplate, guides = find_backplate(frame, given[1:])
+    on_host = frame.islands is not None or frame.subpixels or spikes or backplate or options.grain
+    on_host = on_host or frame.straight_alpha
+    threads = runner.options.thread_count
     del color, given  # Subpixels are large.
     parts = take_apart(frame, options, (lambda _: HOST) if on_host else place, threads, monitor)
+    parts.backplate = backplate
     pictures = [part.picture for part in parts.by_name.values()]
     if (
         frame.is_disposable
@@ -94,9 +99,15 @@ def _denoise_parts(
     ):
         pictures[1:] = [_disposable(picture) for picture in pictures[1:]]
     if any(picture.pixels.any() for picture in pictures):
+        # Those of a sum lose the colour's spikes, so that they still add up.
+        summed = {parts.color, *(name for each in parts.sums for name in each.members)}
+        spiked = {
+            picture: spikes if name in summed else spikes_in(options, picture, guides, monitor)
+            for name, picture in zip(parts.by_name, pictures, strict=True)
+        }
         guides = made_finite(HOST if on_host else runner.backend, guides, monitor)
         cleaned = denoise_diagnosed(
-            runner, diagnosis, pictures, guides, frame.islands, monitor, frame.pixel_filter
+            runner, options, spiked, guides, frame.islands, monitor, frame.pixel_filter
         )
     else:  # The network would fill an empty layer with a faint glow.
         cleaned = [Cleaned(picture, picture.pixels.copy()) for picture in pictures]
@@ -104,7 +115,7 @@ def _denoise_parts(
     for name, each in zip(list(parts.by_name), cleaned, strict=True):
         parts.change(name, picture=each.noisy, aside=each.aside)
         denoised[name] = each.clean
-    return DenoisedParts(diagnosis.options, parts, denoised, threads)
+    return DenoisedParts(options, parts, denoised, threads)
 
 
 def _disposable(picture: Picture) -> Picture:

@@ -12,6 +12,7 @@ from .frame import Denoised, Failed, Frame
 from .mattes import denoise_mattes
 from .names import unknown_to_all
 from .still import denoise_alone
+from .strokes import with_strokes
 from .temporal.steady import denoise_steady
 from .temporal.window import Window, windows
 
@@ -54,6 +55,7 @@ def _denoise(
         passes = denoise_alone(runner, options, frame, light)
     if options.mattes == "denoise":
         passes |= denoise_mattes(runner, options, frame, passes[frame.roles.color], mattes)
+    passes[frame.roles.color] = with_strokes(frame, passes[frame.roles.color])
     if unknown := unknown_to_all(frame, options.passes):
         monitor.warn(
             f"These passes stay noisy, since Quell cannot tell what they hold: "

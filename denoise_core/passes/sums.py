@@ -11,7 +11,8 @@ from ..filter.bands import over_image
 from ..filter.finish import grain_factor, mixed, plus_light, times_light
 from ..filter.picture import settled
 from ..filter.recipes import Kind
-from ..filter.regions import Mask, spread
+from ..filter.regions import Mask, blur, spread
+from ..filter.repair import with_overflow
 from ..options import Options
 from . import names
 from .parts import Parts, Sum
@@ -22,6 +23,12 @@ _DARKEST = 1e-4
 _BRIGHTEST = 60_000
 # Lets parts that all came out black share what light the colour has there.
 _TRACE = np.float32(1e-20)
+# A sum that differs from the colour by this share counts half as much.
+_AGREEMENT = 0.04
+# In pixels: how far the edge of an emitter spoils the parts.
+_EDGE_REACH = 4
+# What the camera sees of a light has hardly any noise, so it takes this much less of a change.
+_SOURCE_DOUBT = 0.6
 
 
 def put_together(
@@ -33,10 +40,17 @@ def put_together(
     for tint in dict.fromkeys(tints.values()):
         noisy = parts.passes[tint][..., :3].astype(np.float32, copy=False)
         clean[tint] = _clean_color(noisy, clean[tint]) if tint in clean else noisy
+    # Denoising carries light a little beyond an outline, where some pass has to hold it.
+    lit = [clean[tint] > 0 for tint in dict.fromkeys(tints.values())]
+    for tint in dict.fromkeys(tint for tint in tints.values() if tint in denoised):
+        fringe = spread(clean[tint] > 0, 2) & ~reduce(np.logical_or, lit)
+        clean[tint] = clean[tint] + fringe * np.float32(_DARKEST)
     room = {name: clean[tint] > 0 for name, tint in tints.items()}
     room |= {name: part.reach for name, part in found.items() if part.reach is not None}
+    if (plate := parts.backplate) and plate.catcher in clean:
+        clean[color][..., :3] = plate.over(clean[color][..., :3], clean[plate.catcher])
     if parts.sums:
-        clean[color] = _consensus(clean, color, parts.sums, room, threads)
+        clean[color][..., :3] = _consensus(clean, color, parts.sums, room, threads)
     clean[color] = settled(options, parts.passes[color], clean[color])
     if options.grain:
         factor = grain_factor(found[color].picture.pixels, clean[color], options.grain)
@@ -65,6 +79,9 @@ def put_together(
             result[tint] = np.maximum(result[tint], room[name] * result[name] / _BRIGHTEST)
     for name, tint in tints.items():
         result[name] = divided(result[name], result.get(tint, clean[tint]))
+    if found[color].picture.is_straight:
+        result[color] = times_light(result[color], result[color][..., 3:])
+    result[color] = with_overflow(parts.passes[color], result[color])
     return {name: _shaped_like(parts.passes[name], image) for name, image in result.items()}
 
 
@@ -110,31 +127,36 @@ def _consensus(
     room: Mapping[str, Mask],
     threads: int,
 ) -> Image:
-    """A mean of the denoised colour and of each sum: they show one thing and err differently."""
-    result = clean[color].copy()
+    """A mean of the denoised colour and of each sum: they show one thing and err differently.
+
+    Where they disagree, and around emitters, the colour is the better one.
+    """
+    own = clean[color][..., :3]
+    brightness = _channel_sum(own)
+    emission = next((name for name in clean if names.meaning(name) == "emission"), None)
+    emitted = _channel_sum(clean[emission]) if emission else 0 * brightness
+    is_safe = ~spread(2 * emitted > brightness, _EDGE_REACH)
+    mean, weights, lit = own.copy(), np.ones_like(brightness), np.ones_like(own, bool)
+    for each in sums:
+        total = _total(clean, each.members, room, threads)
+        gap = (_channel_sum(total) - brightness) / (blur(brightness, 1) + _TRACE) / _AGREEMENT
+        weight = is_safe / (1 + blur(np.square(gap.clip(-1e3, 1e3)), 2))
+        mean += weight * total
+        weights += weight
+        lit &= total > 0
+    return mean * lit / weights
+
+
+def _total(
+    clean: Mapping[str, Image], members: Sequence[str], room: Mapping[str, Mask], threads: int
+) -> Image:
+    total = np.empty_like(clean[members[0]], np.float32)
 
     def work(rows: slice) -> None:
-        mean, weights = result[rows, :, :3], np.float32(1)
-        lit = np.ones_like(mean, bool)
-        for members in (each.members for each in sums):
-            values = _confined(clean, members, room, rows)
-            total = sum(values)
-            trusted = sum(_trust(name) * each for name, each in zip(members, values, strict=True))
-            mean += trusted
-            weights = weights + trusted / np.maximum(total, _TRACE)
-            lit &= total > 0
-        mean *= lit / weights
+        total[rows] = sum(_confined(clean, members, room, rows))
 
-    over_image(work, result, threads, max(len(each.members) for each in sums))
-    return result
-
-
-def _trust(name: str) -> int:
-    """How much a part's light counts in that mean, where the colour's counts once.
-
-    Each light pass has one kind of noise, and what the camera sees of a light has hardly any.
-    """
-    return 32 if names.is_light_source(name) else 2 if names.is_light(name) else 1
+    over_image(work, total, threads, len(members))
+    return total
 
 
 def _fit(
@@ -145,13 +167,17 @@ def _fit(
     threads: int,
 ) -> None:
     """Change the parts as little as it takes to make them add up to the colour."""
+    sources = [index for index, name in enumerate(members) if names.is_light_source(name)]
 
     def work(rows: slice) -> None:
         whole = clean[color][rows, :, :3]
         values = np.stack(_confined(clean, members, room, rows))
         # Bright parts have the larger errors, so they take more than their share of the change.
         shares = _shares(values)
-        change = _shares(shares * np.sqrt(shares)) * (whole - values.sum(axis=0))
+        doubt = shares * np.sqrt(shares)
+        for index in sources:
+            doubt[index] *= _SOURCE_DOUBT
+        change = _shares(doubt) * (whole - values.sum(axis=0))
         values = np.maximum(values + change, 1e-3 * values)
         for name, share in zip(members, _shares(values), strict=True):
             store(clean[name][rows], share * whole)

@@ -47,6 +47,8 @@ def declare_passes(
     passes = recorder.passes
     # Cycles fills any pass whose name it knows, whatever the view layer's settings say.
     passes |= {"Denoising Albedo": ("RGB", "COLOR"), "Denoising Normal": ("XYZ", "VECTOR")}
+    for name in backplate_passes(scene, view_layer):
+        passes[name] = "RGB", "COLOR"
     if is_denoised(scene, view_layer):
         if scene.quell.temporal and not _has_motion_blur(scene, view_layer):
             passes["Vector"] = "XYZW", "VECTOR"
@@ -64,6 +66,17 @@ def declare_passes(
 def is_denoised(scene: Any, view_layer: Any) -> bool:
     """By Every Render."""
     return bool(scene.quell.enabled and is_wanted(view_layer))
+
+
+def backplate_passes(scene: Any, view_layer: Any) -> list[str]:
+    """What tells the world from the shadows that Cycles lays over it, beyond the layer's own."""
+    if scene.render.film_transparent or view_layer.cycles.use_pass_shadow_catcher:
+        return []
+    # For a light, the same property means that it is in the photograph already.
+    if not any(each.is_shadow_catcher and each.type != "LIGHT" for each in _bpy.data.objects):
+        return []
+    world = "Environment" if bpy.app.version >= (5, 0) else "Env"
+    return ["Shadow Catcher", *([] if view_layer.use_pass_environment else [world])]
 
 
 def _has_motion_blur(scene: Any, view_layer: Any) -> bool:

@@ -13,7 +13,7 @@ import bpy
 from ...denoise_core.errors import QuellError
 from ..cycles import view
 from ..cycles.history import history
-from ..cycles.passes import GUIDES, NOISY, NOISY_CATCHER
+from ..cycles.passes import GUIDES, NOISY, NOISY_CATCHER, backplate_passes
 from ..cycles.render import Step
 
 
@@ -37,7 +37,7 @@ class SavedFiles(Step):
 
         for name in view.file_views(scene):
             try:
-                drop_passes(self._path(name), lambda *which: _is_extra(scene, *which))
+                drop_passes(self._path(name).resolve(), lambda *which: _is_extra(scene, *which))
             except (QuellError, MemoryError) as error:
                 self.render.warn(f"The extra passes stay in the saved frame. {error}")
 
@@ -71,11 +71,8 @@ def _is_extra(scene: Any, layer_name: str, name: str) -> bool:
         return not layer.cycles.denoising_store_passes
     if name == "Vector":
         return not layer.use_pass_vector
-    return name in (
-        NOISY,
-        NOISY_CATCHER,
-        *history().slot(scene).copies.get(layer_name, {}).values(),
-    )
+    copies = history().slot(scene).copies.get(layer_name, {}).values()
+    return name in (NOISY, NOISY_CATCHER, *copies, *backplate_passes(scene, layer))
 
 
 steps = (SavedFiles,)

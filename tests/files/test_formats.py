@@ -80,6 +80,20 @@ def test_straight_alpha_stays_and_hidden_colour_does_not_bleed(tmp_path):
     assert np.abs(result[4:-4, 4:24, :3].astype(int) - 150).max() < 15
 
 
+@pytest.mark.parametrize("alpha", ["denoise", "keep"])
+def test_a_clean_colour_gets_none_of_a_straight_alphas_noise(tmp_path, alpha):
+    coverage = np.linspace(-0.2, 1.2, 48).clip(0, 1)
+    pixels = np.full((32, 48, 4), (200, 130, 50, 0), np.uint8)
+    pixels[..., 3] = np.random.default_rng(0).binomial(8, coverage, (32, 48)) * 255 // 8
+    pixels[pixels[..., 3] == 0] = 0
+    quick(write_picture(tmp_path / "a.png", pixels), "--alpha", alpha)
+    result = read_picture(tmp_path / "denoised/a.png", "uint8")
+    inside = result[4:-4, 4:-4].astype(int)
+    assert np.ptp(inside[inside[..., 3] > 0][:, :3], axis=0).max() <= 3
+    errors = [np.std(each[..., 3] - 255 * coverage) for each in (result, pixels)]
+    assert errors[0] < errors[1] * 2 / 3 if alpha == "denoise" else errors[0] == errors[1]
+
+
 def test_every_page_of_a_tiff(tmp_path):
     import OpenImageIO as oiio  # noqa: N813
 

@@ -87,3 +87,11 @@ def test_only_listed_copies_are_started_from_and_dropped(tmp_path):
     for name, own, other in ("Mask", "Mask", "Noisy Mask"), ("Dirt", "Noisy Dirt", "Dirt"):
         misses = [abs(after[name] - before[each]).mean() for each in (own, other)]
         assert misses[0] < misses[1]
+
+
+def test_an_output_lists_the_copies_of_its_input(tmp_path):
+    old = {"replaced": ["ViewLayer.Dirt"], "options": OLD_OPTIONS}
+    source, target = with_masks(tmp_path / "a.exr", old), tmp_path / "b.exr"
+    quick(source, "-o", target, "--again")
+    copies = {"Combined_key": "Noisy Combined_key", "Dirt": "Noisy Dirt"}
+    assert noisy_copies(read_header(target)) == {"ViewLayer": copies}

@@ -30,7 +30,8 @@ KEPT = {
 @pytest.mark.parametrize("name", KEPT)
 def test_only_the_colour_changes(tmp_path, name):
     source, target = SAMPLES / name, tmp_path / "out.exr"
-    assert ("without guides" in quick(source, "-o", target).err) == ("cornell" not in name)
+    told = quick(source, "-o", target, "--alpha", "keep").err
+    assert ("without guides" in told) == ("cornell" not in name)
     assert changed_channels(source, target) == KEPT[name]
     parts = read_exr(target)
     assert all(np.isfinite(parts[part][1][channel]).all() for part, channel in KEPT[name])

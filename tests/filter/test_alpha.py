@@ -19,7 +19,7 @@ def rms(values):
 
 @pytest.fixture(scope="module", params=[0, 2], ids=["alone", "guided"])
 def clean(request):
-    return denoise(NOISY, *GUIDES[: request.param], alpha="denoise")
+    return denoise(NOISY, *GUIDES[: request.param])
 
 
 def test_alpha_loses_more_than_a_third_of_its_error(clean):
@@ -39,21 +39,31 @@ def test_the_disc_vanishes_over_a_background_of_its_own_colour(clean):
 
 def test_a_sharp_outline_gets_no_halo():
     alpha = np.clip(20.5 - RADIUS, 0, 1)[..., None]
-    clean = denoise(np.dstack([alpha * TINT, alpha]), alpha="denoise")
+    clean = denoise(np.dstack([alpha * TINT, alpha]))
     assert not clean[RADIUS > 22.5].any()
     assert (clean[RADIUS < 17.5, 3] == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("alpha", "most"),
+    [(RADIUS < 20, 0), (COVERAGE, 1 / 255), (np.clip(20.5 - RADIUS, 0, 1), 1 / 255)],
+    ids=["mask", "soft", "sharp"],
+)
+def test_a_converged_alpha_stays(alpha, most):
+    clean = denoise(np.dstack([alpha[..., None] * TINT, alpha]).astype(np.float32))
+    assert np.abs(clean[..., 3] - alpha).max() <= most
 
 
 def test_a_glow_without_alpha_keeps_its_colour():
     noisy = NOISY.copy()
     noisy[:8, :, :3] = 2
-    clean = denoise(noisy, alpha="denoise")
-    np.testing.assert_array_equal(clean[:5], denoise(noisy)[:5])
+    clean = denoise(noisy)
+    np.testing.assert_array_equal(clean[:5], denoise(noisy, alpha="keep")[:5])
 
 
 @pytest.mark.parametrize("channels", [3, 4])
 def test_an_opaque_picture_is_denoised_as_ever(channels):
     noisy = np.dstack([NOISY[..., :3] + 0.1, np.ones_like(ALPHA)])[..., :channels]
     np.testing.assert_array_equal(
-        denoise(noisy, alpha="denoise", quality="fast"), denoise(noisy, quality="fast")
+        denoise(noisy, quality="fast"), denoise(noisy, alpha="keep", quality="fast")
     )

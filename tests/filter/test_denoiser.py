@@ -93,7 +93,7 @@ def test_a_guide_may_be_one_value_broadcast(denoiser):
 
 
 def test_a_fourth_channel_is_copied_and_a_single_one_is_grey(denoiser):
-    alpha = ALBEDO[..., :1]
+    alpha = ALBEDO[..., :1] * 10  # No coverage, but data.
     clean = denoiser.denoise(np.dstack([COLOR, alpha]), np.dstack([ALBEDO, alpha]), NORMAL)
     np.testing.assert_array_equal(clean, np.dstack([denoiser.denoise(*RENDER), alpha]))
     grey = denoiser.denoise(COLOR[..., :1].repeat(3, 2)).mean(axis=2)

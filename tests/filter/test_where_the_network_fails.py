@@ -5,7 +5,6 @@ import pytest
 from support.pictures import noisy_render
 
 from denoise_core import Denoiser, QuellError, denoise
-from denoise_core.filter.shared_noise import is_shared
 
 SIZE = (96, 128)
 RAMP = np.broadcast_to(np.linspace(0.2, 0.3, 128, dtype=np.float32)[:, None], (*SIZE, 3))
@@ -45,24 +44,16 @@ each_way = pytest.mark.parametrize("way", [by_arrays, by_passes])
 
 
 @each_way
-def test_shared_noise_is_noticed_and_cleaned(way):
+def test_shared_noise_is_cleaned_on_request(way):
     noisy = RAMP * splatted(grain())
-    assert left(way(noisy), noisy) < 0.2
+    assert left(way(noisy, noise="shared"), noisy) < 0.2
+    assert denoise(noisy[:1, :3], noise="shared").shape == (1, 3, 3)
 
 
-def test_the_noise_option_overrules_what_the_picture_shows():
-    shared, own = RAMP * splatted(grain()), RAMP * grain()
-    assert left(by_arrays(shared, noise="independent"), shared) > 0.8
-    assert np.array_equal(by_arrays(own), by_arrays(own, noise="independent"))
-    assert not np.array_equal(by_arrays(own), by_arrays(own, noise="shared"))
-    assert denoise(own[:1, :3], noise="shared").shape == (1, 3, 3)
-
-
-def test_fine_texture_and_bumps_are_not_taken_for_shared_noise():
-    pattern = splatted(grain())
-    assert is_shared(RAMP * pattern, [])
-    assert not is_shared(RAMP * pattern, [ALBEDO * pattern, NORMAL])
-    assert not is_shared(RAMP * pattern, [ALBEDO, NORMAL + pattern - 1])
+@pytest.mark.parametrize("guides", [(), (ALBEDO, NORMAL)], ids=["alone", "guided"])
+def test_a_fine_pattern_of_light_is_never_taken_for_noise(guides):
+    pattern = RAMP * splatted(grain())
+    assert left(denoise(pattern, *guides), pattern) > 0.8
 
 
 @each_way
@@ -98,20 +89,52 @@ def test_a_firefly_in_subpixels_goes_too():
 
 
 @each_way
-def test_colour_outside_the_gamut_is_kept_on_request(way, caplog):
+def test_colour_outside_the_gamut_is_kept(way):
     truth = RAMP * np.float32([1, -0.15, 0.3])
     noisy = truth * grain()
-    clean = way(noisy, negative="keep")
+    clean = way(noisy)
     np.testing.assert_allclose(clean.mean(axis=(0, 1)), noisy.mean(axis=(0, 1)), rtol=0.03)
     assert np.std((clean - truth)[..., 1]) < np.std((noisy - truth)[..., 1]) / 4
-    assert not caplog.text
-    assert by_arrays(noisy).min() >= 0
-    assert "negative to keep" in caplog.text
+    assert by_arrays(noisy, negative="clip").min() >= 0
 
 
-def test_a_trace_of_negative_values_gets_no_warning(caplog):
-    by_arrays(RAMP * grain() - 0.08)
-    assert not caplog.text
+@each_way
+def test_so_is_that_of_a_small_object(way):
+    noisy = RAMP * grain()
+    noisy[40:48, 60:68] = (2, -0.2, 0.05)
+    assert way(noisy)[42:46, 62:66, 1].mean() == pytest.approx(-0.2, abs=0.03)
+
+
+def test_keeping_costs_nothing_where_only_rounding_is_negative(monkeypatch):
+    denoiser, runs = Denoiser(quality="fast", prefilter="fast"), []
+    run = denoiser._runner.run
+    monkeypatch.setattr(denoiser._runner, "run", lambda *given: runs.append(run(*given)))
+    noisy = RAMP * grain()
+    noisy[::5, ::5, 2] = -1e-5
+    denoiser.denoise(noisy)
+    assert len(runs) == 1
+
+
+@pytest.mark.parametrize("options", [{}, {"subpixels": 2}], ids=str)
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_a_sun_that_has_overflowed_stays_the_brightest_value(dtype, options, caplog):
+    noisy = (RAMP * grain()).astype(dtype)
+    noisy[40:52, 60:72] = noisy[10, 10] = noisy[0, 0] = np.inf
+    clean, count = by_arrays(noisy, **options), options.get("subpixels", 1)
+    clean = clean.repeat(count, 0).repeat(count, 1)
+    assert (clean[42:50, 62:70] == 65504).all()
+    assert clean[:20, :20].max() < 0.4
+    assert "Filled 2 pixels" in caplog.text
+
+
+def test_a_firefly_in_one_pass_changes_no_other():
+    passes = {"Combined": RAMP * grain(), "Rust": RAMP * grain(1), "Dust": RAMP * grain(2)}
+    denoiser = Denoiser(quality="fast")
+    usual = denoiser.denoise_passes(passes, ALBEDO, NORMAL, select="Rust,Dust")
+    passes["Combined"][40, 60] = passes["Dust"][20, 20] = 1e6
+    clean = denoiser.denoise_passes(passes, ALBEDO, NORMAL, select="Rust,Dust")
+    np.testing.assert_array_equal(clean["Rust"], usual["Rust"])
+    assert np.abs(clean["Dust"] / usual["Dust"] - 1).max() < 0.1
 
 
 @pytest.mark.parametrize("options", [{"quality": "best"}, {"subpixels": 2}], ids=str)

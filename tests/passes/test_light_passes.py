@@ -191,12 +191,36 @@ def test_a_black_frame_stays_black(denoiser):
     assert_both_sums(denoiser.denoise_passes(noisy))
 
 
-def test_a_lamp_of_negative_power_is_not_lost_and_spoils_nothing(denoiser, caplog):
+def with_a_negative_lamp():
     noisy = {
         name: image for name, image in lit_render().items() if name not in COLORS.keys() | PLAIN
     }
     noisy["Combined_key"] += 2 * noisy["Combined_fill"]
     noisy["Combined_fill"] *= -1
+    return noisy
+
+
+def test_a_lamp_of_negative_power_is_denoised(denoiser):
+    noisy = with_a_negative_lamp()
+    clean = denoiser.denoise_passes(noisy)
+    fill = clean["Combined_fill"]
+    assert fill.mean() == pytest.approx(noisy["Combined_fill"].mean(), rel=0.1)
+    assert np.diff(fill, axis=0).std() < np.diff(noisy["Combined_fill"], axis=0).std() / 2
+
+
+def test_groups_add_up_outside_the_gamut(denoiser, caplog):
+    noisy = {name: lit_render()[name] for name in ["Combined", *GROUPS]}
+    for image in noisy.values():
+        image[8:20, 8:20, 1] *= -0.2
+    clean = denoiser.denoise_passes(noisy)
+    total = sum(clean[name] for name in GROUPS)
+    np.testing.assert_allclose(total, clean["Combined"][..., :3], 1e-4, 1e-5)
+    assert total[11:17, 11:17, 1].max() < 0
+    assert not caplog.messages
+
+
+def test_it_is_not_lost_when_negative_values_are_clipped(caplog):
+    denoiser, noisy = Denoiser(**FAST, negative="clip"), with_a_negative_lamp()
     clean = denoiser.denoise_passes(noisy)
     assert clean["Combined_fill"] is noisy["Combined_fill"]
     assert caplog.messages[0].startswith("Combined_fill was left as it is")

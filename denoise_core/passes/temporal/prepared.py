@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...backends.protocol import Image
+from ...filter.alpha import is_coverage
 from ...filter.arrays import as_array, check_same_size
 from ...filter.guided import Picture
 from ...filter.recipes import Kind
@@ -39,6 +40,7 @@ class PreparedFrame:
     """What motion is seen in: the light, the albedo's grey and two channels of the normal."""
     vectors: Image | None
     """The Vector pass, if it says anything."""
+    most_channels: int
     motions: dict[int, Image] = field(default_factory=dict)
     """How its pixels move on the way to other frames, by their numbers."""
 
@@ -57,18 +59,14 @@ class PreparedFrame:
     def channels(self, name: str) -> int:
         """How many of a picture's are blended. None if the frame lacks it."""
         pictures = self.denoised.pictures
-        return (
-            min(pictures[name].shape[2], _most_channels(self.denoised)) if name in pictures else 0
-        )
-
-
-def _most_channels(denoised: DenoisedParts) -> int:
-    # A denoised alpha is blended with the same weights as its colour, or the two would part.
-    return 4 if denoised.options.alpha == "denoise" else 3
+        return min(pictures[name].shape[2], self.most_channels) if name in pictures else 0
 
 
 def prepare(frame: Frame, denoised: DenoisedParts, monitor: Monitor) -> PreparedFrame:
-    used = np.s_[..., : _most_channels(denoised)]
+    # A denoised alpha is blended with the same weights as its colour, or the two would part.
+    color = denoised.parts.passes[frame.roles.color]
+    channels = 4 if denoised.options.alpha == "denoise" and is_coverage(color) else 3
+    used = np.s_[..., :channels]
     signals = {
         name: signal_of(
             denoised.parts.by_name[name].picture.pixels[used], clean[used], denoised.threads
@@ -78,12 +76,13 @@ def prepare(frame: Frame, denoised: DenoisedParts, monitor: Monitor) -> Prepared
     roots = signals[frame.roles.color].roots
     given = zip((Kind.ALBEDO, Kind.NORMAL), guides_of(frame, denoised.options), strict=True)
     guides = [
-        Picture(kind.name.lower(), repaired(np.atleast_3d(pixels)), kind)
+        Picture(kind.name.lower(), repaired(np.atleast_3d(pixels), is_light=False), kind)
         for kind, pixels in given
         if pixels is not None
     ]
     sketch = _sketch(frame, roots, [guide.pixels for guide in guides], denoised.threads)
-    return PreparedFrame(frame, denoised, signals, guides, sketch, _vectors(frame, roots, monitor))
+    vectors = _vectors(frame, roots, monitor)
+    return PreparedFrame(frame, denoised, signals, guides, sketch, vectors, channels)
 
 
 def signal_of(noisy: Image, clean: Image, threads: int) -> Signal:
@@ -106,6 +105,7 @@ def _vectors(frame: Frame, color: Image, monitor: Monitor) -> Image | None:
     # Vectors with fewer channels look one way only, and which way depends on the renderer.
     if name is None or np.shape(frame.passes[name])[2:] != (4,):
         return None
-    vectors = repaired(as_array("vector pass", frame.passes[name], (4,)), "vector pass", monitor)
+    vectors = as_array("vector pass", frame.passes[name], (4,))
+    vectors = repaired(vectors, "vector pass", monitor, is_light=False)
     check_same_size({"colour": color, "vector pass": vectors})
     return vectors if vectors.any() else None

@@ -1,0 +1,59 @@
+"""Shadows that Cycles has laid over the world, where a shadow catcher stands on opaque film.
+
+The world behind the catcher is often a photograph, and has no noise. So there, as in Cycles, only
+the shadow is denoised.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..backends.protocol import Image
+from ..filter.guided import Picture
+from ..filter.regions import Mask
+from ..filter.repair import repaired
+from . import names
+from .frame import Frame
+
+# A file's compression leaves this share between a product and its factors.
+_TOLERANCE = 0.01
+# Cycles adds the world to the catcher's albedo, and the network would clip that sum at 1.
+_ALBEDO_SCALE = 1 / 3
+
+
+@dataclass(frozen=True, eq=False)
+class Backplate:
+    catcher: str
+    """The name of the Shadow Catcher pass."""
+    world: Image
+    shows: Mask
+    """Where the picture is nothing but the world in shadow. Both have the output's size."""
+
+    def over(self, color: Image, catcher: Image) -> Image:
+        return np.where(self.shows, self.world * _shade(catcher), color)
+
+
+def find_backplate(frame: Frame, guides: list[Picture]) -> tuple[Backplate | None, list[Picture]]:
+    """And the guides, with an albedo that shows it."""
+    found = {names.meaning(name): name for name in frame.passes}
+    if not ({"shadowcatcher", "environment"} <= found.keys() and len(guides) == 2):
+        return None, guides
+    color, world, catcher = (
+        repaired(np.atleast_3d(frame.traced[names.noisy_source(frame, name)]))[..., :3]
+        for name in (frame.roles.color, found["environment"], found["shadowcatcher"])
+    )
+    albedo, normal = (repaired(guide.pixels, is_light=False)[..., :3] for guide in guides)
+    if len({image.shape for image in (color, world, catcher, albedo, normal)}) > 1:
+        return None, guides
+    shows = (np.abs(color - world * _shade(catcher)) <= _TOLERANCE * color).all(2, keepdims=True)
+    shows &= world.any(2, keepdims=True) & normal.any(2, keepdims=True)
+    if not (shows & (_shade(catcher) < 1 - 2 * _TOLERANCE)).any():
+        return None, guides
+    guides = [replace(guides[0], pixels=np.where(shows, world, albedo) * _ALBEDO_SCALE), guides[1]]
+    if frame.pixel_filter:
+        world, shows = frame.pixel_filter.apply(world), frame.pixel_filter.apply(shows) == 1
+    return Backplate(found["shadowcatcher"], world, shows), guides
+
+
+def _shade(catcher: Image) -> Image:
+    return catcher.mean(axis=2, keepdims=True).clip(0, 1)
