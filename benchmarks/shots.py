@@ -26,7 +26,7 @@ from denoise_core.filter.arrays import Array
 
 _CHILD = """
 import json, sys, time
-import denoise_core.batch.run
+import denoise_core.batch.execution
 from denoise_core.cli import main
 start = time.perf_counter()
 status = main(sys.argv[1:])

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 from .errors import Cancelled, QuellError
 
 if TYPE_CHECKING:
+    from .batch.execution import denoise_files
+    from .batch.jobs import FileResult
     from .denoiser import Denoiser, denoise
-    from .shots import FileResult, denoise_files
 
 __all__ = ["Cancelled", "Denoiser", "FileResult", "QuellError", "denoise", "denoise_files"]
 
@@ -15,6 +16,6 @@ __all__ = ["Cancelled", "Denoiser", "FileResult", "QuellError", "denoise", "deno
 def __getattr__(name: str) -> Any:
     # Enabling the add-on reads the options from this package, and must not wait for NumPy.
     if name in __all__:
-        module = ".shots" if name in ("FileResult", "denoise_files") else ".denoiser"
+        module = ".batch.execution" if name in ("FileResult", "denoise_files") else ".denoiser"
         return getattr(import_module(module, __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

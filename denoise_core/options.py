@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -10,8 +10,9 @@ from typing import Any, Literal
 from .cores import usable_cores
 from .errors import OptionError
 
-Group = Literal["picture", "shot", "machine"]
-Kind = Literal["choice", "switch", "integer", "number", "path", "names"]
+Group = Literal["picture", "shot", "machine", "files", "roles"]
+"""The last two are those of `batch/arguments.py`."""
+Kind = Literal["choice", "switch", "integer", "number", "path", "names", "text"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,9 @@ class Option:
     choices: Mapping[str, str] = field(default_factory=dict)
     minimum: float = -math.inf
     maximum: float = math.inf
+    placeholder: str = ""
+    read: Callable[[Any], Any] = os.fspath
+    """For text: it also takes the objects that may stand for it."""
     name: str = ""
 
     @property
@@ -45,6 +49,7 @@ class Option:
             "number": f"a number {span}",
             "path": "the path of a file",
             "names": ", ".join(self.choices) + " or a list of names",
+            "text": "text",
         }[self.kind]
 
     def parse(self, value: Any) -> Any:
@@ -72,23 +77,37 @@ class Option:
                         return int(number)
             case "path":
                 return Path(value)
+            case "text":
+                return self.read(value)
             case "names":
-                if names := _names(value.split(",") if isinstance(value, str) else value):
+                if names := tuple(dict.fromkeys(split_names(value))):
                     alone = names[0].lower()
                     return alone if len(names) == 1 and alone in self.choices else names
         raise ValueError(value)
 
 
-def _names(names: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, map(str.strip, names))))
+def split_names(names: str | Iterable[str]) -> tuple[str, ...]:
+    each = names.split(",") if isinstance(names, str) else names
+    return tuple(filter(None, map(str.strip, each)))
 
 
-def _option(group: Group, kind: Kind, default: Any, help: str, **limits: Any) -> Any:
-    return field(default=default, metadata={"option": Option(group, kind, default, help, **limits)})
+def declare(group: Group, kind: Kind, default: Any, help: str, **more: Any) -> Any:
+    return field(default=default, metadata={"option": Option(group, kind, default, help, **more)})
+
+
+def declared_in(holder: Any) -> dict[str, Option]:
+    """The fields of a dataclass that `declare` has made."""
+    found = {each.name: each.metadata.get("option") for each in fields(holder)}
+    return {name: replace(option, name=name) for name, option in found.items() if option}
+
+
+def refuse_unknown(given: Iterable[str], known: Collection[str]) -> None:
+    for name in set(given).difference(known):
+        raise OptionError(f"There is no option {name!r}. There are: {', '.join(known)}.")
 
 
 def _choice(group: Group, help: str, **choices: str) -> Any:
-    return _option(group, "choice", next(iter(choices)), help, choices=choices)
+    return declare(group, "choice", next(iter(choices)), help, choices=choices)
 
 
 @dataclass(frozen=True)
@@ -110,13 +129,13 @@ class Options:
         fast="Let the network deal with noisy guides",
         none="Trust that the guides are clean",
     )
-    hdr: bool | None = _option(
+    hdr: bool | None = declare(
         "picture", "switch", None, "Keep values above 1. Unset: true, except for files of integers"
     )
-    srgb: bool | None = _option(
+    srgb: bool | None = declare(
         "picture", "switch", None, "The colour is sRGB-encoded, not linear. Unset: from the file"
     )
-    input_scale: float | None = _option(
+    input_scale: float | None = declare(
         "picture",
         "number",
         None,
@@ -131,13 +150,13 @@ class Options:
         hdr="A lightmap",
         directional="A directional lightmap, with values from -1 to 1",
     )
-    weights: Path | None = _option(
+    weights: Path | None = declare(
         "picture", "path", None, "A .tza file that replaces the colour network"
     )
-    strength: float = _option(
+    strength: float = declare(
         "picture", "number", 1.0, "Below 1, mix the noisy picture back in", minimum=0, maximum=1
     )
-    grain: float = _option(
+    grain: float = declare(
         "picture",
         "number",
         0.0,
@@ -176,7 +195,7 @@ class Options:
         keep="Leave it as rendered",
         denoise="Denoise its coverage too",
     )
-    subpixels: int = _option(
+    subpixels: int = declare(
         "picture",
         "integer",
         1,
@@ -184,7 +203,7 @@ class Options:
         minimum=1,
         maximum=3,
     )
-    filter_width: float = _option(
+    filter_width: float = declare(
         "picture",
         "number",
         1.5,
@@ -193,7 +212,7 @@ class Options:
         minimum=0.01,
         maximum=10,
     )
-    passes: str | tuple[str, ...] = _option(
+    passes: str | tuple[str, ...] = declare(
         "shot",
         "names",
         "beauty",
@@ -203,8 +222,8 @@ class Options:
             "all": "Every pass that holds light",
         },
     )
-    temporal: int = _option(
-        "shot", "integer", 0, "Frames on each side that steady a frame", minimum=0, maximum=4
+    temporal: int = declare(
+        "shot", "integer", 0, "Frames on each side for temporal denoising", minimum=0, maximum=4
     )
     backend: str = _choice(
         "machine",
@@ -217,7 +236,7 @@ class Options:
         cuda="Quell's kernels on an NVIDIA GPU",
         oidn="Open Image Denoise, as Blender ships it, on a GPU of any maker or the processor",
     )
-    device: int | None = _option(
+    device: int | None = declare(
         "machine",
         "integer",
         None,
@@ -225,7 +244,7 @@ class Options:
         "Unset: the first that a back end supports",
         minimum=0,
     )
-    threads: int | None = _option(
+    threads: int | None = declare(
         "machine",
         "integer",
         None,
@@ -233,7 +252,7 @@ class Options:
         minimum=1,
         maximum=4096,
     )
-    max_memory: float | None = _option(
+    max_memory: float | None = declare(
         "machine",
         "number",
         None,
@@ -261,8 +280,7 @@ class Options:
     @classmethod
     def of(cls, **given: Any) -> "Options":
         """The given options; machine options that are not given come from the environment."""
-        for name in given.keys() - OPTIONS.keys():
-            raise OptionError(f"There is no option {name!r}. There are: {', '.join(OPTIONS)}.")
+        refuse_unknown(given, OPTIONS)
         for name, option in OPTIONS.items():
             text = os.environ.get(option.variable) if option.group == "machine" else None
             if text and given.get(name) is None:
@@ -280,6 +298,4 @@ class Options:
         return {name: getattr(self, name) for name in OPTIONS if OPTIONS[name].group == group}
 
 
-OPTIONS: Mapping[str, Option] = {
-    each.name: replace(each.metadata["option"], name=each.name) for each in fields(Options)
-}
+OPTIONS = declared_in(Options)

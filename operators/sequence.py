@@ -9,6 +9,8 @@ import bpy
 from bpy.props import BoolProperty, StringProperty
 from bpy.types import Context, Event
 
+from ..denoise_core.batch.arguments import ARGUMENTS, ShotArguments
+from ..denoise_core.batch.jobs import FileResult, summary
 from ..denoise_core.errors import QuellError
 from . import session
 from .background import BackgroundOperator, Work
@@ -16,10 +18,14 @@ from .cycles.view import file_views, output_pattern
 from .settings.options import layer_passes, scene_options
 
 if TYPE_CHECKING:
-    from ..denoise_core.batch.jobs import Report
     from ..denoise_core.monitor import Monitor
 
 _RELATIVE: Any = {"PATH_SUPPORTS_BLEND_RELATIVE"}
+
+
+def _property(name: str, **more: Any) -> Any:
+    make: Any = BoolProperty if ARGUMENTS[name].kind == "switch" else StringProperty
+    return make(name=name.title(), description=ARGUMENTS[name].help, **more)
 
 
 class QUELL_OT_denoise_sequence(BackgroundOperator):
@@ -35,23 +41,10 @@ class QUELL_OT_denoise_sequence(BackgroundOperator):
         subtype="FILE_PATH",
         options=_RELATIVE,
     )
-    output: StringProperty(
-        name="Output",
-        description="A folder or a sequence. Empty: the folder 'denoised' beside the input",
-        subtype="FILE_PATH",
-        options=_RELATIVE,
-    )
-    frames: StringProperty(name="Frames", description="Such as 1-10,15. Empty: all that exist")
-    resume: BoolProperty(
-        name="Resume",
-        description="Redo only the frames whose input, neighbours or settings have changed, or "
-        "whose output is missing or damaged",
-    )
-    overwrite: BoolProperty(
-        name="Overwrite",
-        description="Also replace files in the output that Quell did not write, such as renders",
-        options={"SKIP_SAVE"},
-    )
+    output: _property("output", subtype="FILE_PATH", options=_RELATIVE)
+    frames: _property("frames")
+    resume: _property("resume")
+    overwrite: _property("overwrite", options={"SKIP_SAVE"})
 
     def invoke(self, context: Any, event: Event) -> set[Any]:
         return context.window_manager.invoke_props_dialog(self, width=420, confirm_text="Denoise")
@@ -70,15 +63,14 @@ class QUELL_OT_denoise_sequence(BackgroundOperator):
         return self.start(context) if self.options.is_invoke else super().execute(context)
 
     def prepare(self, context: Any) -> Work:
-        from ..denoise_core.batch.plan import Request, plan_shots
-        from ..denoise_core.batch.run import run_plan
+        from ..denoise_core.batch.execution import execute
 
         scene = context.scene
         if not self.filepath and scene.render.is_movie_format:
             raise QuellError("The scene's output is a video. Render to images, or choose an input.")
-        options = scene_options(scene)
-        request = Request(
-            inputs=[bpy.path.abspath(self.filepath)] if self.filepath else _outputs(scene),
+        arguments = ShotArguments(
+            inputs=(bpy.path.abspath(self.filepath),) if self.filepath else _outputs(scene),
+            options=scene_options(scene),
             output=bpy.path.abspath(self.output) or None,
             frames=self.frames or None,
             overwrite=self.overwrite,
@@ -86,40 +78,33 @@ class QUELL_OT_denoise_sequence(BackgroundOperator):
             resume=self.resume,
         )
 
-        def work(monitor: "Monitor") -> "list[Report]":
-            plan, runner = plan_shots(request, options, monitor.progress), session.runner(options)
-            try:
-                reports = run_plan(plan, options, monitor.progress, runner=runner)
-            finally:
-                session.release()
-            for warning in [*plan.warnings, *_remarks(reports)]:
+        def work(monitor: "Monitor") -> list[FileResult]:
+            results = execute(arguments, monitor, runner_for=session.runner)
+            for warning in _remarks(results):
                 monitor.warn(warning)
-            return reports
+            return results
 
         return work
 
-    def conclude(self, context: Context, result: "list[Report]") -> str:
-        from ..denoise_core.batch.jobs import summary
-
-        told = summary([(report.source, report.status) for report in result])
-        if failed := [report for report in result if report.status == "failed"]:
-            raise QuellError(f"{told} {failed[0].message}")
-        folders = sorted({str(report.target.parent) for report in result if report.target})
-        return f"{told} See {', '.join(folders)}"
+    def conclude(self, context: Context, result: list[FileResult]) -> str:
+        if failed := [each for each in result if each.status == "failed"]:
+            raise QuellError(f"{summary(result)} {failed[0].message}")
+        folders = sorted({str(each.output.parent) for each in result if each.output})
+        return f"{summary(result)} See {', '.join(folders)}"
 
 
-def _outputs(scene: Any) -> list[str]:
+def _outputs(scene: Any) -> tuple[str, ...]:
     """The sequences that rendering the scene writes."""
     patterns = (output_pattern(scene, view) for view in file_views(scene))
-    return [before + "#" * digits + after for before, digits, after in patterns]
+    return tuple(before + "#" * digits + after for before, digits, after in patterns)
 
 
-def _remarks(reports: "list[Report]") -> list[str]:
+def _remarks(results: list[FileResult]) -> list[str]:
     """Each different warning or reason once, with the first file that it concerns."""
     firsts: dict[str, str] = {}
-    for report in reports:
-        for text in filter(None, [report.message, *report.warnings]):
-            firsts.setdefault(text, report.source.name)
+    for result in results:
+        for text in filter(None, [result.message, *result.warnings]):
+            firsts.setdefault(text, result.input.name)
     return [f"{name}: {text}" for text, name in firsts.items()]
 
 

@@ -19,10 +19,10 @@ from ..files.passes import pass_of
 from ..filter.arrays import Array
 from ..passes.names import holds_data, is_color, is_light, meaning
 from ..passes.roles import could_be, find_role
+from .arguments import GUIDES
 from .inputs import Input
 from .origin import is_output
 
-GUIDES = ("albedo", "normal")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|(?<![^._ -])-\d+|\d+|[^\W\d_A-Za-z]+")
 _VIEWS = ("l", "r", "left", "right")
 _MOST_WORDS = 4

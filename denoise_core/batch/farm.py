@@ -14,19 +14,18 @@ from ..files.atomic import sweeping
 from ..filter.runner import Runner
 from ..monitor import Progress, log
 from ..options import OPTIONS, Options
-from .jobs import FileTask, Report, Shot, failure
-from .pipeline import OnReport, denoise_shots
+from .jobs import FileResult, FileTask, OnResult, Shot
+from .streaming import denoise_shots
 
 _RUNS_PER_WORKER = 4
 _CONNECT_SECONDS = 10
 
 
 def denoise_on_farm(
-    address: str, options: Options, shots: Sequence[Shot], progress: Progress, on_report: OnReport
+    address: str, shots: Sequence[Shot], progress: Progress, on_result: OnResult
 ) -> None:
     """`progress` takes the number of files that have ended."""
-    weights = options.weights and options.weights.absolute()
-    options, ended = replace(options, weights=weights), 0
+    frames, ended = sum(len(shot.wanted) for shot in shots), 0
     with _connected(address) as (distributed, client):
         workers = len(client.nthreads())
         if not workers:
@@ -35,37 +34,36 @@ def denoise_on_farm(
 
         def submit(run: Shot, *, is_suspect: bool = False) -> None:
             # As one opaque call, or Dask would search every job for futures.
-            begun = f"quell-{uuid4().hex}"
-            work = partial(_work, _absolute(run), options, begun)
+            work = partial(_work, _for_worker(run), f"quell-{uuid4().hex}")
             task = client.submit(work, pure=False, retries=1)
             runs[task.key] = run, is_suspect
             pending.add(task)
 
-        length = _run_length(sum(len(shot.wanted) for shot in shots), workers, options.temporal)
         for shot in shots:
-            for run in _runs(shot, length, options.temporal):
+            for run in _runs(shot, _run_length(frames, workers, shot.arguments.options.temporal)):
                 submit(run)
         for task in pending:
             run, is_suspect = runs.pop(task.key)
             try:
-                reports = task.result()
+                results = task.result()
             except distributed.KilledWorker:
-                reports = None
+                results = None
             except Exception as error:  # whatever a worker or the connection may raise
                 reason = f"The farm failed: {str(error) or type(error).__name__}"
-                reports = [failure(job, reason) for job in run.wanted]
-            if reports is None and is_suspect:
-                reports = [failure(run.wanted[0], "It brought down each worker that tried it.")]
-            elif reports is None:  # find the frame that does it
-                reports = []
-                for single in _runs(run, 1, options.temporal):
+                results = [job.result("failed", reason) for job in run.wanted]
+            if results is None and is_suspect:
+                reason = "It brought down each worker that tried it."
+                results = [run.wanted[0].result("failed", reason)]
+            elif results is None:  # find the frame that does it
+                results = []
+                for single in _runs(run, 1):
                     submit(single, is_suspect=True)
             task.release()  # or Dask would do the run again if its worker died later
             typed = {job.source.absolute(): job for job in run.wanted}
-            for report in reports:
-                job = typed[report.source.absolute()]
-                on_report(replace(report, source=job.source, target=job.target))
-            ended += len(reports)
+            for result in results:
+                job = typed[result.input]
+                on_result(replace(result, input=job.source, output=result.output and job.target))
+            ended += len(results)
             progress(ended)
 
 
@@ -93,22 +91,27 @@ def _run_length(frames: int, workers: int, radius: int) -> int:
     return min(even, max(4 + 8 * radius, min(even // _RUNS_PER_WORKER, 16 + 16 * radius)))
 
 
-def _runs(shot: Shot, length: int, radius: int) -> Iterator[Shot]:
+def _runs(shot: Shot, length: int) -> Iterator[Shot]:
     wanted = shot.wanted
     for start in range(0, len(wanted), length):
-        yield shot.part(wanted[start : start + length], radius)
+        yield shot.part(wanted[start : start + length])
 
 
-def _absolute(shot: Shot) -> Shot:
+def _for_worker(shot: Shot) -> Shot:
+    """With absolute paths, and without the inputs as typed, which may be thousands."""
+
     def moved(job: FileTask) -> FileTask:
         guides = {role: path.absolute() for role, path in job.guide_files.items()}
         target = job.target and job.target.absolute()
         return replace(job, source=job.source.absolute(), target=target, guide_files=guides)
 
-    return replace(shot, jobs=tuple(map(moved, shot.jobs)))
+    options = shot.arguments.options
+    options = replace(options, weights=options.weights and options.weights.absolute())
+    arguments = replace(shot.arguments, inputs=(), options=options)
+    return Shot(tuple(map(moved, shot.jobs)), shot.span, arguments)
 
 
-def _work(run: Shot, options: Options, begun: str) -> list[Report] | None:
+def _work(run: Shot, begun: str) -> list[FileResult] | None:
     """On a worker. None if another has died of this run, which Dask would try twice more."""
     distributed = import_module("distributed")
     worker, mark = distributed.get_worker(), distributed.Event(begun)
@@ -120,18 +123,18 @@ def _work(run: Shot, options: Options, begun: str) -> list[Report] | None:
             raise Cancelled
 
     # The worker's own environment gives the machine options that the user left alone.
-    machine = options.in_group("machine")
+    machine = run.arguments.options.in_group("machine")
     given = {name: value for name, value in machine.items() if value != OPTIONS[name].default}
-    reports: list[Report] = []
+    results: list[FileResult] = []
     try:
         if mark.is_set():
             with sweeping(job.target for job in run.jobs if job.target):
                 return None
         mark.set()
-        denoise_shots(_runner(Options.of(**given)), options, [run], progress, reports.append)
+        denoise_shots(_runner(Options.of(**given)), [run], progress, results.append)
     finally:
         mark.clear()
-    return reports
+    return results
 
 
 @cache

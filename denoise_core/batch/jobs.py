@@ -1,28 +1,50 @@
-"""The work for each file, and the report on it. These travel to a farm's workers and back."""
+"""The work for each file, and its result. These travel to a farm's workers and back."""
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+from .arguments import ShotArguments
+
+Status = Literal["denoised", "skipped", "failed", "planned"]
+
+
+@dataclass(frozen=True)
+class FileResult:
+    """What became of one file. These are the fields of `--json`."""
+
+    input: Path
+    output: Path | None
+    frame: int | None
+    status: Status
+    message: str = ""
+    """Why it failed or was skipped."""
+    passes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    backend: str | None = None
+    guides: tuple[str, ...] = ()
+    """Only in a dry run."""
+    peak_memory: int | None = None
+    """Only in a dry run, in MB."""
+
+
+OnResult = Callable[[FileResult], object]
 
 
 @dataclass(frozen=True)
 class FileTask:
     source: Path
     target: Path | None
-    """None for a file that is read only to steady its neighbours."""
-    number: int | None = None
-    pass_names: Mapping[str, str] = field(default_factory=dict)
-    guide_files: Mapping[str, Path] = field(default_factory=dict)
-    again: bool = False
-    """Denoise it even if Quell already has."""
-    layers: Mapping[str, str | tuple[str, ...] | None] = field(default_factory=dict)
-    step: int = 1
-    """Between the numbers of its sequence."""
-    drop: tuple[str, ...] = ()
-    view: str | None = None
+    """None for a file that is read only as a neighbour."""
+    number: int | None
+    guide_files: Mapping[str, Path]
+
+    def result(self, status: Status, message: str = "", **more: Any) -> FileResult:
+        output = None if status == "failed" else self.target
+        return FileResult(self.source, output, self.number, status, message, **more)
 
 
 @dataclass(frozen=True)
@@ -32,59 +54,39 @@ class Shot:
     jobs: tuple[FileTask, ...]
     span: range
     """From the first to the last number of the whole sequence, in its steps."""
+    arguments: ShotArguments
 
     @property
     def wanted(self) -> list[FileTask]:
         return [job for job in self.jobs if job.target]
 
-    def part(self, wanted: Sequence[FileTask], radius: int) -> "Shot":
+    def part(self, wanted: Sequence[FileTask]) -> "Shot":
         """What it takes to write some of the files exactly as the whole shot would."""
-        places: set[int] = set()
-        reach = radius * self.span.step
+        indices: set[int] = set()
+        reach = self.arguments.options.temporal * self.span.step
         for number in map(_number, wanted):
             first = bisect_left(self.jobs, number - reach, key=_number)
-            places.update(range(first, bisect_right(self.jobs, number + reach, key=_number)))
+            indices.update(range(first, bisect_right(self.jobs, number + reach, key=_number)))
         sources = {job.source for job in wanted}
-        near = (self.jobs[place] for place in sorted(places))
+        near = (self.jobs[index] for index in sorted(indices))
         jobs = (job if job.source in sources else replace(job, target=None) for job in near)
-        return Shot(tuple(jobs), self.span)
+        return replace(self, jobs=tuple(jobs))
 
 
 def _number(job: FileTask) -> int:
     return job.number or 0
 
 
-@dataclass(frozen=True)
-class Report:
-    source: Path
-    target: Path | None
-    number: int | None
-    status: Literal["denoised", "skipped", "failed", "planned"]
-    message: str = ""
-    """Why it failed or was skipped."""
-    warnings: tuple[str, ...] = ()
-    passes: tuple[str, ...] = ()
-    backend: str = ""
-    """What denoised it, and on what."""
-    guides: tuple[str, ...] = ()
-    peak_memory: int | None = None
-
-
-def failure(job: FileTask, message: str) -> Report:
-    return Report(job.source, job.target, job.number, "failed", message)
-
-
-def summary(files: Sequence[tuple[Path, str]]) -> str:
-    """Of each file's path and status."""
-    counts = Counter(status for _, status in files)
+def summary(results: Sequence[FileResult]) -> str:
+    counts = Counter(each.status for each in results)
     done = (
         f"Would denoise {counts['planned']}"
         if counts["planned"]
         else f"Denoised {counts['denoised']}"
     )
-    text = f"{done} of {len(files)} file{'s' * (len(files) != 1)}"
+    text = f"{done} of {len(results)} file{'s' * (len(results) != 1)}"
     if counts["skipped"]:
         text += f", skipped {counts['skipped']}"
-    if failed := [path.name for path, status in files if status == "failed"]:
+    if failed := [each.input.name for each in results if each.status == "failed"]:
         text += f". Failed: {', '.join(failed)}"
     return text + "."

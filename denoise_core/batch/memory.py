@@ -11,7 +11,7 @@ from ..filter.recipes import color_recipe
 from ..filter.runner import MEGABYTE, Runner
 from ..options import Options
 from ..passes import names
-from .jobs import FileTask
+from .jobs import FileTask, Shot
 
 # Python with NumPy and OpenImageIO.
 _PROGRAM = 90 * MEGABYTE
@@ -21,8 +21,8 @@ _MOST_TO_OVERLAP = 150 * MEGABYTE
 _BUFFERS = 0.1
 # Bytes for each pixel. Of a frame: the colour and the guides, before and after, and sums.
 _FRAME, _LIGHT_PASS = 60, 24
-# With `temporal`: of each frame in the window, of each of its pictures, and of steadying one.
-_NEIGHBOUR, _NEIGHBOURS_PICTURE, _STEADYING, _PER_CONTRIBUTION = 60, 45, 170, 24
+# With `temporal`: of each frame in the window, of each of its pictures, and of blending one.
+_NEIGHBOUR, _NEIGHBOURS_PICTURE, _BLENDING, _PER_CONTRIBUTION = 60, 45, 170, 24
 
 
 def overlaps(header: Header, options: Options) -> bool:
@@ -40,10 +40,11 @@ def size_in_memory(header: Header) -> int:
     )
 
 
-def peak_bytes(job: FileTask, options: Options, runner: Runner, files: int) -> int:
-    """In main memory, for a shot of so many files like this one."""
+def peak_bytes(job: FileTask, shot: Shot, runner: Runner) -> int:
+    """In main memory, if all files of the shot are like this one."""
+    options, files = shot.arguments.options, len(shot.jobs)
     header = read_header(job.source)
-    frames = frames_in_outline(header, Guides(job.pass_names))
+    frames = frames_in_outline(header, Guides(shot.arguments.pass_names))
     height, width = max((spec.height, spec.width) for spec in header.specs)
     traced = height * width
     pixels, stored = traced // options.subpixels**2, size_in_memory(header)
@@ -61,7 +62,7 @@ def peak_bytes(job: FileTask, options: Options, runner: Runner, files: int) -> i
     peak += stored * (_BUFFERS + min(window + 2 * overlaps(header, options), files))
     if options.temporal:
         peak += window * pixels * (_NEIGHBOUR * len(frames) + _NEIGHBOURS_PICTURE * pictures)
-        peak += pixels * (_STEADYING + _PER_CONTRIBUTION * (window - 1) + 12 * pictures) + stored
+        peak += pixels * (_BLENDING + _PER_CONTRIBUTION * (window - 1) + 12 * pictures) + stored
     elif options.strength < 1 or options.subpixels > 1 or runner.can_fall_back:
         peak += 24 * pixels * pictures
     return int(peak)

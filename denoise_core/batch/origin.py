@@ -4,6 +4,7 @@ import hashlib
 import json
 import mmap
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,25 +14,23 @@ from ..files.exr_header import attribute_spans
 from ..files.formats import EXR
 from ..files.image import Header, read_header, read_image
 from ..files.record import FROM_RENDER, make_record, read_record
-from ..options import Options
+from .arguments import ShotArguments
 from .jobs import FileTask, Shot
 
 _COPY = "c"
 
 
 @dataclass(frozen=True)
-class Origin:
+class Fingerprint:
     digest: str
     """Of the bytes of an input and of its guide files, so that a copy counts as the same."""
     state: tuple[int, ...]
     """Of the input, from before it was read."""
 
     @classmethod
-    def of(cls, job: FileTask) -> "Origin":
-        state = _state(job.source)
-        return cls(
-            _digest(job.source, *(path for _, path in sorted(job.guide_files.items()))), state
-        )
+    def of(cls, job: FileTask) -> "Fingerprint":
+        state, guides = _state(job.source), (path for _, path in sorted(job.guide_files.items()))
+        return cls(_digest(job.source, *guides), state)
 
     def check(self, job: FileTask) -> None:
         if _state(job.source) != self.state:
@@ -40,45 +39,39 @@ class Origin:
             )
 
 
-def made_from(job: FileTask, options: Options, digests: Mapping[int, str]) -> dict[str, Any]:
+def made_from(arguments: ShotArguments, digests: Mapping[int, str]) -> dict[str, Any]:
     """For the record. The digests are of the frame and its neighbours, by distance in steps."""
     asked = {
-        "passes": dict(job.pass_names),
-        "layers": dict(job.layers),
-        "drop": list(job.drop),
-        "view": job.view,
-        "weights": options.weights and _digest(options.weights),
+        "passes": arguments.pass_names,
+        "layers": dict(arguments.layers),
+        "drop": arguments.drop,
+        "view": arguments.view,
+        "weights": arguments.options.weights and _digest(arguments.options.weights),
     }
     frames = {str(distance): digest for distance, digest in sorted(digests.items())}
-    return json.loads(json.dumps({"frames": frames, **{k: v for k, v in asked.items() if v}}))
+    return {"frames": frames, **{name: value for name, value in asked.items() if value}}
 
 
 def is_fresh(
-    job: FileTask,
-    shot: Shot,
-    options: Options,
-    digests: Mapping[Path, str],
-    size_of: Callable[[Path], object],
+    job: FileTask, shot: Shot, digest_of: Callable[[Path], str], size_of: Callable[[Path], object]
 ) -> bool:
     """Whether the output is whole, and is what denoising would give now.
 
-    `digests` are by input. `size_of` reads one, and gives None if it cannot be denoised.
+    Both functions read an input. `size_of` gives None if it cannot be denoised.
     """
     assert job.target
     try:
-        record = read_record(read_header(job.target)) or {}
+        record = read_record(read_image(job.target).header) or {}
     except QuellError:
         return False
     used, now = (record.get("from") or {}).get("frames", {}), {}
-    for each in shot.part([job], options.temporal).jobs:
-        distance = ((each.number or 0) - (job.number or 0)) // job.step
+    for each in shot.part([job]).jobs:
+        distance = ((each.number or 0) - (job.number or 0)) // shot.span.step
         # A neighbour that was left out counts only once it would be used.
         if not used or str(distance) in used or size_of(each.source) == size_of(job.source):
-            now[distance] = digests[each.source]
-    wanted = json.loads(make_record(options, (), made_from(job, options, now)))
-    return all(record.get(key) == wanted[key] for key in ("options", "from")) and _is_whole(
-        job.target
-    )
+            now[distance] = digest_of(each.source)
+    wanted = json.loads(make_record(shot.arguments.options, (), made_from(shot.arguments, now)))
+    return all(record.get(key) == wanted[key] for key in ("options", "from"))
 
 
 def is_output(header: Header) -> bool:
@@ -95,14 +88,6 @@ def mark_as_copy(path: Path) -> None:
                 data[span.stop - 1] = ord(_COPY)
 
 
-def _is_whole(path: Path) -> bool:
-    try:
-        read_image(path)
-    except QuellError:
-        return False
-    return True
-
-
 def _state(path: Path) -> tuple[int, ...]:
     try:
         status = path.stat()
@@ -115,9 +100,6 @@ def _digest(*paths: Path) -> str:
     """A file that cannot be read counts as empty: reading it as an image will say why."""
     digest = hashlib.sha256()
     for path in filter(Path.is_file, paths):
-        try:
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-        except OSError:
-            continue
+        with suppress(OSError), path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()[:16]

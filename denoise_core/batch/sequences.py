@@ -100,6 +100,15 @@ def parse_frames(text: str) -> list[range]:
     return ranges
 
 
+def format_frames(frames: str | Iterable[int] | int) -> str:
+    """As `parse_frames` reads them."""
+    if isinstance(frames, range) and frames:  # It may be huge.
+        return "{}..{}x{}".format(*sorted((frames[0], frames[-1])), abs(frames.step))
+    if isinstance(frames, str) or not isinstance(frames, Iterable):
+        return str(frames)
+    return ",".join(map(str, frames))
+
+
 def missing_frames(ranges: Iterable[range], there: Collection[int]) -> tuple[list[int], bool]:
     """The first of them, since a range may be huge, and whether there are more."""
     missing = (number for each in ranges for number in each if number not in there)

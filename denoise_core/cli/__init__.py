@@ -9,7 +9,6 @@ import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 
 from ..errors import Cancelled, OptionError, QuellError, enough_memory
 
@@ -43,8 +42,6 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="quell", description="Denoise path-traced renders.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in COMMANDS:
-        if not find_spec(f".{name}", __package__):
-            continue
         module = import_module(f".{name}", __package__)
         description = module.__doc__ or ""
         command = commands.add_parser(

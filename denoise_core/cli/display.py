@@ -4,10 +4,9 @@ import json
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 
-if TYPE_CHECKING:
-    from ..shots import FileResult
+from ..batch.jobs import FileResult
 
 Item = TypeVar("Item")
 _BAR = "{percentage:3.0f}% |{bar}| {desc}, {elapsed} so far, {remaining} left"
@@ -38,7 +37,7 @@ class Display:
             self._ended += 1
             self.progress(self._ended / count)
 
-    def report(self, result: "FileResult") -> None:
+    def report(self, result: FileResult) -> None:
         self._ended += 1
         for warning in result.warnings:
             self.warn(warning, f"{result.input}: ")
@@ -76,7 +75,7 @@ class Display:
         stream.flush()
 
 
-def _fields(result: "FileResult") -> dict[str, object]:
+def _fields(result: FileResult) -> dict[str, object]:
     fields = asdict(result)
     if result.status != "planned":
         del fields["guides"], fields["peak_memory"]

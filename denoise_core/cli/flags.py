@@ -1,30 +1,23 @@
-"""Flags made from the one list of options."""
+"""Flags made from the declared options and arguments."""
 
 import argparse
+from typing import Any
 
+from ..batch.arguments import ARGUMENTS
 from ..options import OPTIONS, Group, Option, Options
 
 _PLACEHOLDERS = {"integer": "N", "number": "X", "path": "FILE", "names": "NAMES"}
-_ROLES = {
-    "color": "The pass to denoise",
-    "albedo": "The albedo pass, or none",
-    "normal": "The normal pass, or none",
-    "vector": "The motion pass, laid out as Blender's Vector, or none",
-}
+_TITLES = {"roles": "the passes, where their names do not tell"}
+_SHORT = {"output": ["-o"]}
 
 
 def add_option_flags(parser: argparse.ArgumentParser, *groups: Group) -> None:
     for group in groups:
-        section = parser.add_argument_group(f"the {group}")
-        for option in (option for option in OPTIONS.values() if option.group == group):
-            flag = "--" + option.name.replace("_", "-")
-            if option.kind == "switch":
-                section.add_argument(
-                    flag, action=argparse.BooleanOptionalAction, help=_help(option)
-                )
-            else:
-                placeholder = _PLACEHOLDERS.get(option.kind) or "|".join(option.choices)
-                section.add_argument(flag, metavar=placeholder, help=_help(option))
+        section = parser.add_argument_group(_TITLES.get(group, f"the {group}"))
+        for name, option in (ARGUMENTS | OPTIONS).items():
+            if option.group == group:
+                flags = *_SHORT.get(name, ()), "--" + name.replace("_", "-")
+                section.add_argument(*flags, help=_help(option), **_form(option))
 
 
 def options_from(arguments: argparse.Namespace) -> Options:
@@ -32,22 +25,19 @@ def options_from(arguments: argparse.Namespace) -> Options:
     return Options.of(**{name: getattr(arguments, name, None) for name in OPTIONS})
 
 
-def add_pass_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
-    section = parser.add_argument_group("the passes, where their names do not tell")
-    for role, text in _ROLES.items():
-        section.add_argument(f"--{role}", metavar="PASS", help=text)
-    return section
-
-
-def pass_names_from(arguments: argparse.Namespace) -> dict[str, str]:
-    return {role: name for role in _ROLES if (name := getattr(arguments, role))}
+def _form(option: Option) -> dict[str, Any]:
+    if option.kind == "switch":
+        can_be_unset = option.default is None
+        return {"action": argparse.BooleanOptionalAction if can_be_unset else "store_true"}
+    usual = _PLACEHOLDERS.get(option.kind) or "|".join(option.choices)
+    return {"metavar": option.placeholder or usual}
 
 
 def _help(option: Option) -> str:
     text = option.help
     if option.kind == "names":
         text += f": {option.expects} with commas"
-    if option.default is not None:
+    if option.default is not None and option.kind != "switch":
         text += f" (default: {option.default})"
     if option.group == "machine":
         text += f" [{option.variable}]"

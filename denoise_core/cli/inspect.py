@@ -10,8 +10,9 @@ import re
 import sys
 from pathlib import Path
 
+from ..batch.arguments import ROLES, ShotArguments
 from ..errors import QuellError
-from .flags import add_pass_flags, pass_names_from
+from .flags import add_option_flags
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="WxH",
         help="The picture for which to give a network's shapes and FLOPs (default: 1920x1080)",
     )
-    add_pass_flags(parser)
+    add_option_flags(parser, "roles")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -42,7 +43,8 @@ def run(arguments: argparse.Namespace) -> int:
     elif path.suffix.lower() == ".tza":
         lines = describe_network(load_unet(path), *arguments.size)
     else:
-        lines = describe_image(path, pass_names_from(arguments))
+        chosen = ShotArguments(**{role: getattr(arguments, role) for role in ROLES})
+        lines = describe_image(path, chosen.pass_names)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows lacks most letters
         sys.stdout.reconfigure(errors="backslashreplace")
     for line in lines:

@@ -74,10 +74,23 @@ def test_each_worker_keeps_its_denoiser(tmp_path, cluster):
 
 
 def test_ctrl_c_stops_the_workers(tmp_path, cluster):
-    write_shot(tmp_path, range(48), size=(192, 256))
+    def hold_each_run_after_its_first_frame(dask_worker):
+        from denoise_core.batch import streaming
+
+        def load(job, shot, load=streaming.load):
+            is_held = job.source.name.startswith("held") and job != shot.jobs[0]
+            for _ in range(3000 * is_held):
+                if any(t.state == "cancelled" for t in list(dask_worker.state.tasks.values())):
+                    break
+                time.sleep(0.01)
+            return load(job, shot)
+
+        streaming.load = load
+
+    cluster[1].run(hold_each_run_after_its_first_frame)
+    write_shot(tmp_path, range(48), "held_{}.exr")
     default = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
-    words = "--scheduler", cluster[0], "--quality", "best"
-    with start_quick(tmp_path, *words, preexec_fn=default) as process:
+    with start_quick(tmp_path, "--scheduler", cluster[0], preexec_fn=default) as process:
         while not list(tmp_path.glob("denoised/*.exr")):
             assert process.poll() is None
             time.sleep(0.01)
@@ -87,19 +100,19 @@ def test_ctrl_c_stops_the_workers(tmp_path, cluster):
     while any(cluster[1].run(lambda dask_worker: dask_worker.state.executing_count).values()):
         time.sleep(0.05)
     # Left alone, each worker would finish its run of four.
-    assert len(contents(tmp_path / "denoised")) < 3 * WORKERS
+    assert len(contents(tmp_path / "denoised")) <= WORKERS
 
 
 def test_a_frame_that_kills_its_worker_fails_alone_after_two(tmp_path, cluster):
     def set_trap():
-        from denoise_core.batch import pipeline
+        from denoise_core.batch import streaming
 
-        def load(job, options, load=pipeline.load):
+        def load(job, shot, load=streaming.load):
             if job.source.name == "trap_5.exr":
                 os._exit(1)
-            return load(job, options)
+            return load(job, shot)
 
-        pipeline.load = load
+        streaming.load = load
 
     address, client = cluster
     client.run(set_trap)
@@ -120,7 +133,7 @@ def test_a_worker_killed_while_it_writes(tmp_path, cluster):
                 os._exit(1)
             move(partial, target, check)
 
-        atomic.move = move
+        atomic.move, atomic._LIVELY_SECONDS = move, 0
 
     write_shot(tmp_path, range(16), size=(96, 128))
     quick(tmp_path, "-o", tmp_path / "alone")

@@ -9,8 +9,8 @@ from support.files import channels, quick, write_exr, write_picture, write_shot
 from support.pictures import noisy_render
 
 from denoise_core import denoise_files
-from denoise_core.batch.plan import Request, plan_shots
-from denoise_core.options import Options
+from denoise_core.batch.arguments import ShotArguments
+from denoise_core.batch.plan import plan_shots
 
 COLOR, ALBEDO, NORMAL = noisy_render(24, 32)
 SLOPES = np.dstack([*np.mgrid[1:25, 1:33], np.full((24, 32), 7)]).astype(np.float32) / 40
@@ -22,9 +22,9 @@ def write(folder, files):
         write_exr(folder / f"{name}.exr", channels("", pixels))
 
 
-def planned(folder, **request):
+def planned(folder, **keywords):
     """The guides of each picture."""
-    plan = plan_shots(Request([str(folder)], **request), Options())
+    plan = plan_shots(ShotArguments.of(folder, **keywords))
     return {job.source.stem: [p.stem for p in job.guide_files.values()] for job in plan.wanted}
 
 

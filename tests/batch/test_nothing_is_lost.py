@@ -15,6 +15,8 @@ from support.files import (
     write_shot,
 )
 
+from denoise_core.files import atomic
+
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals, limits and links")
 
 
@@ -137,7 +139,8 @@ def test_a_full_disk_leaves_the_older_output(tmp_path, suffix):
 
 @posix
 @pytest.mark.parametrize(("name", "status"), [("SIGKILL", -9), ("SIGINT", 130)])
-def test_a_run_that_is_stopped_while_writing_resumes(tmp_path, name, status):
+def test_a_run_that_is_stopped_while_writing_resumes(tmp_path, monkeypatch, name, status):
+    monkeypatch.setattr(atomic, "_LIVELY_SECONDS", 0)
     sources, out = write_shot(tmp_path, range(1, 6), size=(160, 160)), tmp_path / "denoised"
     default = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
     with start_quick(tmp_path, preexec_fn=default) as process:

@@ -21,17 +21,16 @@ from support.files import (
 )
 from support.pictures import noisy_render
 
-from denoise_core import Cancelled
-from denoise_core.batch import pipeline
-from denoise_core.batch.plan import Request, plan_shots
-from denoise_core.batch.run import run_plan
-from denoise_core.options import Options
+from denoise_core import Cancelled, denoise_files
+from denoise_core.batch import streaming
+from denoise_core.batch.arguments import ShotArguments
+from denoise_core.batch.plan import plan_shots
 
-OPTIONS = Options(quality="fast", prefilter="fast", threads=1, backend="cpu")
+OPTIONS = {"quality": "fast", "prefilter": "fast", "threads": 1, "backend": "cpu"}
 
 
-def planned(*inputs, **request):
-    plan = plan_shots(Request([str(each) for each in inputs], **request), OPTIONS)
+def planned(*inputs, **keywords):
+    plan = plan_shots(ShotArguments.of(inputs, **keywords))
     return {job.number: (job.source.name, job.target) for job in plan.wanted}
 
 
@@ -145,7 +144,7 @@ def test_cancelling_keeps_what_is_done(tmp_path):
             raise Cancelled
 
     with pytest.raises(Cancelled):
-        run_plan(plan_shots(Request([str(tmp_path)]), OPTIONS), OPTIONS, progress)
+        denoise_files(tmp_path, progress=progress, **OPTIONS)
     assert sorted(contents(tmp_path / "denoised")) == ["shot_0001.exr", "shot_0002.exr"]
 
 
@@ -153,19 +152,19 @@ def test_files_are_read_and_written_during_denoising_and_then_let_go(tmp_path, m
     write_shot(tmp_path, range(1, 13))
     alive, most = weakref.WeakSet(), []
     read, written, met = {3: threading.Event()}, threading.Event(), threading.Event()
-    load, save = pipeline.load, pipeline.save
+    load, save = streaming.load, streaming.save
 
-    def watched_load(job, options):
-        source = load(job, options)
+    def watched_load(job, shot):
+        source = load(job, shot)
         alive.add(source.source.image)
         most.append(len(alive))
         read.get(job.number, threading.Event()).set()
         return source
 
-    def slow_save(job, *rest):
-        assert job.number > 1 or met.wait(60)
+    def slow_save(file, *rest):
+        assert file.job.number > 1 or met.wait(60)
         written.set()
-        return save(job, *rest)
+        return save(file, *rest)
 
     def progress(fraction):
         if fraction > 1.01 / 12 and not met.is_set():  # while frame 2 is denoised
@@ -173,9 +172,9 @@ def test_files_are_read_and_written_during_denoising_and_then_let_go(tmp_path, m
             assert not written.is_set()
             met.set()
 
-    monkeypatch.setattr(pipeline, "load", watched_load)
-    monkeypatch.setattr(pipeline, "save", slow_save)
-    run_plan(plan_shots(Request([str(tmp_path)]), OPTIONS), OPTIONS, progress)
+    monkeypatch.setattr(streaming, "load", watched_load)
+    monkeypatch.setattr(streaming, "save", slow_save)
+    denoise_files(tmp_path, progress=progress, **OPTIONS)
     assert max(most) <= 4
 
 

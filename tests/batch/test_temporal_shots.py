@@ -26,7 +26,7 @@ def shot(tmp_path):
     return tmp_path / "in"
 
 
-def steadied(shot, name, *words, status=0):
+def denoised(shot, name, *words, status=0):
     ran = quick(shot, "--temporal", 2, "-o", shot.with_name(name), *words, status=status)
     return contents(shot.with_name(name)), {
         r["frame"]: " ".join(r["warnings"]) for r in ran.reports
@@ -34,11 +34,11 @@ def steadied(shot, name, *words, status=0):
 
 
 def test_chunks_and_a_resumed_run_equal_the_whole(shot):
-    whole, _ = steadied(shot, "whole")
+    whole, _ = denoised(shot, "whole")
     assert len(whole) == len(NUMBERS)
-    assert list(steadied(shot, "chunks", "--frames", "4")[0]) == ["s4.exr"]
-    steadied(shot, "chunks", "--frames", "1,7")
-    assert steadied(shot, "chunks", "--resume")[0] == whole
+    assert list(denoised(shot, "chunks", "--frames", "4")[0]) == ["s4.exr"]
+    denoised(shot, "chunks", "--frames", "1,7")
+    assert denoised(shot, "chunks", "--resume")[0] == whole
 
     ran = quick(shot / "s4.exr", "--temporal", 2)
     assert "no neighbours" in ran.err
@@ -48,7 +48,7 @@ def test_chunks_and_a_resumed_run_equal_the_whole(shot):
 @pytest.mark.parametrize("fault", ["unreadable", "another size", "denoised"])
 def test_a_bad_neighbour_counts_as_a_missing_one(shot, fault):
     (shot / "s3.exr").unlink()
-    without, warnings = steadied(shot, "without", "--frames", "2,5")
+    without, warnings = denoised(shot, "without", "--frames", "2,5")
     assert all("3" in warnings[number] for number in (2, 5))
 
     path = write_frame(shot, 3, (24, 30) if fault == "another size" else (24, 32))
@@ -56,7 +56,7 @@ def test_a_bad_neighbour_counts_as_a_missing_one(shot, fault):
         path.write_bytes(path.read_bytes()[:-99])
     elif fault == "denoised":
         quick(path, "--in-place")
-    files, warnings = steadied(shot, "with", "--frames", "2,5,6")
+    files, warnings = denoised(shot, "with", "--frames", "2,5,6")
     assert all("3" in warnings[number] for number in (2, 5))
     assert "3" not in warnings[6]
     assert without.items() < files.items()
@@ -72,8 +72,8 @@ def test_a_bad_neighbour_counts_as_a_missing_one(shot, fault):
 
 def test_a_neighbour_missing_at_the_edge_of_a_chunk_is_named(shot):
     (shot / "s3.exr").unlink()
-    assert "Frame 3 is missing" in steadied(shot, "out", "--frames", "5")[1][5]
-    assert "missing" not in steadied(shot, "out", "--frames", "7")[1][7]
+    assert "Frame 3 is missing" in denoised(shot, "out", "--frames", "5")[1][5]
+    assert "missing" not in denoised(shot, "out", "--frames", "7")[1][7]
 
 
 def test_in_place_is_refused(shot):
@@ -82,11 +82,11 @@ def test_in_place_is_refused(shot):
     assert contents(shot) == before
 
 
-def test_a_shot_with_a_frame_step_is_steadied_like_any_other(shot):
-    steadied(shot, "dense")
+def test_a_shot_with_a_frame_step_is_denoised_like_any_other(shot):
+    denoised(shot, "dense", "--frames", "4")
     for number in reversed(NUMBERS):
         (shot / f"s{number}.exr").rename(shot / f"s{number * 10 + 1}.exr")
-    whole, warnings = steadied(shot, "whole")
+    whole, warnings = denoised(shot, "whole")
     assert not any("left out" in each for each in warnings.values())
-    assert steadied(shot, "chunk", "--frames", "41")[0]["s41.exr"] == whole["s41.exr"]
+    assert denoised(shot, "chunk", "--frames", "41")[0]["s41.exr"] == whole["s41.exr"]
     assert contents(shot.with_name("dense"))["s4.exr"] == whole["s41.exr"]

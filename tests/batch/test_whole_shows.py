@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
-import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,15 +18,14 @@ from support.files import (
     quick,
     read_exr,
     read_pass,
-    start_quick,
     write_exr,
     write_shot,
 )
 from support.pictures import noisy_render
 
-from denoise_core import Cancelled, Denoiser, QuellError, denoise_files
-from denoise_core.batch import steps
-from denoise_core.files.atomic import replacing
+from denoise_core import Cancelled, Denoiser, denoise_files
+from denoise_core.batch import per_file
+from denoise_core.files import atomic
 from denoise_core.passes import sums
 from denoise_core.passes.temporal import picture, prepared
 
@@ -80,9 +79,11 @@ def test_data_is_denoised_only_when_it_alone_is_named(tmp_path):
 
 @pytest.mark.parametrize("moment", ["write_denoised", "made_from"])
 def test_a_frame_that_is_rendered_again_meanwhile_stays(tmp_path, monkeypatch, moment):
-    (source,), work = write_shot(tmp_path, [1]), getattr(steps, moment)
+    (source,), work = write_shot(tmp_path, [1]), getattr(per_file, moment)
     newer = write_exr(tmp_path / "new" / "frame.exr", blender_channels(7)).read_bytes()
-    monkeypatch.setattr(steps, moment, lambda *given: (source.write_bytes(newer), work(*given))[1])
+    monkeypatch.setattr(
+        per_file, moment, lambda *given: (source.write_bytes(newer), work(*given))[1]
+    )
     assert "changed while" in quick(source, "--in-place", status=1).errors[0]
     assert contents(tmp_path) == {source.name: newer}
 
@@ -109,16 +110,19 @@ def test_resume_redoes_exactly_what_is_stale(tmp_path):
         assert redone(*words, *change) == []
 
 
-def test_a_run_that_ends_leaves_the_file_that_another_is_writing(tmp_path):
-    (source,) = write_shot(tmp_path, [1])
+def test_a_run_that_ends_leaves_the_file_that_another_is_writing(tmp_path, monkeypatch):
+    (source,), waits = write_shot(tmp_path, [1]), []
     target = tmp_path / "denoised" / source.name
-    with start_quick(source, "--overwrite") as rival:
-        while rival.poll() is None:  # One short write after another, all through the rival's run.
-            with replacing(target) as partial:
-                partial.write_text("whole")
-                time.sleep(0.2)
-    assert rival.returncode == 0
-    assert list(contents(target.parent)) == [source.name]
+    with atomic.replacing(target) as partial:
+
+        def sleep(seconds):  # The other run stalls all through this one, and goes on only now.
+            waits.append(seconds)
+            partial.write_text("whole")
+
+        monkeypatch.setattr(atomic, "time", SimpleNamespace(monotonic=lambda: 0, sleep=sleep))
+        quick(source)
+    assert waits == [atomic._LIVELY_SECONDS]
+    assert contents(target.parent) == {source.name: b"whole"}
 
 
 @pytest.mark.parametrize(
@@ -243,8 +247,6 @@ def test_denoise_files_is_the_command(tmp_path):
     with pytest.raises(Cancelled):
         denoise_files([shot], tmp_path / "never", progress=cancel, **QUICK)
     assert not (tmp_path / "never").exists()
-    with pytest.raises(QuellError, match="no option 'qualty'"):
-        denoise_files(shot, qualty="fast")
 
 
 def test_a_sequence_of_arrays_equals_one_of_files(tmp_path):

@@ -4,32 +4,30 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import zip_longest
 
 from ..errors import enough_memory
 from ..filter.runner import Runner
 from ..monitor import Progress
-from ..options import Options
 from ..passes.frame import Denoised, Failed, Frame
 from ..passes.stream import denoise_frames
-from .jobs import FileTask, Report, Shot
+from .jobs import FileResult, FileTask, OnResult, Shot
 from .memory import overlaps
-from .steps import Loaded, load, save
-
-OnReport = Callable[[Report], object]
+from .per_file import OpenFile, load, save
 
 
 def denoise_shots(
-    runner: Runner, options: Options, shots: Sequence[Shot], progress: Progress, on_report: OnReport
+    runner: Runner, shots: Sequence[Shot], progress: Progress, on_result: OnResult
 ) -> None:
-    """`progress` takes the number of files denoised. `on_report` runs on the writing thread."""
+    """`progress` takes the number of files denoised. `on_result` runs on the writing thread."""
     with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(1) as writer:
         with enough_memory():  # Later there may be no room to start them.
             for pool in (reader, writer):
                 pool.submit(int).result()
-        outbox = _Outbox(writer, on_report, progress)
-        inbox = _Inbox(reader, [job for shot in shots for job in shot.jobs], options, outbox)
+        outbox = _Outbox(writer, on_result, progress)
+        inbox = _read_files(reader, shots, outbox)
         for shot in shots:
-            _ShotRun(shot, options, outbox).run(runner, inbox)
+            _ShotRun(shot, outbox).run(runner, inbox)
         outbox.wait()
 
 
@@ -38,16 +36,16 @@ class _Outbox:
     """Finishes one file at a time. The next waits, so that a slow disk does not fill memory."""
 
     writer: ThreadPoolExecutor
-    on_report: OnReport
+    on_result: OnResult
     progress: Progress
     sent: int = 0
     _writing: Future[object] | None = None
 
-    def send(self, finish: Callable[[], Report]) -> None:
+    def send(self, finish: Callable[[], FileResult]) -> None:
         self.wait()
         # In a list, so that the file is gone by the time that it counts as written.
         work = [finish]
-        self._writing = self.writer.submit(lambda: self.on_report(work.pop()()))
+        self._writing = self.writer.submit(lambda: self.on_result(work.pop()()))
         self.sent += 1
         self.progress(self.sent)
 
@@ -56,34 +54,21 @@ class _Outbox:
             self._writing.result()
 
 
-@dataclass
-class _Inbox:
-    """Reads a file ahead, unless that would take much memory."""
-
-    reader: ThreadPoolExecutor
-    jobs: list[FileTask]
-    options: Options
-    outbox: _Outbox
-    _taken: int = 0
-    _reading: Future[Loaded | Report] | None = None
-
-    def take(self) -> Loaded | Report:
-        reading, self._reading = self._reading, None
+def _read_files(
+    reader: ThreadPoolExecutor, shots: Sequence[Shot], outbox: _Outbox
+) -> Iterator[OpenFile | FileResult]:
+    """One file ahead, unless that would take much memory."""
+    files = [(job, shot) for shot in shots for job in shot.jobs]
+    reading: Future[OpenFile | FileResult] | None = None
+    for (job, shot), following in zip_longest(files, files[1:]):
         if reading is None:
-            self.outbox.wait()
-        content = reading.result() if reading else load(self.jobs[self._taken], self.options)
-        self._taken += 1
-        if isinstance(content, Loaded) and overlaps(content.source.image.header, self.options):
-            for job in self.jobs[self._taken : self._taken + 1]:
-                self._reading = self.reader.submit(load, job, self.options)
-        return content
-
-
-@dataclass
-class _OpenFile:
-    job: FileTask
-    loaded: Loaded
-    outcomes: list[Denoised | Failed] = field(default_factory=list)
+            outbox.wait()
+        content, reading = reading.result() if reading else load(job, shot), None
+        header = content.source.image.header if isinstance(content, OpenFile) else None
+        if following and header and overlaps(header, shot.arguments.options):
+            reading = reader.submit(load, *following)
+        yield content
+        del content
 
 
 @dataclass
@@ -91,55 +76,51 @@ class _ShotRun:
     """Takes files apart into frames, and gathers the outcomes into files again."""
 
     shot: Shot
-    options: Options
     outbox: _Outbox
-    _open: dict[Frame, _OpenFile] = field(default_factory=dict)
+    _open: dict[Frame, OpenFile] = field(default_factory=dict)
     _unusable: dict[int | None, str] = field(default_factory=dict)
     _read: dict[int, tuple[str, object]] = field(default_factory=dict)
     """By number: each file's digest and size."""
 
-    def run(self, runner: Runner, inbox: _Inbox) -> None:
-        for outcome in denoise_frames(runner, self.options, self._frames(inbox), self._progress):
+    def run(self, runner: Runner, inbox: Iterator[OpenFile | FileResult]) -> None:
+        options = self.shot.arguments.options
+        for outcome in denoise_frames(runner, options, self._frames(inbox), self._progress):
             self._collect(outcome)
             del outcome
 
     def _collect(self, outcome: Denoised | Failed) -> None:
         file = self._open.pop(outcome.frame)
         file.outcomes.append(outcome)
-        if len(file.outcomes) == len(file.loaded.source.pictures):
+        if len(file.outcomes) == len(file.source.pictures):
             number = file.job.number or 0
             told = list(self._left_out(number)), self._digests(number)
-            self.outbox.send(
-                partial(save, file.job, file.loaded, file.outcomes, self.options, *told)
-            )
+            self.outbox.send(partial(save, file, self.shot, *told))
 
-    def _frames(self, inbox: _Inbox) -> Iterator[Frame]:
+    def _frames(self, inbox: Iterator[OpenFile | FileResult]) -> Iterator[Frame]:
         for job in self.shot.jobs:
-            yield from self._opened(job, inbox.take())
+            yield from self._opened(job, next(inbox))
 
-    def _opened(self, job: FileTask, content: Loaded | Report) -> Iterable[Frame]:
-        if isinstance(content, Report):
+    def _opened(self, job: FileTask, content: OpenFile | FileResult) -> Iterable[Frame]:
+        if isinstance(content, FileResult):
             self._unusable[job.number] = content.message
             if job.target:
                 self.outbox.send(partial(replace, content))
             return []
         pictures = content.source.pictures
-        self._read[job.number or 0] = content.origin.digest, content.size
+        self._read[job.number or 0] = content.fingerprint.digest, content.size
         if not job.target:
             return [replace(frame, neighbour_only=True) for frame in pictures]
-        self._open |= dict.fromkeys(pictures, _OpenFile(job, content))
+        self._open |= dict.fromkeys(pictures, content)
         return list(pictures)
 
     def _progress(self, fraction: float) -> None:
         oldest = next(iter(self._open.values()), None)
-        share = (
-            (len(oldest.outcomes) + fraction) / len(oldest.loaded.source.pictures) if oldest else 0
-        )
+        share = (len(oldest.outcomes) + fraction) / len(oldest.source.pictures) if oldest else 0
         self.outbox.progress(self.outbox.sent + share)
 
     def _near(self, number: int) -> dict[int, int]:
         """The numbers within the radius, by their distance in steps."""
-        radius = self.options.temporal
+        radius = self.shot.arguments.options.temporal
         return {each: number + each * self.shot.span.step for each in range(-radius, radius + 1)}
 
     def _digests(self, number: int) -> dict[int, str]:

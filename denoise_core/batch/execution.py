@@ -1,0 +1,85 @@
+"""Planning shots and carrying them out: on this machine, on a farm, or as a dry run."""
+
+import os
+from collections.abc import Callable, Iterable
+
+from ..files.atomic import sweeping
+from ..filter.runner import Runner
+from ..monitor import QUIET, Monitor, Progress
+from ..options import Options
+from .arguments import ShotArguments
+from .farm import denoise_on_farm
+from .jobs import FileResult, OnResult
+from .per_file import foresee
+from .plan import plan_shots
+from .streaming import denoise_shots
+
+PathLike = str | os.PathLike[str]
+
+
+def denoise_files(
+    inputs: PathLike | Iterable[PathLike],
+    output: PathLike | None = None,
+    *,
+    progress: Progress | None = None,
+    on_result: OnResult | None = None,
+    on_warning: Callable[[str], object] = QUIET.warn,
+    **keywords: object,
+) -> list[FileResult]:
+    """Denoise files, folders and sequences. A file that fails has a result that says so.
+
+    Each flag of `quell denoise` is a keyword with underscores.
+    """
+    arguments = ShotArguments.of(inputs, output=output, **keywords)
+    return execute(arguments, Monitor(progress or QUIET.progress, on_warning), on_result)
+
+
+def execute(
+    arguments: ShotArguments,
+    monitor: Monitor,
+    on_result: OnResult | None = None,
+    runner_for: Callable[[Options], Runner] = Runner,
+) -> list[FileResult]:
+    """A result for each file. One that fails does not stop the rest.
+
+    Progress rises once from 0 to 1, on the calling thread, and may raise `Cancelled`: what has
+    been written by then stays. `on_result` is called for each file as it ends, from any thread.
+    """
+    plan, options = plan_shots(arguments, monitor.progress), arguments.options
+    results: list[FileResult] = []
+    total, highest = len(plan.wanted), 0.0
+
+    def collect(result: FileResult) -> None:
+        results.append(result)
+        if on_result:
+            on_result(result)
+
+    def advance(files: float) -> None:
+        nonlocal highest
+        highest = max(highest, min(files / total, 0.99))  # the last file is yet to be written
+        monitor.progress(highest)
+
+    for warning in plan.warnings:
+        monitor.warn(warning)
+    for result in plan.settled:
+        collect(result)
+    if arguments.dry_run:
+        runner = runner_for(options)
+        for shot in plan.shots:
+            for job in shot.wanted:
+                collect(foresee(job, shot, runner))
+        return results
+    targets = [job.target for job in plan.wanted] + [result.output for result in plan.settled]
+    with sweeping(filter(None, targets)):
+        if plan.shots and arguments.scheduler:
+            denoise_on_farm(arguments.scheduler, plan.shots, advance, collect)
+        elif plan.shots:
+            runner = runner_for(options)
+            try:
+                if options.weights:  # Bad ones get one error, not one for each frame.
+                    runner.network(options.weights)
+                denoise_shots(runner, plan.shots, advance, collect)
+            finally:
+                runner.release(wait=False)  # Whoever shares it releases it in turn.
+    monitor.progress(1.0)
+    return results
