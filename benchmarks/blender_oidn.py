@@ -18,14 +18,14 @@ def measure(arguments: argparse.Namespace, undo: ExitStack) -> str:
     scene.render.engine, scene.cycles.samples = "CYCLES", 1
     scene.render.resolution_x, scene.render.resolution_y = arguments.size
     bpy.ops.preferences.addon_enable(module=ADDON)
-    devices = import_module(f"{ADDON}.denoise_core.backends.devices").list_devices()
+    devices = import_module(f"{ADDON}.denoise_core.backends.selection.devices").list_devices()
     os.environ.update(QUELL_BACKEND="oidn", QUELL_DEVICE=str(len(devices) - 1))
     scene.quell.quality, scene.cycles.denoising_quality = (
         arguments.quality,
         arguments.quality.upper(),
     )
     scene.quell.enabled, scene.render.resolution_percentage = True, 5
-    render()  # Has the trial done, and loads the modules and the weights.
+    render()  # Has the self-test done, and loads the modules and the weights.
     scene.render.resolution_percentage = 100
     in_library = undo.enter_context(
         timed(import_module(f"{ADDON}.denoise_core.backends.oidn.api").Filter, "execute")
@@ -36,11 +36,11 @@ def measure(arguments: argparse.Namespace, undo: ExitStack) -> str:
     )
     in_cycles = undo.enter_context(timed(import_module("cycles.engine"), "render"))
 
-    entrants = {"plain": (False, False), "cycles": (True, False), "quell": (False, True)}
-    times: dict[str, list[float]] = {name: [] for name in (*entrants, "outside")}
+    setups = {"plain": (False, False), "cycles": (True, False), "quell": (False, True)}
+    times: dict[str, list[float]] = {name: [] for name in (*setups, "outside")}
     for _ in range(arguments.repeats):
         in_library.clear()
-        for name, (scene.cycles.use_denoising, scene.quell.enabled) in entrants.items():
+        for name, (scene.cycles.use_denoising, scene.quell.enabled) in setups.items():
             times[name].append(seconds(render))
         times["outside"].append(
             times["quell"][-1] - sum(in_library) - releasing[-1] - in_cycles[-1]

@@ -2,11 +2,11 @@
 
 import heapq
 
-from denoise_core.backends.cpu.plan import Plan
+from denoise_core.backends.cpu.plan import StripPlan
 
 
 class Model:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: StripPlan) -> None:
         self._threads, self._steps = plan.threads, plan.steps[0].tolist()
         self._unfinished = plan.steps[1].tolist()
         self._next = [0] * plan.threads

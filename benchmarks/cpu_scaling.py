@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from denoise_core import Denoiser
-from denoise_core.backends.cpu.plan import Plan
-from denoise_core.diagnostics.race import Result, race
+from denoise_core.backends.cpu.plan import StripPlan
+from denoise_core.diagnostics.race import Timing, race
 from denoise_core.network.catalogue import load_variant
 
 from .cpu_model import Model
@@ -24,19 +24,19 @@ from .cpu_model import Model
 FULL_HD, UHD_4K, UHD_8K = (1080, 1920), (2160, 3840), (4320, 7680)
 
 
-def _race(size: tuple[int, int], repeats: int, peers: bool, **changes: Any) -> list[Result]:
+def _race(size: tuple[int, int], repeats: int, peers: bool, **changes: Any) -> list[Timing]:
     settings = {"quality": "balanced", "prefilter": "fast", "threads": None} | changes
     return race(["cpu16"], settings, size, repeats, peers=peers, jobs=["arrays"])
 
 
-def _seconds(result: Result) -> float:
+def _seconds(result: Timing) -> float:
     return median(result.seconds["arrays"])
 
 
 def threads(repeats: int) -> None:
     one, two = (_race(FULL_HD, repeats, peers=True, threads=count) for count in (1, 2))
     for alone, paired in zip(one, two, strict=True):
-        print(f"{alone.entrant}: two threads are {_seconds(alone) / _seconds(paired):.2f}x one")
+        print(f"{alone.name}: two threads are {_seconds(alone) / _seconds(paired):.2f}x one")
 
 
 def size(repeats: int) -> None:
@@ -65,7 +65,7 @@ def huge(repeats: int) -> None:
 
 def model(repeats: int) -> None:
     for variant in ("rt_hdr_alb_nrm_small", "rt_hdr_alb_nrm", "rt_hdr_calb_cnrm_large"):
-        plans = [Plan(load_variant(variant), 1088, 1920, cores) for cores in (8, 16, 32, 64)]
+        plans = [StripPlan(load_variant(variant), 1088, 1920, cores) for cores in (8, 16, 32, 64)]
         print(
             variant, *(f"{plan.threads} cores {Model(plan).busy():.0%}" for plan in plans), sep=", "
         )

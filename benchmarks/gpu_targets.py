@@ -24,13 +24,11 @@ def main() -> int:
         for result in race(backends, settings, FULL_HD, REPEATS)[: len(backends)]:
             if not result.speedup:
                 sys.exit("Open Image Denoise does not run on this GPU. Install the oidn extra.")
-            for job, target in TARGETS[result.entrant].items():
+            for job, target in TARGETS[result.name].items():
                 ratio = result.speedup[job]
                 missed |= ratio < target
-                verdict = "missed" if ratio < target else "met"
-                print(
-                    f"{result.entrant} {quality} {job}: {ratio:.2f}x, target {target}x, {verdict}"
-                )
+                outcome = "missed" if ratio < target else "met"
+                print(f"{result.name} {quality} {job}: {ratio:.2f}x, target {target}x, {outcome}")
     return int(missed)
 
 

@@ -11,15 +11,15 @@ from statistics import median
 from matplotlib.figure import Figure
 
 CHART = Path(__file__).resolve().parents[1] / "docs" / "images" / "speed.png"
-ENTRANTS = {"oidn-cpu": ("Open Image Denoise 2.5", "#9aa3ad"), "cpu16": ("Quell", "#e8792b")}
+BARS = {"oidn-cpu": ("Open Image Denoise 2.5", "#9aa3ad"), "cpu16": ("Quell", "#e8792b")}
 
 
 def draw(reports: list[Path], title: str) -> None:
     cases = [case for path in reports for case in json.loads(path.read_bytes())["cases"]]
     figure = Figure(figsize=(8, 3), layout="constrained")
     axes = figure.subplots()
-    for offset, (entrant, (label, colour)) in zip((-0.2, 0.2), ENTRANTS.items(), strict=True):
-        results = [next(r for r in case["results"] if r["entrant"] == entrant) for case in cases]
+    for offset, (name, (label, colour)) in zip((-0.2, 0.2), BARS.items(), strict=True):
+        results = [next(r for r in case["results"] if r["name"] == name) for case in cases]
         seconds = [median(result["seconds"]["arrays"]) for result in results]
         rows = [row + offset for row in range(len(cases))]
         notes = [

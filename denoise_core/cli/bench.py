@@ -76,13 +76,14 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _usable_backends(options: Options) -> dict[str, str]:
     """The one that was asked for, or else all that work here but the reference; with hardware."""
-    from ..backends import ON_TRIAL, create_backend
+    from ..backends import EXTERNAL
     from ..backends.protocol import UnusableError
+    from ..backends.selection.choice import create_backend
 
     if options.backend != "auto":
         return {options.backend: create_backend(options.backend, options).hardware}
     usable = {"cpu": create_backend("cpu", options).hardware}
-    for name in ("cpu16", *ON_TRIAL):
+    for name in ("cpu16", *EXTERNAL):
         try:
             usable[name] = create_backend(name, options).hardware
         except UnusableError as error:
@@ -102,7 +103,7 @@ def _table(case: dict[str, Any]) -> list[str]:
             cells.append(f"{median(times) * 1e3:.1f} ms +-{spread:3.0%}")
             cells.append(f"{result['speedup'][job]:.2f}" if result["speedup"] else "")
         memory = "" if result["memory"] is None else f"{result['memory'] / 1e6:.0f} MB"
-        lines.append(_ROW.format(result["entrant"], *cells, f"{result['first']:.2f} s", memory))
+        lines.append(_ROW.format(result["name"], *cells, f"{result['first']:.2f} s", memory))
     if "layers" in case:
         lines.append(f"\n  Layers on the CPU, and their share of {case['peak_gflops']:.0f} GFLOP/s")
         lines += [

@@ -1,7 +1,7 @@
 """Say which back ends work here and how fast, and for the others why not and what to do.
 
-All are tried afresh, even one that has given a wrong picture. The exit status is 1 if nothing that
---backend allows works, or if --gpu-report finds no GPU or a fault.
+All are tested afresh, even one that has given a wrong picture. The exit status is 1 if nothing
+that --backend allows works, or if --gpu-report finds no GPU or a fault.
 """
 
 import argparse
@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     options = options_from(arguments)
     if arguments.gpu_report is None:
-        _say_verdicts(options, print)
+        _say_statuses(options, print)
         return 0 if _say_choice(options, print) else 1
     with arguments.gpu_report.open("w", encoding="utf-8") as file:
 
@@ -43,46 +43,44 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _report(options: Options, say: Callable[[str], None]) -> bool:
-    from ..backends import ON_TRIAL
-    from ..backends.devices import list_devices
-    from ..diagnostics.gpu_report.report import FAULTS, report
+    from ..backends import EXTERNAL
+    from ..backends.selection.devices import list_devices
+    from ..diagnostics.gpu_report.report import report
 
     started, options = time.monotonic(), replace(options, device=options.device or 0)
-    usable, number = _say_verdicts(options, say), options.device or 0
-    backends = [name for name in ON_TRIAL if name in usable and options.backend in ("auto", name)]
+    usable, number = _say_statuses(options, say), options.device or 0
+    backends = [name for name in EXTERNAL if name in usable and options.backend in ("auto", name)]
     if not (backends and list_devices()[number].is_gpu):
         say("\nThere is no GPU back end to test.")
         return False
-    marks = report(backends, number, say, started)
+    passed = report(backends, number, say, started)
     _say_choice(options, say)
-    return all(map(FAULTS.isdisjoint, marks.values()))
+    return passed
 
 
-def _say_verdicts(options: Options, say: Callable[[str], None]) -> set[str]:
+def _say_statuses(options: Options, say: Callable[[str], None]) -> set[str]:
     """Returns the usable back ends."""
-    from ..backends.choice import fastest_first, verdicts
-    from ..backends.devices import list_devices
-    from ..backends.trial.verdicts import pardon
+    from ..backends.selection import choice, devices, self_test
 
-    pardon(options)
-    found = verdicts(options)
-    for verdict in found:
-        head = f"{verdict.name:<11}{'usable' if verdict.usable else 'unusable':<10}"
-        say(head + ("\n" + " " * len(head)).join(textwrap.wrap(verdict.text, _TEXT_WIDTH)))
-    if devices := list_devices():
+    self_test.reset(options)
+    found = choice.statuses(options)
+    for status in found:
+        head = f"{status.name:<11}{'usable' if status.usable else 'unusable':<10}"
+        say(head + ("\n" + " " * len(head)).join(textwrap.wrap(status.text, _TEXT_WIDTH)))
+    if listed := devices.list_devices():
         say("\nDevices, by their numbers for --device:")
-    for number, device in enumerate(devices):
+    for number, device in enumerate(listed):
         say(f"  {number}  {device.name}")
     say("\nFastest first, for one run of the large network at 1080p:")
-    for verdict in fastest_first(found):
-        if verdict.seconds:
-            say(f"  {verdict.name:<9}{1e3 * verdict.seconds:6.0f} ms")
-    return {verdict.name for verdict in found if verdict.usable}
+    for status in choice.fastest_first(found):
+        if status.seconds:
+            say(f"  {status.name:<9}{1e3 * status.seconds:6.0f} ms")
+    return {status.name for status in found if status.usable}
 
 
 def _say_choice(options: Options, say: Callable[[str], None]) -> bool:
     """Returns whether there is one."""
-    from ..backends.choice import chosen
+    from ..backends.selection.choice import chosen
 
     name = chosen(options)
     say(f"\nWith backend={options.backend}, Quell {f'uses {name}' if name else 'cannot run'}.")

@@ -1,16 +1,20 @@
 """Where the CPU back end's time goes, stage by stage."""
 
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from timeit import repeat
 
 import numpy as np
 
 from ..backends.cpu.backend import Cpu
 from ..backends.cpu.integers import is_faster
+from ..backends.protocol import Image
 from ..filter.recipes import color_recipe
 from ..filter.runner import Runner
 from ..monitor import QUIET
+from ..network.graph import Network
 from ..network.stages import Stage, fuse
 from ..options import Options
 
@@ -26,6 +30,19 @@ class LayerTime:
 
     That is in floats, so integers may exceed 1.
     """
+
+
+def color_network(runner: Runner, images: list[Image]) -> tuple[Network, Callable[[], None]]:
+    """The network for the Runner's options, and a run of it on images that the back end has."""
+    backend = runner.backend
+    recipe = color_recipe(runner, replace(runner.options, input_scale=1), guides=2)
+    sources, target = list(map(backend.upload, images)), backend.empty(images[0].shape)
+
+    def run() -> None:
+        with backend.working():
+            recipe.apply(runner, sources, QUIET, target)
+
+    return recipe.network, run
 
 
 def measure_peak(cpu: Cpu) -> float:
@@ -45,15 +62,12 @@ def time_layers(options: Options, size: tuple[int, int]) -> tuple[float, list[La
     runner = Runner(replace(options, backend="cpu16" if integers else "cpu"))
     cpu = runner.backend
     assert isinstance(cpu, Cpu)
-    recipe = color_recipe(runner, replace(options, input_scale=1), guides=2)
     images = list(np.random.default_rng(0).random((3, *size, 3), np.float32))
-    for _ in range(2):
-        start = time.perf_counter()
-        recipe.apply(runner, images, QUIET)
-        seconds_a_tick = (time.perf_counter() - start) / sum(cpu.stage_ticks.values())
+    network, run = color_network(runner, images)
+    seconds_a_tick = repeat(run, number=1, repeat=2)[-1] / sum(cpu.stage_ticks.values())
 
     peak = measure_peak(cpu)
-    *convolutions, last = fuse(recipe.network)
+    *convolutions, last = fuse(network)
     costs = {stage.name: _winograd_cost(stage) for stage in convolutions}
     costs[last.name] = last.operands[0].weight.size
     return peak, [

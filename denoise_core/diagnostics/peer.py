@@ -3,22 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from ..backends.oidn import api
-from ..backends.oidn.survey import open_device, require_library
 from ..backends.protocol import Image
+from ..backends.selection.devices import oidn_device
 from ..options import Options
 
 
 def open_peer(kind: str, options: Options) -> api.Device:
     """On the GPU that the options choose, or else on the first device of a kind, such as `cpu`."""
     if kind != "cpu" and options.device is not None:
-        return open_device(options.device, options.thread_count)
-    library = api.open_library(require_library())
-    listed, wanted = api.list_physical_devices(library), api.DeviceType[kind.upper()]
-    first = next(each for each in listed if each.type == wanted)
-    return api.Device(library, first, options.thread_count)
+        return api.Device(oidn_device(options.device), options.thread_count)
+    listed, wanted = api.list_physical_devices(), api.DeviceType[kind.upper()]
+    return api.Device(next(each for each in listed if each.type == wanted), options.thread_count)
 
 
 def buffer_of(device: api.Device, image: Image) -> api.Buffer:
@@ -42,13 +38,3 @@ def filter_of(
         made.set_image(name, buffer, shape, shape[2])
     made.set(quality=api.QUALITIES[quality], **settings)
     return made
-
-
-def run_oidn(images: Mapping[str, Image], **settings: Any) -> Image:
-    """One filter on the CPU, for example `run_oidn({"color": color}, hdr=True)`."""
-    arrays = {name: np.array(image, np.float32, order="C") for name, image in images.items()}
-    arrays["output"] = output = np.empty_like(next(iter(arrays.values())))
-    device = open_peer("cpu", Options())
-    buffers = {name: buffer_of(device, array) for name, array in arrays.items()}
-    filter_of(device, buffers, output.shape, **settings).execute()
-    return output

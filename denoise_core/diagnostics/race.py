@@ -1,4 +1,4 @@
-"""Entrants take turns, so that whatever else the machine does weighs on all of them alike."""
+"""Back ends take turns, so that whatever else the machine does weighs on all of them alike."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import Any
 
-from ..backends import ON_NVIDIA, ON_TRIAL
-from ..backends.child import Child, NoAnswerError
-from ..backends.oidn.api import DeviceType
-from ..backends.oidn.survey import chosen_device, require_library
+from ..backends import EXTERNAL, ON_NVIDIA
+from ..backends.oidn.api import DeviceType, library_path
 from ..backends.protocol import UnusableError
+from ..backends.selection.child import Child, NoAnswerError
+from ..backends.selection.devices import oidn_device
 from ..errors import QuellError
 from ..options import Options
 
@@ -18,25 +18,25 @@ JOBS = ("arrays", "network")
 
 
 @dataclass
-class Result:
-    """What was measured of one entrant. Times are in seconds."""
+class Timing:
+    """What was measured of one back end, or of OIDN. Times are in seconds."""
 
-    entrant: str
+    name: str
     first: float
     """From importing its library to its first picture."""
     memory: int | None
     seconds: dict[str, list[float]] = field(default_factory=lambda: {job: [] for job in JOBS})
     speedup: dict[str, float] = field(default_factory=dict)
-    """For each job, the median time of OIDN's matching device over this entrant's."""
+    """For each job, the median time of OIDN's matching device over this one's."""
 
 
 def peer_of(backend: str, options: Options) -> str | None:
-    """The entrant that is OIDN itself on the same device, if it runs there."""
+    """The name of OIDN itself on the same device, if it runs there."""
     try:
-        if backend in ON_TRIAL:
+        if backend in EXTERNAL:
             number = (options.device or 0) if backend in ON_NVIDIA else options.device
-            return f"oidn-{DeviceType(chosen_device(number).type).name.lower()}"
-        require_library()
+            return f"oidn-{DeviceType(oidn_device(number).type).name.lower()}"
+        library_path()
     except UnusableError:
         return None
     return "oidn-cpu"
@@ -50,16 +50,16 @@ def race(
     *,
     peers: bool = True,
     jobs: Sequence[str] = JOBS,
-) -> list[Result]:
+) -> list[Timing]:
     """Time the back ends, and OIDN beside them if it is installed. The first run is the warm-up."""
     options = Options(**settings)
     rivals = {name: peer for name in backends if peers and (peer := peer_of(name, options))}
     with ExitStack() as stack:
         children, results = {}, {}
         for name in dict.fromkeys([*backends, *rivals.values()]):
-            children[name] = stack.enter_context(Child("diagnostics.entrant", name, size, settings))
+            children[name] = stack.enter_context(Child("diagnostics.timed", name, size, settings))
             first = _receive(name, children[name])
-            results[name] = Result(name, first["seconds"], first["memory"])
+            results[name] = Timing(name, first["seconds"], first["memory"])
         for job in jobs:
             # A first turn sets the network up, or has a GPU record its graph.
             for turn in range(-(job == "network" or bool({*backends} & {*ON_NVIDIA})), repeats):

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from ..backends import ON_TRIAL, create_backend
-from ..backends.choice import rank
+from ..backends import EXTERNAL
 from ..backends.host import HOST
 from ..backends.protocol import Backend, DeviceError, Encoding, Image, Memory, UnusableError
+from ..backends.selection.choice import create_backend, rank
 from ..errors import NoMemoryError, QuellError
 from ..monitor import Monitor, log
 from ..network.catalogue import load_variant
@@ -31,10 +31,9 @@ class Runner:
 
     def __init__(self, options: Options) -> None:
         self.options = options
-        ranking = rank(options)
-        self._reserves = ranking.order
-        self._faults = {each.name: each.text for each in ranking.passed_over if each.is_fault}
-        for each in ranking.passed_over:
+        self._reserves, passed_over = rank(options)
+        self._faults = {each.name: each.text for each in passed_over if each.is_fault}
+        for each in passed_over:
             log.info("Not using %s: %s", each.name, each.text)
         self.backend = self._start_next()
         self._networks: dict[object, Network] = {}
@@ -112,10 +111,7 @@ class Runner:
 
     def release(self, *, wait: bool = True) -> None:
         """Without `wait`, it does nothing while another thread is at work."""
-        if self._process != os.getpid() and self.backend.name in ON_TRIAL:
-            return
-        self._notice_fork()
-        if self._lock.acquire(blocking=wait):
+        if self._claim_for_process() and self._lock.acquire(blocking=wait):
             try:
                 self.backend.release()
             finally:
@@ -124,12 +120,11 @@ class Runner:
     @contextmanager
     def _turn(self, monitor: Monitor) -> Iterator[None]:
         """Work that waits for another thread's can be cancelled meanwhile."""
-        if self._process != os.getpid() and self.backend.name in ON_TRIAL:
+        if not self._claim_for_process():
             raise QuellError(
                 f"The {self.backend.name} back end does not survive a fork. "
                 "Make a new Denoiser, in a process that is spawned."
             )
-        self._notice_fork()
         while not self._lock.acquire(timeout=_POLL_SECONDS):
             monitor.progress(0)
         try:
@@ -137,11 +132,13 @@ class Runner:
         finally:
             self._lock.release()
 
-    def _notice_fork(self) -> None:
-        """The thread that held the lock, and may have been packing weights, has not come along."""
-        if self._process != os.getpid():
+    def _claim_for_process(self) -> bool:
+        """Whether the back end can be used in this process, which may be a fork."""
+        if self._process != os.getpid() and self.backend.name not in EXTERNAL:
+            # The thread that held the lock, and may have been packing weights, has not come along.
             self._lock, self._process = threading.RLock(), os.getpid()
             self.backend.release()
+        return self._process == os.getpid()
 
     def _start_next(self) -> Backend:
         while True:

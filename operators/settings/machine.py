@@ -1,4 +1,4 @@
-"""What this machine offers: the folder with the GPU libraries, and a verdict on each back end."""
+"""What this machine offers: the folder with the GPU libraries, and the state of each back end."""
 
 import os
 from collections.abc import Callable
@@ -14,11 +14,10 @@ from ...denoise_core.backends.oidn import location
 from ...denoise_core.errors import QuellError
 from .. import session
 from ..background import BackgroundTask, redraw
-from .options import options_for
-from .preferences import ADDON, preferences
+from .options import ADDON, options_for, preferences
 
 if TYPE_CHECKING:
-    from ...denoise_core.backends.choice import Verdict
+    from ...denoise_core.backends.selection.choice import BackendStatus
 
 INHERITED_FOLDER = os.environ.get(VARIABLE)
 """The folder that Blender was started with, which outranks the preferences."""
@@ -27,7 +26,7 @@ _survey: BackgroundTask | None = None
 
 
 class Survey(NamedTuple):
-    verdicts: "list[Verdict]"
+    statuses: "list[BackendStatus]"
     """The fastest first."""
     chosen: str | None
     devices: list[str]
@@ -44,7 +43,7 @@ def chosen_folder() -> str:
 
 
 def refresh(*, afresh: bool = False) -> None:
-    """Point the back ends at the libraries, and have them chosen anew; `afresh`, tried anew too."""
+    """Point the back ends at the libraries, and have them chosen anew; `afresh`, tested too."""
     global _survey
     installed = installed_folder()
     _export(chosen_folder() or (str(installed) if installed.is_dir() else None))
@@ -57,7 +56,7 @@ def refresh(*, afresh: bool = False) -> None:
 
 
 def survey() -> Survey | None:
-    """Returns at once: None while the trials run, which can take a minute. A redraw follows."""
+    """Returns at once: None while self-tests run, which can take a minute. A redraw follows."""
     global _survey
     _survey = _survey or _start_survey(afresh=False)
     return _survey.result() if _survey.done else None
@@ -76,14 +75,13 @@ def _start_survey(*, afresh: bool) -> BackgroundTask:
 
     def work(monitor: object) -> Survey:
         try:
-            from ...denoise_core.backends import choice, devices
-            from ...denoise_core.backends.trial import probe
+            from ...denoise_core.backends.selection import choice, devices, probe
 
             if afresh:
                 probe.forget()
-            verdicts = choice.fastest_first(choice.verdicts(options))
+            statuses = choice.fastest_first(choice.statuses(options))
             names = [device.name for device in devices.list_devices()]
-            return Survey(verdicts, choice.chosen(options), names)
+            return Survey(statuses, choice.chosen(options), names)
         except Exception as error:
             raise QuellError(f"The devices cannot be checked: {error}") from error
 

@@ -1,19 +1,40 @@
 """From Blender's settings to `Options`."""
 
+import os
 from dataclasses import replace
 from typing import Any
 
 import bpy
+from bpy.types import Scene
 
 from ...denoise_core.options import OPTIONS, Options
-from .preferences import machine_options
 from .scene import LABELS, is_wanted
 
+ADDON = __package__.rpartition(".operators")[0]
+IN_PREFERENCES = ("backend", "device", "threads", "max_memory")
 
-def options_for(scene: Any = None, /, **given: Any) -> Options:
+
+def preferences() -> Any:
+    """None if a script has enabled the add-on without adding it to the preferences."""
+    addon = bpy.context.preferences.addons.get(ADDON)  # type: ignore[union-attr]
+    return addon.preferences if addon else None
+
+
+def _preferred() -> dict[str, Any]:
+    """What the preferences set. The environment outranks them, and 0 is unset but for `device`."""
+    stored = preferences()
+    return {
+        name: getattr(stored, name)
+        for name in (IN_PREFERENCES if stored else ())
+        if (stored.is_property_set(name) if name == "device" else getattr(stored, name))
+        and not os.environ.get(OPTIONS[name].variable)
+    }
+
+
+def options_for(scene: Scene | None = None, /, **given: Any) -> Options:
     """The given options, with the machine options from the preferences and the environment."""
-    scene = scene or bpy.context.scene
-    chosen, render = Options.of(**machine_options() | given), scene.render
+    chosen = Options.of(**_preferred() | given)
+    render = (scene or bpy.context.scene).render  # type: ignore[union-attr]
     # Performance > Threads also shows Blender's `-t`.
     if render.threads_mode == "FIXED" and render.threads < chosen.thread_count:
         return replace(chosen, threads=render.threads)

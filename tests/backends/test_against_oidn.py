@@ -6,7 +6,7 @@ from support.pictures import error, noisy_render
 
 from denoise_core import denoise
 from denoise_core.backends.reference.pixels import exposure
-from denoise_core.diagnostics.peer import run_oidn
+from denoise_core.diagnostics.peer import buffer_of, filter_of, open_peer
 from denoise_core.filter import recipes
 from denoise_core.filter.runner import Runner
 from denoise_core.monitor import QUIET
@@ -16,6 +16,16 @@ from denoise_core.options import Options
 pytest.importorskip("pyoidn")
 
 SIZES = [(1, 1), (3, 19), (35, 22)]
+
+
+def run_oidn(images, **settings):
+    """One filter on the CPU. Images and settings go by OIDN's names."""
+    arrays = {name: np.array(image, np.float32, order="C") for name, image in images.items()}
+    arrays["output"] = output = np.empty_like(next(iter(arrays.values())))
+    device = open_peer("cpu", Options())
+    buffers = {name: buffer_of(device, array) for name, array in arrays.items()}
+    filter_of(device, buffers, output.shape, **settings).execute()
+    return output
 
 
 def job_for(variant):

@@ -1,4 +1,4 @@
-"""What `auto` makes of a machine with GPUs, through real trials in child processes."""
+"""What `auto` makes of a machine with GPUs, through real self-tests in child processes."""
 
 import subprocess
 import sys
@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from support.oidn import build_with_gpus, library_in
 from support.pictures import noisy_render, psnr
+from support.self_tests import shorten
 
 from denoise_core import Denoiser, QuellError, denoise
-from denoise_core.backends import child, choice, devices, machine
 from denoise_core.backends.cpu import integers, library
 from denoise_core.backends.oidn import location
-from denoise_core.backends.trial import examination, probe
+from denoise_core.backends.selection import choice, devices, machine, probe
 from denoise_core.cli import main
 from denoise_core.options import Options
 
@@ -24,8 +24,6 @@ pytestmark = [
 
 QUICK = {"quality": "fast", "prefilter": "fast"}
 RENDER = noisy_render(20, 20)
-# The made-up GPUs compute on the processor, where timing a real frame takes long.
-TIME_A_SMALL_FRAME = f"import {examination.__name__} as trial; trial.TIMED_SIZES = [(16, 16)]; "
 
 
 @pytest.fixture(scope="module")
@@ -35,19 +33,18 @@ def with_gpus(tmp_path_factory):
 
 @pytest.fixture
 def children(monkeypatch, tmp_path):
-    """A machine with a plain CPU, on which `cpu` is very slow. Gives the trials that were run."""
+    """A machine with a plain CPU, on which `cpu` is very slow. Gives the children that ran."""
     run, started = probe._run, []
 
     def counted(key, module, *arguments):
         started.append(arguments[0] if arguments else "list")
         if started[-1] == "cpu":
-            return probe.Outcome(probe.State.SOUND, ["Slow", 1e6])
+            return "ok", ["Slow", 1e6]
         return run(key, module, *arguments)
 
     monkeypatch.setenv("QUELL_CACHE", str(tmp_path))
     monkeypatch.setattr(probe, "_run", counted)
-    call = "importlib.import_module"
-    monkeypatch.setattr(child, "_START", child._START.replace(call, TIME_A_SMALL_FRAME + call))
+    shorten(monkeypatch, "rt_hdr_calb_cnrm_small")
     monkeypatch.setattr(probe, "_hung_at", {})
     monkeypatch.setattr(devices, "nvidia_gpus", list)
     monkeypatch.setattr(machine, "gpu_drivers", list)
@@ -57,7 +54,7 @@ def children(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def trials(children, with_gpus, monkeypatch):
+def self_tests(children, with_gpus, monkeypatch):
     """The same, with GPUs."""
     monkeypatch.setenv(location.VARIABLE, with_gpus)
     monkeypatch.setattr(machine, "gpu_drivers", lambda: ["a driver"])
@@ -86,12 +83,12 @@ def test_a_plain_cpu_starts_no_child_and_imports_nothing_heavy():
     assert not [name for name in modules if name.endswith(("cupy", "pyoidn", "runtime.backend"))]
 
 
-def test_the_fastest_is_found_once_and_remembered(trials, caplog):
+def test_the_fastest_is_found_once_and_remembered(self_tests, caplog):
     for _ in range(2):
         denoiser = Denoiser(**QUICK)
         assert psnr(denoiser.denoise(*RENDER), denoise(*RENDER, backend="cpu", **QUICK)) >= 80
         assert denoiser._runner.description.startswith("oidn (Radeon Stand-in, Open Image")
-    assert trials == ["list", "oidn", "cpu"]
+    assert self_tests == ["list", "oidn", "cpu"]
     assert not caplog.records
 
 
@@ -101,10 +98,10 @@ def test_the_librarys_cpu_device_is_a_rival_only_with_amx(children, monkeypatch,
     monkeypatch.setattr(machine, "gpu_drivers", lambda: ["of a GPU that it does not support"])
     monkeypatch.setattr(library, "has_amx", lambda: has_amx)
     processor = len(devices.list_devices()) - 1
-    assert choice.rank(Options(device=processor)).order == ["oidn", "cpu"][not has_amx :]
+    assert choice.rank(Options(device=processor))[0] == ["oidn", "cpu"][not has_amx :]
 
 
-def test_gpus_of_every_maker_are_listed_with_cudas_numbers_first(trials, monkeypatch):
+def test_gpus_of_every_maker_are_listed_with_cudas_numbers_first(self_tests, monkeypatch):
     monkeypatch.setattr(devices, "nvidia_gpus", lambda: ["Old", *["GeForce Stand-in"] * 2])
     listed = [(each.name, each.in_oidn and each.in_oidn.id) for each in devices.list_devices()]
     assert listed == [
@@ -123,32 +120,32 @@ def test_gpus_of_every_maker_are_listed_with_cudas_numbers_first(trials, monkeyp
 @pytest.mark.parametrize(
     ("fault", "said"),
     [
-        ("crash at start", "crashed in a trial"),
-        ("crash", "crashed in a trial"),
+        ("crash at start", "self-test crashed"),
+        ("crash", "self-test crashed"),
         ("error", "the device was lost"),
         ("wrong", "picture differs"),
     ],
 )
-def test_a_faulty_library_gives_way_with_one_warning(trials, monkeypatch, caplog, fault, said):
+def test_a_faulty_library_gives_way_with_one_warning(self_tests, monkeypatch, caplog, fault, said):
     monkeypatch.setenv("FAULT", fault)
     for _ in range(2):
         (warning,) = warnings_when_cpu_takes_over(caplog)
         assert warning.startswith("Quell uses cpu, as oidn failed.")
         assert said in warning
-    assert len(trials) == len(set(trials))
+    assert len(self_tests) == len(set(self_tests))
     with pytest.raises(QuellError, match=said):
         Denoiser(backend="oidn")
 
 
 @pytest.mark.parametrize("path", [None, "gone.so", __file__], ids=["none", "gone", "damaged"])
-def test_a_missing_library_gives_way_with_one_warning(trials, monkeypatch, caplog, path):
+def test_a_missing_library_gives_way_with_one_warning(self_tests, monkeypatch, caplog, path):
     monkeypatch.setattr(location, "find_library", lambda: path)
     (warning,) = warnings_when_cpu_takes_over(caplog)
     assert ("cannot be loaded" if path else "not installed") in warning
 
 
 @pytest.mark.parametrize("fault", ["error", "full"])
-def test_a_failure_at_work_gives_way_with_one_warning(trials, monkeypatch, caplog, fault):
+def test_a_failure_at_work_gives_way_with_one_warning(self_tests, monkeypatch, caplog, fault):
     denoiser = Denoiser(**QUICK)
     assert denoiser.backend == "oidn"
     monkeypatch.setenv("FAULT", fault)
@@ -156,7 +153,7 @@ def test_a_failure_at_work_gives_way_with_one_warning(trials, monkeypatch, caplo
 
 
 @pytest.mark.parametrize("fault", ["hang at start", "hang"])
-def test_a_trial_that_timed_out_is_tried_again(trials, monkeypatch, caplog, fault):
+def test_a_self_test_that_timed_out_is_run_again(self_tests, monkeypatch, caplog, fault):
     if fault == "hang":
         devices.list_devices()
     with monkeypatch.context() as hanging:
@@ -169,12 +166,12 @@ def test_a_trial_that_timed_out_is_tried_again(trials, monkeypatch, caplog, faul
     assert Denoiser().backend == "oidn"
 
 
-def test_a_wrong_picture_disqualifies_until_doctor_is_run(trials, monkeypatch, capsys):
+def test_a_wrong_picture_disqualifies_until_doctor_is_run(self_tests, monkeypatch, capsys):
     monkeypatch.setenv("FAULT", "wrong")
     assert Denoiser().backend == "cpu"
     monkeypatch.delenv("FAULT")
     # What the preferences do, on opening and at Check Again; and an update of the driver.
-    choice.verdicts(Options())
+    choice.statuses(Options())
     probe.forget()
     monkeypatch.setattr(machine, "gpu_drivers", lambda: ["a newer driver"])
     assert Denoiser().backend == "cpu"

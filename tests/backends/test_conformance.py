@@ -7,9 +7,9 @@ import pytest
 from support.networks import LAYER_CASES, network_of
 from support.pictures import error, noisy_render, psnr
 
-from denoise_core.backends import create_backend
 from denoise_core.backends.protocol import Encoding, Transfer, UnusableError
 from denoise_core.backends.reference import Reference
+from denoise_core.backends.selection.choice import create_backend
 from denoise_core.network.catalogue import load_variant
 from denoise_core.network.graph import INPUT, Convolve, Network
 from denoise_core.options import Options

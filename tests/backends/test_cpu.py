@@ -12,7 +12,7 @@ from support.pictures import error, noisy_render
 from denoise_core import Denoiser, QuellError, denoise
 from denoise_core.backends.cpu import backend
 from denoise_core.backends.cpu.library import instruction_sets
-from denoise_core.backends.cpu.plan import Plan
+from denoise_core.backends.cpu.plan import StripPlan
 
 
 @pytest.mark.parametrize("backend", ["cpu", "auto"])
@@ -45,7 +45,7 @@ def test_an_earlier_picture_leaves_no_trace_in_the_next(backend):
 @given(st.integers(1, 60), st.integers(1, 40), st.sampled_from([1, 2, 32]))
 def test_no_step_can_meet_a_row_too_early_or_too_late(height, width, threads):
     """Whatever the threads' pace: each conflict on a ring's row is ordered by a chain of waits."""
-    plan = Plan(LAYER_CASES["four levels"], 16 * height, 16 * width, threads)
+    plan = StripPlan(LAYER_CASES["four levels"], 16 * height, 16 * width, threads)
     tensors = list(plan.rings)
     finished_before, writers, readers = {}, {}, {}
     for stage, band, _, _, counter, *waits in plan.steps[0].tolist():

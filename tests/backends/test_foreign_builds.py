@@ -15,7 +15,7 @@ from support.pictures import error, noisy_render, psnr
 from denoise_core.backends.cpu import abi
 from denoise_core.backends.cpu.job import Execution, Weights, aligned_zeros, describe_pixels
 from denoise_core.backends.cpu.library import has_vnni, instruction_sets
-from denoise_core.backends.cpu.plan import Plan
+from denoise_core.backends.cpu.plan import StripPlan
 from denoise_core.backends.protocol import Encoding, Transfer
 from denoise_core.backends.reference import Reference
 from denoise_core.backends.reference.pixels import scale_from_bins
@@ -93,7 +93,7 @@ def replay(command, environment, network, encoding, sources, products=abi.FLOATS
     height, width, _ = sources[0].shape
     target = np.zeros_like(sources[0])
     bins = np.zeros((align(height) // 16, align(width) // 16), np.float32)
-    plan = Plan(network, align(height), align(width), threads=1)
+    plan = StripPlan(network, align(height), align(width), threads=1)
     arena = aligned_zeros(plan.arena_size)
     arena[:] = np.nan  # so that reading what was never written shows
     job = Execution(

@@ -10,9 +10,9 @@ from support.networks import aligned_network
 from support.pictures import noisy_render, psnr
 
 from denoise_core import Denoiser, QuellError
-from denoise_core.backends import create_backend
 from denoise_core.backends.cpu import integers
 from denoise_core.backends.protocol import Encoding, Transfer
+from denoise_core.backends.selection.choice import create_backend
 from denoise_core.files.passes import read_passes
 from denoise_core.network.catalogue import load_variant, variants
 from denoise_core.options import Options

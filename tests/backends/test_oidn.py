@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +11,14 @@ import pytest
 from backends.test_conformance import ENCODINGS, check, run
 from support.oidn import PACKAGES, library_in
 from support.pictures import noisy_render, psnr
+from support.self_tests import shorten
 
 from denoise_core import Cancelled, Denoiser, QuellError, denoise
-from denoise_core.backends import create_backend
-from denoise_core.backends.devices import list_devices
 from denoise_core.backends.oidn import location
 from denoise_core.backends.protocol import DeviceError
-from denoise_core.diagnostics.gpu_report.pictures import purpose_of
+from denoise_core.backends.selection.choice import create_backend
+from denoise_core.backends.selection.devices import list_devices
+from denoise_core.backends.selection.harness import purpose_of
 from denoise_core.files.passes import read_passes
 from denoise_core.filter.runner import Runner
 from denoise_core.network.catalogue import load_variant, variants
@@ -33,6 +35,7 @@ def oidn(request):
     """The options that choose this library's CPU device."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv(location.VARIABLE, library_in(request.param))
+        shorten(patch)
         yield {"backend": "oidn", "device": len(list_devices()) - 1}
 
 
@@ -51,6 +54,7 @@ def example():
 @pytest.mark.parametrize("variant", variants())
 def test_every_variant_conforms(backend, variant):
     network, (first, encoding) = load_variant(variant), purpose_of(variant)
+    encoding = replace(encoding, scale=0.4) if encoding.hdr else encoding
     for size in ((1, 1), (35, 22)):
         check(backend, network, encoding, noisy_render(*size)[first:][: network.inputs // 3])
 

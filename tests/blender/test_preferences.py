@@ -15,9 +15,9 @@ VARIABLE = "QUELL_GPU_LIBRARIES"
 
 @pytest.fixture
 def preferences(quell):
-    preferences = quell("operators.settings.preferences").preferences()
+    preferences = quell("operators.settings.options").preferences()
     yield preferences
-    for name in (*quell("operators.settings.preferences").NAMES, "gpu_libraries"):
+    for name in (*quell("operators.settings.options").IN_PREFERENCES, "gpu_libraries"):
         preferences.property_unset(name)
     quell("operators.settings.machine").refresh()
 
@@ -46,9 +46,9 @@ def online(quell, offline, monkeypatch):
     return offline
 
 
-def drawn_verdicts(quell):
+def drawn_statuses(quell):
     layout = MagicMock()
-    quell("ui.preferences")._draw_verdicts(layout)
+    quell("ui.preferences")._draw_statuses(layout)
     return [call.kwargs["text"] for call in layout.mock_calls if call[0].endswith("label")]
 
 
@@ -75,23 +75,23 @@ def surveyed(quell):
 
 
 def test_drawing_does_not_wait_for_the_ranking(quell, preferences, monkeypatch):
-    judged, choice = threading.Event(), quell("denoise_core.backends.choice")
+    tested, choice = threading.Event(), quell("denoise_core.backends.selection.choice")
 
-    def verdicts(options):
-        assert judged.wait(30)
+    def statuses(options):
+        assert tested.wait(30)
         return [
-            choice.Verdict("cpu", True, "8 threads", 1.5),
-            choice.Verdict("cudnn", False, "The driver is too old."),
-            choice.Verdict("oidn", True, "Radeon", 0.04),
+            choice.BackendStatus("cpu", True, "8 threads", 1.5),
+            choice.BackendStatus("cudnn", False, "The driver is too old."),
+            choice.BackendStatus("oidn", True, "Radeon", 0.04),
         ]
 
-    monkeypatch.setattr(choice, "verdicts", verdicts)
+    monkeypatch.setattr(choice, "statuses", statuses)
     monkeypatch.setattr(choice, "chosen", lambda options: "oidn")
     bpy.ops.quell.check_devices()
-    assert drawn_verdicts(quell) == ["Devices", "Checking..."]
-    judged.set()
+    assert drawn_statuses(quell) == ["Devices", "Checking..."]
+    tested.set()
     surveyed(quell)
-    assert drawn_verdicts(quell)[1:] == [
+    assert drawn_statuses(quell)[1:] == [
         "Open Image Denoise, 40 ms, in use: Radeon",
         "CPU, 1,500 ms: 8 threads",
         "GPU (cuDNN): The driver is too old.",

@@ -85,7 +85,7 @@ def test_freestyle_strokes_and_burnt_in_text_are_drawn_once_and_not_denoised(sce
 def test_blenders_own_library_gives_the_same_frames(scene, quell, tmp_path, monkeypatch, temporal):
     renders.animate(scene, 2)
     scene.quell.enabled, scene.quell.temporal = True, temporal
-    processor = len(quell("denoise_core.backends.devices").list_devices()) - 1
+    processor = len(quell("denoise_core.backends.selection.devices").list_devices()) - 1
     monkeypatch.setenv("QUELL_DEVICE", str(processor))
     frames = {}
     for backend in ("cpu", "oidn"):

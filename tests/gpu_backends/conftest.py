@@ -16,13 +16,13 @@ from denoise_core.backends.nvidia.setup import libraries
 from denoise_core.backends.nvidia.setup.driver import Driver
 from denoise_core.backends.nvidia.setup.driver import Gpu as Card
 from denoise_core.backends.oidn import location
-from denoise_core.backends.trial import probe
+from denoise_core.backends.selection import probe
 
 SECONDS = {"cudnn": 0.01, "cuda": 0.02, "cpu": 2, "cpu16": 1.5}
 
 
 def passed(seconds):
-    return probe.Outcome(probe.State.SOUND, ["Stand-in", seconds])
+    return "ok", ["Stand-in", seconds]
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from backends.test_conformance import (  # noqa: F401 (collected here, with this
 from support.networks import LAYER_CASES
 from support.pictures import noisy_render
 
-from denoise_core.backends import create_backend
+from denoise_core.backends.selection.choice import create_backend
 from denoise_core.network.catalogue import load_variant
 from denoise_core.options import Options
 

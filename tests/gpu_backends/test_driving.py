@@ -10,10 +10,10 @@ from support.networks import KERNEL, LAYER_CASES, network_of
 from support.pictures import noisy_render, psnr
 
 from denoise_core import Denoiser, QuellError
-from denoise_core.backends import create_backend
 from denoise_core.backends.nvidia.cuda.schedule import schedule_network
 from denoise_core.backends.nvidia.runtime import backend as gpu_backend
 from denoise_core.backends.nvidia.runtime import copies, programs
+from denoise_core.backends.selection.choice import create_backend
 from denoise_core.filter.runner import Runner
 from denoise_core.monitor import QUIET
 from denoise_core.network.catalogue import load_variant

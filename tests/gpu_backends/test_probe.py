@@ -1,4 +1,4 @@
-"""Verdicts on the GPU back ends, from real child processes that meet made-up CuPy packages."""
+"""Self-tests of the GPU back ends, in real child processes that meet made-up CuPy packages."""
 
 import subprocess
 import sys
@@ -9,13 +9,14 @@ from gpu_backends.stand_ins import compiler
 from support.networks import KERNEL
 
 from denoise_core import Denoiser, QuellError
-from denoise_core.backends import create_backend
 from denoise_core.backends.nvidia.runtime import weights
 from denoise_core.backends.nvidia.setup import driver as nvidia_driver
 from denoise_core.backends.nvidia.setup import libraries
 from denoise_core.backends.nvidia.setup.driver import Driver, Gpu
 from denoise_core.backends.protocol import UnusableError
-from denoise_core.backends.trial import examination, probe, verdicts
+from denoise_core.backends.selection import probe, self_test
+from denoise_core.backends.selection.choice import create_backend
+from denoise_core.backends.selection.harness import LEAST_DECIBELS
 from denoise_core.cli import main
 from denoise_core.options import Options
 
@@ -28,9 +29,9 @@ sys.path.remove(os.path.dirname(__path__[0]))
 del sys.modules["cupy"]
 from gpu_backends.stand_ins.cupy import Gpu
 sys.modules["cupy"] = gpu = Gpu(90)
-from denoise_core.backends.trial import examination
-examination.CHECKED_SIZE, examination.TIMED_SIZES = (5, 7), [(1, 1)]
-examination.VARIANT = "rt_hdr_calb_cnrm_small"
+from denoise_core.backends.selection import self_test
+self_test.CHECKED_SIZE, self_test.TIMED_SIZES = (5, 7), [(1, 1)]
+self_test.VARIANT = "rt_hdr_calb_cnrm_small"
 """
 needs_compiler = pytest.mark.skipif(
     sys.platform != "linux" or not compiler.COMPILER, reason="the stand-in needs Linux and g++"
@@ -54,13 +55,13 @@ def install(driver, tmp_path, monkeypatch):
 
 
 def test_an_abort_stays_in_the_child_and_is_remembered(install, caplog, monkeypatch):
-    trials = install(ABORTS)
+    children = install(ABORTS)
     with caplog.at_level("INFO", "quell"):
         assert Denoiser().backend == Denoiser().backend == KERNEL
-    assert "Not using cudnn: It crashed in a trial" in caplog.text
+    assert "Not using cudnn: Its self-test crashed" in caplog.text
     with pytest.raises(QuellError, match=r"cudnn back end cannot.*cublasLtCreate.*quell doctor"):
         Denoiser(backend="cudnn")
-    assert trials() == 2
+    assert children() == 2
 
     monkeypatch.setattr(
         nvidia_driver, "find_driver", lambda: Driver((13, 1), (Gpu("Stand-in", (9, 0)),))
@@ -70,47 +71,49 @@ def test_an_abort_stays_in_the_child_and_is_remembered(install, caplog, monkeypa
     monkeypatch.setattr(libraries, "versions", lambda: ["nvidia-cudnn-cu13 9.99"])
     with pytest.raises(QuellError):
         Denoiser(backend="cudnn")
-    assert trials() == 4
+    assert children() == 4
 
 
 @pytest.mark.parametrize(
-    ("source", "reason", "trials_expected"),
+    ("source", "reason", "expected"),
     [
         ("raise ImportError('libcuda is too old')", "libcuda is too old.*install its libraries", 1),
         ("raise MemoryError", "no memory to spare", 2),
     ],
     ids=["broken", "full"],
 )
-def test_only_lasting_failures_are_remembered(install, source, reason, trials_expected):
-    trials = install(source)
+def test_only_lasting_failures_are_remembered(install, source, reason, expected):
+    children = install(source)
     for _ in range(2):
         with pytest.raises(UnusableError, match=reason):
             Denoiser(backend="cuda")
-    assert trials() == trials_expected
+    assert children() == expected
 
 
-def test_a_cache_that_cannot_be_written_costs_one_trial_a_process(install, tmp_path):
-    trials = install(ABORTS)
+def test_a_cache_that_cannot_be_written_costs_one_self_test_a_process(install, tmp_path):
+    children = install(ABORTS)
     (tmp_path / "cache").write_text("a file in the way")
     for _ in range(2):
         with pytest.raises(UnusableError, match="crashed"):
             Denoiser(backend="cuda")
-    assert trials() == 1
+    assert children() == 1
 
 
 @needs_compiler
 def test_a_sound_back_end_passes_in_a_child(install):
     install(STAND_IN)
-    assert verdicts.examine("cuda", Options())[0] == "Stand-in"
+    assert self_test.run("cuda", Options())[0] == "Stand-in"
 
 
-def test_a_wrong_picture_fails_the_trial(backend_name, monkeypatch):
-    monkeypatch.setattr(examination, "VARIANT", "rt_hdr_calb_cnrm_small")
-    monkeypatch.setattr(examination, "CHECKED_SIZE", (15, 16))
-    monkeypatch.setattr(examination, "TIMED_SIZES", [(1, 1)])
-    assert examination.try_out(create_backend(backend_name, Options())).state == probe.State.SOUND
+def test_a_wrong_picture_fails_the_self_test(backend_name, monkeypatch):
+    monkeypatch.setattr(self_test, "VARIANT", "rt_hdr_calb_cnrm_small")
+    monkeypatch.setattr(self_test, "CHECKED_SIZE", (15, 16))
+    monkeypatch.setattr(self_test, "TIMED_SIZES", [(1, 1)])
+    assert self_test.measure(create_backend(backend_name, Options()))[1] > 0
     monkeypatch.setattr(weights, "_TAPS_ON_A_PIXEL", weights._TAPS_ON_A_PIXEL[::-1])
-    assert examination.try_out(create_backend(backend_name, Options())).state == probe.State.WRONG
+    problem, seconds = self_test.measure(create_backend(backend_name, Options()))
+    assert f"dB; target {LEAST_DECIBELS}" in problem
+    assert seconds is None
 
 
 def test_what_is_plainly_missing_needs_no_child(driver, monkeypatch):
@@ -129,11 +132,11 @@ def test_the_child_starts_whatever_the_package_is_called(install, tmp_path):
     (repository / "quell").symlink_to(ROOT)
     script = (
         "import sys; sys.path.insert(0, 'libraries');"
-        "from bl_ext.user_default.quell.denoise_core.backends.trial import probe;"
-        "print(probe.ask(0, 'backends.trial.examination', 'cuda', {}).value)"
+        "from bl_ext.user_default.quell.denoise_core.backends.selection import probe;"
+        "probe.ask(0, 'backends.selection.self_test', 'cuda', {})"
     )
-    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
-    assert "the child came this far" in printed
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert b"Its self-test failed: the child came this far" in done.stderr
 
 
 @pytest.mark.parametrize("architecture", [70])
@@ -143,11 +146,11 @@ def test_cuda_refuses_a_card_without_its_instructions(gpu):
 
 
 @pytest.mark.parametrize("fastest", ["cudnn", "cuda", KERNEL])
-def test_auto_takes_whichever_was_fastest_in_its_trial(cudnn, monkeypatch, capsys, fastest):
-    def trial(key, module, name, settings):
-        return probe.Outcome(probe.State.SOUND, ["A card", 0.004 if name == fastest else 0.005])
+def test_auto_takes_whichever_was_fastest_in_its_self_test(cudnn, monkeypatch, capsys, fastest):
+    def passed(key, module, name, settings):
+        return "ok", ["A card", 0.004 if name == fastest else 0.005]
 
-    monkeypatch.setattr(probe, "_run", trial)
+    monkeypatch.setattr(probe, "_run", passed)
     assert Denoiser().backend == fastest
     assert main(["doctor"]) == 0
     text = " ".join(capsys.readouterr().out.split())

@@ -4,6 +4,7 @@ import re
 
 import pytest
 from support.networks import KERNEL
+from support.self_tests import shorten
 
 from denoise_core import Denoiser
 from denoise_core.backends.nvidia.runtime import backend, programs, weights
@@ -120,6 +121,7 @@ def test_a_hang_ends_with_the_time_limit(doctor, monkeypatch):
 
 def test_without_a_gpu_the_report_says_so(driver, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(libraries, "has_cupy", lambda: False)
+    shorten(monkeypatch, "rt_hdr_calb_cnrm_small")
     assert main(["doctor", "--gpu-report", str(tmp_path / "report.txt")]) == 1
     text = (tmp_path / "report.txt").read_text()
     assert text == capsys.readouterr().out

@@ -14,7 +14,7 @@ from ..protocol import Encoding, Image
 from . import abi
 from .exposure import measure_exposure
 from .job import Execution, Weights, aligned_zeros, describe_pixels
-from .plan import Plan
+from .plan import StripPlan
 
 # Wider strips only fall out of the cache. This does not depend on the threads, since where strips
 # are cut changes the rounding.
@@ -30,16 +30,12 @@ class Cpu(HostMemory):
         self, kernel: CDLL, products: int, hardware: str, threads: int, budget: float | None
     ) -> None:
         self.name = "cpu" if products == abi.FLOATS else "cpu16"
-        self.kernel, self.products, self.hardware, self.threads = (
-            kernel,
-            products,
-            hardware,
-            threads,
-        )
+        self.kernel, self.products = kernel, products
+        self.hardware, self.threads = hardware, threads
         self.stage_ticks: dict[str, int] = {}
         """Where the time of the last strip went, in ticks of the processor's clock."""
         self._budget = budget or self.memory_available()
-        self._plans = lru_cache(maxsize=32)(Plan)
+        self._plans = lru_cache(maxsize=32)(StripPlan)
         self._weights: dict[Network, Weights] = {}
         self._arena = aligned_zeros(0)
 
@@ -81,7 +77,7 @@ class Cpu(HostMemory):
         self._plans.cache_clear()
         self._arena = aligned_zeros(0)
 
-    def _run(self, plan: Plan, pixels: abi.Pixels, progress: Progress) -> None:
+    def _run(self, plan: StripPlan, pixels: abi.Pixels, progress: Progress) -> None:
         weights = self._make_room(plan)
         job = Execution(plan, weights, self._arena, pixels)
         with ThreadPoolExecutor(plan.threads, "quell") as pool:
@@ -103,12 +99,12 @@ class Cpu(HostMemory):
         while not self.kernel.quell_work(job.shared, worker):
             time.sleep(_NAP_SECONDS)
 
-    def _plan(self, network: Network, height: int, width: int) -> Plan:
+    def _plan(self, network: Network, height: int, width: int) -> StripPlan:
         # A narrow image has too few blocks at a time to keep many threads busy.
         threads = min(self.threads, align(width) // 16 + 1)
         return self._plans(network, align(height), align(width), threads)
 
-    def _make_room(self, plan: Plan) -> Weights:
+    def _make_room(self, plan: StripPlan) -> Weights:
         """The plan's weights and arena, dropping whatever else the budget has no room for."""
         spare = self._budget - self.memory_needed(plan.network, plan.height, plan.width)
         weights = self._weights.pop(plan.network, None)

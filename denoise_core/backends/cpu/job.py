@@ -11,7 +11,7 @@ from ...network.graph import INPUT, Network, align
 from ...network.stages import Stage, fuse
 from ..protocol import Encoding, Image
 from . import abi
-from .plan import Plan, padded_inputs
+from .plan import StripPlan, padded_inputs
 
 
 def aligned_zeros(size: int) -> Image:
@@ -57,7 +57,7 @@ class Weights:
 class Execution:
     """One run of a plan. It keeps alive all the memory that its structures point to."""
 
-    def __init__(self, plan: Plan, weights: Weights, arena: Image, pixels: abi.Pixels) -> None:
+    def __init__(self, plan: StripPlan, weights: Weights, arena: Image, pixels: abi.Pixels) -> None:
         self.buffers: list[NDArray[Any]] = []
         self._free = arena
         steps, unfinished = plan.steps
@@ -71,7 +71,7 @@ class Execution:
         tables = self._keep(steps), self._keep(unfinished.copy()), self._keep(taken)
         self.shared = abi.Job(addressof(self.stages), *tables, len(steps), plan.threads, pixels)
 
-    def _stages(self, plan: Plan, weights: Weights) -> Array[abi.Stage]:
+    def _stages(self, plan: StripPlan, weights: Weights) -> Array[abi.Stage]:
         rings = self._rings(plan)
         stages = (abi.Stage * len(plan.tracks))()
         stages[0].output = rings[INPUT]
@@ -94,7 +94,7 @@ class Execution:
                 )
         return stages
 
-    def _rings(self, plan: Plan) -> dict[str, abi.Ring]:
+    def _rings(self, plan: StripPlan) -> dict[str, abi.Ring]:
         zero_row = self._take(plan.zero_row_size)
         zero_row[:] = 0
         zeros, rings = self._keep(zero_row), {}

@@ -46,7 +46,7 @@ def _matrix_columns(stage: Stage) -> int:
 
 
 @dataclass(frozen=True)
-class Plan:
+class StripPlan:
     """Its lists have an entry for the encoding of the input, and then one for each stage."""
 
     network: Network

@@ -10,7 +10,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..protocol import DeviceError, FaultError, Image
+from ..protocol import DeviceError, FaultError, Image, UnusableError
+from . import location
 
 QUALITIES = {"fast": 4, "balanced": 5, "high": 6}
 
@@ -61,8 +62,20 @@ class PhysicalDevice(NamedTuple):
     name: str
 
 
+def library_path() -> str:
+    if path := location.find_library():
+        return path
+    raise UnusableError(location.why_missing())
+
+
+def library_stamp() -> tuple[str, int]:
+    """Changes when the library does."""
+    path = Path(library_path())
+    return str(path), path.stat().st_mtime_ns if path.is_file() else 0
+
+
 @cache
-def open_library(path: str) -> ctypes.CDLL:
+def _open_library(path: str) -> ctypes.CDLL:
     try:
         if sys.platform == "win32":
             # There the library does not look beside itself for what its devices need.
@@ -77,8 +90,9 @@ def open_library(path: str) -> ctypes.CDLL:
     return library
 
 
-def list_physical_devices(library: ctypes.CDLL) -> list[PhysicalDevice]:
+def list_physical_devices() -> list[PhysicalDevice]:
     """Roughly the fastest first. This starts the driver of every GPU."""
+    library = _open_library(library_path())
     return [
         PhysicalDevice(
             index,
@@ -92,8 +106,10 @@ def list_physical_devices(library: ctypes.CDLL) -> list[PhysicalDevice]:
 class Device:
     """It is released with the last reference to it, as are buffers and filters."""
 
-    def __init__(self, library: ctypes.CDLL, physical: PhysicalDevice, threads: int) -> None:
-        self.library, self.is_cpu = library, physical.type == DeviceType.CPU
+    def __init__(self, physical: PhysicalDevice, threads: int) -> None:
+        if physical not in list_physical_devices():
+            raise FaultError(f"The {physical.name} is no longer where it was. Run: quell doctor")
+        self.library, self.is_cpu = _open_library(library_path()), physical.type == DeviceType.CPU
         self.handle: int | None = None
         self.handle = self.create(self, "Device", "NewDeviceByID", physical.id)
         if self.is_cpu:

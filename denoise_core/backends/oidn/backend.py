@@ -15,8 +15,8 @@ from ..cpu.exposure import measure_exposure
 from ..cpu.library import instruction_sets, load_kernel
 from ..host import HostMemory
 from ..protocol import DeviceError, Encoding, Image, Transfer
-from .api import QUALITIES, Buffer, Device, DeviceType, Filter
-from .survey import chosen_device, library_stamp, open_device
+from ..selection.devices import oidn_device
+from .api import QUALITIES, Buffer, Device, DeviceType, Filter, PhysicalDevice, library_stamp
 
 # The library cannot tell what is free. This is what it allows itself: a tile of 2160 x 2160.
 _DEFAULT_BYTES = 4_200_000_000
@@ -37,22 +37,21 @@ _MODES: dict[tuple[Transfer, bool, bool], tuple[str, tuple[str, ...], dict[str, 
 
 
 def identify(options: Options) -> tuple[object, ...]:
-    physical = chosen_device(options.device)
+    physical = oidn_device(options.device)
     threads = options.thread_count if physical.type == DeviceType.CPU else None
     return physical.name, physical, threads, library_stamp()
 
 
 def create(options: Options) -> "Oidn":
-    threads = options.thread_count
-    return Oidn(open_device(options.device, threads), chosen_device(options.device).name, threads)
+    return Oidn(oidn_device(options.device), options.thread_count)
 
 
 class Oidn(HostMemory):
     name = "oidn"
 
-    def __init__(self, device: Device, device_name: str, threads: int) -> None:
-        self.hardware = f"{device_name}, Open Image Denoise {device.version}"
-        self._device, self._threads = device, threads
+    def __init__(self, physical: PhysicalDevice, threads: int) -> None:
+        self._device, self._threads = Device(physical, threads), threads
+        self.hardware = f"{physical.name}, Open Image Denoise {self._device.version}"
         self._buffers: dict[int, Buffer] = {}
         self._filters: dict[object, Filter] = {}
         self._weights: dict[Network, bytes] = {}

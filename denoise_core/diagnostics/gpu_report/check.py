@@ -7,11 +7,9 @@ from enum import StrEnum
 from importlib import import_module
 from typing import NamedTuple
 
-from ...backends.child import answer
 from ...backends.protocol import Image
-from ...backends.trial.sample import decibels
-
-LEAST_DECIBELS = 55
+from ...backends.selection.child import answer
+from ...backends.selection.harness import compare
 
 
 class Mark(StrEnum):
@@ -32,10 +30,8 @@ Checks = dict[str, Callable[[], Finding]]
 
 def agreement(*pairs: tuple[Image, Image]) -> Finding:
     """Of each of the GPU's pictures with the CPU's."""
-    qualities = [decibels(*pair) for pair in pairs]
-    listed = ", ".join(f"{quality:.1f}" for quality in qualities)
-    passed = all(quality >= LEAST_DECIBELS for quality in qualities)
-    return Finding(Mark.OK if passed else Mark.WRONG, f"{listed} dB; target {LEAST_DECIBELS}")
+    agrees, figures = compare(*pairs)
+    return Finding(Mark.OK if agrees else Mark.WRONG, figures)
 
 
 def main(part: str, backend: str, device: int) -> None:

@@ -9,7 +9,7 @@ from ...backends import ON_NVIDIA
 from ...backends.nvidia.runtime import backend as gpu_backend
 from ...backends.nvidia.runtime.device import open_device
 from ...backends.protocol import Image
-from ...backends.trial.sample import made_up_render
+from ...backends.selection.harness import made_up_render
 from ...denoiser import Denoiser
 from ...filter.runner import MEGABYTE
 from .check import Checks, Finding, Mark, agreement

@@ -3,52 +3,47 @@
 import platform
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from itertools import product
 
 from ...backends import ON_NVIDIA
-from ...backends.child import Child, NoAnswerError
-from ...backends.devices import find_device
 from ...backends.nvidia.setup import driver, libraries
-from ...backends.trial import probe, verdicts
+from ...backends.selection import probe, self_test
+from ...backends.selection.child import Child, NoAnswerError
+from ...backends.selection.devices import find_device
 from ...options import Options
 from .check import Finding, Mark
 
 PARTS = (".pictures", ".speed", ".memory")
 SECONDS_IN_ALL, SECONDS_A_PART = 560, 240
-FAULTS = frozenset({Mark.WRONG, Mark.FAILED})
 
 _WORDS = {Mark.UNJUDGED: "not judged"}
 _TITLE_WIDTH = 40
 
 
-def report(
-    backends: Sequence[str], device: int, say: Callable[[str], None], started: float
-) -> dict[str, set[Mark]]:
-    """Check usable GPU back ends, disqualify the wrong ones, and return the marks that each got.
+def report(backends: list[str], device: int, say: Callable[[str], None], started: float) -> bool:
+    """Check usable GPU back ends, disqualify the wrong ones, and say whether all have passed.
 
     `started` is the `time.monotonic` from which the time limit counts.
     """
     say("\n".join(["", *_machine(device, on_nvidia=bool({*backends} & {*ON_NVIDIA}))]))
-    findings: dict[str, list[Finding]] = {name: [] for name in backends}
+    marks = {name: Counter[Mark]() for name in backends}
     for part, name in product(PARTS, backends):
         say(f"\n{name}: {part.lstrip('.')}")
         seconds = min(SECONDS_A_PART, started + SECONDS_IN_ALL - time.monotonic())
         for title, finding in _run_part(part, name, device, seconds):
             text = finding.text.strip().replace("\n", "\n" + 10 * " ")
             say(f"  {finding.mark:<8}{title:<{_TITLE_WIDTH}} {text}")
-            findings[name].append(finding)
+            marks[name][finding.mark] += 1
 
     say(f"\nAfter {time.monotonic() - started:.0f} seconds:")
-    marks = {name: Counter(finding.mark for finding in found) for name, found in findings.items()}
     for name, counts in marks.items():
         listed = (f"{count} {_WORDS.get(mark, mark)}" for mark, count in counts.items())
         say(f"  {name}: {', '.join(listed)}")
         if Mark.WRONG in counts:
-            verdicts.disqualify(
-                name, Options(device=device), "It gave a wrong picture in the GPU report."
-            )
-    return {name: set(counts) for name, counts in marks.items()}
+            problem = "It gave a wrong picture in the GPU report."
+            self_test.disqualify(name, Options(device=device), problem)
+    return not any(counts[Mark.WRONG] or counts[Mark.FAILED] for counts in marks.values())
 
 
 def _machine(device: int, *, on_nvidia: bool) -> Iterator[str]:

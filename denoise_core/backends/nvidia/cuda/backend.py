@@ -1,4 +1,4 @@
-"""Starting the back end in this process, which is safe once it has passed its trial."""
+"""Starting the back end in this process, which is safe once it has passed its self-test."""
 
 from ....options import Options
 from ...protocol import Backend, UnusableError

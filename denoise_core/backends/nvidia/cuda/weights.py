@@ -4,7 +4,7 @@ import numpy as np
 
 from ....network.graph import align
 from ....network.stages import Operand
-from ..runtime.weights import Weights, fold_upsampling, pad_channels
+from ..runtime.weights import WeightArray, fold_upsampling, pad_channels
 
 CHUNK = 16
 """Channels that are stored together, and multiplied in one instruction."""
@@ -13,11 +13,11 @@ GROUP = 8
 """Output channels of one instruction."""
 
 
-def pack_biases(bias: Weights, groups: int) -> Weights:
+def pack_biases(bias: WeightArray, groups: int) -> WeightArray:
     return _in_thread_order(pad_channels(bias, align(len(bias), groups * GROUP)), groups)
 
 
-def pack_weights(operand: Operand, groups: int) -> Weights:
+def pack_weights(operand: Operand, groups: int) -> WeightArray:
     """Slice x case x chunk x tap column x tap row x group x lane (8 x 4) x register x half."""
     outputs, inputs = operand.weight.shape[:2]
     weight = pad_channels(operand.weight, align(outputs, groups * GROUP), align(inputs, CHUNK))
@@ -31,11 +31,10 @@ def pack_weights(operand: Operand, groups: int) -> Weights:
     taps, chunks = cases[0].shape[-1], weight.shape[1] // CHUNK
     split = np.stack(cases).reshape(len(cases), -1, groups, GROUP, chunks, 2, 4, 2, taps, taps)
     # Case, slice, group, output; chunk, register, thread of a quad, half; tap row, tap column.
-    packed: Weights = np.einsum("psgocrthyx->spcxygotrh", split)
-    return packed
+    return np.einsum("psgocrthyx->spcxygotrh", split)
 
 
-def _in_thread_order(weight: Weights, groups: int) -> Weights:
+def _in_thread_order(weight: WeightArray, groups: int) -> WeightArray:
     """Reorder the outputs so that a thread's two from each of two groups are neighbours."""
     if groups == 1:
         return weight

@@ -59,10 +59,6 @@ class Cudnn:
     def set_stream(self, stream: int) -> None:
         self.call("cudnnSetStream", self.handle, c_void_p(stream))
 
-    def execute(self, plan: "Descriptor", pointers: "Descriptor", stream: int) -> None:
-        self.set_stream(stream)
-        self.call("cudnnBackendExecute", self.handle, plan.pointer, pointers.pointer)
-
 
 class Descriptor:
     """Its attributes go by their names in the header, less the prefix that they share."""

@@ -1,11 +1,11 @@
-"""Starting the back end in this process, which is safe once it has passed its trial."""
+"""Starting the back end in this process, which is safe once it has passed its self-test."""
 
 from functools import cache, partial
 
 from ....options import Options
 from ...protocol import Backend, UnusableError
 from ..runtime.backend import GpuBackend
-from ..runtime.device import Device, open_device
+from ..runtime.device import CudaDevice, open_device
 from ..setup import libraries
 from ..setup.identity import identify as identify
 from .api import Cudnn
@@ -22,7 +22,7 @@ def create(options: Options) -> Backend:
 
 
 @cache
-def _open_engines(device: Device) -> tuple[Engines, str]:
+def _open_engines(device: CudaDevice) -> tuple[Engines, str]:
     """Back ends share them, and with them the plans. Also returns cuDNN's version."""
     try:
         library = libraries.open_cudnn()

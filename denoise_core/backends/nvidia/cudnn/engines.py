@@ -8,7 +8,7 @@ from itertools import islice
 from .... import cache
 from ....monitor import log
 from ...protocol import DeviceError
-from ..runtime.device import Device, Work
+from ..runtime.device import CudaDevice, GpuWork
 from . import names
 from .api import Cudnn, CudnnError, Descriptor
 from .operations import Convolution, Role, describe_graph
@@ -28,7 +28,7 @@ _INEXACT = {
 
 
 class Engines:
-    def __init__(self, cudnn: Cudnn, device: Device) -> None:
+    def __init__(self, cudnn: Cudnn, device: CudaDevice) -> None:
         self._cudnn, self._device = cudnn, device
         # Plans hold no addresses, so they outlast the memory when that is given back.
         self._proposals = lru_cache(maxsize=512)(partial(Proposals, cudnn))
@@ -40,7 +40,7 @@ class Engines:
         addresses: Mapping[Role, int],
         workspace: int,
         contenders: int,
-    ) -> Work:
+    ) -> GpuWork:
         """The convolution on these tensors. Timing the engines overwrites the target."""
         # Planning uses the handle, whose last stream may have been a caller's and be gone.
         self._cudnn.set_stream(self._device.stream.ptr)
@@ -55,10 +55,10 @@ class Engines:
         magnitude = (size[0] * size[1]).bit_length()
         key = (self._device.name, self._cudnn.version, convolution, magnitude, contenders)
 
-        def bound(engines: Iterable[str]) -> Iterator[tuple[str, Work]]:
+        def bound(engines: Iterable[str]) -> Iterator[tuple[str, GpuWork]]:
             for name in engines:
                 if plan := proposals.plan(name):
-                    yield name, partial(_execute, self._cudnn, self._device, plan, pointers)
+                    yield name, partial(self._execute, plan, pointers)
 
         times: dict[str, float] = cache.recall("engines", key) or {}
         if not any(map(proposals.plan, sorted(times, key=times.__getitem__))):
@@ -69,8 +69,12 @@ class Engines:
             return work
         raise CudnnError(f"cuDNN has no engine for {convolution} on this GPU.")
 
+    def _execute(self, plan: Descriptor, pointers: Descriptor) -> None:
+        self._cudnn.set_stream(self._device.stream.ptr)
+        self._cudnn.call("cudnnBackendExecute", self._cudnn.handle, plan.pointer, pointers.pointer)
+
     def _timed(
-        self, engines: Iterable[tuple[str, Work]], *, alone: bool
+        self, engines: Iterable[tuple[str, GpuWork]], *, alone: bool
     ) -> Iterator[tuple[str, float]]:
         """Those that run, and can be replayed if they have rivals."""
         for name, work in engines:
@@ -127,7 +131,3 @@ def _name_if_suitable(configuration: Descriptor) -> str | None:
         for knob in configuration.children("knob_choices", "KNOB_CHOICE", _MAX_KNOBS)
     )
     return f"eng{engine.numbers('global_index')[0]}{''.join(knobs)}"
-
-
-def _execute(cudnn: Cudnn, device: Device, plan: Descriptor, pointers: Descriptor) -> None:
-    cudnn.execute(plan, pointers, device.stream.ptr)

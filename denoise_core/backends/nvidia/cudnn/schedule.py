@@ -11,10 +11,10 @@ import numpy as np
 
 from ....network.graph import INPUT, Network, Shape, align
 from ....network.stages import Operand, Stage, fuse
-from ..runtime.device import Device, Work
+from ..runtime.device import CudaDevice, GpuWork
 from ..runtime.kernels import Kernel
 from ..runtime.schedule import JOB, WORKSPACE, Launch, Placement, Schedule
-from ..runtime.weights import Weights, fold_upsampling, pad_channels
+from ..runtime.weights import WeightArray, fold_upsampling, pad_channels
 from .engines import WORKSPACE_BYTES, Engines
 from .operations import Convolution, Role
 
@@ -38,7 +38,7 @@ class ConvolutionStep:
     def buffers(self) -> tuple[str, ...]:
         return tuple(self.tensors.values())
 
-    def bind(self, device: Device, placement: Placement) -> Work:
+    def bind(self, device: CudaDevice, placement: Placement) -> GpuWork:
         return self.engines.fastest(
             self.convolution,
             (placement.height >> self.level, placement.width >> self.level),
@@ -98,7 +98,7 @@ def _add_stage(schedule: Schedule, engines: Engines, stage: Stage) -> None:
         _add_kernel(schedule, "pool", stage.name, stage.output)
 
 
-def _channels_last(weight: Weights, upsampled: bool) -> Weights:
+def _channels_last(weight: WeightArray, upsampled: bool) -> WeightArray:
     # A transposed convolution's filter has its inputs first.
     return np.moveaxis(fold_upsampling(weight).swapaxes(0, 1) if upsampled else weight, 1, -1)
 

@@ -20,7 +20,7 @@ from ...device_arrays import on_device
 from ...protocol import DeviceError, Encoding, Image
 from ...reference.pixels import EXPOSURE_BIN, scale_from_bins
 from .copies import SLOT_BYTES, SLOTS, Copier
-from .device import Device
+from .device import CudaDevice
 from .job import SCALE_OFFSET, job_argument, view_argument
 from .kernels import Kernel
 from .programs import CONSTANTS_BYTES, Programs
@@ -42,7 +42,7 @@ class GpuBackend:
         self,
         name: str,
         hardware: str,
-        device: Device,
+        device: CudaDevice,
         scheduler: Callable[[Network], Schedule],
         threads: int,
     ) -> None:
@@ -80,13 +80,11 @@ class GpuBackend:
                     f"An array is on GPU {array.device.id}, but the denoiser uses GPU "
                     f"{self._device.index}. Move it, or give device={array.device.id}."
                 )
-            image: Image = array.astype(np.float32, copy=False)
-            return image
+            return array.astype(np.float32, copy=False)
 
     def empty(self, shape: tuple[int, ...]) -> Image:
         with self.working():
-            image: Image = self._device.cupy.empty(shape, np.float32)
-            return image
+            return self._device.cupy.empty(shape, np.float32)
 
     def download(self, image: Image) -> NDArray[np.float32]:
         with self.working():

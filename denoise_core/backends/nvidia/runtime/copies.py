@@ -14,14 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...protocol import Image
-from .device import Device
+from .device import CudaDevice
 
 SLOTS = 8
 SLOT_BYTES = 4 << 20
 
 
 class _Slot:
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: CudaDevice) -> None:
         cuda = device.cupy.cuda
         pinned = cuda.PinnedMemoryPointer(cuda.PinnedMemory(SLOT_BYTES), 0)
         self.host = np.frombuffer(pinned, np.float32)
@@ -34,7 +34,7 @@ class _Slot:
 
 
 class Copier:
-    def __init__(self, device: Device, threads: int) -> None:
+    def __init__(self, device: CudaDevice, threads: int) -> None:
         self._device, self._runtime = device, device.cupy.cuda.runtime
         # Taken in turn, so that an upload does not wait for the slots of the one before.
         self._slots = cycle([_Slot(device) for _ in range(SLOTS)])
@@ -60,8 +60,7 @@ class Copier:
                 copy(address, landing, size, self._runtime.memcpyDeviceToDevice, stream.ptr)
                 stream.record(slot.free)
                 address += size
-        uploaded: Image = image
-        return uploaded
+        return image
 
     def download(self, image: Image) -> NDArray[np.float32]:
         dense = self._device.cupy.ascontiguousarray(image, np.float32)

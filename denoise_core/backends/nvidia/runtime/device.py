@@ -15,14 +15,14 @@ from ...protocol import DeviceError
 from ..setup import libraries
 from .kernels import Kernel, build
 
-Work = Callable[[], None]
+GpuWork = Callable[[], None]
 """Queues work on the current stream."""
 
 # The same number in the runtime and in the driver.
 _OUT_OF_MEMORY = 2
 
 
-class Device:
+class CudaDevice:
     def __init__(self, cupy: Any, index: int) -> None:
         self.cupy, self.index = cupy, index
         self.lock = threading.RLock()
@@ -111,7 +111,7 @@ class Device:
     ) -> None:
         self._functions[kernel](grid, (threads,), arguments)
 
-    def capture(self, work: Work) -> Work:
+    def capture(self, work: GpuWork) -> GpuWork:
         """The work as a CUDA graph, which one call launches. Nothing runs now."""
         with self._capture_stream as stream:
             stream.begin_capture()
@@ -119,10 +119,9 @@ class Device:
                 work()
             finally:
                 graph = stream.end_capture()
-        replay: Work = graph.launch
-        return replay
+        return graph.launch
 
-    def milliseconds(self, work: Work, repeats: int) -> float:
+    def milliseconds(self, work: GpuWork, repeats: int) -> float:
         """The GPU's time for work that has run before: the best of several runs.
 
         They are replays, because queueing a small layer takes the host longer than it runs.
@@ -138,6 +137,6 @@ class Device:
 
 
 @cache
-def open_device(index: int) -> Device:
+def open_device(index: int) -> CudaDevice:
     """Back ends share it, and with it the kernels that are loaded."""
-    return Device(libraries.open_cupy(), index)
+    return CudaDevice(libraries.open_cupy(), index)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ....network.graph import align
-from .device import Device, Work
+from .device import CudaDevice, GpuWork
 from .schedule import JOB, Launch, Placement, Schedule
 
 CONSTANTS_BYTES = 32_000_000
@@ -18,13 +18,13 @@ _MAX_PROGRAMS = 32
 class Program:
     """The images come through the job in device memory, so one graph serves every frame."""
 
-    def __init__(self, device: Device, schedule: Schedule, placement: Placement) -> None:
+    def __init__(self, device: CudaDevice, schedule: Schedule, placement: Placement) -> None:
         device.load(step.kernel for step in schedule.steps if isinstance(step, Launch))
         self.job_address = placement.addresses[JOB]
         self._device = device
         self._steps = [step.bind(device, placement) for step in schedule.steps]
         self._has_run = False
-        self._replay: Work | None = None
+        self._replay: GpuWork | None = None
 
     def run(self) -> None:
         # The first run is direct: libraries load code on first use, which must not be captured.
@@ -41,7 +41,7 @@ class Program:
 class Programs:
     """The recent programs, and the memory that they point into. They share one arena."""
 
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: CudaDevice) -> None:
         self._device = device
         self._programs: dict[tuple[Schedule, int, int], Program] = {}
         self._constants: dict[Schedule, Any] = {}

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ....network.graph import ALIGNMENT, Shape, align
 from ...protocol import DeviceError
-from .device import Device, Work
+from .device import CudaDevice, GpuWork
 from .kernels import Kernel
 
 JOB, WORKSPACE, NOTHING = ":job", ":workspace", ":nothing"
@@ -30,12 +30,12 @@ class Placement:
     addresses: Mapping[str, int]
 
 
-class Step(Protocol):
+class GpuStep(Protocol):
     @property
     def buffers(self) -> tuple[str, ...]:
         """All that it reads or writes."""
 
-    def bind(self, device: Device, placement: Placement) -> Work: ...
+    def bind(self, device: CudaDevice, placement: Placement) -> GpuWork: ...
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Launch:
     grid: Callable[[int, int], tuple[int, ...]]
     threads: int
 
-    def bind(self, device: Device, placement: Placement) -> Work:
+    def bind(self, device: CudaDevice, placement: Placement) -> GpuWork:
         size = placement.height >> self.level, placement.width >> self.level
         pointers = [np.uint64(placement.addresses[name]) for name in self.buffers]
         arguments = (*pointers, *map(np.int32, size))
@@ -60,7 +60,7 @@ class Schedule:
     """Filled in by a back end, and not changed once it is asked about memory."""
 
     workspace: int = 0
-    steps: list[Step] = field(default_factory=list)
+    steps: list[GpuStep] = field(default_factory=list)
     tensors: dict[str, Shape] = field(default_factory=dict)  # of halves, channels padded
     constants: bytearray = field(default_factory=bytearray)
     _constant_offsets: dict[str, int] = field(default_factory=dict)

@@ -3,22 +3,21 @@
 import numpy as np
 from numpy.typing import NDArray
 
-Weights = NDArray[np.float32]
+WeightArray = NDArray[np.float32]
 
 # Which of three taps over an upsampled row fall on one small pixel, for four outputs in a row.
 _TAPS_ON_A_PIXEL = np.array([[0, 0, 1], [0, 1, 1], [1, 1, 0], [1, 0, 0]], np.float32)
 
 
-def fold_upsampling(weight: Weights) -> Weights:
+def fold_upsampling(weight: WeightArray) -> WeightArray:
     """What a small pixel adds to the 4x4 outputs around its own 2x2, when 3x3 follows upsampling.
 
     Each output then needs four multiplications in place of nine, and nothing is upsampled.
     """
-    folded: Weights = _TAPS_ON_A_PIXEL @ weight @ _TAPS_ON_A_PIXEL.T
-    return folded
+    return _TAPS_ON_A_PIXEL @ weight @ _TAPS_ON_A_PIXEL.T
 
 
-def pad_channels(weight: Weights, *channels: int) -> Weights:
+def pad_channels(weight: WeightArray, *channels: int) -> WeightArray:
     """The weights or biases with zeros added, so that their first axes have these lengths."""
     padded = np.zeros((*channels, *weight.shape[len(channels) :]), np.float32)
     padded[tuple(map(slice, weight.shape))] = weight

@@ -1,9 +1,9 @@
-"""What a trial on an NVIDIA GPU depends on. This is quick, and says if something is missing."""
+"""What a self-test on an NVIDIA GPU depends on. It is quick, and says if something is missing."""
 
 from ....errors import QuellError
 from ....options import Options
-from ...devices import find_device
 from ...protocol import UnusableError
+from ...selection.devices import find_device
 from . import driver, libraries
 
 

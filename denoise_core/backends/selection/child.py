@@ -12,9 +12,9 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import IO, Any, Self, cast
 
-from .oidn import location
+from ..oidn import location
 
-_CORE = Path(__file__).parents[1]
+_CORE = Path(__file__).parents[2]
 _PREFIX = "answer: "
 _START = (
     "import importlib, json, sys; sys.path[:], module, arguments = json.loads(input()); "

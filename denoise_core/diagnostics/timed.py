@@ -1,16 +1,18 @@
-"""One entrant of a race in a process of its own, so that its start-up and memory are its alone."""
+"""What a race times, in a process of its own, so that its start-up and memory are its alone."""
 
 import sys
 import time
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
+from timeit import timeit
 from typing import Any
 
 import numpy as np
 
 from ..backends import ON_NVIDIA
-from ..backends.child import answer, requests
 from ..backends.protocol import Image
+from ..backends.selection.child import answer, requests
 from ..errors import QuellError
 from ..options import Options
 
@@ -37,9 +39,7 @@ def main(name: str, size: list[int], settings: dict[str, Any]) -> None:
         seconds, after = time.perf_counter() - start, _memory(name, options)
         answer({"seconds": seconds, "memory": max(after - before, 0) if after else None})
         for job in requests():
-            start = time.perf_counter()
-            jobs[job]()
-            answer({"seconds": time.perf_counter() - start})
+            answer({"seconds": timeit(jobs[job], number=1)})
     except QuellError as error:
         answer({"error": str(error)})
 
@@ -58,28 +58,14 @@ def _memory(name: str, options: Options) -> int:
 
 
 def _quell(images: list[Image], settings: dict[str, Any]) -> Jobs:
-    from ..filter.picture import denoise_picture
-    from ..filter.recipes import color_recipe
+    from ..denoiser import Denoiser
     from ..filter.runner import Runner
-    from ..monitor import QUIET
+    from .layers import color_network
 
-    options = Options(**settings)
-    runner = Runner(options)
-    backend = runner.backend
-    recipe = color_recipe(runner, Options(**settings, input_scale=1), guides=2)
-    color, albedo, normal = images
-    held: list[Image] = []
-
-    def network() -> None:
-        with backend.working():
-            if not held:
-                held.extend([*map(backend.upload, images), backend.empty(images[0].shape)])
-            recipe.apply(runner, held[:3], QUIET, held[3])
-
-    return {
-        "arrays": lambda: denoise_picture(runner, options, color, albedo, normal),
-        "network": network,
-    }
+    denoiser = Denoiser(**settings)
+    # Made at its first turn, so that its memory is not counted.
+    alone = cache(lambda: color_network(Runner(Options(**settings)), images)[1])
+    return {"arrays": lambda: denoiser.denoise(*images), "network": lambda: alone()()}
 
 
 def _peer(images: list[Image], options: Options, kind: str) -> Jobs:

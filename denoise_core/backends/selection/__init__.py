@@ -1,0 +1,1 @@
+"""Which back end runs: `choice` ranks those that pass their `self_test` on one of the `devices`."""

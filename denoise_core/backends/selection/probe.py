@@ -1,0 +1,98 @@
+"""Putting a question to a child process, unless its answer is remembered.
+
+A broken library or driver can abort or hang the process that loads it. An answer holds until a
+driver, a library or Quell changes.
+"""
+
+import hashlib
+import threading
+import time
+from collections.abc import Callable
+from functools import cache as once
+from pathlib import Path
+from typing import Any, Literal
+
+from ... import cache
+from ..protocol import FaultError, UnusableError
+from . import machine
+from .child import Child, NoAnswerError, answer
+
+TIMEOUT_SECONDS = 180
+PAUSE_SECONDS = 600
+"""How long a process that has met a hang leaves it alone. Any other process tries at once."""
+
+Reply = tuple[Literal["ok", "unsuited", "broken", "inconclusive"], Any]
+"""With the answer, or else the problem in words. An inconclusive one may pass, and is not kept."""
+
+# By SIGINT, SIGKILL or SIGTERM, which says nothing about the back end.
+_STOPPED_FROM_OUTSIDE = (-2, -9, -15)
+_CUDA_DEVICE_UNAVAILABLE = 46
+_REPAIR = "Update the driver or install its libraries again, then run: quell doctor"
+
+_lock = threading.RLock()
+_hung_at: dict[str, float] = {}
+
+
+def ask(depends_on: object, module: str, *arguments: object) -> Any:
+    """What `main` of the module gives to `reply`, or an `UnusableError`."""
+    key = ascii((module, depends_on, machine.signature(), fingerprint()))
+    with _lock:  # Self-tests side by side would spoil each other's times.
+        stored = cache.recall("probes", key)
+        state, value = stored or _run(key, module, *arguments)
+        if not stored and state != "inconclusive":
+            cache.remember("probes", key, (state, value))
+    if state != "ok":
+        raise (UnusableError if state == "unsuited" else FaultError)(value)
+    return value
+
+
+def forget() -> None:
+    with _lock:
+        cache.forget("probes")
+        _hung_at.clear()
+
+
+def reply(work: Callable[[], object]) -> None:
+    """In the child: hand the parent what the work returns, or why it fails."""
+    try:
+        answer(("ok", work()))
+    except Exception as error:
+        answer(_failure(error))
+
+
+def _failure(error: Exception) -> Reply:
+    if isinstance(error, UnusableError):
+        return "broken" if isinstance(error, FaultError) else "unsuited", str(error)
+    if isinstance(error, MemoryError):
+        return "inconclusive", "The device has no memory to spare now."
+    if getattr(error.__cause__, "status", None) == _CUDA_DEVICE_UNAVAILABLE:
+        return "inconclusive", "Another process has the GPU to itself now."
+    cause = " ".join(str(error).split())[:400].rstrip(".")
+    return "broken", f"Its self-test failed: {cause}. {_REPAIR}"
+
+
+def _run(key: str, module: str, *arguments: object) -> Reply:
+    hang: Reply = "inconclusive", f"Its self-test did not end in {TIMEOUT_SECONDS} seconds."
+    if key in _hung_at and time.monotonic() - _hung_at[key] < PAUSE_SECONDS:
+        return hang
+    try:
+        with Child(module, *arguments) as child:
+            return child.receive(TIMEOUT_SECONDS)
+    except OSError as error:
+        return "inconclusive", f"Python cannot be started for its self-test: {error}"
+    except NoAnswerError as end:
+        if end.status is None:
+            _hung_at[key] = time.monotonic()
+            return hang
+        if end.status in _STOPPED_FROM_OUTSIDE:
+            return "inconclusive", "Its self-test was stopped."
+        last_words = " ".join(end.lines[-2:]) or "no message"
+        return "broken", f"Its self-test {end} ({last_words}). {_REPAIR}"
+
+
+@once
+def fingerprint() -> str:
+    """Of the code of the back ends."""
+    folder = Path(__file__).parents[1]
+    files = sorted(file for kind in ("py", "[ch]", "cu*") for file in folder.rglob(f"*.{kind}"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
