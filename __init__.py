@@ -9,6 +9,7 @@ MODULES = (
     "operators.background",
     "operators.main_thread",
     "operators.settings.scene",
+    "operators.settings.migration",
     "ui.preferences",
     "operators.settings.machine",
     "operators.settings.gpu_support",

@@ -16,7 +16,7 @@ from bpy.props import (
 from bpy.types import Context, PropertyGroup, Scene, ViewLayer
 
 from ...denoise_core.options import OPTIONS
-from . import estimate
+from . import estimate, migration
 
 LABELS = {
     "quality": "Quality",
@@ -63,8 +63,10 @@ def option_property(name: str, **more: Any) -> Any:
     return StringProperty(**common)
 
 
-def _refresh_sockets(settings: PropertyGroup, context: Context) -> None:
+def _on_switch(settings: PropertyGroup, context: Context) -> None:
     scene: Any = settings.id_data
+    # Now, because no handler hears of an autosave or of `bpy.data.libraries.write`.
+    migration.stamp(scene.quell)
     for view_layer in scene.view_layers:
         view_layer.update_render_passes()
 
@@ -96,18 +98,18 @@ def _pass_menu(*more: tuple[str, str, str]) -> Any:
 
 def _switch(name: str, description: str, *, default: bool) -> Any:
     return BoolProperty(
-        name=name, description=description, default=default, options=set(), update=_refresh_sockets
+        name=name, description=description, default=default, options=set(), update=_on_switch
     )
 
 
-def _estimated_samples(settings: Any) -> int:
+def _estimated_samples(settings: PropertyGroup) -> int:
     found = estimate.latest(settings.id_data)
     return found.samples if found else 0
 
 
 class QuellSettings(PropertyGroup):
     __annotations__ = {name: option_property(name) for name in LABELS} | {
-        "temporal": option_property("temporal", update=_refresh_sockets),
+        "temporal": option_property("temporal", update=_on_switch),
         "pass_menu": _pass_menu(),
         "subpixels": IntProperty(
             name="Subpixels",
@@ -118,6 +120,7 @@ class QuellSettings(PropertyGroup):
             max=int(OPTIONS["subpixels"].maximum),
             options=set(),
         ),
+        "format_version": IntProperty(name="Format Version", options={"HIDDEN"}),
         "estimated_samples": IntProperty(
             name="Estimated Samples",
             description="What Estimate Samples has found for the present settings, or 0",
