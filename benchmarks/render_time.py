@@ -89,8 +89,8 @@ def _render(path: Path, scene: Any, size: tuple[int, int], mode: Mode) -> Shot:
         bpy.ops.scene.view_layer_remove_lightgroup()
     cycles = scene.cycles
     cycles.use_adaptive_sampling, cycles.adaptive_threshold = bool(mode.threshold), mode.threshold
-    stream = import_module(f"{ADDON}.denoise_core.passes.stream")
-    with timed(stream, "denoise_alone") as denoising:
+    pipeline = import_module(f"{ADDON}.denoise_core.pipeline")
+    with timed(pipeline, "_denoise") as denoising:
         work = partial(renders.render, scene, path, mode.samples, size, mode.denoiser == "blender")
         total = seconds(partial(work, seed=mode.seed))
     return Shot(np.array(stills.load(path)["Combined"]), total, sum(denoising))

@@ -8,25 +8,26 @@ import numpy as np
 
 from denoise_core.filter.runner import Runner
 from denoise_core.options import Options
-from denoise_core.passes.frame import Denoised, Frame, Roles
-from denoise_core.passes.stream import denoise_frames
+from denoise_core.passes.buffers import RenderBuffers
+from denoise_core.passes.roles import Roles
+from denoise_core.pipeline import Denoised, denoise_frames
 
 SIZE = (1080, 1920)
 SPEED = 3.3
 FRAMES = 8
 
 
-def panning_frame(number: int, roles: Roles) -> Frame:
+def panning_frame(number: int, roles: Roles) -> RenderBuffers:
     rows, columns = np.indices(SIZE, np.float32)
     waves = np.sin((columns - SPEED * number) / 9 + np.sin(rows / 14))[..., None]
     albedo = 0.5 + waves * np.array([0.3, 0.2, 0.1], np.float32)
     noise = np.random.default_rng(number).random(albedo.shape, np.float32)
     vector = np.broadcast_to(np.array([-SPEED, 0, -SPEED, 0], np.float32), (*SIZE, 4))
     passes = {"color": albedo * noise, "albedo": albedo, "normal": albedo, "vector": vector.copy()}
-    return Frame(passes, roles, number)
+    return RenderBuffers(passes, roles, number)
 
 
-def seconds_a_frame(frames: list[Frame], radius: int) -> float:
+def seconds_a_frame(frames: list[RenderBuffers], radius: int) -> float:
     """Among the frames that have every neighbour and bring one new frame into the window."""
     options, times = Options.of(quality="high", temporal=radius), []
     for outcome in denoise_frames(Runner(options), options, frames):

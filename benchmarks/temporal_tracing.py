@@ -35,10 +35,10 @@ def main() -> None:
     shots, lines = import_module(".quality.shots", __package__), []
     with tempfile.TemporaryDirectory() as folder:
         for build in shots.walk, shots.fur:
-            alone, steady, steady_again, alone_again = (
+            alone, blended, blended_again, alone_again = (
                 seconds_a_frame(build, radius, folder) for radius in (0, 2, 2, 0)
             )
-            ratio = (steady + steady_again) / (alone + alone_again)
+            ratio = (blended + blended_again) / (alone + alone_again)
             lines.append(f"{build.__name__}: {alone:.2f} s a frame, {ratio:.2f}x with temporal=2")
     print(*lines, sep="\n")
 

@@ -1,4 +1,4 @@
-"""What is worth keeping between processes: compiled kernels, timings and verdicts."""
+"""What is worth keeping between processes: compiled kernels, timings and self-tests."""
 
 import hashlib
 import json

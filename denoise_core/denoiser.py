@@ -7,19 +7,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from .backends.device_arrays import on_device
+from .backends.device_arrays import deliver, on_device, to_host
 from .backends.protocol import Image
 from .errors import OptionError, QuellError
-from .filter.arrays import any_array
-from .filter.picture import denoise_picture
+from .filter.arrays import any_array, as_array
+from .filter.picture import Kind
+from .filter.pixel_filter import PixelFilter
 from .filter.runner import Runner
-from .filter.subpixels import PixelFilter
-from .monitor import QUIET, Monitor, Progress
+from .monitor import QUIET, Progress
 from .options import OPTIONS, Options
-from .passes.frame import Denoised, Failed, Frame
-from .passes.roles import find_role, find_roles
-from .passes.stream import denoise_frames, denoise_still
-from .passes.subpixels import at_output_size
+from .passes.buffers import RenderBuffers
+from .passes.roles import Roles, find_role, find_roles
+from .pipeline import Denoised, Failed, denoise_frames, denoise_still
 
 _INSTEAD = {
     "passes": "Call Denoiser.denoise_passes, with select.",
@@ -62,19 +61,22 @@ class Denoiser:
         With no colour, it is the albedo or the normal that is denoised. `islands` keeps the UV
         islands of a bake apart: height x width labels (0 for unused texels), or a mask.
         """
-        monitor = Monitor(progress) if progress else QUIET
-        result = denoise_picture(
-            self._runner,
-            self._options,
-            color,
-            albedo,
-            normal,
-            monitor,
-            islands=islands,
-            pixel_filter=self._filter,
+        given = {Kind.COLOR: color, Kind.ALBEDO: albedo, Kind.NORMAL: normal}
+        kinds = [kind for kind in given if given[kind] is not None]
+        if color is None and len(kinds) != 1:
+            raise QuellError("There is no colour. Give one, or else an albedo or a normal alone.")
+        arrays = {kind.title: as_array(kind.title, given[kind], (1, 3, 4)) for kind in kinds}
+        main, *guides = arrays
+        if guides and self._options.lightmap != "none":
+            raise QuellError("The lightmap weights take no albedo or normal. Leave them out.")
+        if self._filter:
+            self._filter.check(main, arrays[main])
+        roles = Roles(main, **{name: name for name in guides})
+        buffers = RenderBuffers(
+            arrays, roles, pixel_filter=self._filter, kind=kinds[0], islands=islands
         )
-        main = next(each for each in (color, albedo, normal) if each is not None)
-        return _with_axes_of(main, result)
+        result = self._still(self._options, buffers, progress).passes[main]
+        return _with_axes_of(given[kinds[0]], deliver(self._runner.backend, result, arrays[main]))
 
     def denoise_passes(
         self,
@@ -92,9 +94,8 @@ class Denoiser:
         or with subpixels, as new arrays of the output's size.
         """
         options = replace(self._options, passes=select)  # type: ignore[arg-type]
-        frame = self._frame(passes, {"albedo": albedo, "normal": normal})
-        outcome = denoise_still(self._runner, options, frame, progress or QUIET.progress)
-        return self._result(passes, outcome)
+        buffers = self._buffers(passes, {"albedo": albedo, "normal": normal})
+        return self._result(passes, self._still(options, buffers, progress))
 
     def denoise_sequence(
         self,
@@ -104,26 +105,26 @@ class Denoiser:
         select: str | Iterable[str] = "all",
         progress: Progress | None = None,
     ) -> Iterator[dict[str, Any]]:
-        """As `denoise_passes` for each frame of a shot, steadied with its neighbours.
+        """As `denoise_passes` for each frame of a shot, denoised with its neighbours.
 
         It reads `temporal` frames ahead, and keeps their arrays until it is done with them.
         """
         options = replace(self._options, passes=select, temporal=temporal)  # type: ignore[arg-type]
         waiting: deque[Mapping[str, Any]] = deque()
 
-        def numbered() -> Iterator[Frame]:
+        def numbered() -> Iterator[RenderBuffers]:
             for number, passes in enumerate(frames):
                 waiting.append(passes)
-                yield replace(self._frame(passes, {}), number=number)
+                yield replace(self._buffers(passes, {}), number=number)
 
         for outcome in denoise_frames(
             self._runner, options, numbered(), progress or QUIET.progress
         ):
             if isinstance(outcome, Failed):
-                raise QuellError(f"Frame {outcome.frame.number}: {outcome.error}") from None
-            yield self._result(waiting.popleft(), outcome)
+                raise QuellError(f"Frame {outcome.buffers.number}: {outcome.error}") from None
+            yield self._result(waiting.popleft(), _told(outcome))
 
-    def _frame(self, passes: Mapping[str, Any], guides: Mapping[str, Any]) -> Frame:
+    def _buffers(self, passes: Mapping[str, Any], guides: Mapping[str, Any]) -> RenderBuffers:
         if not isinstance(passes, Mapping) or not all(isinstance(name, str) for name in passes):
             raise QuellError("The passes must be a dictionary from names to arrays.")
         if not find_role("color", passes):
@@ -136,15 +137,17 @@ class Denoiser:
             name: any_array(f"pass {name}", each) if on_device(each) else each
             for name, each in arrays.items()
         }
-        frame = Frame(arrays, find_roles(arrays, roles))
-        return at_output_size(frame, self._filter) if self._filter else frame
+        return RenderBuffers(arrays, find_roles(arrays, roles), pixel_filter=self._filter)
+
+    def _still(
+        self, options: Options, buffers: RenderBuffers, progress: Progress | None
+    ) -> Denoised:
+        return _told(denoise_still(self._runner, options, buffers, progress or QUIET.progress))
 
     def _result(self, passes: Mapping[str, Any], outcome: Denoised) -> dict[str, Any]:
-        for warning in outcome.warnings:
-            QUIET.warn(warning)
-        new = ChainMap(dict(outcome.passes), outcome.frame.passes if self._filter else {})  # type: ignore[arg-type]
+        new = ChainMap(dict(outcome.passes), outcome.buffers.pixels if self._filter else {})  # type: ignore[arg-type]
         return {
-            name: _with_axes_of(given, new[name]) if name in new else given
+            name: _with_axes_of(given, to_host(new[name])) if name in new else given
             for name, given in passes.items()
         }
 
@@ -157,6 +160,12 @@ class Denoiser:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _told(outcome: Denoised) -> Denoised:
+    for warning in outcome.warnings:
+        QUIET.warn(warning)
+    return outcome
 
 
 def _with_axes_of(given: Any, result: Image) -> Image:

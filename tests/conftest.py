@@ -5,7 +5,7 @@ from hypothesis import settings
 
 # NumPy's own threads only get in the way of tests that run side by side.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-# The user's own verdicts are neither read nor cleared.
+# The user's own self-tests are neither read nor cleared.
 CACHE = tempfile.TemporaryDirectory(prefix="quell-cache-")
 os.environ["QUELL_CACHE"] = CACHE.name
 

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-_BACKEND = Path(__file__).resolve().parents[1] / "denoise_core" / "backends" / "cpu"
-SOURCES = sorted((_BACKEND / "kernel").glob("*.c"))
-LIBRARIES = _BACKEND / "lib"
+_CORE = Path(__file__).resolve().parents[1] / "denoise_core"
+SOURCES = sorted(_CORE.glob("**/kernel/*.c"))
+LIBRARIES = _CORE / "backends" / "cpu" / "lib"
 _ARITHMETIC = ("-O3", "-ffp-contract=fast", "-fno-math-errno")
 FLAGS = ("-std=c11", *_ARITHMETIC, "-Wall", "-Werror", "-fvisibility=hidden")
 

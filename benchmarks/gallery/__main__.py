@@ -7,12 +7,10 @@ import numpy as np
 
 from ..blender_host import installed
 
-SAMPLES, CONVERGED = (16, 256), 2048
-
 
 def main() -> int:
     from ..quality.sheets import sheet, shown
-    from .comparison import MOST_LOSS, compare
+    from .comparison import CONVERGED, MOST_LOSS, SAMPLES, compare
     from .scenes import SCENES
 
     parser = argparse.ArgumentParser("python -m benchmarks.gallery", description=__doc__)

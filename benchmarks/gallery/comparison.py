@@ -14,7 +14,7 @@ from ..blender_host import ADDON
 from ..quality.measures import UNSEEN, tone_map
 from ..quality.renders import Builder, render
 
-SIZE = (96, 64)
+SIZE, SAMPLES, CONVERGED = (96, 64), (16, 256), 2048
 MOST_LOSS = 0.3
 """In decibels."""
 
@@ -49,8 +49,7 @@ def compare(folder: Path, build: Builder, samples: int, converged: int) -> Compa
         path = folder / f"{build.__name__}_{kind}_{count}_{seed}.exr"
         if kind != "converged" or not path.exists():
             render(scene, path, count, SIZE, denoise=kind != "converged", seed=seed)
-        exposure = np.float32([2**scene.view_settings.exposure] * 3 + [1])
-        return exposure * read_passes(path)["ViewLayer", ""]["Combined"]
+        return exposure_of(scene) * read_passes(path)["ViewLayer", ""]["Combined"]
 
     # Blender orders a primitive's faces anew each time, so only one build gives the same rays.
     scene = build()
@@ -61,6 +60,10 @@ def compare(folder: Path, build: Builder, samples: int, converged: int) -> Compa
     pictures["Quell"] = picture(scene, "quell", samples)
     blender, quell = (score(each, one, other) for each in pictures.values())
     return Comparison(pictures | {"Converged": (one + other) / 2}, blender, quell)
+
+
+def exposure_of(scene: Any) -> Array:
+    return np.array([2**scene.view_settings.exposure] * 3 + [1], np.float32)
 
 
 def score(image: Array, one: Array, other: Array) -> Score:

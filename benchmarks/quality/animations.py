@@ -9,12 +9,11 @@ import numpy as np
 
 from denoise_core.files.frames import read_frames
 from denoise_core.filter.arrays import Array
+from denoise_core.filter.pixel_filter import PixelFilter
 from denoise_core.filter.runner import Runner
-from denoise_core.filter.subpixels import PixelFilter
 from denoise_core.options import Options
-from denoise_core.passes.frame import Failed, Frame
-from denoise_core.passes.stream import denoise_frames
-from denoise_core.passes.subpixels import at_output_size
+from denoise_core.passes.buffers import RenderBuffers
+from denoise_core.pipeline import Failed, denoise_frames
 
 from . import renders, shots
 from .measures import interpolated, squared_error, squared_flicker, worst_patch
@@ -47,26 +46,28 @@ def measure(folder: Path, build: renders.Builder) -> list[dict[str, str]]:
         gain, calm = decibels(images) - ladder[LADDER.index(SAMPLES)]
         return f"{gain:+.2f}", f"{10 ** (-calm / 20):.2f}"
 
-    def row(frames: list[Frame], count: int) -> dict[str, str]:
-        steady, alone = (_denoise(frames, radius, JUDGED) for radius in (RADIUS, 0))
-        patch = min(worst_patch(*each) for each in zip(steady, alone, one, other, strict=True))
+    def row(frames: list[RenderBuffers], count: int) -> dict[str, str]:
+        blended, alone = (_denoise(frames, radius, JUDGED) for radius in (RADIUS, 0))
+        patch = min(worst_patch(*each) for each in zip(blended, alone, one, other, strict=True))
         needed = [
             np.exp(interpolated(level, levels, np.log(LADDER)))
-            for level, levels in zip(decibels(steady), ladder.T, strict=True)
+            for level, levels in zip(decibels(blended), ladder.T, strict=True)
         ]
         given = [None] * len(frames) if build in shots.SHARP else vectors
         other_way = _denoise(list(map(_with_vectors, frames, given)), RADIUS, JUDGED)
         return {
             "Shot": build.__name__,
             "Subpixels": str(count),
-            **dict(zip(("Gain", "Flicker"), figures(steady), strict=True)),
+            **dict(zip(("Gain", "Flicker"), figures(blended), strict=True)),
             "Worst patch": f"{patch:+.2f}",
             "Blender's samples": "{:.0f}, {:.0f}".format(*needed),
             "Other motion": ", ".join(figures(other_way)),
         }
 
     pixel_filter = PixelFilter.of(Options.of(subpixels=2))
-    fine = [at_output_size(frame, pixel_filter) for frame in load(FRAMES, SAMPLES, "subpixels")]
+    fine = [
+        replace(frame, pixel_filter=pixel_filter) for frame in load(FRAMES, SAMPLES, "subpixels")
+    ]
     return [row(load(FRAMES, SAMPLES), 1), row(fine, 2)]
 
 
@@ -74,7 +75,7 @@ def film(folder: Path) -> list[Row]:
     """A blurred shot side by side, a row for each frame."""
     load, samples = partial(_load, folder, shots.blurred_walk, FILM), SAMPLES // 2
     pixel_filter, theirs = PixelFilter.of(Options.of(subpixels=2)), load(samples)
-    fine = [at_output_size(frame, pixel_filter) for frame in load(samples, "subpixels")]
+    fine = [replace(frame, pixel_filter=pixel_filter) for frame in load(samples, "subpixels")]
     versions = {
         f"Blender's denoiser, {samples} samples": _combined(theirs),
         f"Quell, temporal={RADIUS}, subpixels=2": _denoise(fine, RADIUS, FILM),
@@ -88,25 +89,25 @@ def _load(
     numbers: Sequence[int],
     samples: int,
     kind: renders.Kind = "blender",
-) -> list[Frame]:
+) -> list[RenderBuffers]:
     paths = zip(numbers, renders.shot(folder, build, numbers, samples, kind), strict=True)
     return [replace(read_frames(path)[0], number=number) for number, path in paths]
 
 
-def _combined(frames: Iterable[Frame]) -> list[Array]:
+def _combined(frames: Iterable[RenderBuffers]) -> list[Array]:
     return [frame.passes["Combined"] for frame in frames]
 
 
-def _with_vectors(frame: Frame, vectors: Array | None) -> Frame:
+def _with_vectors(frame: RenderBuffers, vectors: Array | None) -> RenderBuffers:
     roles = replace(frame.roles, vector=None if vectors is None else "Vector")
-    extra = {} if vectors is None else {"Vector": vectors}
+    scale = frame.pixel_filter.count if frame.pixel_filter else 1
+    extra = {} if vectors is None else {"Vector": scale * vectors.repeat(scale, 0).repeat(scale, 1)}
     return replace(frame, passes={**frame.passes, **extra}, roles=roles)
 
 
-def _denoise(frames: Sequence[Frame], radius: int, wanted: Sequence[int]) -> list[Array]:
+def _denoise(frames: Sequence[RenderBuffers], radius: int, wanted: Sequence[int]) -> list[Array]:
     options, images = Options.of(temporal=radius), []
-    frames = [replace(frame, neighbour_only=frame.number not in wanted) for frame in frames]
-    for outcome in denoise_frames(Runner(options), options, frames):
+    for outcome in denoise_frames(Runner(options), options, frames, wanted=wanted):
         if isinstance(outcome, Failed):
             raise outcome.error
         images.append(outcome.passes["Combined"])

@@ -1,6 +1,6 @@
 """The animated shots. Each function builds one in Blender and returns the scene.
 
-Nothing is tuned on these: the networks that steady learn from the shots in `tools/training`.
+Nothing is tuned on these: the temporal networks learn from the shots in `tools/training`.
 """
 
 from typing import Any

@@ -11,6 +11,7 @@ from ..filter.recipes import color_recipe
 from ..filter.runner import MEGABYTE, Runner
 from ..options import Options
 from ..passes import names
+from ..passes.selection import select
 from .jobs import FileTask, Shot
 
 # Python with NumPy and OpenImageIO.
@@ -49,7 +50,7 @@ def peak_bytes(job: FileTask, shot: Shot, runner: Runner) -> int:
     traced = height * width
     pixels, stored = traced // options.subpixels**2, size_in_memory(header)
     stored += sum(size_in_memory(read_header(path)) for path in job.guide_files.values())
-    chosen = [names.select(frame, options.passes) for frame in frames]
+    chosen = [select(frame, options.passes) for frame in frames]
     pictures = sum(map(len, chosen))
 
     guides = 0 if options.lightmap != "none" else 2

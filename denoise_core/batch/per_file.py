@@ -10,15 +10,15 @@ from ..errors import QuellError, enough_memory
 from ..files.atomic import replacing
 from ..files.drop import drop_passes, unwanted_by
 from ..files.formats import converts
-from ..files.frames import Guides, Source, frames_in_outline, read_source
+from ..files.frames import Guides, SourceFile, frames_in_outline, read_source
 from ..files.image import read_header
 from ..files.output import Delivery, full_name, replaced_names, write_denoised
 from ..files.record import earlier_denoising
 from ..files.survey import title
+from ..filter.pixel_filter import PixelFilter
 from ..filter.runner import MEGABYTE, Runner
-from ..filter.subpixels import PixelFilter
-from ..passes.frame import Denoised, Failed
-from ..passes.names import select
+from ..passes.selection import select
+from ..pipeline import Denoised, Failed
 from .arguments import ShotArguments
 from .jobs import FileResult, FileTask, Shot
 from .memory import peak_bytes
@@ -31,7 +31,7 @@ _WAY_OUT = "Start from the noisy file, or give --again."
 @dataclass(frozen=True, eq=False)
 class OpenFile:
     job: FileTask
-    source: Source
+    source: SourceFile
     fingerprint: Fingerprint
     outcomes: list[Denoised | Failed] = field(default_factory=list)
     """Of its pictures, so far."""
@@ -50,7 +50,8 @@ def load(job: FileTask, shot: Shot) -> OpenFile | FileResult:
             fingerprint = Fingerprint.of(job)
             if (earlier := _earlier(job, arguments)) is not None:
                 return _pass_on(job, arguments, earlier)
-            source = read_source(job.source, _guides(job, arguments), job.number or 0, pixel_filter)
+            given = job.source, _guides(job, arguments), job.number or 0, pixel_filter
+            source = read_source(*given, disposable=not arguments.options.temporal)
             return OpenFile(job, _for_shot(source, shot), fingerprint)
     except QuellError as error:
         return job.result("failed", str(error))
@@ -64,7 +65,7 @@ def save(
     assert job.target
     denoised, notes = [], [*file.source.warnings, *warnings]
     for outcome in outcomes:
-        where = title(outcome.frame.layer, outcome.frame.view) if len(outcomes) > 1 else ""
+        where = title(outcome.buffers.layer, outcome.buffers.view) if len(outcomes) > 1 else ""
         if isinstance(outcome, Failed):
             return job.result("failed", f"{where}{outcome.error}")
         denoised.append(outcome)
@@ -113,15 +114,10 @@ def _guides(job: FileTask, arguments: ShotArguments) -> Guides:
     return Guides(arguments.pass_names, job.guide_files, wanted=wanted)
 
 
-def _for_shot(source: Source, shot: Shot) -> Source:
+def _for_shot(source: SourceFile, shot: Shot) -> SourceFile:
     layers = shot.arguments.layers
     pictures = {
-        replace(
-            frame,
-            selection=layers.get(frame.layer),
-            step=shot.span.step,
-            is_disposable=not shot.arguments.options.temporal,
-        ): picture
+        replace(frame, selection=layers.get(frame.layer)): picture
         for frame, picture in source.pictures.items()
         if layers.get(frame.layer, True)
     }

@@ -9,8 +9,8 @@ from itertools import zip_longest
 from ..errors import enough_memory
 from ..filter.runner import Runner
 from ..monitor import Progress
-from ..passes.frame import Denoised, Failed, Frame
-from ..passes.stream import denoise_frames
+from ..passes.buffers import RenderBuffers
+from ..pipeline import Denoised, Failed, denoise_frames
 from .jobs import FileResult, FileTask, OnResult, Shot
 from .memory import overlaps
 from .per_file import OpenFile, load, save
@@ -77,30 +77,33 @@ class _ShotRun:
 
     shot: Shot
     outbox: _Outbox
-    _open: dict[Frame, OpenFile] = field(default_factory=dict)
+    _open: dict[RenderBuffers, OpenFile] = field(default_factory=dict)
     _unusable: dict[int | None, str] = field(default_factory=dict)
     _read: dict[int, tuple[str, object]] = field(default_factory=dict)
     """By number: each file's digest and size."""
 
     def run(self, runner: Runner, inbox: Iterator[OpenFile | FileResult]) -> None:
         options = self.shot.arguments.options
-        for outcome in denoise_frames(runner, options, self._frames(inbox), self._progress):
+        wanted, frames = {job.number or 0 for job in self.shot.wanted}, self._frames(inbox)
+        for outcome in denoise_frames(
+            runner, options, frames, self._progress, step=self.shot.span.step, wanted=wanted
+        ):
             self._collect(outcome)
             del outcome
 
     def _collect(self, outcome: Denoised | Failed) -> None:
-        file = self._open.pop(outcome.frame)
+        file = self._open.pop(outcome.buffers)
         file.outcomes.append(outcome)
         if len(file.outcomes) == len(file.source.pictures):
             number = file.job.number or 0
             told = list(self._left_out(number)), self._digests(number)
             self.outbox.send(partial(save, file, self.shot, *told))
 
-    def _frames(self, inbox: Iterator[OpenFile | FileResult]) -> Iterator[Frame]:
+    def _frames(self, inbox: Iterator[OpenFile | FileResult]) -> Iterator[RenderBuffers]:
         for job in self.shot.jobs:
             yield from self._opened(job, next(inbox))
 
-    def _opened(self, job: FileTask, content: OpenFile | FileResult) -> Iterable[Frame]:
+    def _opened(self, job: FileTask, content: OpenFile | FileResult) -> Iterable[RenderBuffers]:
         if isinstance(content, FileResult):
             self._unusable[job.number] = content.message
             if job.target:
@@ -108,9 +111,8 @@ class _ShotRun:
             return []
         pictures = content.source.pictures
         self._read[job.number or 0] = content.fingerprint.digest, content.size
-        if not job.target:
-            return [replace(frame, neighbour_only=True) for frame in pictures]
-        self._open |= dict.fromkeys(pictures, content)
+        if job.target:
+            self._open |= dict.fromkeys(pictures, content)
         return list(pictures)
 
     def _progress(self, fraction: float) -> None:

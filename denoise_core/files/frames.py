@@ -10,18 +10,16 @@ import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 
 from ..errors import QuellError
 from ..filter.arrays import Array
-from ..filter.subpixels import PixelFilter
+from ..filter.pixel_filter import PixelFilter
 from ..monitor import REGION_WARNING
-from ..passes.frame import Frame, LazyPasses
-from ..passes.names import is_copy
+from ..passes.buffers import LazyPasses, RenderBuffers
 from ..passes.roles import NOTHING, find_role, likely_normals
-from ..passes.subpixels import at_output_size
 from . import encoding
 from .image import Header, ImageFile, read_image
 from .layout import Place, find_passes
 from .passes import light_of, pass_of, window_of
 from .record import can_restart, noisy_copies
-from .subpixels import aligned, shrunk
+from .shrink import aligned, shrunk
 from .survey import COMPOSITE, LayerView, guide_in, survey, title
 
 
@@ -38,26 +36,26 @@ class Guides:
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class SourceFile:
     """A file in memory, with a frame for each of its pictures."""
 
     image: ImageFile
-    pictures: Mapping[Frame, LayerView]
+    pictures: Mapping[RenderBuffers, LayerView]
     warnings: tuple[str, ...]
 
 
-def read_frames(path: Path) -> list[Frame]:
+def read_frames(path: Path) -> list[RenderBuffers]:
     """A frame for each view of each layer. The file is read whole, and closed."""
     return list(read_source(path, Guides()).pictures)
 
 
-def frames_in_outline(header: Header, guides: Guides) -> list[Frame]:
+def frames_in_outline(header: Header, guides: Guides) -> list[RenderBuffers]:
     """With the names of their passes, but no pixels."""
     chosen = {**guides.names, **dict.fromkeys(guides.files, NOTHING)}
     pictures, copies = survey(header, chosen), noisy_copies(header)
     everywhere = frozenset(name for each in pictures for name in each.places)
     return [
-        Frame(
+        RenderBuffers(
             dict.fromkeys(each.places, np.empty(0)),
             each.roles,
             0,
@@ -71,18 +69,27 @@ def frames_in_outline(header: Header, guides: Guides) -> list[Frame]:
 
 
 def read_source(
-    path: Path, guides: Guides, number: int = 0, pixel_filter: PixelFilter | None = None
-) -> Source:
-    """With a filter, the file is taken for subpixels, and the source has the output's size."""
+    path: Path,
+    guides: Guides,
+    number: int = 0,
+    pixel_filter: PixelFilter | None = None,
+    *,
+    disposable: bool = False,
+) -> SourceFile:
+    """With a filter, the file is taken for subpixels, and the source has the output's size.
+
+    Results may take the place of the pixels of a `disposable` one.
+    """
     if pixel_filter is None or pixel_filter.count == 1:
-        return _source(read_image(path, writeable=True), guides, number)
-    fine = _source(aligned(read_image(path), pixel_filter.count), guides, number)
-    pictures = {at_output_size(frame, pixel_filter): view for frame, view in fine.pictures.items()}
-    pixel_filter = pixel_filter.wrapping(_is_panorama(fine.image.header.specs[0]))
-    return Source(shrunk(fine.image, pixel_filter), pictures, fine.warnings)
+        return _source(read_image(path, writeable=disposable), guides, number, None)
+    image = aligned(read_image(path), pixel_filter.count)
+    pixel_filter = pixel_filter.wrapping(_is_panorama(image.header.specs[0]))
+    return replace(_source(image, guides, number, pixel_filter), image=shrunk(image, pixel_filter))
 
 
-def _source(image: ImageFile, guides: Guides, number: int) -> Source:
+def _source(
+    image: ImageFile, guides: Guides, number: int, pixel_filter: PixelFilter | None
+) -> SourceFile:
     others = {role: read_image(file) for role, file in guides.files.items()}
     pictures = {}
     # A role that has a file is not looked for in the colour's own.
@@ -104,14 +111,12 @@ def _source(image: ImageFile, guides: Guides, number: int) -> Source:
             raise QuellError("A normal needs an albedo. Give the albedo too, or neither.")
         if not can_restart(image.header):
             roles = replace(roles, noisy=None)
-        own = copies.get(picture.layer, {})
         readers = {roles.albedo: _albedo, roles.normal: _normal}
-        readers |= {name: _kept for name in picture.places if is_copy(name, own)}
         makers: dict[str, Callable[[], Array]] = {
             name: partial(readers.get(name, light_of), *source, spec)
             for name, source in sources.items()
         }
-        frame = Frame(
+        frame = RenderBuffers(
             LazyPasses(makers),
             roles,
             number,
@@ -124,13 +129,18 @@ def _source(image: ImageFile, guides: Guides, number: int) -> Source:
             elsewhere=frozenset(
                 name for other in surveyed if other is not picture for name in other.places
             ),
-            copies=own,
+            copies=copies.get(picture.layer, {}),
+            pixel_filter=pixel_filter,
+            samples=_samples(image.header, picture.layer),
+            is_disposable=image.parts[0].flags.writeable,
         )
         pictures[frame] = picture
-    return Source(image, pictures, tuple(_warnings(image.header, pictures, guides)))
+    return SourceFile(image, pictures, tuple(_warnings(image.header, pictures, guides)))
 
 
-def _warnings(header: Header, frames: Mapping[Frame, LayerView], guides: Guides) -> Iterator[str]:
+def _warnings(
+    header: Header, frames: Mapping[RenderBuffers, LayerView], guides: Guides
+) -> Iterator[str]:
     for frame, picture in frames.items():
         where = title(frame.layer, frame.view) if len(frames) > 1 else ""
         if guides.wanted and not frame.roles.albedo and "albedo" not in guides.names:
@@ -156,7 +166,7 @@ def _warnings(header: Header, frames: Mapping[Frame, LayerView], guides: Guides)
         yield f"The layer {COMPOSITE} is the compositor's result, and stays as it is."
 
 
-def _is_region(frame: Frame, spec: oiio.ImageSpec) -> bool:
+def _is_region(frame: RenderBuffers, spec: oiio.ImageSpec) -> bool:
     """Whether the data window cuts through the picture. A crop to what shows does not."""
     if spec.roi == spec.roi_full:
         return False
@@ -168,6 +178,11 @@ def _is_region(frame: Frame, spec: oiio.ImageSpec) -> bool:
         (window.xend < display.xend, color[:, -1]),
     ]
     return any(is_inside and line.any(axis=1).mean() > 0.5 for is_inside, line in sides)
+
+
+def _samples(header: Header, layer: str) -> int | None:
+    noted = header.specs[0].get_string_attribute(f"cycles.{layer}.samples")
+    return int(noted) if noted.isdecimal() and len(noted) < 10 else None
 
 
 def _is_panorama(spec: oiio.ImageSpec) -> bool:
@@ -189,13 +204,6 @@ def _check_size(role: str, header: Header, place: Place, color: oiio.ImageSpec) 
 
 def _display(spec: oiio.ImageSpec) -> tuple[int, int, int, int]:
     return spec.full_x, spec.full_y, spec.full_width, spec.full_height
-
-
-def _kept(image: ImageFile, place: Place, window: oiio.ImageSpec) -> Array:
-    """Other passes may be denoised where they lie, but a noisy copy has to stay as it is."""
-    values = light_of(image, place, window)
-    values.flags.writeable = False
-    return values
 
 
 def _albedo(image: ImageFile, place: Place, window: oiio.ImageSpec) -> Array:

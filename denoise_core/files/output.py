@@ -9,12 +9,13 @@ import numpy as np
 import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 
 from ..options import Options
-from ..passes.frame import Denoised, Frame
+from ..passes.buffers import RenderBuffers
+from ..pipeline import Denoised
 from . import attributes, encoding
 from .convert import converted
 from .drop import unwanted_by, without_passes
 from .formats import EXR, converts, format_of
-from .frames import Source
+from .frames import SourceFile
 from .image import Header, Pixels
 from .passes import overlap, patch
 from .record import add_record, make_record, noisy_copies
@@ -39,7 +40,7 @@ class Delivery:
 
 
 def write_denoised(
-    source: Source, outcomes: Sequence[Denoised], delivery: Delivery, options: Options
+    source: SourceFile, outcomes: Sequence[Denoised], delivery: Delivery, options: Options
 ) -> list[str]:
     """Returns a warning for each way in which the output's layout differs from the input's."""
     header = source.image.header
@@ -59,29 +60,26 @@ def write_denoised(
     return changes
 
 
-def full_name(frame: Frame, name: str) -> str:
+def full_name(frame: RenderBuffers, name: str) -> str:
     return ".".join(filter(None, (frame.layer, name, frame.view)))
 
 
 def replaced_names(outcomes: Sequence[Denoised]) -> list[str]:
-    return [full_name(outcome.frame, name) for outcome in outcomes for name in outcome.passes]
+    return [full_name(outcome.buffers, name) for outcome in outcomes for name in outcome.passes]
 
 
-def _patched_parts(source: Source, outcomes: Sequence[Denoised]) -> Iterator[Pixels]:
+def _patched_parts(source: SourceFile, outcomes: Sequence[Denoised]) -> Iterator[Pixels]:
     specs = source.image.header.specs
     for part, original in enumerate(source.image.parts):
         pixels = original
         for outcome in outcomes:
-            picture = source.pictures[outcome.frame]
+            picture = source.pictures[outcome.buffers]
             window = specs[picture.places[picture.roles.color].part]
             for name, values in outcome.passes.items():
                 # A disposable pass may have been denoised where it lies.
                 if picture.places[name].part != part or np.may_share_memory(values, original):
                     continue
-                # The noisy pixels may still be steadying the next frames.
-                if pixels is original and not (
-                    outcome.frame.is_disposable and pixels.flags.writeable
-                ):
+                if pixels is original and not pixels.flags.writeable:  # Others still read it.
                     pixels = original.copy()
                 inside = values[::-1][overlap(window, specs[part])]
                 region = pixels[overlap(specs[part], window)]
@@ -122,9 +120,11 @@ def _steer_writer(spec: oiio.ImageSpec, format: str, modified: float) -> None:
         spec.attribute("jpeg:subsampling", "4:4:4")
 
 
-def _convert(source: Source, outcome: Denoised, delivery: Delivery, options: Options) -> list[str]:
+def _convert(
+    source: SourceFile, outcome: Denoised, delivery: Delivery, options: Options
+) -> list[str]:
     """Another format gets the colour alone."""
-    frame, header = outcome.frame, source.image.header
+    frame, header = outcome.buffers, source.image.header
     format, name = format_of(delivery.target) or EXR, full_name(frame, frame.roles.color)
     original = header.specs[source.pictures[frame].places[frame.roles.color].part]
     is_encoded = frame.srgb if options.srgb is None else options.srgb

@@ -7,7 +7,7 @@ import numpy as np
 import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 
 from ..filter.arrays import Array
-from ..passes.frame import LazyPasses
+from ..passes.buffers import LazyPasses
 from . import encoding
 from .image import ImageFile, Pixels, read_image
 from .layout import Key, Place, find_passes

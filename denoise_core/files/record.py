@@ -8,7 +8,7 @@ import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 
 from ..options import OPTIONS, Options
 from ..passes import names
-from ..passes.frame import Copies
+from ..passes.names import Copies
 from .formats import EXR
 from .image import Header
 from .layout import find_passes

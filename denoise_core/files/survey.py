@@ -5,8 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from ..errors import QuellError
-from ..passes.frame import Roles
-from ..passes.roles import could_be, find_role, find_roles, named
+from ..passes.roles import Roles, could_be, find_role, find_roles, named
 from .image import Header
 from .layout import Key, Place, find_passes
 

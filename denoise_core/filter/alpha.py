@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from ..backends.protocol import Image
-from .guided import Picture
-from .recipes import Kind
+from .picture import Kind, Picture
 from .regions import Mask, blur, nearest, spread
 
+# `python -m benchmarks.gallery.sweep` shows what other values of these would give.
 # Keeps the ratio of two nearly empty pixels from magnifying their errors.
 _FAINT = 0.1
 # The network leaves less than this beside a sharp edge.
@@ -46,7 +46,7 @@ def unpremultiplied(rgba: Image) -> Image:
 
 def alpha_pictures(color: Picture) -> list[Picture]:
     """What the networks must see for `combine`."""
-    alpha = color.derived(lambda rgba: rgba[..., 3:], name="alpha", mirrored=False)
+    alpha = Picture("alpha", color.pixels, subpixels=color.subpixels).derived(lambda x: x[..., 3:])
     return [
         replace(alpha, kind=Kind.COVERAGE),
         # The network is more careful with dark values, so it sees the negative too.
@@ -83,9 +83,6 @@ def combine(noisy: Image, denoised: Sequence[Image]) -> tuple[Image, Image]:
 
 def settled(noisy: Image, clean: Image) -> Image:
     """The clean picture with its wholly opaque and wholly empty regions exactly so again."""
-    if not is_coverage(noisy):
-        clean[..., 3:] = noisy[..., 3:]
-        return clean
     result = clean.copy()
     alpha = clean[..., 3].clip(0, 1)
     for level in (0, 1):

@@ -1,4 +1,6 @@
-"""How much of the noisy picture comes back into the clean one."""
+"""Arithmetic on light, and how much of the noisy picture comes back into the clean one."""
+
+from functools import reduce
 
 import numpy as np
 
@@ -34,3 +36,16 @@ def plus_light(image: Image, light: Image) -> Image:
     result = image.astype(np.float32)
     result[..., :3] += light[..., :3]
     return result
+
+
+def divided(product: Image, color: Image) -> Image:
+    """The light that gives the product. As in Cycles, a black channel takes the others' mean."""
+    there = color > 0
+    light = product / np.where(there, color, np.float32(np.inf))
+    channels = np.maximum(channel_sum(there.astype(np.float32)), 1)
+    return np.where(there, light, channel_sum(light) / channels)
+
+
+def channel_sum(image: Image) -> Image:
+    # NumPy's own sum is slow along so short an axis.
+    return reduce(np.add, (image[..., index, None] for index in range(image.shape[2])))

@@ -1,6 +1,6 @@
 """Running the networks for all the pictures that share one pair of guides."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,68 +8,47 @@ import numpy as np
 
 from ..backends.device_arrays import deliver
 from ..backends.host import HostMemory
-from ..backends.protocol import Image, Memory
+from ..backends.protocol import Image
 from ..monitor import Monitor
 from ..network.graph import ALIGNMENT
 from ..options import Options
 from . import runs
 from .arrays import Array
 from .bands import copy_into, halves_as_floats
-from .recipes import Kind, Recipe, prefilter_recipes, recipe_for
-from .repair import upload_repaired
+from .picture import Kind, Picture
+from .pixel_filter import PixelFilter
+from .recipes import Recipe, prefilter_recipes, recipe_for
+from .regions import WRAPPED_AXES
 from .runner import Runner
-from .subpixels import PixelFilter
 
 # What Cycles gives the shadow catcher: shade has none of the surface's pattern.
 _FLAT_ALBEDO = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Picture:
-    name: str
-    """What messages call it."""
-    pixels: Array
-    """One or three channels. A fourth is copied to the result."""
-    kind: Kind = Kind.COLOR
-    mirrored: bool = False
-    """The network sees it left to right reversed, and so errs differently than on its fellows."""
-    is_straight: bool = False
-    """Its alpha is not multiplied in."""
-    subpixels: Callable[[], Image] | None = None
-    """Makes what the network sees instead of `pixels`. Only one is in memory at a time."""
-    is_disposable: bool = False
-    """The result takes the place of `pixels`, which may be of half floats."""
+class Guidance:
+    """What the pictures of one frame share."""
 
-    def traced(self) -> Image:
-        return self.subpixels() if self.subpixels else self.pixels
-
-    def derived(
-        self, change: Callable[[Image], Image], pixel_filter: PixelFilter | None = None, **more: Any
-    ) -> "Picture":
-        """A change that is not linear needs the filter, to make the pixels of the subpixels."""
-        fine, own = self.subpixels, self.pixels.astype(np.float32, copy=False)
-        subpixels = (lambda: change(fine())) if fine else None
-        pixels = pixel_filter.apply(subpixels()) if pixel_filter and subpixels else change(own)
-        return replace(self, pixels=pixels, subpixels=subpixels, is_disposable=False, **more)
+    options: Options
+    guides: Sequence[Picture] = ()
+    """The albedo, then the normal, as far as there are any, at the size of the traces."""
+    pixel_filter: PixelFilter | None = None
+    """With one, all is in main memory, and the pictures have subpixels."""
+    islands: Any = None
 
 
 def denoise_guided(
-    runner: Runner,
-    options: Options,
-    pictures: Sequence[Picture],
-    guides: Sequence[Picture],
-    monitor: Monitor,
-    pixel_filter: PixelFilter | None = None,
+    runner: Runner, guidance: Guidance, pictures: Sequence[Picture], monitor: Monitor
 ) -> list[Image]:
     """Each picture through its network. A result lies where its picture does.
 
-    Call it inside `Runner.attempt`, with finite images. The guides are the albedo, then the normal.
-    With a filter, all is in main memory, the guides are subpixels, and the pictures have some.
+    Call it inside `Runner.attempt`, with finite images.
     """
+    options, guides, pixel_filter = guidance.options, guidance.guides, guidance.pixel_filter
     shifts = _shifts(pictures[0].pixels, options.wrap, pixel_filter.count if pixel_filter else 1)
     # The network errs at the picture's edges. Otherwise the result is to be Open Image Denoise's.
     extends = options.quality == "best" or pixel_filter is not None
-    wrapped = runs.WRAPPED_AXES[options.wrap]
+    wrapped = WRAPPED_AXES[options.wrap]
     margins = [ALIGNMENT if extends and axis not in wrapped else 0 for axis in (0, 1)]
     inside = tuple(slice(each, -each or None) for each in margins)
     threads = runner.options.thread_count
@@ -112,22 +91,14 @@ def denoise_guided(
         result = run(recipe, upload(picture), helpers, next(steps), picture.mirrored)[inside]
         result = _rolled(result, {axis: -shift for axis, shift in shifts.items()})
         result = deliver(runner.backend, result, like=picture.pixels)
-        if picture.is_disposable:
-            result = copy_into(picture.pixels, result, threads)
+        if picture.target is not None:
+            result = copy_into(picture.target, result, threads)
         elif pixel_filter:
             result = pixel_filter.apply(result)
         elif any(margins):
             result = result.copy()
         results.append(result)
     return results
-
-
-def made_finite(memory: Memory, pictures: Sequence[Picture], monitor: Monitor) -> list[Picture]:
-    """The pictures in that memory, with their bad pixels filled and reported."""
-    arrays = {each.name: each.pixels for each in pictures}
-    vital = pictures[0].name if pictures and pictures[0].kind is Kind.COLOR else None
-    images, _ = upload_repaired(memory, arrays, monitor, vital, [vital] if vital else [])
-    return [replace(each, pixels=image) for each, image in zip(pictures, images, strict=True)]
 
 
 def _shifts(pixels: Array, wrap: str, subpixels: int) -> dict[int, int]:
@@ -137,7 +108,7 @@ def _shifts(pixels: Array, wrap: str, subpixels: int) -> dict[int, int]:
     the same wherever the picture was cut open.
     """
     shifts = {}
-    for axis in runs.WRAPPED_AXES[wrap]:
+    for axis in WRAPPED_AXES[wrap]:
         if pixels.shape[axis] * subpixels % ALIGNMENT:
             lines = pixels.sum((1 - axis, 2), np.float64)
             shifts[axis] = -int(lines.argmax()) * subpixels

@@ -11,9 +11,9 @@ from ..backends.protocol import Image
 from ..errors import QuellError
 from ..monitor import Monitor
 from ..network.graph import align
-from ..options import Options
 from .arrays import any_array
-from .guided import Picture, denoise_guided
+from .guided import Guidance, denoise_guided
+from .picture import Picture
 from .regions import NOWHERE, Indices, label_parts, nearest
 from .runner import Runner
 
@@ -35,36 +35,32 @@ class Atlas:
 
 
 def denoise_islands(
-    runner: Runner,
-    options: Options,
-    pictures: Sequence[Picture],
-    guides: Sequence[Picture],
-    islands: Any,
-    monitor: Monitor,
+    runner: Runner, guidance: Guidance, pictures: Sequence[Picture], monitor: Monitor
 ) -> list[Image]:
-    """`islands` has a whole number for each island and 0 for unused texels, or is a mask.
+    """The islands have a whole number for each island and 0 for unused texels, or are a mask.
 
     The pictures lie in main memory, where the islands are cut out.
     """
+    islands = guidance.islands
     atlas = islands if isinstance(islands, Atlas) else Atlas(islands)
     labels = _labels(atlas.labels, pictures[0].pixels.shape[:2])
     atlas = replace(atlas, labels=labels)
     members = _members(labels)
     if len(members[0]) == labels.size:
-        return denoise_guided(runner, options, pictures, guides, monitor)
-    results = [np.array(picture.pixels, order="C") for picture in pictures]
-    options = replace(options, wrap="none")
+        return denoise_guided(runner, guidance, pictures, monitor)
+    results = [np.array(picture.pixels, np.float32, order="C") for picture in pictures]
+    options = replace(guidance.options, wrap="none")
     for texels, step in zip(members, monitor.split([len(each) for each in members]), strict=True):
         place = np.divmod(texels, labels.shape[1])
         if not any(each.pixels[(*place, slice(3))].any() for each in pictures):
             step.progress(1)
             continue
         inside, sources = _extended(*place, atlas, int(labels.flat[texels[0]]))
-        cut = [
-            [replace(each, pixels=each.pixels[sources]) for each in some]
-            for some in (pictures, guides)
-        ]
-        clean = denoise_guided(runner, options, cut[0], cut[1], step)
+        cut, guides = (
+            [replace(each, pixels=each.pixels[sources], target=None) for each in some]
+            for some in (pictures, guidance.guides)
+        )
+        clean = denoise_guided(runner, Guidance(options, guides), cut, step)
         for result, island in zip(results, clean, strict=True):
             result[(*place, slice(3))] = island[(*inside, slice(3))]
     return results

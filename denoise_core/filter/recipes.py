@@ -1,7 +1,6 @@
 """Which network and which encoding each kind of image gets."""
 
 from dataclasses import dataclass, replace
-from enum import Enum, auto
 
 from ..backends.protocol import Encoding, Image, Transfer
 from ..errors import QuellError
@@ -9,23 +8,10 @@ from ..monitor import Monitor
 from ..network.catalogue import color_family, sized
 from ..network.graph import Network
 from ..options import Options
+from .picture import Kind
 from .runner import Runner
 
 _INPUTS = {3: "one image", 6: "colour and albedo", 9: "colour, albedo and normal"}
-
-
-class Kind(Enum):
-    """What a picture shows."""
-
-    COLOR = auto()
-    PART = auto()
-    """A share of the light in the colour that it is denoised with."""
-    SHADE = auto()
-    """Light or shadow without the colour of the surface that it falls on."""
-    COVERAGE = auto()
-    """From 0 to 1, as alpha and the colour of a light pass are."""
-    ALBEDO = auto()
-    NORMAL = auto()
 
 
 @dataclass(frozen=True)
@@ -83,8 +69,6 @@ def color_recipe(runner: Runner, options: Options, guides: int) -> Recipe:
         family = color_family(hdr=hdr, guides=guides, clean_guides=options.prefilter != "fast")
         transfer = Transfer.PU if hdr else Transfer.LINEAR if options.srgb else Transfer.SRGB
         encoding = Encoding(transfer, hdr=hdr)
-    if options.lightmap != "none" and guides:
-        raise QuellError("The lightmap weights take no albedo or normal. Leave them out.")
     return _main_recipe(runner, options, family, encoding, inputs=3 + 3 * guides)
 
 

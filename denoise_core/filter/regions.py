@@ -13,6 +13,7 @@ Indices = NDArray[np.intp]
 
 NEIGHBOURS = ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (1, -1), (-1, 1), (-1, -1))
 NOWHERE = -1
+WRAPPED_AXES = {"none": (), "x": (1,), "xy": (0, 1)}
 
 
 def spread(mask: Mask, radius: int) -> Mask:

@@ -60,11 +60,6 @@ def repaired(
     return upload_repaired(HOST, {name: array}, monitor, light=[name] * is_light)[0][0]
 
 
-def with_overflow(noisy: Image, clean: Image) -> Image:
-    """A value that half floats have clipped has no noise, and the network would make it uneven."""
-    return np.where(noisy == HALF_MAX, noisy, clean) if noisy.max() >= HALF_MAX else clean
-
-
 def _overflowed(image: Image) -> Mask:
     """Infinite light in a patch of three pixels or more."""
     infinite = image == np.inf

@@ -9,9 +9,8 @@ import numpy as np
 from ..backends.protocol import Image
 from ..monitor import Monitor
 from .recipes import Recipe
+from .regions import WRAPPED_AXES
 from .runner import Runner
-
-WRAPPED_AXES = {"none": (), "x": (1,), "xy": (0, 1)}
 
 MIRRORS = ((1, 1), (1, -1), (-1, 1), (-1, -1))
 """The directions of the rows and columns in each run."""

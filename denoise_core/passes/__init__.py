@@ -1,1 +1,1 @@
-"""Frames to frames: pass roles, light passes and time."""
+"""Render buffers, and taking them apart into pictures for the network and back."""

@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..backends.protocol import Image
-from ..filter.guided import Picture
+from ..filter.arrays import Array
+from ..filter.picture import Picture
 from ..filter.regions import Mask
 from ..filter.repair import repaired
 from . import names
-from .frame import Frame
+from .buffers import RenderBuffers
 
 # A file's compression leaves this share between a product and its factors.
 _TOLERANCE = 0.01
@@ -33,15 +34,15 @@ class Backplate:
         return np.where(self.shows, self.world * _shade(catcher), color)
 
 
-def find_backplate(frame: Frame, guides: list[Picture]) -> tuple[Backplate | None, list[Picture]]:
-    """And the guides, with an albedo that shows it."""
-    found = {names.meaning(name): name for name in frame.passes}
+def find_backplate(
+    buffers: RenderBuffers, color: Array, guides: list[Picture]
+) -> tuple[Backplate | None, list[Picture]]:
+    """And the guides, with an albedo that shows it. `color` is as it was traced."""
+    found = {names.meaning(name): name for name in buffers.passes}
     if not ({"shadowcatcher", "environment"} <= found.keys() and len(guides) == 2):
         return None, guides
-    color, world, catcher = (
-        repaired(np.atleast_3d(frame.traced[names.noisy_source(frame, name)]))[..., :3]
-        for name in (frame.roles.color, found["environment"], found["shadowcatcher"])
-    )
+    others = (buffers.traced(found[name]) for name in ("environment", "shadowcatcher"))
+    color, world, catcher = (repaired(np.atleast_3d(each))[..., :3] for each in (color, *others))
     albedo, normal = (repaired(guide.pixels, is_light=False)[..., :3] for guide in guides)
     if len({image.shape for image in (color, world, catcher, albedo, normal)}) > 1:
         return None, guides
@@ -50,8 +51,8 @@ def find_backplate(frame: Frame, guides: list[Picture]) -> tuple[Backplate | Non
     if not (shows & (_shade(catcher) < 1 - 2 * _TOLERANCE)).any():
         return None, guides
     guides = [replace(guides[0], pixels=np.where(shows, world, albedo) * _ALBEDO_SCALE), guides[1]]
-    if frame.pixel_filter:
-        world, shows = frame.pixel_filter.apply(world), frame.pixel_filter.apply(shows) == 1
+    if down := buffers.pixel_filter:
+        world, shows = down.apply(world), down.apply(shows.astype(np.float32)) == 1
     return Backplate(found["shadowcatcher"], world, shows), guides
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..backends.protocol import Image
 from ..filter.arrays import Array
 from ..filter.bands import in_bands
-from ..filter.subpixels import PixelFilter
+from ..filter.pixel_filter import PixelFilter
 
 
 def filter_ranks(passes: Sequence[Array], pixel_filter: PixelFilter) -> Image:

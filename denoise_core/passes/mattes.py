@@ -12,17 +12,17 @@ import numpy as np
 
 from ..backends.protocol import Image
 from ..filter.arrays import as_array
-from ..filter.guided import Picture, denoise_guided
-from ..filter.recipes import Kind
+from ..filter.guided import Guidance, denoise_guided
+from ..filter.picture import Kind, Picture
+from ..filter.pixel_filter import PixelFilter
 from ..filter.regions import Indices, spread
 from ..filter.repair import repaired
 from ..filter.runner import Runner
-from ..filter.subpixels import PixelFilter
 from ..monitor import Monitor
 from ..options import Options
 from . import names
+from .buffers import RenderBuffers
 from .cryptomatte import filter_ranks
-from .frame import Frame
 
 _CHANNELS = 6
 # How far an ID may spread.
@@ -32,25 +32,28 @@ _HALO = 0.01
 
 
 def denoise_mattes(
-    runner: Runner, options: Options, frame: Frame, clean: Image, monitor: Monitor
+    runner: Runner, options: Options, buffers: RenderBuffers, clean: Image, monitor: Monitor
 ) -> dict[str, Image]:
     """The passes to replace. `clean` is the denoised colour, whose alpha they follow."""
-    own = [name for name in frame.passes if not names.is_copy(name, frame.copies)]
+    own = [name for name in buffers.passes if not names.is_copy(name, buffers.copies)]
     mattes = sorted({names.cryptomatte_ranks(name, own) for name in own} - {()})
-    noisy = np.atleast_3d(frame.passes[names.noisy_source(frame, frame.roles.color)])
+    noisy = np.atleast_3d(buffers.noisy(buffers.roles.color))
     alpha = [
-        repaired(each[..., 3:]) if each.shape[2] == 4 else np.ones_like(clean[..., :1])
+        repaired(each[..., 3:])
+        if each.shape[2] == 4
+        else np.ones((*clean.shape[:2], 1), np.float32)
         for each in (noisy, clean)
     ]
-    roles = {Kind.ALBEDO: frame.roles.albedo, Kind.NORMAL: frame.roles.normal}
+    roles = {Kind.ALBEDO: buffers.roles.albedo, Kind.NORMAL: buffers.roles.normal}
     guides = [
-        Picture(name, repaired(np.atleast_3d(frame.passes[name])), kind)
+        Picture(name, repaired(np.atleast_3d(buffers.pixels[name])), kind)
         for kind, name in roles.items()
         if name and mattes
     ]
     result: dict[str, Image] = {}
+    pixels = buffers.pixels
     for ranks, step in zip(mattes, monitor.split([1] * len(mattes)), strict=True):
-        sources = (frame.passes[names.noisy_source(frame, name)] for name in ranks)
+        sources = (pixels[buffers.noisy_name(name)] for name in ranks)
         passes = [
             as_array(f"pass {name}", each, (4,)) for name, each in zip(ranks, sources, strict=True)
         ]
@@ -137,7 +140,6 @@ def _clean_planes(
     for (at, kind, negative), step in zip(runs, monitor.split([1] * len(runs)), strict=True):
         pixels = planes[..., at : at + 3]
         pictures = [Picture("matte", 1 - pixels if negative else pixels, kind, mirrored=negative)]
-        work = partial(denoise_guided, runner, options, pictures, guides, step)
-        (result,) = runner.attempt(work, step)
+        (result,) = denoise_guided(runner, Guidance(options, guides), pictures, step)
         clean[..., at : at + 3] += (1 - result if negative else result) / 4
     return clean

@@ -1,13 +1,12 @@
-"""Which passes hold light, and which of them the `passes` option asks for."""
+"""What the name of a pass says about it."""
 
 import re
-from collections.abc import Collection
-from dataclasses import astuple
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from itertools import count
 
-from ..errors import QuellError
-from .frame import Copies, Frame
+Copies = Mapping[str, str]
+"""By the name of a pass that the add-on has denoised, that of the noisy copy which it made."""
 
 _LOBES = {"diffuse": "diff", "glossy": "gloss", "transmission": "trans", "volume": "volume"}
 _STEPS = {"direct": "dir", "indirect": "ind", "color": "col"}
@@ -61,46 +60,8 @@ def meaning(name: str) -> str:
     return _ALIASES.get(plain, plain)
 
 
-def groups(frame: Frame) -> list[str]:
-    return [name for name in _candidates(frame) if is_group(name)]
-
-
 def is_group(name: str) -> bool:
     return bool(_GROUP.fullmatch(name))
-
-
-def light_passes(frame: Frame) -> dict[str, str | None]:
-    """The passes that rebuild the picture, each with the pass that colours it, if it has one."""
-    names = {meaning(name): name for name in _candidates(frame)}
-    lights = {
-        name: names.get(f"{match[1]}color")
-        for plain, name in names.items()
-        if (match := _LIGHT.fullmatch(plain))
-    }
-    lobes = _lobes(frame)
-    whole = [name for name in lobes if name not in split_lobes(frame)]
-    if lobes and "background" in names:
-        whole.append(names["background"])
-    # A lobe holds its Direct or Indirect already.
-    held = {meaning(name) + step for name in whole for step in ("direct", "indirect")}
-    return {n: tint for n, tint in lights.items() if meaning(n) not in held} | dict.fromkeys(whole)
-
-
-def split_lobes(frame: Frame) -> dict[str, list[str]]:
-    """Those of Arnold's lobes that come with both their direct and their indirect light."""
-    names = {meaning(name): name for name in _candidates(frame)}
-    steps = {
-        name: [meaning(name) + step for step in ("direct", "indirect")] for name in _lobes(frame)
-    }
-    return {
-        lobe: [names[n] for n in both] for lobe, both in steps.items() if set(both) <= names.keys()
-    }
-
-
-def _lobes(frame: Frame) -> list[str]:
-    """In Blender, these would be shader AOVs."""
-    is_blender = meaning(frame.roles.color) in ("combined", "image", "noisyimage")
-    return [] if is_blender else list(filter(is_lobe, _candidates(frame)))
 
 
 def is_lobe(name: str) -> bool:
@@ -132,6 +93,17 @@ def holds_data(name: str) -> bool:
     plain = meaning(name)
     kinds = _DATA, _ONE_SURFACE, _MOTION, _COLOR, re.compile("mist|alpha")
     return any(each.fullmatch(plain) for each in kinds)
+
+
+def is_data(name: str) -> bool:
+    """Whether denoising would falsify it."""
+    return bool(_DATA.fullmatch(meaning(name)))
+
+
+def is_known(name: str) -> bool:
+    """Whether it is no news that it stays as it is."""
+    kinds = _DATA, _OTHER, _COLOR, _ONE_SURFACE, _MOTION, _RANKS
+    return any(each.fullmatch(meaning(name)) for each in kinds)
 
 
 def is_of_one_surface(name: str) -> bool:
@@ -175,75 +147,6 @@ def is_denoising_data(name: str) -> bool:
 def is_copy(name: str, copies: Copies) -> bool:
     """Whether Cycles or Quell made it. An artist's pass may have any other name."""
     return name in copies.values() or meaning(name) in map(meaning, CYCLES_COPIES.values())
-
-
-def noisy_source(frame: Frame, name: str) -> str:
-    """Where a pass's noisy pixels are: denoising in Blender moves them to another name."""
-    if name == frame.roles.color:
-        return frame.roles.noisy or name
-    if meaning(name) == "shadowcatcher":
-        return next(iter(matching(CYCLES_COPIES["Shadow Catcher"], frame.passes)), name)
-    return frame.copies.get(name, name)
-
-
-def select(frame: Frame, wanted: str | Collection[str]) -> list[str]:
-    """The passes to denoise, starting with the colour. It reads no pixels."""
-    # The caught shadows are part of the finished picture, and Cycles denoises them with it too.
-    catchers = [name for name in _candidates(frame) if meaning(name) == "shadowcatcher"]
-    chosen, wanted = [frame.roles.color, *catchers], frame.selection or wanted
-    for word in [wanted] if isinstance(wanted, str) else wanted:
-        chosen += _named(frame, word)
-    lights = light_passes(frame)
-    for color in filter(None, lights.values()):
-        # A Color pass that no noisy pass depends on any more can be clean too.
-        if all(name in chosen for name in lights if lights[name] == color):
-            chosen.append(color)
-    return list(dict.fromkeys(chosen))
-
-
-def unknown_to_all(frame: Frame, wanted: str | Collection[str]) -> list[str]:
-    """The passes that `all` leaves out only because their names do not say what they hold."""
-    wanted = frame.selection or wanted
-    if "all" not in map(str.lower, [wanted] if isinstance(wanted, str) else wanted):
-        return []
-    chosen, known = select(frame, wanted), (_DATA, _OTHER, _COLOR, _ONE_SURFACE, _MOTION, _RANKS)
-    return [
-        name
-        for name in _candidates(frame)
-        if name not in chosen and not any(each.fullmatch(meaning(name)) for each in known)
-    ]
-
-
-def _candidates(frame: Frame) -> list[str]:
-    """Sorted, so that sums round alike whether the passes come from Blender or from a file."""
-    others = set(frame.passes) - set(astuple(frame.roles))
-    return sorted(name for name in others if not is_copy(name, frame.copies))
-
-
-def _named(frame: Frame, word: str) -> list[str]:
-    if word.lower() == "all":
-        others = (name for name in _candidates(frame) if is_light(name) or is_shade(name))
-        return [*groups(frame), *light_passes(frame), *split_lobes(frame), *others]
-    if word.lower() == "beauty":
-        return []
-    word = word.removeprefix(f"{frame.layer}.")
-    found = matching(word, frame.passes)
-    if found == [frame.roles.color] or (not found and meaning(word) == "combined"):
-        return []
-    if not found and not matching(word, frame.elsewhere):
-        # Names in brackets are Quell's own, for guides that came beside the passes.
-        names = dict.fromkeys([*frame.passes, *frame.elsewhere])
-        there = ", ".join(name for name in names if not name.startswith("("))
-        raise QuellError(f"There is no pass {word!r}. There are: {there}.")
-    if len(found) > 1:
-        raise QuellError(
-            f"The pass {word!r} could be any of: {', '.join(found)}. Name one exactly."
-        )
-    if found and (found[0] not in _candidates(frame) or _DATA.fullmatch(meaning(found[0]))):
-        raise QuellError(
-            f"The pass {found[0]!r} holds data, which denoising would falsify. Leave it out."
-        )
-    return found
 
 
 def matching(word: str, names: Collection[str]) -> list[str]:

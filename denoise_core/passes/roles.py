@@ -5,11 +5,23 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..errors import QuellError
-from .frame import Roles
 from .names import meaning
 
 NOTHING = "none"
 """Chosen as a guide, it says to do without."""
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Which of a frame's passes is which, by name."""
+
+    color: str
+    """The combined picture. The denoised one comes back under this name."""
+    noisy: str | None = None
+    """Where the noisy picture is, if `color` has been denoised already."""
+    albedo: str | None = None
+    normal: str | None = None
+    vector: str | None = None
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ file says where they are: they are what the combined pass shows and the noisy on
 
 import numpy as np
 
+from ..backends.device_arrays import on_device
 from ..backends.protocol import Image
 from ..filter.regions import Mask, blur, spread
-from .frame import Frame
+from .buffers import RenderBuffers
 
 # These are differences in about the values of a display.
 _FAINT = 0.01
@@ -19,11 +20,11 @@ _CLEAR = 0.05
 _FEWEST, _NEAR = 10, 7
 
 
-def with_strokes(frame: Frame, clean: Image) -> Image:
+def with_strokes(buffers: RenderBuffers, clean: Image) -> Image:
     """`clean` is the denoised colour. It comes back as it is if nothing was drawn."""
-    if not frame.roles.noisy:
+    if not buffers.roles.noisy or on_device(clean):
         return clean
-    drawn, noisy = (frame.passes[name] for name in (frame.roles.color, frame.roles.noisy))
+    drawn, noisy = (buffers.pixels[name] for name in (buffers.roles.color, buffers.roles.noisy))
     if not (drawn.ndim == 3 and drawn.shape == noisy.shape == clean.shape and drawn.any()):
         return clean
     if np.allclose(drawn, clean, rtol=0.02, atol=1e-3):  # As a rule after Cycles' own denoiser.

@@ -1,210 +1,259 @@
-"""Putting a frame's denoised pictures together again, as passes that still add up."""
+"""Making parts of a frame's light groups and light passes, and finding those that add up."""
 
-from collections.abc import Mapping, Sequence
-from functools import reduce
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
 
 import numpy as np
 
+from ..backends.host import HOST
 from ..backends.protocol import Image
-from ..filter.arrays import store
+from ..filter.arrays import Array
 from ..filter.bands import over_image
-from ..filter.finish import grain_factor, mixed, plus_light, times_light
-from ..filter.picture import settled
-from ..filter.recipes import Kind
-from ..filter.regions import Mask, blur, spread
-from ..filter.repair import with_overflow
-from ..options import Options
-from . import names
-from .parts import Parts, Sum
+from ..filter.picture import Kind, Picture
+from ..filter.regions import Mask, spread
+from ..filter.repair import upload_repaired
+from ..monitor import Monitor
+from . import names, selection
+from .buffers import LazyPasses, RenderBuffers
+from .parts import Part, Parts, Sum
 
-# A denoised Color below this is black. Dividing by less would only magnify errors.
-_DARKEST = 1e-4
-# The most that a light pass may hold, so that it fits a file of half floats.
-_BRIGHTEST = 60_000
-# Lets parts that all came out black share what light the colour has there.
-_TRACE = np.float32(1e-20)
-# A sum that differs from the colour by this share counts half as much.
-_AGREEMENT = 0.04
-# In pixels: how far the edge of an emitter spoils the parts.
-_EDGE_REACH = 4
-# What the camera sees of a light has hardly any noise, so it takes this much less of a change.
-_SOURCE_DOUBT = 0.6
+# Two values that differ by this share of their sum are equal, but for DWA compression.
+_TOLERANCE = 0.01
+# Passes add up if their mismatch beyond that is less than this on average.
+_MISMATCH = 2e-4
+# Cycles finds one light pass by subtraction, which leaves it up to this share of the picture.
+_RESIDUE = 1e-6
+# Rounding and lossy compression leave values below zero by less than this share of the picture.
+_NEGATIVE_RESIDUE = 0.002
+# How far from a sample of the remaining light it may end up.
+_REST_REACH = 8
 
-
-def put_together(
-    parts: Parts, denoised: Mapping[str, Image], options: Options, threads: int
-) -> dict[str, Image]:
-    """The passes to replace. It uses up the denoised pictures."""
-    color, found, clean = parts.color, parts.by_name, dict(denoised)
-    tints = {name: part.tint for name, part in found.items() if part.tint}
-    for tint in dict.fromkeys(tints.values()):
-        noisy = parts.passes[tint][..., :3].astype(np.float32, copy=False)
-        clean[tint] = _clean_color(noisy, clean[tint]) if tint in clean else noisy
-    # Denoising carries light a little beyond an outline, where some pass has to hold it.
-    lit = [clean[tint] > 0 for tint in dict.fromkeys(tints.values())]
-    for tint in dict.fromkeys(tint for tint in tints.values() if tint in denoised):
-        fringe = spread(clean[tint] > 0, 2) & ~reduce(np.logical_or, lit)
-        clean[tint] = clean[tint] + fringe * np.float32(_DARKEST)
-    room = {name: clean[tint] > 0 for name, tint in tints.items()}
-    room |= {name: part.reach for name, part in found.items() if part.reach is not None}
-    if (plate := parts.backplate) and plate.catcher in clean:
-        clean[color][..., :3] = plate.over(clean[color][..., :3], clean[plate.catcher])
-    if parts.sums:
-        clean[color][..., :3] = _consensus(clean, color, parts.sums, room, threads)
-    clean[color] = settled(options, parts.passes[color], clean[color])
-    if options.grain:
-        factor = grain_factor(found[color].picture.pixels, clean[color], options.grain)
-        lit = (name for name, part in found.items() if part.picture.kind is not Kind.COVERAGE)
-        clean |= {name: times_light(clean[name], factor) for name in lit}
-    for each in parts.sums:
-        _fit(clean, color, each.members, room, threads)
-    asides = _asides(parts)
-
-    def finished(name: str, image: Image) -> Image:
-        image = mixed(found[name].picture.pixels, image, options.strength)
-        return plus_light(image, asides[name]) if name in asides else image
-
-    result = {
-        name: finished(name, clean[name]) for name, part in found.items() if part.reach is None
-    }
-    for name, part in found.items():
-        if part.sky:
-            result[name] = result[name] + finished(
-                part.sky, clean[part.sky] * room.get(part.sky, True)
-            )
-    for each in parts.subtotals:
-        result[each.whole] = reduce(np.add, (result[name] for name in each.members))
-    for name, tint in tints.items():
-        if tint in result:
-            result[tint] = np.maximum(result[tint], room[name] * result[name] / _BRIGHTEST)
-    for name, tint in tints.items():
-        result[name] = divided(result[name], result.get(tint, clean[tint]))
-    if found[color].picture.is_straight:
-        result[color] = times_light(result[color], result[color][..., 3:])
-    result[color] = with_overflow(parts.passes[color], result[color])
-    return {name: _shaped_like(parts.passes[name], image) for name, image in result.items()}
+Formula = Callable[[Mapping[str, Image]], Image]
+"""Makes a picture from the light of each pass, whether that is in pixels or in subpixels."""
 
 
-def _asides(parts: Parts) -> dict[str, Image]:
-    """What was set aside, made to add up as well."""
-    asides = {name: part.aside for name, part in parts.by_name.items() if part.aside is not None}
-    for each in parts.sums:
-        own = {name: asides[name] for name in each.members if name in asides}
-        if own:
-            lacking = asides.get(each.whole, 0) - sum(own.values())
-            shares = _shares(np.abs(np.stack(list(own.values()))) + _TRACE)
-            asides |= {
-                name: own[name] + share * lacking for name, share in zip(own, shares, strict=True)
-            }
-    return asides
+class Light(LazyPasses):
+    """What each pass adds to the picture, and how to make the same of the frame's subpixels."""
+
+    def __init__(
+        self,
+        buffers: RenderBuffers,
+        passes: Mapping[str, Image],
+        titles: Mapping[str, str],
+        monitor: Monitor,
+    ) -> None:
+        super().__init__({})
+        self._passes, self._has_subpixels = passes, buffers.pixel_filter is not None
+        self._read = partial(_read_subpixels, buffers, titles, monitor)
+        self._images: dict[str, Image] = {}
+        self._subpixels: dict[str, Callable[[], Image]] = {}
+        for name, image in passes.items():
+            self._set(name, image[..., :3], partial(self._read, name, 3))
+
+    def stored(self, names: Iterable[str]) -> list[Image]:
+        """Without a copy, and so perhaps in half floats."""
+        return [self._images[name] for name in names]
+
+    def define(self, name: str, formula: Formula) -> None:
+        self._set(name, formula(self), partial(formula, LazyPasses(dict(self._subpixels))))
+
+    def picture(self, name: str, kind: Kind = Kind.COLOR) -> Picture:
+        fine = self._subpixels[name] if self._has_subpixels else None
+        return Picture(name, self._images[name], kind, fine)
+
+    def with_alpha(self, name: str, kind: Kind) -> Picture:
+        fine = partial(self._read, name, 4) if self._has_subpixels else None
+        return Picture(name, self._passes[name], kind, fine)
+
+    def _set(self, name: str, image: Image, subpixels: Callable[[], Image]) -> None:
+        self._images[name], self._subpixels[name] = image, subpixels
+        self._makers = {**self._makers, name: partial(image.astype, np.float32, copy=False)}
 
 
-def _clean_color(noisy: Image, clean: Image) -> Image:
-    """A denoised Color pass that is black where its surfaces are not, and nowhere else."""
-    seen = noisy > 0
-    there = seen | (spread(seen, 3) & (clean > _DARKEST))
-    # The network stops at 1, which a shader may exceed.
-    return np.where(noisy > 1, noisy, there * np.maximum(clean, _DARKEST))
-
-
-def _confined(
-    clean: Mapping[str, Image], members: Sequence[str], room: Mapping[str, Mask], rows: slice
-) -> list[Image]:
-    """A band of each part: above zero exactly where it can hold light."""
-    return [
-        np.multiply(
-            clean[name][rows].astype(np.float32, copy=False) + _TRACE,
-            room[name][rows] if name in room else True,
-        )
-        for name in members
-    ]
-
-
-def _consensus(
-    clean: Mapping[str, Image],
-    color: str,
-    sums: Sequence[Sum],
-    room: Mapping[str, Mask],
-    threads: int,
-) -> Image:
-    """A mean of the denoised colour and of each sum: they show one thing and err differently.
-
-    Where they disagree, and around emitters, the colour is the better one.
-    """
-    own = clean[color][..., :3]
-    brightness = _channel_sum(own)
-    emission = next((name for name in clean if names.meaning(name) == "emission"), None)
-    emitted = _channel_sum(clean[emission]) if emission else 0 * brightness
-    is_safe = ~spread(2 * emitted > brightness, _EDGE_REACH)
-    mean, weights, lit = own.copy(), np.ones_like(brightness), np.ones_like(own, bool)
-    for each in sums:
-        total = _total(clean, each.members, room, threads)
-        gap = (_channel_sum(total) - brightness) / (blur(brightness, 1) + _TRACE) / _AGREEMENT
-        weight = is_safe / (1 + blur(np.square(gap.clip(-1e3, 1e3)), 2))
-        mean += weight * total
-        weights += weight
-        lit &= total > 0
-    return mean * lit / weights
-
-
-def _total(
-    clean: Mapping[str, Image], members: Sequence[str], room: Mapping[str, Mask], threads: int
-) -> Image:
-    total = np.empty_like(clean[members[0]], np.float32)
-
-    def work(rows: slice) -> None:
-        total[rows] = sum(_confined(clean, members, room, rows))
-
-    over_image(work, total, threads, len(members))
-    return total
-
-
-def _fit(
-    clean: Mapping[str, Image],
-    color: str,
-    members: Sequence[str],
-    room: Mapping[str, Mask],
-    threads: int,
+def add_parts(
+    parts: Parts,
+    buffers: RenderBuffers,
+    light: Light,
+    chosen: Sequence[str],
+    bad: Mask | None,
+    monitor: Monitor,
 ) -> None:
-    """Change the parts as little as it takes to make them add up to the colour."""
-    sources = [index for index, name in enumerate(members) if names.is_light_source(name)]
+    """One for each chosen pass that is not empty, and those that it takes to complete the sums."""
+    color, found, threads = parts.color, parts.by_name, parts.threads
+    groups = [name for name in selection.groups(buffers) if name in light]
+    lights = selection.light_passes(buffers)
+    lights = lights if lights.keys() & set(chosen) else {}
+    good = np.ones_like(light[color][..., :1], bool) if bad is None else ~bad
+    for name, color_pass in lights.items():
+        if color_pass:
+            light.define(name, partial(_product, name, color_pass))
+
+    residue = _RESIDUE * np.abs(light[color]).max(axis=2, keepdims=True) if lights else None
+    for name, image in zip(chosen, light.stored(chosen), strict=True):
+        is_lit, is_signed = _survey(image, residue if name in lights else None, threads)
+        is_part = name in groups or (name in lights and not names.is_sky(name))
+        picture = light.picture(name, Kind.PART if is_part else _kind(name))
+        is_signed = is_lit and is_signed and picture.kind.is_light
+        is_signed = is_signed and has_negative_light(picture.traced())
+        if is_signed and parts.guidance.options.negative == "clip":
+            monitor.warn(
+                f"{name} was left as it is, since it has negative values. "
+                "Set negative to keep to denoise it."
+            )
+        elif is_lit:
+            found[name] = Part(replace(picture, is_signed=is_signed), lights.get(name))
+
+    @lru_cache(maxsize=1)
+    def mismatch(*members: str, whole: str = color) -> Image:
+        return _mismatch(light[whole], light.stored(members), good, threads)
+
+    def exceed(members: Collection[str]) -> bool:
+        return _is_excess(mismatch(*members))
+
+    def add_sum(title: str, members: Collection[str]) -> None:
+        own = [name for name in members if name in found]
+        if not own or any(found[name].picture.pixels.shape != light[color].shape for name in own):
+            return
+        beyond = (mismatch(*own) > 0).any(axis=2, keepdims=True)
+        if beyond.any():
+            reach = spread(beyond, _REST_REACH)
+            light.define(title, partial(_rest, color, tuple(own), reach & good))
+            found[title] = Part(light.picture(title, Kind.PART), reach=reach)
+            own.append(title)
+        parts.sums.append(Sum(color, tuple(own)))
+        for name in own:
+            parts.change(name, mirrored=True)
+
+    if groups and exceed(groups):
+        _part_from_sky(parts, light, groups, good, threads)
+        mismatch.cache_clear()
+    if groups and not exceed(groups):
+        add_sum("(light in no group)", groups)
+    elif groups:
+        monitor.warn(_one_by_one(f"The light groups add up to more than {color}"))
+    if lights:
+        # On transparent film the Environment pass shows a sky that the picture leaves out.
+        for members in (list(lights), [name for name in lights if not names.is_sky(name)]):
+            # Of Arnold's, people render just those that they need.
+            may_lack = any(map(names.is_lobe, members)) and not exceed(members)
+            if may_lack or np.abs(mismatch(*members)).mean() < _MISMATCH:
+                add_sum("(other light passes)", members)
+                break
+        else:
+            monitor.warn(_one_by_one(f"The light passes do not add up to {color}"))
+    for whole, steps in selection.split_lobes(buffers).items():
+        members = [name for name in steps if name in found]
+        if (
+            whole in found
+            and members
+            and np.abs(mismatch(*members, whole=whole)).mean() < _MISMATCH
+        ):
+            del found[whole]
+            parts.subtotals.append(Sum(whole, tuple(members)))
+
+
+def _part_from_sky(
+    parts: Parts, light: Light, groups: Sequence[str], good: Mask, threads: int
+) -> None:
+    """Take the sky that transparent film hides out of the world's group, if the groups then fit."""
+    color, found = parts.color, parts.by_name
+    clear = (parts.passes[color][..., 3:] < 1).any(axis=2, keepdims=True)
+    environment = next(filter(names.is_sky, found), None)
+
+    def sky(light: Mapping[str, Image]) -> Image:
+        if environment:
+            return _masked(light[environment], clear)
+        return _masked(np.maximum(sum(light[name] for name in groups) - light[color], 0), clear)
+
+    def in_front(light: Mapping[str, Image]) -> Image:
+        rest: Image = np.maximum(light[world] - sky(light), 0) * (light[color] > 0)
+        return rest
+
+    hidden, title = sky(light), environment or "(sky)"
+    world = max(groups, key=lambda name: float(np.minimum(light[name], hidden).sum()))
+    others = light.stored(name for name in groups if name != world)
+    if _is_excess(_mismatch(light[color], [in_front(light), *others], good, threads)):
+        return
+    if world in found and not environment:
+        light.define(title, sky)
+        found[title] = Part(light.picture(title), reach=spread(clear, 2))
+    light.define(world, in_front)
+    if world in found:
+        found[world] = Part(light.picture(world, Kind.PART), sky=title)
+
+
+def _product(name: str, color_pass: str, light: Mapping[str, Image]) -> Image:
+    return light[name] * light[color_pass]
+
+
+def _rest(color: str, members: Sequence[str], mask: Mask, light: Mapping[str, Image]) -> Image:
+    return _masked(np.maximum(light[color] - sum(light[name] for name in members), 0), mask)
+
+
+def _masked(image: Image, mask: Mask) -> Image:
+    """The mask is of pixels, and the image may be of subpixels."""
+    count = len(image) // len(mask)
+    return image * (mask.repeat(count, 0).repeat(count, 1) if count > 1 else mask)
+
+
+@np.errstate(all="ignore")
+def has_negative_light(image: Array) -> bool:
+    # Along with the alpha, since all of an array is read much faster than a part.
+    if image.min() >= 0:
+        return False
+    light = image[..., :3].astype(np.float32)
+    floor = -_NEGATIVE_RESIDUE * (np.abs(light).mean() + light.max(2, keepdims=True))
+    return bool((light < floor).any())
+
+
+def _read_subpixels(
+    buffers: RenderBuffers, titles: Mapping[str, str], monitor: Monitor, name: str, channels: int
+) -> Image:
+    arrays = {titles[name]: np.atleast_3d(buffers.traced(name))}
+    light = list(arrays) if buffers.kind.is_light else []
+    vital = titles[buffers.roles.color] if light else None
+    return upload_repaired(HOST, arrays, monitor, vital, light)[0][0][..., :channels]
+
+
+def _survey(image: Image, residue: Image | None, threads: int) -> tuple[bool, bool]:
+    """Whether it holds more than the residue, and whether it has a negative value."""
+
+    def work(rows: slice) -> tuple[bool, bool]:
+        band = image[rows].astype(np.float32, copy=False)
+        least = 0 if residue is None else residue[rows]
+        return bool((np.abs(band) > least).any()), bool(band.min() < 0)
+
+    lit, negative = zip(*over_image(work, image, threads), strict=True)
+    return any(lit), any(negative)
+
+
+def _kind(name: str) -> Kind:
+    if names.is_color(name):
+        return Kind.COVERAGE
+    return Kind.SHADE if names.is_shade(name) else Kind.COLOR
+
+
+def _mismatch(whole: Image, parts: Sequence[Image], good: Mask, threads: int) -> Image:
+    """The share of each value that the parts lack (above 0) or add, beyond the tolerance."""
+    # The network takes negative values for black.
+    whole = np.maximum(whole, 0)
+    faint = 1e-3 * whole.mean() + 1e-12
+    channels = max(each.shape[2] for each in (whole, *parts))
+    result = np.empty_like(whole, shape=(*whole.shape[:2], channels))
 
     def work(rows: slice) -> None:
-        whole = clean[color][rows, :, :3]
-        values = np.stack(_confined(clean, members, room, rows))
-        # Bright parts have the larger errors, so they take more than their share of the change.
-        shares = _shares(values)
-        doubt = shares * np.sqrt(shares)
-        for index in sources:
-            doubt[index] *= _SOURCE_DOUBT
-        change = _shares(doubt) * (whole - values.sum(axis=0))
-        values = np.maximum(values + change, 1e-3 * values)
-        for name, share in zip(members, _shares(values), strict=True):
-            store(clean[name][rows], share * whole)
+        total = sum(np.maximum(part[rows].astype(np.float32), 0) for part in parts)
+        share = (whole[rows] - total) / (whole[rows] + total + faint)
+        result[rows] = (share - share.clip(-_TOLERANCE, _TOLERANCE)) * good[rows]
 
-    over_image(work, clean[color], threads, len(members))
+    over_image(work, whole, threads, len(parts))
+    return result
 
 
-def _shares(values: Image) -> Image:
-    shares: Image = values / np.maximum(values.sum(axis=0), np.finfo(np.float32).tiny)
-    return shares
+def _is_excess(mismatch: Image) -> bool:
+    return bool(-np.minimum(mismatch, 0).mean() >= _MISMATCH)
 
 
-def divided(product: Image, color: Image) -> Image:
-    """The light that gives the product. As in Cycles, a black channel takes the others' mean."""
-    there = color > 0
-    light = product / np.where(there, color, np.float32(np.inf))
-    channels = np.maximum(_channel_sum(there.astype(np.float32)), 1)
-    return np.where(there, light, _channel_sum(light) / channels)
-
-
-def _channel_sum(image: Image) -> Image:
-    # NumPy's own sum is slow along so short an axis.
-    return reduce(np.add, (image[..., index, None] for index in range(image.shape[2])))
-
-
-def _shaped_like(original: Image, image: Image) -> Image:
-    if isinstance(image, np.ndarray) and np.may_share_memory(image, original):
-        return original  # It was denoised where it lies.
-    extra = original[..., image.shape[2] :]
-    return np.concatenate([image, extra], axis=2) if extra.size else image
+def _one_by_one(reason: str) -> str:
+    return f"{reason}, so they were denoised one by one and not made to add up."

@@ -12,8 +12,9 @@ from ...denoise_core.filter.arrays import Array
 from ...denoise_core.filter.regions import NOWHERE
 from ...denoise_core.monitor import Monitor
 from ...denoise_core.options import Options
-from ...denoise_core.passes.frame import Frame, Roles
-from ...denoise_core.passes.stream import denoise_still
+from ...denoise_core.passes.buffers import RenderBuffers
+from ...denoise_core.passes.roles import Roles
+from ...denoise_core.pipeline import denoise_still
 from .. import session
 from ..settings.options import options_for
 from . import atlas, pixels
@@ -123,8 +124,9 @@ def _used_texels(noisy: Array) -> Any:
 def _denoise_picture(bake: BakeInput, monitor: Monitor) -> Array:
     options = replace(bake.options, lightmap="none")
     if not bake.straight_alpha:
-        return _denoise(options, _frame(bake, bake.noisy), monitor)
-    clean = _denoise(options, _frame(bake, encoding.premultiplied(bake.noisy)), monitor)
+        return _denoise(options, _buffers(bake, bake.noisy), monitor)
+    buffers = replace(_buffers(bake, encoding.premultiplied(bake.noisy)), straight_alpha=True)
+    clean = _denoise(options, buffers, monitor)
     return encoding.straightened(clean, bake.noisy[..., :3])
 
 
@@ -133,19 +135,19 @@ def _denoise_bake(bake: BakeInput, islands: Any, monitor: Monitor) -> Array:
     curved = bake.srgb and options.lightmap == "hdr"
     if curved:  # The lightmap weights take linear light only.
         noisy = np.dstack([encoding.srgb_to_linear(noisy[..., :3]), noisy[..., 3:]])
-    clean = _denoise(options, replace(_frame(bake, noisy), islands=islands), monitor)
+    clean = _denoise(options, replace(_buffers(bake, noisy), islands=islands), monitor)
     if curved:
         clean[..., :3] = encoding.linear_to_srgb(clean[..., :3])
     return clean
 
 
-def _frame(bake: BakeInput, noisy: Array) -> Frame:
-    return Frame({"Image": noisy}, Roles("Image"), hdr=bake.is_float, srgb=bake.srgb)
+def _buffers(bake: BakeInput, noisy: Array) -> RenderBuffers:
+    return RenderBuffers({"Image": noisy}, Roles("Image"), hdr=bake.is_float, srgb=bake.srgb)
 
 
-def _denoise(options: Options, frame: Frame, monitor: Monitor) -> Array:
+def _denoise(options: Options, buffers: RenderBuffers, monitor: Monitor) -> Array:
     try:
-        outcome = denoise_still(session.runner(options), options, frame, monitor.progress)
+        outcome = denoise_still(session.runner(options), options, buffers, monitor.progress)
     finally:
         session.release()
     for warning in outcome.warnings:

@@ -1,6 +1,7 @@
 """What is known of the renders in the Render Result, which tells Python next to nothing itself."""
 
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,8 @@ from .. import session
 from . import view
 
 if TYPE_CHECKING:
-    from ...denoise_core.passes.frame import Copies
+    from ...denoise_core.passes.buffers import RenderBuffers
+    from ...denoise_core.passes.names import Copies
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +36,19 @@ class Slot:
     warnings: list[str] = field(default_factory=list)
     statistics: str = ""
     """The line that Blender showed above the picture, after a replay has taken it away."""
-    subpixels: dict[str, Any] = field(default_factory=dict)
+    subpixels: "dict[tuple[str, str], RenderBuffers]" = field(default_factory=dict)
     """By layer and view, what the render was filtered down from: for the button."""
     copies: "dict[str, Copies]" = field(default_factory=dict)
     """By layer. The record has them too, but is lost when one layer is rendered again."""
     border: view.Border | None = None
+
+    def forget_layer(self, layer: str, passes: Container[str]) -> None:
+        """It is about to be traced again, with these passes."""
+        self.subpixels = {key: each for key, each in self.subpixels.items() if key[0] != layer}
+        # Blender may keep the old layer when a script renders another. So a copy's name is
+        # forgotten only once the layer has a pass of that name by itself.
+        old = self.copies.get(layer, {})
+        self.copies[layer] = {name: copy for name, copy in old.items() if copy not in passes}
 
 
 class History:

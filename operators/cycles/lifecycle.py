@@ -190,7 +190,7 @@ def _begin_frame(scene: Any, *_: Any) -> None:
         if owner.renders[-1].borrows_persistence:  # Blender has copied the settings already.
             owner.renders[-1].warn(
                 "A script has removed Quell from bpy.app.handlers.render_init, so this render has "
-                "no subpixels or steadying. The next will."
+                "no subpixels or temporal denoising. The next will."
             )
     history().slot(scene).warnings = owner.renders[-1].warnings
     owner.renders[-1].begin_frame()

@@ -29,12 +29,12 @@ def fail_frame(engine: Any, scene: Any, error: QuellError, *, by_script: bool) -
 
 def _rescue(engine: Any, scene: Any) -> Path:
     from ...denoise_core.files.write import write_passes
-    from .noisy import Originals
+    from .noisy import originals
 
     # The file gets no record, so nothing would tell Quell's noisy copies from an artist's passes.
     copies = history().slot(scene).copies
     layers = {
-        (layer, view): Originals(passes, copies.get(layer, {}))
+        (layer, view): originals(passes, copies.get(layer, {}))
         for layer, views in result_of(engine).items()
         for view, passes in views.items()
     }

@@ -17,12 +17,11 @@ from ...denoise_core.files.layout import find_passes
 from ...denoise_core.files.passes import read_passes
 from ...denoise_core.files.record import noisy_copies
 from ...denoise_core.filter.arrays import Array
-from ...denoise_core.passes.frame import Copies
-from ...denoise_core.passes.names import CYCLES_COPIES
+from ...denoise_core.passes.names import CYCLES_COPIES, Copies
 from ..overrides import overridden, preserved
 from . import view
 from .history import history, render_result
-from .noisy import Layers, Originals
+from .noisy import Layers, originals
 from .result import Passes
 
 # What describes the file, not the render.
@@ -155,7 +154,7 @@ def _traced(scene: Any, border: view.Border, layers: Layers) -> tuple[view.Borde
 
     It may not be that of every layer, or be only a guess. So it counts only if it loses nothing.
     """
-    pictures = [Originals(each)["Combined"] for views in layers.values() for each in views.values()]
+    pictures = [originals(each)["Combined"] for views in layers.values() for each in views.values()]
     if pictures[0].shape[:2] != view.full_size(scene):
         return border, view.WHOLE
     window = view.region(scene, border)

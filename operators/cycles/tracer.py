@@ -1,6 +1,7 @@
 """Having Cycles trace one view layer, at any frame and with other settings than the artist's."""
 
 import threading
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from .camera import CameraShift
 from .engine import collect_tiles
 
 if TYPE_CHECKING:
+    from ...denoise_core.filter.arrays import Array
     from .result import Passes
 
 Settings = Mapping[str, bool | float | str]
@@ -94,17 +96,19 @@ class Tracer:
         self.engine.frame_set(self.scene.frame_current, self.scene.frame_subframe)
         self._update(True)
 
-    def trace(self, overrides: Overrides) -> "Mapping[str, Passes]":
+    def trace(self, overrides: Overrides) -> "dict[str, Mapping[str, Array]]":
+        """The passes of each view. They are valid until the next trace."""
         number = self.scene.frame_current
         with self._overridden(overrides):
             self._guard.allow(True)
             self._render()
-        self._tiled = self._tiled or not next(iter(self.views.values()))["Combined"].any()
-        if self._tiled:
-            self._guard.allow(False)
-            collect_tiles(self.engine)
-        self.traced = number
-        return self.views
+        self.traced, (name, passes) = number, next(iter(self.views.items()))
+        if not self._tiled and (combined := passes["Combined"]).any():
+            return {**self.views, name: ChainMap({"Combined": combined}, passes)}  # type: ignore[arg-type]
+        self._tiled = True
+        self._guard.allow(False)
+        collect_tiles(self.engine)
+        return dict(self.views)
 
     @contextmanager
     def _overridden(self, overrides: Overrides) -> Iterator[None]:

@@ -14,8 +14,9 @@ from ...denoise_core.files.image import read_image
 from ...denoise_core.files.passes import pass_of
 from ...denoise_core.filter.arrays import Array, check_same_size
 from ...denoise_core.monitor import Monitor, Progress
-from ...denoise_core.passes.frame import Frame, Roles
-from ...denoise_core.passes.stream import denoise_still
+from ...denoise_core.passes.buffers import RenderBuffers
+from ...denoise_core.passes.roles import Roles
+from ...denoise_core.pipeline import denoise_still
 from .. import session
 from ..cycles.lifecycle import explain
 from ..cycles.view import WHOLE, Region, is_panorama
@@ -75,21 +76,21 @@ class Batch:
                 self.inputs[source] = NodeImage(pass_of(image, source.place).copy(), windows)
 
     def _denoise(self, monitor: Monitor) -> dict[Source, Array]:
-        guidance = next(iter(self.tasks.values())).guidance
+        shared = next(iter(self.tasks.values())).shared
         colors = dict.fromkeys(task.color for task in self.tasks.values())
-        guides = {"albedo": guidance.albedo, "normal": guidance.normal}
+        guides = {"albedo": shared.albedo, "normal": shared.normal}
         names = {f"image {number}": color for number, color in enumerate(colors, 1)}
         arrays = {name: self.inputs[each].pixels for name, each in (names | guides).items() if each}
         check_same_size(arrays)
-        frame = Frame(
+        buffers = RenderBuffers(
             {name: array[self._region] for name, array in arrays.items()},
             Roles("image 1", **{role: role for role, source in guides.items() if source}),
             panorama=self._panorama,
         )
-        options = replace(guidance.options, passes=tuple(names))
-        outcome = denoise_still(session.runner(options), options, frame, monitor.progress)
+        options = replace(shared.options, passes=tuple(names))
+        outcome = denoise_still(session.runner(options), options, buffers, monitor.progress)
         self.warnings += outcome.warnings
-        clean = {**frame.passes, **outcome.passes}  # An empty picture comes back as it is.
+        clean = {**buffers.passes, **outcome.passes}  # An empty picture comes back as it is.
         return {
             color: framed(clean[name], arrays[name].shape[:2], self._region)
             for name, color in names.items()

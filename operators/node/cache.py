@@ -127,14 +127,14 @@ class NodeCache:
 
     def _due(self, traced: Container[str] | None) -> dict[Path, Task]:
         def kind(task: Task) -> object:
-            return task.guidance, getattr(task.color, "scene", None)
+            return task.shared, getattr(task.color, "scene", None)
 
         ready = {
             path: task
             for path, task in self.waiting.items()
             if all(p in self._inputs and (traced is None or p.scene in traced) for p in task.passes)
         }
-        first = min(ready.values(), key=lambda task: task.guidance.depth, default=None)
+        first = min(ready.values(), key=lambda task: task.shared.depth, default=None)
         return {path: task for path, task in ready.items() if first and kind(task) == kind(first)}
 
     def _start(self, scene: Any, tasks: dict[Path, Task], preview: bool) -> Batch:

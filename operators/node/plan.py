@@ -20,8 +20,8 @@ from .sources import RenderPass, Source, passes_in, source_of, value_of
 
 
 @dataclass(frozen=True)
-class Guidance:
-    """All but the colour. Pictures with equal guidance are denoised together."""
+class SharedInputs:
+    """All but the colour. Pictures with equal ones are denoised together."""
 
     albedo: Source | None
     normal: Source | None
@@ -36,11 +36,11 @@ class Task:
     """What belongs in one slot."""
 
     color: Source
-    guidance: Guidance
+    shared: SharedInputs
 
     @property
     def sources(self) -> list[Source]:
-        return list(filter(None, (self.color, self.guidance.albedo, self.guidance.normal)))
+        return list(filter(None, (self.color, self.shared.albedo, self.shared.normal)))
 
     @property
     def passes(self) -> list[RenderPass]:
@@ -83,7 +83,7 @@ def _distinct(tasks: list[Task | None]) -> list[Task | None]:
     firsts: dict[Source, Task] = {}
     for task in filter(None, tasks):
         first = firsts.setdefault(task.color, task)
-        if task.guidance.view == first.guidance.view and task != first:
+        if task.shared.view == first.shared.view and task != first:
             raise QuellError(
                 "Its group is used twice on the same picture, with other guides or settings. "
                 "Give each use a group of its own."
@@ -115,7 +115,7 @@ def _task(plan: NodePlan, links: Links, instance: Instance, scene: Any, view: st
     # The group shows its input's alpha, which the colour has to fit.
     options = options_for(scene, alpha="keep", hdr=hdr, prefilter=prefilter, quality=quality)
     before = sum(is_quell_node(each.node) for each in links.upstream([instance])) - 1
-    task = Task(color, Guidance(albedo, normal, options, view, before))
+    task = Task(color, SharedInputs(albedo, normal, options, view, before))
     engines: set[str] = {bpy.data.scenes[each.scene].render.engine for each in task.passes}
     if engines - {"CYCLES"}:
         plan.skipped = "Quell denoises renders from Cycles only, so this one stays as it is."

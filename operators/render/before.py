@@ -13,18 +13,18 @@ from ...denoise_core.errors import QuellError
 from ...denoise_core.files.image import read_image
 from ...denoise_core.files.record import ATTRIBUTE
 from ...denoise_core.filter.arrays import Array
-from ...denoise_core.passes.frame import Copies
+from ...denoise_core.passes.names import Copies
 from ..cycles import snapshot, view
 from ..cycles.helper_render import temporaries
 from ..cycles.history import history
-from ..cycles.noisy import Originals, copies_in, with_cycles
+from ..cycles.noisy import copies_in, originals, with_cycles
 from ..cycles.snapshot import Snapshot
 from ..overrides import overridden
 
 _CHANNELS = {"RED": 0, "GREEN": 1, "BLUE": 2, "ALPHA": 3}
 
 
-class Request(NamedTuple):
+class ShownPicture(NamedTuple):
     """All that the picture depends on. The numbers are those of the editor's menus."""
 
     render: object
@@ -54,15 +54,15 @@ class BeforePictures:
         self.kept = _slimmed(snapshot.take(scene))
         self.kept_caption = _describe(self.kept.metadata)
 
-    def request(self, scene: Any, space: Any, against: str) -> Request:
+    def request(self, scene: Any, space: Any, against: str) -> ShownPicture:
         user = space.image_user
         menus = user.multilayer_layer, user.multilayer_pass, user.multilayer_view
         kept = (self.kept or "nothing") if against == "KEPT" else None
-        return Request(
+        return ShownPicture(
             history().identity(scene), kept, *menus, space.display_channels, _color_settings(scene)
         )
 
-    def make(self, scene: Any, request: Request) -> Before:
+    def make(self, scene: Any, request: ShownPicture) -> Before:
         """It takes a moment, and changes Blender's data meanwhile: not for a draw callback."""
         try:
             if not self._latest or self._latest[0] != request.render:
@@ -73,7 +73,7 @@ class BeforePictures:
         except QuellError as error:
             return Before(str(error))
 
-    def _choose(self, scene: Any, latest: Snapshot, request: Request) -> tuple[str, Array]:
+    def _choose(self, scene: Any, latest: Snapshot, request: ShownPicture) -> tuple[str, Array]:
         source = self.kept if request.kept else latest
         if source is None:
             raise QuellError("No result is kept. Press Keep Result.")
@@ -91,7 +91,7 @@ class BeforePictures:
         name = menu.get(request.pass_number, "Combined")
         passes = _of_view(source.passes[layer], request.view)
         passes = (
-            passes if request.kept else Originals(passes, with_cycles(source.copies.get(layer)))
+            passes if request.kept else originals(passes, with_cycles(source.copies.get(layer)))
         )
         if name not in passes:
             raise QuellError(f"{name} was not denoised, so there is nothing to compare.")

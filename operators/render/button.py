@@ -1,6 +1,7 @@
 """The Denoise Render button."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +20,7 @@ from .checks import spoilers
 if TYPE_CHECKING:
     from ...denoise_core.filter.runner import Runner
     from ...denoise_core.monitor import Monitor
-    from ...denoise_core.passes.frame import Frame, Subpixels
+    from ...denoise_core.passes.buffers import RenderBuffers, Selection
     from ..cycles.snapshot import Snapshot
 
 
@@ -38,7 +39,7 @@ class QUELL_OT_denoise_render(BackgroundOperator):
         check_fits(scene, snapshot := take(scene))
         if not any(map(layers.get, snapshot.passes)):
             raise QuellError("Denoising is turned off for every view layer of this render.")
-        self._subject, warnings = history().identity(scene), list(spoilers(scene, steadied=False))
+        self._subject, warnings = history().identity(scene), list(spoilers(scene, temporal=False))
 
         subpixels = dict(history().slot(scene).subpixels)
 
@@ -67,62 +68,49 @@ class QUELL_OT_denoise_render(BackgroundOperator):
 def _denoised(
     runner: "Runner",
     options: Options,
-    layers: Any,
+    layers: "Mapping[str, Selection | None]",
     snapshot: "Snapshot",
-    subpixels: Any,
+    subpixels: "Mapping[tuple[str, str], RenderBuffers]",
     monitor: "Monitor",
 ) -> "Snapshot":
     """It starts from the noisy passes, whatever has denoised the render before. On any thread."""
-    from ...denoise_core.files.output import replaced_names
-    from ...denoise_core.files.record import record_of_a_render
-    from ...denoise_core.passes.stream import denoise_still
-    from ..cycles.noisy import changes, frames_of, with_copies_of
+    from ...denoise_core.pipeline import denoise_still
+    from ..cycles.noisy import buffers_of
+    from .write import Record
 
-    panorama, copies = PANORAMA_FIELD in snapshot.metadata, dict(snapshot.copies)
-    frames = [
-        _with_subpixels(frame, subpixels.get(layer, {}).get(frame.view))
-        for layer in filter(layers.get, snapshot.passes)
-        for frame in frames_of(
-            snapshot.passes, layer, snapshot.frame, panorama, layers[layer], copies.get(layer)
-        )
+    record, panorama = Record(dict(snapshot.copies)), PANORAMA_FIELD in snapshot.metadata
+    wanted = list(filter(layers.get, snapshot.passes))
+    views = [
+        replace(each, panorama=panorama, selection=layers[layer])
+        for layer in wanted
+        for each in buffers_of(snapshot.passes, layer, snapshot.copies.get(layer))
     ]
-    passes, replaced = {layer: dict(views) for layer, views in snapshot.passes.items()}, []
-    for frame, step in zip(frames, monitor.split([1] * len(frames)), strict=True):
-        outcome = denoise_still(runner, options, _checked_for_guides(frame, step), step.progress)
+    passes = {layer: dict(own) for layer, own in snapshot.passes.items()}
+    for noisy, step in zip(views, monitor.split([1] * len(views)), strict=True):
+        buffers = _checked_for_guides(noisy, step)
+        # Only if they are this render's: another engine may have filled the slot since.
+        fine = subpixels.get((noisy.layer, noisy.view))
+        if fine and (fine.noisy("Combined") == noisy.noisy("Combined")).all():
+            buffers = replace(fine, selection=noisy.selection)
+        outcome = denoise_still(runner, options, buffers, step.progress)
         for warning in outcome.warnings:
             monitor.warn(warning)
-        views = passes[frame.layer]
-        own = copies[frame.layer] = with_copies_of(outcome, copies.get(frame.layer, {}))
-        views[frame.view] = {**views[frame.view], **frame.passes, **changes(outcome, own)}
-        replaced += replaced_names([outcome])
-    if fine := next(filter(None, (frame.pixel_filter for frame in frames)), None):
-        options = replace(options, subpixels=fine.count, filter_width=fine.width)
-    metadata = {**snapshot.metadata, **record_of_a_render(options, replaced, copies)}
-    bare = {frame.layer for frame in frames}
-    return replace(snapshot, passes=passes, metadata=metadata, copies=copies, bare=bare)
+        own = passes[noisy.layer]
+        own[noisy.view] = {**own[noisy.view], **noisy.passes, **record.add(outcome, noisy.passes)}
+    metadata = {**snapshot.metadata, **record.metadata(options)}
+    return replace(snapshot, passes=passes, metadata=metadata, copies=record.copies, bare=wanted)
 
 
-def _with_subpixels(frame: "Frame", subpixels: "Subpixels | None") -> "Frame":
-    """Only if they are this render's: another engine may have filled the slot since."""
-    import numpy as np
-
-    from ...denoise_core.passes.subpixels import filtered_down
-
-    if subpixels and np.array_equal(filtered_down(subpixels)["Combined"], frame.passes["Combined"]):
-        return replace(frame, subpixels=subpixels)
-    return frame
-
-
-def _checked_for_guides(frame: "Frame", monitor: "Monitor") -> "Frame":
+def _checked_for_guides(buffers: "RenderBuffers", monitor: "Monitor") -> "RenderBuffers":
     """A render from before Quell was enabled has none, and its replay has black ones."""
-    guides = (frame.passes[name] for name in GUIDES if name in frame.passes)
-    if any(guide.any() for guide in guides) or not frame.passes["Combined"].any():
-        return frame
+    guides = (buffers.passes[name] for name in GUIDES if name in buffers.passes)
+    if any(guide.any() for guide in guides) or not buffers.passes["Combined"].any():
+        return buffers
     monitor.warn(
-        f'"{frame.layer}" has no albedo and normal passes, so fine detail may be lost. '
+        f'"{buffers.layer}" has no albedo and normal passes, so fine detail may be lost. '
         "Render again to get them."
     )
-    return replace(frame, roles=replace(frame.roles, albedo=None, normal=None))
+    return replace(buffers, roles=replace(buffers.roles, albedo=None, normal=None))
 
 
 classes = (QUELL_OT_denoise_render,)

@@ -31,13 +31,12 @@ def notices(scene: Any) -> Iterator[str]:
     for layer in scene.view_layers:
         if layer.use and layer.quell.enabled and not is_wanted(layer):
             yield f'"{layer.name}" is left alone, since its Denoising is off under Filter.'
-    steadied = bool(scene.quell.enabled and scene.quell.temporal)
-    yield from spoilers(scene, steadied=steadied)
+    yield from spoilers(scene, temporal=bool(scene.quell.enabled and scene.quell.temporal))
     yield from fixed_seed(scene)
     yield from _unknown_passes(scene)
 
 
-def spoilers(scene: Any, *, steadied: bool) -> Iterator[str]:
+def spoilers(scene: Any, *, temporal: bool) -> Iterator[str]:
     """Those that a render repeats, since it would not come upon them by itself."""
     for layer in _layers(scene):
         for name, label in _GUIDE_OPTIONS.items():
@@ -46,7 +45,7 @@ def spoilers(scene: Any, *, steadied: bool) -> Iterator[str]:
                     f'Turn on {label} under Denoising Data in "{layer.name}". Without it the '
                     "albedo of metal is black, and it loses detail."
                 )
-    if steadied and (names := _unbaked_simulations(scene)):
+    if temporal and (names := _unbaked_simulations(scene)):
         yield (
             f"Bake the simulations of {', '.join(names)} first: a temporal radius visits frames "
             "out of order, and they may come out wrong."
@@ -63,7 +62,7 @@ def fixed_seed(scene: Any) -> Iterator[str]:
     """Every Render gives each frame its own seed, but frames that are saved for later need one."""
     if scene.quell.temporal and not (scene.quell.enabled or scene.cycles.use_animated_seed):
         yield (
-            "The seed is fixed, so these frames cannot be steadied afterwards. "
+            "The seed is fixed, so these frames gain nothing from temporal denoising afterwards. "
             "Turn on Use Animated Seed, or Every Render."
         )
 
@@ -87,8 +86,8 @@ def _unknown_passes(scene: Any) -> Iterator[str]:
             return
         from cycles.engine import list_render_passes  # type: ignore[import-not-found]
 
-        from ...denoise_core.passes.names import select
-        from ..cycles.noisy import frames_of
+        from ...denoise_core.passes.selection import select
+        from ..cycles.noisy import buffers_of
 
         layers: Any = {
             layer.name: {"": {name: None for name, *_ in list_render_passes(scene, layer)}}
@@ -96,7 +95,7 @@ def _unknown_passes(scene: Any) -> Iterator[str]:
             if layer.use
         }
         for layer in named.keys() & layers.keys():
-            select(frames_of(layers, layer, 0, False)[0], named[layer])
+            select(buffers_of(layers, layer)[0], named[layer])
     except QuellError as error:
         yield str(error)
 

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from ...denoise_core import pixel_filter
+from ...denoise_core.filter import filter_width as widths
 from ..cycles.tracer import Settings
 
-_DEVIATIONS = {"BLACKMAN_HARRIS": pixel_filter.BLACKMAN_HARRIS, "GAUSSIAN": pixel_filter.GAUSSIAN}
+_DEVIATIONS = {"BLACKMAN_HARRIS": widths.BLACKMAN_HARRIS, "GAUSSIAN": widths.GAUSSIAN}
 _NARROWEST_FILTER = 0.01
 # Cycles asks whether a pixel is done only at every so many samples.
 _ADAPTIVE_STEP = 16
@@ -35,8 +35,8 @@ def traced_samples(scene: Any, layer: Any) -> int:
 def filter_width(scene: Any) -> float:
     """That of a Blackman-Harris filter which is as soft as the scene's."""
     kind, width = scene.cycles.pixel_filter_type, scene.cycles.filter_width
-    deviation = pixel_filter.BOX if kind == "BOX" else _DEVIATIONS[kind] * width
-    return float(min(deviation / pixel_filter.BLACKMAN_HARRIS, 10))
+    deviation = widths.BOX if kind == "BOX" else _DEVIATIONS[kind] * width
+    return float(min(deviation / widths.BLACKMAN_HARRIS, 10))
 
 
 def obstacle(scene: Any) -> str | None:
@@ -73,6 +73,6 @@ def trace_settings(scene: Any, layer: Any, index: int) -> Settings:
 
 
 def _subpixel_filter_width(scene: Any) -> float:
-    deviation = filter_width(scene) * pixel_filter.BLACKMAN_HARRIS
-    own = pixel_filter.subpixel_deviation(scene.quell.subpixels, deviation)
-    return own / pixel_filter.BLACKMAN_HARRIS
+    deviation = filter_width(scene) * widths.BLACKMAN_HARRIS
+    own = widths.subpixel_deviation(scene.quell.subpixels, deviation)
+    return own / widths.BLACKMAN_HARRIS

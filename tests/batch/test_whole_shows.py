@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from denoise_core.passes.temporal import picture, prepared
 from support.files import (
     ENVIRONMENT,
     blender_channels,
@@ -27,7 +28,6 @@ from denoise_core import Cancelled, Denoiser, denoise_files
 from denoise_core.batch import per_file
 from denoise_core.files import atomic
 from denoise_core.passes import sums
-from denoise_core.passes.temporal import picture, prepared
 
 QUICK = {"quality": "fast", "prefilter": "fast", "threads": 1, "backend": "cpu"}
 COLOR, ALBEDO, NORMAL = noisy_render(24, 32)

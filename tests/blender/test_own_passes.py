@@ -38,7 +38,7 @@ def by_every_render(scene):
     bpy.ops.render.render(animation=True)
 
 
-def steadied(scene):
+def blended(scene):
     scene.quell.temporal = 1
     by_every_render(scene)
 
@@ -48,7 +48,7 @@ def by_the_button_twice(scene):
         bpy.ops.quell.denoise_render()
 
 
-@pytest.mark.parametrize("road", [by_every_render, steadied, by_the_button_twice])
+@pytest.mark.parametrize("road", [by_every_render, blended, by_the_button_twice])
 @pytest.mark.parametrize("named", [[], list(COPIES)], ids=["beauty", "named"])
 def test_every_pass_survives(scene, tmp_path, road, named):
     plain = renders.render(scene, tmp_path)[LAYER]

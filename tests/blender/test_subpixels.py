@@ -137,7 +137,7 @@ def test_each_subpixel_has_noise_of_its_own(scene, quell, setup):
     setup(scene)
     for _ in range(2):
         bpy.ops.render.render()
-        kept = quell("operators.cycles.history").history().slot(scene).subpixels["ViewLayer"][""]
+        kept = quell("operators.cycles.history").history().slot(scene).subpixels["ViewLayer", ""]
         floor = kept.passes["Combined"][:20, :, 1]
         grains = [np.diff(floor[y::2, x::2]).ravel() for y in (0, 1) for x in (0, 1)]
         assert np.triu(np.corrcoef(grains), 1).max() < 0.5

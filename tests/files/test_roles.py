@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from denoise_core import QuellError
-from denoise_core.passes.frame import Roles
-from denoise_core.passes.roles import find_roles
+from denoise_core.passes.roles import Roles, find_roles
 
 # Colour, albedo and normal, then passes of the same renderer that could be mistaken for them.
 RENDERS = {

@@ -127,6 +127,15 @@ def test_a_sun_that_has_overflowed_stays_the_brightest_value(dtype, options, cap
     assert "Filled 2 pixels" in caplog.text
 
 
+@pytest.mark.parametrize("options", [{}, {"subpixels": 2}], ids=str)
+def test_a_black_picture_gets_no_glow(options):
+    black = np.dstack([0 * RAMP, np.ones(SIZE, np.float32)])
+    assert not by_arrays(black, **options)[..., :3].any()
+    passes = {"Combined": black, "Rust": RAMP * grain()}
+    clean = Denoiser(quality="fast", **options).denoise_passes(passes, select="Rust")
+    assert not clean["Combined"][..., :3].any()
+
+
 def test_a_firefly_in_one_pass_changes_no_other():
     passes = {"Combined": RAMP * grain(), "Rust": RAMP * grain(1), "Dust": RAMP * grain(2)}
     denoiser = Denoiser(quality="fast")

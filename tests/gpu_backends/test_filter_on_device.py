@@ -38,8 +38,9 @@ def test_device_arrays_never_touch_the_host(backend_name, gpu, wrapped):
     given = [wrapped(gpu.asarray(image)) for image in images]
     gpu.reset_counts()
     result = denoiser.denoise(*given)
-    # All that comes down is whether the rows of each image are finite.
-    assert (gpu.uploaded, gpu.downloaded, gpu.waits) == (0, 3 * 14 * 16, 2)
+    # All that comes down is whether the rows of each image are finite, and some flags: whether
+    # the colour is black, negative or overflows, and whether its alpha is coverage.
+    assert (gpu.uploaded, gpu.downloaded, gpu.waits) == (0, 3 * 14 * 16 + 6, 7)
     assert isinstance(result, DeviceArray)
     assert np.array_equal(result.get(), expected)
 

@@ -102,7 +102,7 @@ def test_each_zip_is_valid_complete_and_in_the_index(user, dist, platform):
         names = set(archive.namelist())
         bundled = tomllib.loads(archive.read("blender_manifest.toml").decode())["wheels"]
     assert {name.partition("/cpu/lib/")[2] for name in names} - {""} == KERNELS[platform]
-    assert sum(name.endswith(".tza") for name in names) == 23 + 2  # Two steady animation.
+    assert sum(name.endswith(".tza") for name in names) == 23 + 2  # Two blended animation.
     licences = {"LICENSE", "denoise_core/LICENSE", "weights/LICENSE", "weights/NOTICE"}
     assert licences | {wheel.removeprefix("./") for wheel in bundled} <= names
     assert not [name for name in names if name.startswith("tests") or "__pycache__" in name]

@@ -12,7 +12,7 @@ from denoise_core import Denoiser, QuellError, denoise
 from denoise_core.files.image import read_header, read_image
 from denoise_core.files.passes import read_passes
 from denoise_core.files.write import write_passes
-from denoise_core.filter.subpixels import PixelFilter
+from denoise_core.filter.pixel_filter import PixelFilter
 from denoise_core.options import Options
 
 QUICK = {"quality": "fast", "prefilter": "fast", "backend": "cpu"}

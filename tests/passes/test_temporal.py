@@ -1,4 +1,4 @@
-"""Steadying, on made-up shots whose noise-free frames are known."""
+"""Temporal denoising, on made-up shots whose noise-free frames are known."""
 
 import gc
 import weakref
@@ -10,12 +10,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.pictures import psnr, tone_map
 
+from denoise_core import pipeline
 from denoise_core.filter import bands
 from denoise_core.filter.runner import Runner
 from denoise_core.options import Options
-from denoise_core.passes.frame import Frame, Roles
-from denoise_core.passes.stream import denoise_frames
-from denoise_core.passes.temporal import flow, steady
+from denoise_core.passes.buffers import RenderBuffers
+from denoise_core.passes.roles import Roles
+from denoise_core.pipeline import denoise_frames
+from denoise_core.temporal import flow
 
 SIZE = (64, 96)
 ROLES = Roles("Combined", albedo="Albedo", normal="Normal", vector="Vector")
@@ -37,7 +39,9 @@ def view(number, speed=(0, 0), place=0, light=lambda x, y: 1, seed=None):
         "Normal": normal,
         "Vector": -np.tile(np.float32(speed), (*SIZE, 2)),
     }
-    return Frame({name: np.float32(each) for name, each in passes.items()}, ROLES, number), truth
+    return RenderBuffers(
+        {name: np.float32(each) for name, each in passes.items()}, ROLES, number
+    ), truth
 
 
 def outcomes(frames, temporal=2, threads=1, **changes):
@@ -63,8 +67,8 @@ def without_vectors(shot):
 
 def test_a_still_shot_stops_flickering():
     frames = [view(number)[0] for number in range(10)]
-    steadied, alone = (np.std(np.diff(tone_map(pictures(frames, n)), axis=0)) for n in (2, 0))
-    assert steadied < 0.4 * alone
+    blended, alone = (np.std(np.diff(tone_map(pictures(frames, n)), axis=0)) for n in (2, 0))
+    assert blended < 0.4 * alone
 
 
 @pytest.mark.parametrize("speed", [(3.4, 0), (-2, 4.5)])
@@ -165,7 +169,9 @@ def test_a_frame_without_neighbours_is_denoised_as_a_still():
 @pytest.mark.parametrize("count", [2, 5])
 def test_every_frame_of_a_short_shot_comes_out_in_order(count):
     done = outcomes((view(number)[0] for number in range(count)), temporal=4)
-    assert [(each.frame.number, each.warnings) for each in done] == [(n, ()) for n in range(count)]
+    assert [(each.buffers.number, each.warnings) for each in done] == [
+        (n, ()) for n in range(count)
+    ]
 
 
 def test_neither_threads_nor_the_seams_between_bands_change_anything(monkeypatch):
@@ -187,7 +193,7 @@ def test_bad_vectors_do_no_harm():
     assert gains(shot).min() > 0
 
 
-def test_light_groups_are_steadied_and_still_add_up():
+def test_light_groups_are_blended_and_still_add_up():
     def lit_twice(number):
         (frame, _), (other, _) = view(number), view(number, seed=number, light=lambda x, y: x / 50)
         key, fill = frame.passes["Combined"], other.passes["Combined"]
@@ -195,27 +201,27 @@ def test_light_groups_are_steadied_and_still_add_up():
         return replace(frame, passes=frame.passes | groups)
 
     frames = [lit_twice(number) for number in range(6)]
-    steadied, alone = ([each.passes for each in outcomes(frames, n, passes="all")] for n in (2, 0))
-    for passes in steadied:
+    blended, alone = ([each.passes for each in outcomes(frames, n, passes="all")] for n in (2, 0))
+    for passes in blended:
         total = passes["Combined_key"] + passes["Combined_fill"]
         np.testing.assert_allclose(total, passes["Combined"], rtol=1e-4, atol=1e-6)
     for name in ("Combined_key", "Combined_fill"):
         ours, single = (
             np.std(np.diff([tone_map(passes[name]) for passes in shot], axis=0))
-            for shot in (steadied, alone)
+            for shot in (blended, alone)
         )
         assert ours < 0.5 * single
 
 
 def test_the_network_sees_each_frame_once_and_only_the_window_is_held(monkeypatch):
-    drafted, alive, draft = [], weakref.WeakSet(), steady.denoise_parts
+    drafted, alive, draft = [], weakref.WeakSet(), pipeline.split
 
     def counting(runner, options, frame, monitor):
         drafted.append(frame.number)
         alive.add(frame)
         return draft(runner, options, frame, monitor)
 
-    monkeypatch.setattr(steady, "denoise_parts", counting)
+    monkeypatch.setattr(pipeline, "split", counting)
     for _ in outcomes(view(number)[0] for number in range(9)):
         gc.collect()
         assert len(alive) <= 5

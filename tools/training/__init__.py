@@ -1,4 +1,4 @@
-"""Trains the networks that steady animation. `docs/dev/steadying.md` has the commands."""
+"""Trains the networks of temporal denoising. `docs/dev/temporal.md` has the commands."""
 
 SIDE = 96
 JUDGED = (2, 3)

@@ -1,4 +1,4 @@
-"""Turning rendered shots into examples, through the very code that steadies users' frames."""
+"""Turning rendered shots into examples, through the very code that denoises users' frames."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -9,18 +9,19 @@ import numpy as np
 from numpy.random import Generator
 
 from denoise_core.filter.arrays import Array
-from denoise_core.filter.picture import denoise_picture
+from denoise_core.filter.pixel_filter import PixelFilter
 from denoise_core.filter.runner import Runner
-from denoise_core.filter.subpixels import PixelFilter
 from denoise_core.monitor import QUIET
 from denoise_core.options import Options
-from denoise_core.passes.frame import Frame, Roles
-from denoise_core.passes.still import denoise_parts
-from denoise_core.passes.subpixels import at_output_size
-from denoise_core.passes.temporal.comparison import Comparison
-from denoise_core.passes.temporal.motion import locate
-from denoise_core.passes.temporal.picture import blend_neighbours, compare_frames, denoise_again
-from denoise_core.passes.temporal.prepared import PreparedFrame, Signal, prepare
+from denoise_core.passes.buffers import RenderBuffers
+from denoise_core.passes.parts import denoise
+from denoise_core.passes.roles import Roles
+from denoise_core.passes.split import split
+from denoise_core.pipeline import denoise_still
+from denoise_core.temporal.comparison import Comparison
+from denoise_core.temporal.motion import warp_fields
+from denoise_core.temporal.picture import blend_neighbours, compare_frames, denoise_again
+from denoise_core.temporal.prepared import PreparedFrame, Signal, prepare
 
 from . import JUDGED, SIDE
 
@@ -37,16 +38,16 @@ _RADIUS = 2
 def neighbours(
     runner: Runner, own: PreparedFrame, others: Sequence[PreparedFrame]
 ) -> tuple[Signal, list[Comparison]]:
-    places = locate(own, others)
+    warps = warp_fields(own, others)
     return own.signals["color"], [
-        compare_frames(own, each, "color", places[each]) for each in others
+        compare_frames(own, each, "color", warps[each]) for each in others
     ]
 
 
 def detail(
     runner: Runner, own: PreparedFrame, others: Sequence[PreparedFrame]
 ) -> tuple[Signal, list[Comparison]]:
-    blended, samples = blend_neighbours(runner, own, locate(own, others), "color", QUIET)
+    blended, samples = blend_neighbours(runner, own, warp_fields(own, others), "color", QUIET)
     signal, again = denoise_again(runner, samples, "color", blended, samples.guides(), QUIET)
     return signal, [again]
 
@@ -70,7 +71,7 @@ def examples(paths: Sequence[Path], candidates: Candidates) -> Iterator[Example]
         if random.random() < 0.08:  # Another renderer's, with a colour alone.
             frames = [replace(frame, roles=Roles("color")) for frame in frames]
         options = Options.of(quality=random.choice(["high", "high", "high", "balanced", "fast"]))
-        prepared = [prepare(f, denoise_parts(runner, options, f, QUIET), QUIET) for f in frames]
+        prepared = [_prepared(runner, options, f) for f in frames]
         judged = []
         for number, reference in zip(JUDGED, shot["references"], strict=True):
             own = prepared[number]
@@ -121,21 +122,25 @@ def _exposures(random: Generator, count: int) -> Array:
     return exposures
 
 
-def _frame(number: int, pixels: Array, vectors: Array | None) -> Frame:
-    color, albedo, normal = np.split(pixels.astype(np.float32), 3, axis=2)
-    passes = {"color": color, "albedo": albedo, "normal": normal}
-    frame = Frame(passes, Roles("color", None, "albedo", "normal"), number)
-    if len(pixels) > SIDE:
-        frame = at_output_size(frame, PixelFilter.of(Options.of(subpixels=2, threads=1)))
-    if vectors is None:
-        return frame
-    roles = replace(frame.roles, vector="vector")
-    return replace(frame, passes={**frame.passes, "vector": vectors}, roles=roles)
+def _prepared(runner: Runner, options: Options, buffers: RenderBuffers) -> PreparedFrame:
+    parts = split(runner, options, buffers, QUIET)
+    return prepare(buffers, parts, denoise(runner, parts, QUIET), QUIET)
+
+
+def _frame(number: int, pixels: Array, vectors: Array | None, scale: int = 0) -> RenderBuffers:
+    scale = scale or len(pixels) // SIDE
+    guides = np.split(pixels.astype(np.float32), 3, axis=2)
+    passes = dict(zip(("color", "albedo", "normal"), guides, strict=True))
+    if vectors is not None:
+        passes["vector"] = scale * vectors.repeat(scale, 0).repeat(scale, 1)
+    roles = Roles("color", None, "albedo", "normal", None if vectors is None else "vector")
+    fine = PixelFilter.of(Options.of(subpixels=scale, threads=1)) if scale > 1 else None
+    return RenderBuffers(passes, roles, number, pixel_filter=fine)
 
 
 def _reference(runner: Runner, pixels: Array) -> tuple[Array, Array]:
-    color, albedo, normal = np.split(pixels, 3, axis=2)
-    return color.clip(0), denoise_picture(runner, Options.of(), color, albedo, normal)
+    clean = denoise_still(runner, Options.of(), _frame(0, pixels, None, scale=1)).passes["color"]
+    return pixels[..., :3].clip(0), clean
 
 
 def _images(own: Signal, others: Sequence[Comparison]) -> dict[str, list[Any]]:
@@ -146,7 +151,7 @@ def _images(own: Signal, others: Sequence[Comparison]) -> dict[str, list[Any]]:
         "relighting": [each.relighting[..., :3] for each in others],
         "features": [each.features for each in others],
         "seen": [
-            (np.abs(each.places - (SIDE - 1) / 2) <= SIDE / 2).all(2, keepdims=True)
+            (np.abs(each.warp - (SIDE - 1) / 2) <= SIDE / 2).all(2, keepdims=True)
             for each in others
         ],
     }

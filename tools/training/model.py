@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from denoise_core.network.tza import Tensors
-from denoise_core.passes.temporal.blend import MOST_CONFIDENCE, MOST_REJECTION
-from denoise_core.passes.temporal.comparison import FEATURES
+from denoise_core.temporal.blend import MOST_CONFIDENCE, MOST_REJECTION
+from denoise_core.temporal.comparison import FEATURES
 
 Parameters = dict[str, Tensor]
 

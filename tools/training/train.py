@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from denoise_core.network.tza import format_tza
-from denoise_core.passes.temporal.blend import DETAIL_WEIGHTS, NEIGHBOUR_WEIGHTS
+from denoise_core.temporal.blend import DETAIL_WEIGHTS, NEIGHBOUR_WEIGHTS
 
 from . import SIDE, examples
 from .examples import Example

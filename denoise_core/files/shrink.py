@@ -1,0 +1,60 @@
+"""A file that was rendered at N times the size, made ready for filtering down."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import OpenImageIO as oiio  # noqa: N813 (its documented short name)
+
+from ..errors import QuellError
+from ..filter.pixel_filter import PixelFilter
+from ..passes.buffers import LazyPasses, filtered_down
+from ..passes.names import is_of_one_surface
+from .image import ImageFile
+from .layout import find_passes
+from .passes import light_of, patch
+from .record import noisy_copies
+
+
+def aligned(image: ImageFile, count: int) -> ImageFile:
+    """With each data window grown to whole pixels of the output."""
+    specs, parts = [], []
+    for spec, pixels in zip(_copied_specs(image), image.parts, strict=True):
+        if spec.full_width % count or spec.full_height % count:
+            raise QuellError(
+                f"It has {spec.full_width} x {spec.full_height} pixels, which is no multiple of "
+                f"{count}. With --subpixels {count}, render at {count} times the size you want."
+            )
+        top, left = (spec.y - spec.full_y) % count, (spec.x - spec.full_x) % count
+        margins = (top, -(top + spec.height) % count), (left, -(left + spec.width) % count), (0, 0)
+        parts.append(np.pad(pixels, margins, "edge") if np.any(margins) else pixels)
+        spec.y, spec.x = spec.y - top, spec.x - left
+        spec.height, spec.width = parts[-1].shape[:2]
+        specs.append(spec)
+    return ImageFile(replace(image.header, specs=tuple(specs)), tuple(parts))
+
+
+def shrunk(image: ImageFile, pixel_filter: PixelFilter) -> ImageFile:
+    """An aligned file at the output's size. Depths and IDs are picked, bit for bit."""
+    specs = tuple(_copied_specs(image))
+    for spec in specs:
+        for name in ("x", "y", "width", "height"):
+            for field in (name, f"full_{name}"):
+                setattr(spec, field, getattr(spec, field) // pixel_filter.count)
+    # Rows are picked bottom-up, as they are in passes.
+    parts = tuple(pixel_filter.pick(pixels[::-1])[::-1] for pixels in image.parts)
+    copies = noisy_copies(image.header)
+    for (layer, _), places in find_passes(image.header).items():
+        for part in {place.part for place in places.values()}:
+            window = image.header.specs[part]
+            makers = {name: partial(light_of, image, at, window) for name, at in places.items()}
+            passes = filtered_down(LazyPasses(makers), pixel_filter, copies.get(layer, {}))
+            for name, place in places.items():
+                if place.part == part and not is_of_one_surface(name):
+                    patch(parts[part], specs[part], place, passes[name][::-1])
+    return ImageFile(replace(image.header, specs=specs), parts)
+
+
+def _copied_specs(image: ImageFile) -> Iterator[oiio.ImageSpec]:
+    return map(oiio.ImageSpec, image.header.specs)

@@ -1,0 +1,100 @@
+"""What was traced: the one thing that Blender, files and arrays all hand to the pipeline."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+from ..filter.arrays import Array
+from ..filter.islands import Atlas
+from ..filter.picture import Kind
+from ..filter.pixel_filter import PixelFilter
+from . import names
+from .filter_down import FilterDown
+from .roles import Roles
+
+Selection = str | tuple[str, ...]
+
+
+class LazyPasses(Mapping[str, Array]):
+    """Makes each array when it is asked for: most passes of a render never are."""
+
+    def __init__(self, makers: Mapping[str, Callable[[], Array]]) -> None:
+        self._makers = makers
+
+    def __getitem__(self, name: str) -> Array:
+        return self._makers[name]()
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._makers
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._makers)
+
+    def __len__(self) -> int:
+        return len(self._makers)
+
+
+@dataclass(frozen=True, eq=False)
+class RenderBuffers:
+    """The named passes of one view of one layer in one frame, with rows bottom-up as in Blender."""
+
+    passes: Mapping[str, Array]
+    """As traced, in memory or on disk. They are named without their layer or view."""
+    roles: Roles
+    number: int = 0
+    layer: str = ""
+    view: str = ""
+    pixel_filter: PixelFilter | None = None
+    """If the passes are subpixels: their scale, and how they become pixels."""
+    samples: int | None = None
+    """For a pixel of the output, if that is known."""
+    kind: Kind = Kind.COLOR
+    """What the colour pass shows. It is a guide if that is to be denoised by itself."""
+    hdr: bool = True
+    """What the source says of its colour; it counts where the option is unset."""
+    srgb: bool = False
+    """Likewise."""
+    straight_alpha: bool = False
+    """Its source stores colour apart from alpha. That colour must not get the alpha's noise."""
+    panorama: bool = False
+    """Its left and right edges meet, whatever the `wrap` option says."""
+    islands: Array | Atlas | None = None
+    """For a bake: height x width labels of its UV islands (0 for none), or a mask of them all."""
+    copies: names.Copies = field(default_factory=dict)
+    elsewhere: Collection[str] = ()
+    """The passes of the render's other layers: the `passes` option may name them too."""
+    selection: Selection | None = None
+    """Its own value of the `passes` option."""
+    is_disposable: bool = False
+    """Nobody else needs its arrays, so results may take their place."""
+
+    @property
+    def pixels(self) -> Mapping[str, Array]:
+        """The passes at the output's size."""
+        if self.pixel_filter is None:
+            return self.passes
+        return filtered_down(self.passes, self.pixel_filter, self.copies)
+
+    def noisy_name(self, name: str) -> str:
+        """Where a pass's noisy pixels are: denoising in Blender moves them to another name."""
+        if name == self.roles.color:
+            return self.roles.noisy or name
+        if names.meaning(name) == "shadowcatcher":
+            copy = names.CYCLES_COPIES["Shadow Catcher"]
+            return next(iter(names.matching(copy, self.passes)), name)
+        return self.copies.get(name, name)
+
+    def noisy(self, name: str) -> Array:
+        """A pass before any denoising, at the output's size."""
+        return self.pixels[self.noisy_name(name)]
+
+    def traced(self, name: str, rows: slice = slice(None)) -> Array:
+        """The same as it was traced. Of a pass on disk, only these rows are read."""
+        return self.passes[self.noisy_name(name)][rows]
+
+
+def filtered_down(
+    passes: Mapping[str, Array], pixel_filter: PixelFilter, copies: names.Copies
+) -> Mapping[str, Array]:
+    down = FilterDown(passes, pixel_filter, copies)
+    return LazyPasses({name: partial(down, name) for name in passes})

@@ -1,0 +1,133 @@
+"""Which of a frame's passes hold light, and which of them the `passes` option asks for."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import astuple
+
+from ..errors import QuellError
+from ..monitor import Monitor
+from .buffers import RenderBuffers
+from .names import (
+    color_of,
+    is_copy,
+    is_data,
+    is_group,
+    is_known,
+    is_light,
+    is_lobe,
+    is_shade,
+    matching,
+    meaning,
+)
+
+
+def groups(buffers: RenderBuffers) -> list[str]:
+    return [name for name in _candidates(buffers) if is_group(name)]
+
+
+def light_passes(buffers: RenderBuffers) -> dict[str, str | None]:
+    """The passes that rebuild the picture, each with the pass that colours it, if it has one."""
+    names = {meaning(name): name for name in _candidates(buffers)}
+    lights = {n: color_of(n, names.values(), {}) for n in names.values() if is_light(n)}
+    lobes = _lobes(buffers)
+    whole = [name for name in lobes if name not in split_lobes(buffers)]
+    if lobes and "background" in names:
+        whole.append(names["background"])
+    # A lobe holds its Direct or Indirect already.
+    held = {meaning(name) + step for name in whole for step in ("direct", "indirect")}
+    return {n: color for n, color in lights.items() if meaning(n) not in held} | dict.fromkeys(
+        whole
+    )
+
+
+def split_lobes(buffers: RenderBuffers) -> dict[str, list[str]]:
+    """Those of Arnold's lobes that come with both their direct and their indirect light."""
+    names = {meaning(name): name for name in _candidates(buffers)}
+    steps = {
+        name: [meaning(name) + step for step in ("direct", "indirect")] for name in _lobes(buffers)
+    }
+    return {
+        lobe: [names[n] for n in both] for lobe, both in steps.items() if set(both) <= names.keys()
+    }
+
+
+def _lobes(buffers: RenderBuffers) -> list[str]:
+    """In Blender, these would be shader AOVs."""
+    is_blender = meaning(buffers.roles.color) in ("combined", "image", "noisyimage")
+    return [] if is_blender else list(filter(is_lobe, _candidates(buffers)))
+
+
+def select(buffers: RenderBuffers, wanted: str | Collection[str]) -> list[str]:
+    """The passes to denoise, starting with the colour. It reads no pixels."""
+    # The caught shadows are part of the finished picture, and Cycles denoises them with it too.
+    catchers = [name for name in _candidates(buffers) if meaning(name) == "shadowcatcher"]
+    chosen, wanted = [buffers.roles.color, *catchers], buffers.selection or wanted
+    for word in [wanted] if isinstance(wanted, str) else wanted:
+        chosen += _named(buffers, word)
+    lights = light_passes(buffers)
+    for color in filter(None, lights.values()):
+        # A Color pass that no noisy pass depends on any more can be clean too.
+        if all(name in chosen for name in lights if lights[name] == color):
+            chosen.append(color)
+    return list(dict.fromkeys(chosen))
+
+
+def in_sums(buffers: RenderBuffers) -> list[str]:
+    lights = light_passes(buffers)
+    return [*groups(buffers), *lights, *filter(None, lights.values())]
+
+
+def with_their_sums(buffers: RenderBuffers, chosen: Sequence[str]) -> list[str]:
+    """The chosen passes, and those that add up with any of them."""
+    needed, lights = list(chosen), light_passes(buffers)
+    if set(groups(buffers)) & set(chosen):
+        needed += groups(buffers)
+    if lights.keys() & chosen:
+        needed += [*lights, *filter(None, lights.values())]
+    return list(dict.fromkeys(needed))
+
+
+def tell_of_unknown_passes(
+    buffers: RenderBuffers, wanted: str | Collection[str], monitor: Monitor
+) -> None:
+    """Those that `all` leaves out only because their names do not say what they hold."""
+    wanted = buffers.selection or wanted
+    if "all" not in map(str.lower, [wanted] if isinstance(wanted, str) else wanted):
+        return
+    chosen = select(buffers, wanted)
+    if unknown := [name for name in _candidates(buffers) if not (name in chosen or is_known(name))]:
+        monitor.warn(
+            f"These passes stay noisy, since Quell cannot tell what they hold: "
+            f"{', '.join(unknown)}. If one holds light, name it: all,{unknown[0]}"
+        )
+
+
+def _candidates(buffers: RenderBuffers) -> list[str]:
+    """Sorted, so that sums round alike whether the passes come from Blender or from a file."""
+    others = set(buffers.passes) - set(astuple(buffers.roles))
+    return sorted(name for name in others if not is_copy(name, buffers.copies))
+
+
+def _named(buffers: RenderBuffers, word: str) -> list[str]:
+    if word.lower() == "all":
+        others = (name for name in _candidates(buffers) if is_light(name) or is_shade(name))
+        return [*groups(buffers), *light_passes(buffers), *split_lobes(buffers), *others]
+    if word.lower() == "beauty":
+        return []
+    word = word.removeprefix(f"{buffers.layer}.")
+    found = matching(word, buffers.passes)
+    if found == [buffers.roles.color] or (not found and meaning(word) == "combined"):
+        return []
+    if not found and not matching(word, buffers.elsewhere):
+        # Names in brackets are Quell's own, for guides that came beside the passes.
+        names = dict.fromkeys([*buffers.passes, *buffers.elsewhere])
+        there = ", ".join(name for name in names if not name.startswith("("))
+        raise QuellError(f"There is no pass {word!r}. There are: {there}.")
+    if len(found) > 1:
+        raise QuellError(
+            f"The pass {word!r} could be any of: {', '.join(found)}. Name one exactly."
+        )
+    if found and (found[0] not in _candidates(buffers) or is_data(found[0])):
+        raise QuellError(
+            f"The pass {found[0]!r} holds data, which denoising would falsify. Leave it out."
+        )
+    return found

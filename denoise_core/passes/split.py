@@ -1,0 +1,169 @@
+"""From buffers to parts: reading the passes, and finding what the network would fail on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..backends.device_arrays import on_device
+from ..backends.host import HOST, HostMemory
+from ..backends.protocol import Image, Memory
+from ..errors import QuellError
+from ..filter.alpha import is_coverage, unpremultiplied
+from ..filter.arrays import Array, as_array, check_same_size
+from ..filter.bands import halves_as_floats, over_image
+from ..filter.guided import Guidance
+from ..filter.picture import Kind, Picture
+from ..filter.regions import Mask
+from ..filter.repair import HALF_MAX, upload_repaired
+from ..filter.runner import Runner
+from ..filter.spikes import Spikes, find_spikes
+from ..monitor import Monitor
+from ..options import Options
+from . import selection
+from .backplate import find_backplate
+from .buffers import RenderBuffers
+from .parts import Part, Parts
+from .sums import Light, add_parts, has_negative_light
+
+# How many images of its size a picture has alive at most, while it is mixed or made to add up.
+_IMAGES_A_PICTURE = 8
+
+
+def split(runner: Runner, options: Options, buffers: RenderBuffers, monitor: Monitor) -> Parts:
+    options, threads = _options_for(buffers, options), runner.options.thread_count
+    color, *others = selection.select(buffers, options.passes)
+    needed = selection.with_their_sums(buffers, [color, *others])
+    titles = {name: f"pass {name}" if others else buffers.kind.title for name in needed}
+    given = {name: as_array(titles[name], buffers.noisy(name), (1, 3, 4)) for name in needed}
+    check_same_size({titles[name]: array for name, array in given.items()})
+    traced = np.atleast_3d(buffers.traced(color)) if buffers.pixel_filter else given[color]
+    guides = _guides(buffers, options, traced)
+    spikes = _spikes(options, traced, guides, monitor) if buffers.kind.is_light else None
+    backplate, guides = find_backplate(buffers, traced, guides)
+    light_in = traced[..., :3]
+    is_black = buffers.kind.is_light and not (light_in[::16].any() or light_in.any())
+    del traced, light_in  # Subpixels are large.
+
+    in_main_memory = (
+        *(spikes, backplate, options.grain, options.temporal, buffers.pixel_filter),
+        *(buffers.islands is not None, buffers.straight_alpha),
+        set(others) - set(selection.in_sums(buffers)),  # They are yet to be searched for spikes.
+    )
+    size = 4 * _IMAGES_A_PICTURE * sum(array.size for array in given.values())
+    memory = runner.backend if on_device(given[color]) else runner.memory_for(size)
+    memory = HOST if any(in_main_memory) else memory
+    passes, guides, bad = _upload(memory, buffers, given, titles, guides, threads, monitor)
+
+    # The colour is looked at where it came from, since a GPU would have to be waited for.
+    seen = given[color] if bad is None and on_device(passes[color]) else passes[color]
+    guidance = Guidance(options, guides, buffers.pixel_filter, buffers.islands)
+    overflows = bool(seen.max() >= HALF_MAX)
+    parts = Parts(color, passes, guidance, threads, backplate, overflows, on_device(given[color]))
+    light = Light(buffers, passes, titles, monitor)
+    picture = replace(
+        light.with_alpha(color, buffers.kind),
+        is_black=is_black,
+        is_signed=options.negative == "keep" and has_negative_light(seen),
+        has_noisy_alpha=options.alpha == "denoise" and is_coverage(seen),
+    )
+    if buffers.straight_alpha and not others and seen.shape[2] == 4:
+        picture = picture.derived(unpremultiplied, buffers.pixel_filter, is_straight=True)
+    parts.by_name[color] = Part(picture)
+    if others:
+        add_parts(parts, buffers, light, others, bad, monitor)
+
+    # Those of a sum lose the colour's spikes, so that they still add up.
+    summed = {color, *(name for each in parts.sums for name in each.members)}
+    for name, part in parts.by_name.items():
+        own = spikes
+        if name not in summed:
+            is_light = part.picture.kind.is_light
+            own = _spikes(options, part.picture.traced(), guides, monitor) if is_light else None
+        target = part.picture.pixels if _may_overwrite(runner, buffers, parts, name) else None
+        parts.change(name, spikes=own, target=target)
+    return parts
+
+
+def _may_overwrite(runner: Runner, buffers: RenderBuffers, parts: Parts, name: str) -> bool:
+    """Whether a part's result may take the place of its noisy pixels, which halves the memory."""
+    picture, options = parts.by_name[name].picture, parts.guidance.options
+    is_needed_later = (
+        *(name == parts.color, picture.kind is Kind.COVERAGE, buffers.noisy_name(name) != name),
+        *(options.strength < 1, options.temporal, buffers.pixel_filter, runner.can_fall_back),
+    )
+    is_free = buffers.is_disposable and not (any(is_needed_later) or on_device(picture.pixels))
+    return is_free and picture.pixels.flags.writeable
+
+
+def _options_for(buffers: RenderBuffers, options: Options) -> Options:
+    """The options, with what the buffers know of themselves wherever those leave it open."""
+    if buffers.islands is not None and buffers.pixel_filter:
+        raise QuellError("Filtering subpixels down would mix UV islands. Set subpixels to 1.")
+    hdr = buffers.hdr if options.hdr is None and not options.srgb else options.hdr
+    srgb = buffers.srgb if options.srgb is None and not options.hdr else options.srgb
+    wrap = "x" if buffers.panorama and options.wrap == "none" else options.wrap
+    options = replace(options, hdr=hdr, srgb=srgb, wrap=wrap)
+    is_light = buffers.kind.is_light and options.lightmap != "directional"
+    return options if is_light else replace(options, negative="clip", alpha="keep")
+
+
+def _guides(buffers: RenderBuffers, options: Options, color: Array) -> list[Picture]:
+    roles = {Kind.ALBEDO: buffers.roles.albedo, Kind.NORMAL: buffers.roles.normal}
+    guides = [
+        Picture(kind.title, as_array(kind.title, buffers.passes[name], (1, 3, 4)), kind)
+        for kind, name in roles.items()
+        if name and options.lightmap == "none"
+    ]
+    if guides and guides[0].kind is Kind.NORMAL:
+        raise QuellError("A normal needs an albedo. Give the albedo too, or neither.")
+    check_same_size({"colour": color} | {guide.name: guide.pixels for guide in guides})
+    return guides
+
+
+@np.errstate(all="ignore")  # Bad pixels may be yet to be filled.
+def _spikes(
+    options: Options, traced: Array, guides: Sequence[Picture], monitor: Monitor
+) -> Spikes | None:
+    """Searching arrays on a GPU would mean waiting for it."""
+    helpers = [guide.pixels for guide in guides]
+    is_hdr = options.hdr is not False and not options.srgb and options.lightmap != "directional"
+    if not is_hdr or any(map(on_device, [traced, *helpers])):
+        return None
+    spikes = find_spikes(traced, helpers, step=2 if options.noise == "shared" else 1)
+    if spikes and (count := spikes.fireflies):
+        monitor.warn(
+            f"Removed {count} firefl{'y' if count == 1 else 'ies'}: lone pixels, thousands of "
+            "times as bright as the picture. Clamp in the renderer to avoid them."
+        )
+    return spikes
+
+
+def _upload(
+    memory: Memory,
+    buffers: RenderBuffers,
+    given: Mapping[str, Array],
+    titles: Mapping[str, str],
+    guides: Sequence[Picture],
+    threads: int,
+    monitor: Monitor,
+) -> tuple[dict[str, Image], list[Picture], Mask | None]:
+    """The passes and the guides with their bad pixels filled, and where any had one."""
+    arrays = {titles[name]: array for name, array in given.items()}
+    vital, *rest = light = list(arrays)
+    arrays |= {guide.name: guide.pixels for guide in guides}
+    kept = {}
+    if isinstance(memory, HostMemory):  # A copy of each in floats would take twice the file.
+        kept = {name: arrays.pop(name) for name in rest if _is_finite_half(arrays[name], threads)}
+        arrays = {name: halves_as_floats(array, threads) for name, array in arrays.items()}
+    light = light if buffers.kind.is_light else []
+    images, bad = upload_repaired(memory, arrays, monitor, vital if light else None, light)
+    found = kept | dict(zip(arrays, images, strict=True))
+    guides = [replace(guide, pixels=found[guide.name]) for guide in guides]
+    return {name: found[title] for name, title in titles.items()}, guides, bad
+
+
+def _is_finite_half(image: Array, threads: int) -> bool:
+    if on_device(image) or image.dtype != np.float16:
+        return False
+    return all(over_image(lambda rows: np.isfinite(image[rows]).all(), image, threads))

@@ -1,0 +1,117 @@
+"""The one road: split into parts, denoise, blend over time, recombine."""
+
+from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from .backends.protocol import DeviceError, Image
+from .errors import Cancelled, NoMemoryError, OptionError, QuellError, enough_memory
+from .filter.runner import Runner
+from .monitor import QUIET, Monitor, Progress
+from .options import Options
+from .passes.buffers import RenderBuffers
+from .passes.mattes import denoise_mattes
+from .passes.parts import denoise
+from .passes.recombine import recombine
+from .passes.selection import tell_of_unknown_passes
+from .passes.split import split
+from .passes.strokes import with_strokes
+from .temporal.neighbours import blend_over_time
+from .temporal.prepared import prepare
+from .temporal.window import Window, WindowFrame, windows
+
+
+@dataclass(frozen=True, eq=False)
+class Denoised:
+    buffers: RenderBuffers
+    passes: Mapping[str, Image]
+    """The passes to replace, each with the shape of the original at the output's size."""
+    warnings: tuple[str, ...] = ()
+    backend: str = ""
+    """Its name and its hardware."""
+
+
+@dataclass(frozen=True, eq=False)
+class Failed:
+    buffers: RenderBuffers
+    error: QuellError
+
+
+def _denoise(
+    runner: Runner, options: Options, window: Window, monitor: Monitor
+) -> dict[str, Image]:
+    buffers = window.own.buffers
+    # As shares of the time that the networks take for a frame.
+    costs = [len(window.waiting), 0.5 * bool(options.temporal), 0.5 * (options.mattes == "denoise")]
+    alone, over_time, mattes = monitor.split(costs)
+
+    if options.temporal:
+        for frame, step in zip(window.waiting, alone.split([1] * len(window.waiting)), strict=True):
+            _denoise_ahead(runner, options, frame, step)
+        parts, cleaned = blend_over_time(runner, window, over_time)
+    else:
+        parts = split(runner, options, buffers, alone)
+        cleaned = denoise(runner, parts, alone)
+    passes = recombine(runner, parts, cleaned)
+
+    if options.mattes == "denoise":
+        passes |= denoise_mattes(runner, options, buffers, passes[parts.color], mattes)
+    passes[parts.color] = with_strokes(buffers, passes[parts.color])
+    tell_of_unknown_passes(buffers, options.passes, monitor)
+    return passes
+
+
+def _denoise_ahead(runner: Runner, options: Options, frame: WindowFrame, step: Monitor) -> None:
+    """The same two steps, kept for each window that the frame is in."""
+    monitor = replace(step, warn=frame.warnings.append)
+    try:
+        parts = split(runner, options, frame.buffers, monitor)
+        frame.prepared = prepare(frame.buffers, parts, denoise(runner, parts, monitor), monitor)
+    except (Cancelled, DeviceError, NoMemoryError):  # No frame may depend on the machine.
+        raise
+    except QuellError as error:
+        frame.prepared = error.with_traceback(None)
+
+
+def denoise_window(
+    runner: Runner, options: Options, window: Window, progress: Progress = QUIET.progress
+) -> Denoised:
+    """The frame in the middle. A failure is raised."""
+    if options.temporal and options.lightmap == "directional":
+        raise OptionError("A directional lightmap has no temporal denoising. Set temporal to 0.")
+    monitor = Monitor(progress, window.own.warnings.append)
+    with enough_memory():
+        passes = runner.attempt(lambda: _denoise(runner, options, window, monitor), monitor)
+    warnings = tuple(dict.fromkeys(window.own.warnings))
+    return Denoised(window.own.buffers, passes, warnings, runner.description)
+
+
+def denoise_still(
+    runner: Runner, options: Options, buffers: RenderBuffers, progress: Progress = QUIET.progress
+) -> Denoised:
+    window = Window(WindowFrame(buffers))
+    return denoise_window(runner, replace(options, temporal=0), window, progress)
+
+
+def denoise_frames(
+    runner: Runner,
+    options: Options,
+    frames: Iterable[RenderBuffers],
+    progress: Progress = QUIET.progress,
+    *,
+    step: int = 1,
+    wanted: Container[int] | None = None,
+) -> Iterator[Denoised | Failed]:
+    """An outcome for each frame of a shot, in order. One that fails does not stop the rest.
+
+    Frame numbers rise by `step`; layers and views may be interleaved. Those that are not
+    `wanted` are only neighbours. The stream is read only as far ahead as `options.temporal` needs.
+    `progress` starts again for each frame.
+    """
+    for window in windows(frames, options.temporal, step, wanted):
+        try:
+            yield denoise_window(runner, options, window, progress)
+        except (Cancelled, OptionError):
+            raise
+        except QuellError as error:  # Its traceback would keep the frame's arrays.
+            yield Failed(window.own.buffers, error.with_traceback(None))
+        del window  # Not to hold it while the next is read.

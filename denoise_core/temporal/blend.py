@@ -1,0 +1,64 @@
+"""Averaging a picture with others, each pixel as far as a small network trusts them."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ..backends.protocol import Encoding, Image, Transfer
+from ..filter.runner import Runner
+from ..monitor import Monitor
+from .comparison import Comparison
+from .native import blank, fill, widened
+from .prepared import Signal
+
+NEIGHBOUR_WEIGHTS = Path(__file__).parent / "weights" / "neighbour.tza"
+DETAIL_WEIGHTS = Path(__file__).parent / "weights" / "detail.tza"
+
+# What a network's output of 1 stands for, where the picture itself has a weight of 1. They only
+# scale what `tools.training` learns: a neighbour may count for a whole window of radius 2, and be
+# halved by a difference of an eighth of the noise.
+MOST_CONFIDENCE = 4
+MOST_REJECTION = 64
+# What is trusted less than this on average lies beyond a cut. It could gain a frame under 0.1 dB.
+_LEAST_CONFIDENCE = 0.02
+
+
+class Blend:
+    """A weighted mean of roots, to which reprojected pictures are added in turn."""
+
+    def __init__(self, runner: Runner, weights: Path, own: Signal) -> None:
+        self._runner, self._network, self._own = runner, runner.network(weights), own
+        self._threads = runner.options.thread_count
+        self._sums = widened(own.roots, self._threads)
+        self.weight = np.ones_like(own.roots[..., :1])
+
+    def add(self, other: Comparison, monitor: Monitor) -> Image | None:
+        """What its linear colour and, last, the rest of it counts for. None if it is left out."""
+        blend_weights = self._blend_weights(other.features, monitor)
+        blend_weights[..., 0] = MOST_CONFIDENCE * np.square(blend_weights[..., 0])
+        if blend_weights[..., 0].mean() < _LEAST_CONFIDENCE:
+            return None
+        blend_weights[..., 1] = MOST_REJECTION * np.square(blend_weights[..., 1])
+        blend_weights[..., 3:] = self._own.noise
+        given = (
+            self._own.roots,
+            other.roots,
+            other.warp,
+            blend_weights,
+            other.relighting,
+            other.gain,
+        )
+        return fill("weigh", self._threads, *given, self._sums, self.weight, blank(self._sums))
+
+    def finish(self) -> Image:
+        """The mean, squared again. It takes the place of the sums."""
+        return fill("divide", self._threads, True, self.weight, self._sums)
+
+    def _blend_weights(self, features: Image, monitor: Monitor) -> Image:
+        """Confidence, rejection and relighting. The features stand in for colour and guides."""
+        runner, blend_weights = self._runner, blank(features)
+        sources = np.split(runner.backend.upload(features), 3, axis=2)
+        target = runner.backend.empty(sources[0].shape)
+        runner.run(self._network, Encoding(Transfer.LINEAR), sources, target, monitor)
+        blend_weights[..., :3] = runner.backend.download(target)
+        return blend_weights

@@ -1,0 +1,56 @@
+"""Reprojecting a neighbour's picture onto a frame, and describing how the two differ."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..backends.protocol import Image
+from ..filter.regions import blur
+from .native import blank, fill, halved
+from .prepared import Signal
+
+FEATURES = 9
+# Light that changes by more than this, in roots, is not made to match.
+_MOST_GAIN = 2
+# About so many pixels vote on the exposure.
+_VOTES = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    warp: Image
+    gain: Image
+    """One pixel: what matches the neighbour's exposure to the frame's, as in a fade or a flash."""
+    roots: Image
+    """The neighbour's, at the warp and times the gain."""
+    relighting: Image
+    """At a quarter size: the share by which those would have to grow to have the frame's light."""
+    features: Image
+    """At half size: the input of a blending network. `blend.c` lists them."""
+
+
+def compare(
+    own: Signal, other: Signal, sketches: tuple[Image, Image], warp: Image, threads: int
+) -> Comparison:
+    gain = _exposure_gain(own.roots, other.roots, warp)
+    roots = fill("reproject", threads, other.roots, warp, gain, blank(warp))
+    ours, theirs = (blur(halved(halved(each, threads), threads), 1) for each in (own.roots, roots))
+    images = own.roots, own.residual, sketches[0], own.noise, roots, other.residual, sketches[1]
+    features = fill("compare", threads, *images, warp, blank(warp, FEATURES, 2), cost=4)
+    return Comparison(warp, gain, roots, _ratio(ours, theirs) - 1, features)
+
+
+def _exposure_gain(own: Image, other: Image, warp: Image) -> Image:
+    step = int(np.sqrt(own[..., 0].size / _VOTES)) + 1
+    votes = np.s_[::step, ::step]
+    theirs = fill(
+        "reproject", 1, other, warp[votes], np.ones((1, 1, 4), np.float32), blank(own[votes])
+    )
+    return np.median(_ratio(own[votes], theirs), axis=(0, 1), keepdims=True)
+
+
+def _ratio(ours: Image, theirs: Image) -> Image:
+    faint = 0.01 * ours[..., :3].mean() + np.float32(1e-12)
+    ratio: Image = ((ours + faint) / (theirs + faint)).clip(1 / _MOST_GAIN, _MOST_GAIN)
+    ratio[..., 3] = 1  # Alpha is no light.
+    return ratio

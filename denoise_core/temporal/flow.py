@@ -1,0 +1,29 @@
+"""Estimating motion from the pictures, from coarse to fine. `flow.c` has one level."""
+
+import numpy as np
+
+from ..backends.protocol import Image
+from .native import blank, fill, halved
+
+# In pixels: the shortest side of the coarsest level.
+_COARSEST = 10
+# How far to search at the coarsest level, and at those between it and the two finest.
+_FIRST_REACH, _REACH = 3, 1
+# Between patches. The finest level only refines, and is most of the work.
+_STRIDE, _FINEST_STRIDE = 4, 6
+
+
+def estimate(start: Image, end: Image, threads: int) -> Image:
+    """How far (x, y) each pixel of one sketch moves on the way to another."""
+    levels = [(start, end)]
+    while min(levels[-1][0].shape[:2]) >= 2 * _COARSEST:
+        levels.append((halved(levels[-1][0], threads), halved(levels[-1][1], threads)))
+    motion = np.zeros((1, 1, 2), np.float32)
+    for level, pair in reversed(list(enumerate(levels))):
+        stride = _STRIDE if level else _FINEST_STRIDE
+        reach = _FIRST_REACH if level == len(levels) - 1 else _REACH if level > 1 else 0
+        rows, columns = ((side - 1) // stride + 2 for side in pair[0].shape[:2])
+        patches = np.empty((rows, columns, 2), np.float32)
+        fill("match_patches", threads, stride, reach, *pair, motion, patches, cost=64)
+        motion = fill("spread_motion", threads, stride, *pair, patches, blank(pair[0], 2))
+    return motion

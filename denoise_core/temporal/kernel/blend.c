@@ -1,0 +1,83 @@
+// What the blending networks see of a reprojected picture, and what is done with their answer.
+// Pictures are square roots, and residuals are what denoising took from the noisy values.
+#include "quad.h"
+
+// Between -1 and 1, and half way there where `x` is `unit`.
+INLINE float squashed(float x, float unit) { return x / (magnitude(x) + unit + 1e-30f); }
+
+INLINE int is_outside(View image, Point p) {
+  return !(p.x >= -0.5f && p.x <= image->width - 0.5f && p.y >= -0.5f &&
+           p.y <= image->height - 0.5f);
+}
+
+// A pixel less the mean of its four neighbours.
+INLINE quad detail_at(View image, count y, count x) {
+  const quad beside =
+      *quad_at(image, y, most(x - 1, 0)) + *quad_at(image, y, least(x + 1, image->width - 1));
+  const quad over =
+      *quad_at(image, most(y - 1, 0), x) + *quad_at(image, least(y + 1, image->height - 1), x);
+  return *quad_at(image, y, x) - (beside + over) / 4;
+}
+
+// Nine features for each two by two pixels. None depends on the exposure.
+EXPORT void quell_compare(count first, count end, View own, View own_residual, View own_sketch,
+                          View noise, View reprojected, View residual, View sketch, View warp,
+                          View features) {
+  for (count row = first; row < end; row++) {
+    for (count column = 0; column < features->width; column++) {
+      quad values = {0}, changes = {0}, details = {0}, guides = {0};
+      quad brighter = {0}, sharper = {0}, own_support = {0}, their_support = {0};
+      float distance = 0, outside = 0;
+      const float unit = root(*picture_at(noise, row, column));
+      UNROLL for (int i = 0; i < 4; i++) {
+        const count y = least(2 * row + i / 2, own->height - 1);
+        const count x = least(2 * column + i % 2, own->width - 1);
+        const Point place = *point_at(warp, y, x);
+        const quad value = *quad_at(own, y, x), change = *quad_at(reprojected, y, x) - value;
+        const quad detail = detail_at(own, y, x);
+        const quad guide = bilinear(sketch, place) - *quad_at(own_sketch, y, x);
+        const quad towards = change / (2 * value + change + unit / 8);
+        values += value * value, changes += change * change, details += detail * detail;
+        brighter += change * value, sharper += change * detail, guides += guide * guide;
+        own_support += towards * *quad_at(own_residual, y, x);
+        their_support += towards * nearest(residual, place);
+        distance += magnitude(place.x - x) + magnitude(place.y - y);
+        outside += is_outside(own, place);
+      }
+      const float value = root(total(values)), change = root(total(changes));
+      const float detail = root(total(details));
+      float *to = picture_at(features, row, column);
+      to[0] = squashed(change, 0.5f * unit);
+      to[1] = squashed(detail, 0.5f * unit);
+      to[2] = squashed(unit, 0.1f * value);
+      to[3] = outside ? 1 : squashed(root(guides[1] + guides[2] + guides[3]), 0.1f);
+      to[4] = outside ? 1 : squashed(distance, 8);
+      to[5] = 0.5f + 0.5f * total(sharper) / (change * detail + 0.01f * unit * unit);
+      to[6] = squashed(total(brighter), 0.4f * unit * value);
+      to[7] = squashed(total(own_support), 2 * unit * change);
+      to[8] = squashed(total(their_support), 2 * unit * change);
+    }
+  }
+}
+
+// Adds the weighted picture to `sums` and `weights`. `blend_weights` is at half size: the weight of a
+// pixel that agrees, how fast that falls with its squared difference, and how far to apply
+// `relighting`, which is at a quarter size. `factors` gets the weight last, and before it what the
+// picture's squares count for.
+EXPORT void quell_weigh(count first, count end, View own, View reprojected, View warp,
+                        View blend_weights, View relighting, View gain, View sums, View weights,
+                        View factors) {
+  for (count y = first; y < end; y++) {
+    for (count x = 0; x < own->width; x++) {
+      const quad says = bilinear(blend_weights, scaled(x, y, 0.5f));
+      const quad light = 1 + says[2] * bilinear(relighting, scaled(x, y, 0.25f));
+      const quad value = light * *quad_at(reprojected, y, x), change = value - *quad_at(own, y, x);
+      const float weight = is_outside(own, *point_at(warp, y, x))
+                               ? 0
+                               : says[0] * says[3] / (says[3] + says[1] * dot(change, change));
+      const quad factor = light * *quad_at(gain, 0, 0);
+      *quad_at(sums, y, x) += weight * value, *picture_at(weights, y, x) += weight;
+      *quad_at(factors, y, x) = weight * factor * factor;
+    }
+  }
+}

@@ -1,0 +1,95 @@
+// Plain work on whole pictures for temporal denoising, in one sweep where NumPy would take several.
+// Each function fills rows `first` to `end` of its last image.
+#include "quad.h"
+
+// Even a picture without noise may be off by this share of its squared values.
+static const float LEAST_NOISE = 1e-4f;
+// No light is brighter, and products of such values still fit a float.
+static const float BRIGHTEST = 1e12f;
+// A normal turns faster across a picture than an albedo changes, and is noisier.
+static const float NORMAL_SHARE = 0.3f;
+
+// Of any image. One channel stands for three.
+INLINE quad wide_at(View image, count y, count x) {
+  return (quad)((quad_bits)gather(image, y, x) & (quad_bits){-1, -1, -1, -(image->channels == 4)});
+}
+
+INLINE quad at_most(quad value, float limit) {
+  const quad_bits fits = value < limit;
+  return (quad)(((quad_bits)value & fits) | ((quad_bits)(limit + (quad){0}) & ~fits));
+}
+
+INLINE quad light_at(View image, count y, count x) {
+  return at_most(positive(wide_at(image, y, x)), BRIGHTEST);
+}
+
+INLINE quad roots_of(quad q) { return (quad){root(q[0]), root(q[1]), root(q[2]), root(q[3])}; }
+
+EXPORT void quell_widen(count first, count end, View source, View result) {
+  for (count y = first; y < end; y++) {
+    for (count x = 0; x < result->width; x++) *quad_at(result, y, x) = wide_at(source, y, x);
+  }
+}
+
+// The mean of each two by two pixels.
+EXPORT void quell_halve(count first, count end, View source, View result) {
+  for (count y = first; y < end; y++) {
+    const count above = least(2 * y + 1, source->height - 1);
+    for (count x = 0; x < result->width; x++) {
+      const count right = least(2 * x + 1, source->width - 1);
+      const quad lower = *quad_at(source, 2 * y, 2 * x) + *quad_at(source, 2 * y, right);
+      const quad upper = *quad_at(source, above, 2 * x) + *quad_at(source, above, right);
+      *quad_at(result, y, x) = (lower + upper) / 4;
+    }
+  }
+}
+
+// The parts of a `Signal`. The noise is at half size, and yet to be blurred.
+EXPORT void quell_separate(count first, count end, View noisy, View clean, View roots,
+                           View residual, View noise) {
+  for (count row = first; row < end; row++) {
+    for (count column = 0; column < noise->width; column++) {
+      quad removed = {0};
+      UNROLL for (int i = 0; i < 4; i++) {
+        const count y = least(2 * row + i / 2, clean->height - 1);
+        const count x = least(2 * column + i % 2, clean->width - 1);
+        const quad before = light_at(noisy, y, x), after = light_at(clean, y, x);
+        const quad value = roots_of(after), change = roots_of(before) - value;
+        *quad_at(roots, y, x) = value, *quad_at(residual, y, x) = before - after;
+        removed += change * change + LEAST_NOISE * after;
+      }
+      *picture_at(noise, row, column) = total(removed) / 4;
+    }
+  }
+}
+
+INLINE float grey(quad q) { return (q[0] + q[1] + q[2]) / 3; }
+
+// What motion is seen in. `usual` is one value: the mean of the roots. `guides` counts those given.
+EXPORT void quell_sketch(count first, count end, count guides, View roots, View usual, View albedo,
+                         View normal, View sketch) {
+  for (count y = first; y < end; y++) {
+    for (count x = 0; x < sketch->width; x++) {
+      const float light = grey(*quad_at(roots, y, x));
+      const quad surface = guides > 0 ? at_most(positive(gather(albedo, y, x)), 1) : (quad){0};
+      const quad facing = guides > 1 ? gather(normal, y, x) : (quad){0};
+      *quad_at(sketch, y, x) = (quad){2 * light / (light + *usual->data), root(grey(surface)),
+                                      NORMAL_SHARE * bounded(facing[0], -1, 1),
+                                      NORMAL_SHARE * bounded(facing[1], -1, 1)};
+    }
+  }
+}
+
+// Turns sums into means, which it may square. They may be subpixels of the weights.
+EXPORT void quell_divide(count first, count end, count squared, View weights, View sums) {
+  const count fine = sums->width / weights->width;
+  for (count y = first; y < end; y++) {
+    for (count column = 0, x = 0; column < weights->width; column++) {
+      const float weight = *picture_at(weights, y / fine, column);
+      for (count i = 0; i < fine; i++, x++) {
+        const quad mean = *quad_at(sums, y, x) / weight;
+        *quad_at(sums, y, x) = squared ? mean * mean : mean;
+      }
+    }
+  }
+}

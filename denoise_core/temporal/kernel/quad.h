@@ -1,0 +1,63 @@
+// Pixels as vectors of four channels, and reading them between their centres.
+#pragma once
+#include "../../backends/cpu/kernel/kernel.h"
+
+typedef int32_t quad_bits __attribute__((vector_size(16)));
+
+// Without `restrict`, the strides would be read again after each store.
+typedef const ImageView *restrict View;
+
+typedef struct {
+  float x, y;
+} Point;
+
+// Of an image with four adjacent channels.
+INLINE loose_quad *quad_at(View image, count y, count x) {
+  return (loose_quad *)picture_at(image, y, x);
+}
+
+// Of an image with two.
+INLINE Point *point_at(View image, count y, count x) {
+  return (Point *)picture_at(image, y, x);
+}
+
+// Of any image. One channel stands for all.
+INLINE quad gather(View image, count y, count x) {
+  const float *pixel = picture_at(image, y, x);
+  const count step = image->channel_stride;
+  return (quad){pixel[0], pixel[step], pixel[2 * step], image->channels == 3 ? 0 : pixel[3 * step]};
+}
+
+INLINE float total(quad q) { return (q[0] + q[1]) + (q[2] + q[3]); }
+INLINE float dot(quad a, quad b) { return total(a * b); }
+INLINE quad positive(quad q) { return (quad)((quad_bits)q & (q > 0)); }
+INLINE float root(float x) { return __builtin_sqrtf(x); }
+INLINE float magnitude(float x) { return __builtin_fabsf(x); }
+INLINE count within(count index, count size) { return most(least(index, size - 1), 0); }
+
+// NaN becomes `low`.
+INLINE float bounded(float x, float low, float high) { return x > low ? x < high ? x : high : low; }
+
+INLINE Point inside(View image, Point p) {
+  return (Point){bounded(p.x, 0, image->width - 1), bounded(p.y, 0, image->height - 1)};
+}
+
+INLINE quad nearest(View image, Point p) {
+  p = inside(image, p);
+  return gather(image, (count)(p.y + 0.5f), (count)(p.x + 0.5f));
+}
+
+INLINE quad bilinear(View image, Point p) {
+  p = inside(image, p);
+  const count x = (count)p.x, y = (count)p.y;
+  const count right = least(x + 1, image->width - 1), above = least(y + 1, image->height - 1);
+  const float u = p.x - x, v = p.y - y;
+  const quad a = *quad_at(image, y, x), b = *quad_at(image, above, x);
+  const quad lower = a + u * (*quad_at(image, y, right) - a);
+  return lower + v * (b + u * (*quad_at(image, above, right) - b) - lower);
+}
+
+// Where a pixel's centre lies in an image that is `scale` times its size.
+INLINE Point scaled(float x, float y, float scale) {
+  return (Point){(x + 0.5f) * scale - 0.5f, (y + 0.5f) * scale - 0.5f};
+}

@@ -1,0 +1,92 @@
+// Reading another frame where this one's pixels lie in it, which a warp field tells.
+// Each function fills rows `first` to `end` of its last image.
+#include "quad.h"
+
+// Keys' parameter. A little sharper than Catmull-Rom, for the pixel filter leaves some aliasing.
+static const float SHARPNESS = -0.6f;
+// In pixels. Rounding leaves less than the first in the vectors of what stands still.
+static const float NO_MOTION = 1e-3f, FARTHEST = 1e6f;
+
+INLINE quad cubic_weights(float after) {
+  const float before = 1 - after, outer = SHARPNESS * after * before;
+  const float first = outer * before, last = outer * after, step = after * after * (3 - 2 * after);
+  return (quad){first, 1 - step - last, step - first, last};
+}
+
+// Of any image. With three channels, the fourth of the result means nothing.
+INLINE quad bicubic(View image, Point p) {
+  p = inside(image, p);
+  const count x = (count)p.x, y = (count)p.y;
+  if (p.x == x && p.y == y) return gather(image, y, x);
+  const quad across = cubic_weights(p.x - x), down = cubic_weights(p.y - y);
+  const int is_plain = image->channel_stride == 1 && image->pixel_stride > 2 && x > 0 &&
+                       x + 3 < image->width;
+  quad sum = {0};
+  UNROLL for (int j = 0; j < 4; j++) {
+    const count row = within(y + j - 1, image->height);
+    quad line = {0};
+    if (is_plain) {
+      UNROLL for (int i = 0; i < 4; i++) line += across[i] * *quad_at(image, row, x + i - 1);
+    } else {
+      for (int i = 0; i < 4; i++) {
+        line += across[i] * gather(image, row, within(x + i - 1, image->width));
+      }
+    }
+    sum += down[j] * line;
+  }
+  return sum;
+}
+
+// Two channels of the Vector pass, times `sign`. Where they tell of no motion, it is NaN.
+EXPORT void quell_read_vectors(count first, count end, count sign, View vectors, View motion) {
+  for (count y = first; y < end; y++) {
+    for (count x = 0; x < motion->width; x++) {
+      const float *vector = picture_at(vectors, y, x);
+      const float across = sign * bounded(vector[0], -FARTHEST, FARTHEST);
+      const float down = sign * bounded(vector[vectors->channel_stride], -FARTHEST, FARTHEST);
+      const int is_known = magnitude(across) > NO_MOTION || magnitude(down) > NO_MOTION;
+      const float unknown = __builtin_nanf("");
+      *point_at(motion, y, x) = is_known ? (Point){across, down} : (Point){unknown, unknown};
+    }
+  }
+}
+
+// Moves the warp on by one more frame's motion.
+EXPORT void quell_advance(count first, count end, View motion, View warp, View result) {
+  for (count y = first; y < end; y++) {
+    for (count x = 0; x < result->width; x++) {
+      const Point place = *point_at(warp, y, x), p = inside(motion, place);
+      const Point step = *point_at(motion, (count)(p.y + 0.5f), (count)(p.x + 0.5f));
+      *point_at(result, y, x) = (Point){place.x + step.x, place.y + step.y};
+    }
+  }
+}
+
+// For square roots, which the filter's lobes must not make negative.
+EXPORT void quell_reproject(count first, count end, View source, View warp, View gain,
+                            View result) {
+  for (count y = first; y < end; y++) {
+    for (count x = 0; x < result->width; x++) {
+      const quad value = positive(bicubic(source, *point_at(warp, y, x)));
+      *quad_at(result, y, x) = value * *quad_at(gain, 0, 0);
+    }
+  }
+}
+
+// The source and the sums may be subpixels of the warp and weights. Noise is read without
+// `smooth`, since the network takes noise that neighbouring pixels share for detail.
+EXPORT void quell_accumulate(count first, count end, count smooth, View source, View warp,
+                             View weights, View sums) {
+  const count fine = sums->width / warp->width;
+  for (count y = first; y < end; y++) {
+    const count row = y / fine;
+    for (count column = 0, x = 0; column < warp->width; column++) {
+      const Point place = *point_at(warp, row, column);
+      const quad weight = gather(weights, row, column);
+      for (count i = 0; i < fine; i++, x++) {
+        const Point p = {x + (place.x - column) * fine, y + (place.y - row) * fine};
+        *quad_at(sums, y, x) += weight * (smooth ? bicubic(source, p) : nearest(source, p));
+      }
+    }
+  }
+}

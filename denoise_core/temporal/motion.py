@@ -1,0 +1,43 @@
+"""Warp fields: where each pixel of a frame lies in its neighbours."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..backends.protocol import Image
+from . import flow
+from .native import blank, fill, floats
+from .prepared import PreparedFrame
+
+
+def identity_warp(image: Image) -> Image:
+    warp = blank(image, 2)
+    warp[..., 0], warp[..., 1] = np.arange(image.shape[1]), np.arange(len(image))[:, None]
+    return warp
+
+
+def warp_fields(own: PreparedFrame, others: Sequence[PreparedFrame]) -> dict[PreparedFrame, Image]:
+    """Every pixel's place (x, y) in each of the others, which come the closest first."""
+    found = {}
+    for side in (-1, 1):
+        chain = [other for other in others if np.sign(other.number - own.number) == side]
+        warp = identity_warp(own.sketch)
+        for start, end in zip([own, *chain], chain, strict=False):
+            if end.number not in start.motions:
+                start.motions[end.number] = _motion(start, end)
+            motion = start.motions[end.number]
+            warp = found[end] = fill("advance", own.threads, motion, warp, blank(warp, 2))
+    return found
+
+
+def _motion(start: PreparedFrame, end: PreparedFrame) -> Image:
+    """The vectors where they tell of motion. They are empty for the sky, and under motion blur."""
+    frames = start.number - end.number
+    if start.vectors is None or abs(frames) > 1:
+        return flow.estimate(start.sketch, end.sketch, start.threads)
+    # Blender's X and Y point to the previous frame, and Z and W away from the next.
+    vectors = start.vectors[..., :2] if frames > 0 else start.vectors[..., 2:]
+    motion = fill("read_vectors", start.threads, frames, floats(vectors), blank(vectors, 2))
+    if (unknown := np.isnan(motion)).any():
+        np.copyto(motion, flow.estimate(start.sketch, end.sketch, start.threads), where=unknown)
+    return motion

@@ -1,0 +1,51 @@
+"""Blending a frame with those of its neighbours that fit it."""
+
+from dataclasses import replace
+
+from ..errors import QuellError
+from ..filter.pictures import Cleaned
+from ..filter.runner import Runner
+from ..monitor import Monitor
+from ..passes.parts import Parts
+from .motion import warp_fields
+from .picture import blend_pictures
+from .prepared import PreparedFrame
+from .seeds import share_their_noise
+from .window import Window
+
+
+def blend_over_time(
+    runner: Runner, window: Window, monitor: Monitor
+) -> tuple[Parts, dict[str, Cleaned]]:
+    own = window.own.prepared
+    if isinstance(own, QuellError):
+        raise own
+    assert own
+    left_out, usable = dict.fromkeys(window.missing, "It is missing."), []
+    for frame in window.neighbours:
+        other = frame.prepared
+        if not isinstance(other, PreparedFrame):
+            left_out[frame.buffers.number] = str(other)
+        elif mismatch := _mismatch(own, other):
+            left_out[other.number] = mismatch
+        else:
+            usable.append(other)
+    for number, reason in left_out.items():
+        monitor.warn(f"Frame {number} is left out as a neighbour. {reason}")
+    if usable and share_their_noise(own, usable[0]):
+        monitor.warn(
+            "The frames share their noise, so neighbours gain them little. "
+            "Render each frame with another seed (in Cycles: Use Animated Seed)."
+        )
+    blended = blend_pictures(runner, own, warp_fields(own, usable), monitor)
+    return own.parts, {n: replace(each, clean=blended[n]) for n, each in own.cleaned.items()}
+
+
+def _mismatch(own: PreparedFrame, other: PreparedFrame) -> str | None:
+    if other.size != own.size:
+        return "It has {1} x {0} pixels, not {3} x {2}.".format(*other.size, *own.size)
+    if len(other.guides) != len(own.guides):
+        return "It has other guide passes."
+    if other.parts.guidance.pixel_filter != own.parts.guidance.pixel_filter:
+        return "It has other subpixels."
+    return None

@@ -1,0 +1,94 @@
+"""One of a frame's pictures over time: blend it, denoise it again, and blend the two."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ..backends.protocol import Image
+from ..filter.picture import Picture
+from ..filter.pictures import denoise_with_alpha
+from ..filter.runner import Runner
+from ..monitor import Monitor
+from .accumulate import Accumulation, Contribution
+from .blend import DETAIL_WEIGHTS, NEIGHBOUR_WEIGHTS, Blend
+from .comparison import Comparison, compare
+from .motion import identity_warp
+from .native import halved, widened
+from .prepared import PreparedFrame, Signal, signal_of
+
+Neighbours = Mapping[PreparedFrame, Image]
+"""Each with its warp field."""
+
+# `pictures.c` clips what is brighter, so such values stay as they were denoised alone.
+_BRIGHTEST = 1e12
+
+
+def blend_pictures(
+    runner: Runner, own: PreparedFrame, neighbours: Neighbours, monitor: Monitor
+) -> dict[str, Image]:
+    pictures, guides = {name: each.clean for name, each in own.cleaned.items()}, None
+    for name, step in zip(own.signals, monitor.split([1] * len(own.signals)), strict=True):
+        if not own.signals[name].roots.any():  # A lamp that is off stays black.
+            continue
+        blending, denoising, merging = step.split([2, 3, 1])
+        blended, accumulation = blend_neighbours(runner, own, neighbours, name, blending)
+        if not accumulation.contributions:
+            continue
+        guides = accumulation.guides() if guides is None else guides
+        signal, again = denoise_again(runner, accumulation, name, blended, guides, denoising)
+        merged = Blend(runner, DETAIL_WEIGHTS, signal)
+        merged.add(again, merging)
+        result, blended_channels = merged.finish(), own.channels(name)
+        result = result[..., : pictures[name].shape[2]]
+        result[..., blended_channels:] = pictures[name][..., blended_channels:]
+        if own.signals[name].roots.max() >= _BRIGHTEST**0.5:
+            np.copyto(result, pictures[name], where=pictures[name] > _BRIGHTEST)
+        pictures[name] = result
+    return pictures
+
+
+def blend_neighbours(
+    runner: Runner, own: PreparedFrame, neighbours: Neighbours, name: str, monitor: Monitor
+) -> tuple[Image, Accumulation]:
+    blend, contributions = Blend(runner, NEIGHBOUR_WEIGHTS, own.signals[name]), []
+    alike = [other for other in neighbours if other.channels(name) == own.channels(name)]
+    for other, step in zip(alike, monitor.split([1] * len(alike)), strict=True):
+        warp = neighbours[other]
+        if (factors := blend.add(compare_frames(own, other, name, warp), step)) is not None:
+            contributions.append(Contribution(other, warp, factors))
+    return blend.finish(), Accumulation(own, contributions, blend.weight)
+
+
+def compare_frames(own: PreparedFrame, other: PreparedFrame, name: str, warp: Image) -> Comparison:
+    sketches = own.sketch, other.sketch
+    return compare(own.signals[name], other.signals[name], sketches, warp, own.threads)
+
+
+def denoise_again(
+    runner: Runner,
+    accumulation: Accumulation,
+    name: str,
+    blended: Image,
+    guides: list[Picture],
+    monitor: Monitor,
+) -> tuple[Signal, Comparison]:
+    """The blended picture, and beside it what the network makes of the accumulated samples."""
+    own = accumulation.own
+    used, guidance = np.s_[..., : own.channels(name)], own.parts.guidance
+    noisy, picture = accumulation.noisy(name, blended)[used], own.cleaned[name].noisy
+    subpixels = (lambda: accumulation.subpixels(name)[used]) if picture.subpixels else None
+    picture = replace(picture, pixels=noisy, subpixels=subpixels, mirrored=not picture.mirrored)
+    # With so many samples the guides need no prefilter, and a smaller network does.
+    quality = "fast" if guidance.options.quality == "fast" else "balanced"
+    prefilter = "fast" if guidance.options.prefilter == "accurate" else guidance.options.prefilter
+    options = replace(guidance.options, quality=quality, prefilter=prefilter)
+    guidance = replace(guidance, options=options, guides=guides, islands=None)
+    (clean,) = denoise_with_alpha(runner, guidance, [picture], monitor)
+
+    first, second = (signal_of(noisy, each[used], own.threads) for each in (blended, clean))
+    again = compare(first, second, (own.sketch, own.sketch), identity_warp(noisy), own.threads)
+    # Nothing has moved, so that feature is free to tell how much the neighbours gave.
+    weight = halved(widened(accumulation.weight, own.threads), own.threads)
+    again.features[..., 4] = 1 - 1 / weight[..., 0]
+    return first, again

@@ -1,0 +1,103 @@
+"""A denoised frame, prepared once for comparing it with each of its neighbours."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..backends.protocol import Image
+from ..filter.arrays import as_array, check_same_size
+from ..filter.picture import Picture
+from ..filter.pictures import Cleaned
+from ..filter.regions import blur
+from ..filter.repair import repaired
+from ..monitor import Monitor
+from ..passes.buffers import RenderBuffers
+from ..passes.parts import Parts
+from .native import blank, fill, floats
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    """One of a frame's pictures, in four channels."""
+
+    roots: Image
+    """The square roots of its denoised values, which are closer to what the eye sees."""
+    residual: Image
+    """The noisy values less the denoised ones."""
+    noise: Image
+    """At half size, in one channel: the mean square of what denoising took from the roots."""
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedFrame:
+    number: int
+    parts: Parts
+    cleaned: dict[str, Cleaned]
+    signals: dict[str, Signal]
+    sketch: Image
+    """What motion is seen in: the light, the albedo's grey and two channels of the normal."""
+    vectors: Image | None
+    """The Vector pass, if it says anything."""
+    motions: dict[int, Image] = field(default_factory=dict)
+    """How its pixels move on the way to other frames, by their numbers."""
+
+    @property
+    def guides(self) -> Sequence[Picture]:
+        return self.parts.guidance.guides
+
+    @property
+    def size(self) -> tuple[int, ...]:
+        return self.sketch.shape[:2]
+
+    @property
+    def threads(self) -> int:
+        return self.parts.threads
+
+    def channels(self, name: str) -> int:
+        """How many of a picture's are blended. None if the frame lacks it."""
+        return _channels(self.cleaned[name]) if name in self.cleaned else 0
+
+
+def _channels(picture: Cleaned) -> int:
+    # A denoised alpha is blended with the same weights as its colour, or the two would part.
+    return min(picture.clean.shape[2], 4 if picture.noisy.has_noisy_alpha else 3)
+
+
+def prepare(
+    buffers: RenderBuffers, parts: Parts, cleaned: dict[str, Cleaned], monitor: Monitor
+) -> PreparedFrame:
+    signals = {}
+    for name, each in cleaned.items():
+        used = np.s_[..., : _channels(each)]
+        signals[name] = signal_of(each.noisy.pixels[used], each.clean[used], parts.threads)
+    roots = signals[parts.color].roots
+    vectors = _vectors(buffers, roots, monitor)
+    return PreparedFrame(buffers.number, parts, cleaned, signals, _sketch(parts, roots), vectors)
+
+
+def signal_of(noisy: Image, clean: Image, threads: int) -> Signal:
+    roots, residual = blank(clean), blank(clean)
+    images = floats(noisy), floats(clean), roots, residual, blank(clean, 1, 2)
+    noise = fill("separate", threads, *images, cost=4)
+    return Signal(roots, residual, blur(noise, 2) + np.float32(1e-12))
+
+
+def _sketch(parts: Parts, roots: Image) -> Image:
+    guides = [guide.pixels for guide in parts.guidance.guides]
+    if pixel_filter := parts.guidance.pixel_filter:
+        guides = [pixel_filter.apply(guide) for guide in guides]
+    usual = roots[::4, ::4, :3].mean(keepdims=True) + np.float32(1e-12)
+    albedo, normal = map(floats, [*guides, roots, roots][:2])  # One that is missing is not read.
+    return fill("sketch", parts.threads, len(guides), roots, usual, albedo, normal, blank(roots))
+
+
+def _vectors(buffers: RenderBuffers, color: Image, monitor: Monitor) -> Image | None:
+    name = buffers.roles.vector
+    # Vectors with fewer channels look one way only, and which way depends on the renderer.
+    if name is None or np.shape(given := buffers.pixels[name])[2:] != (4,):
+        return None
+    vectors = as_array("vector pass", given, (4,))
+    vectors = repaired(vectors, "vector pass", monitor, is_light=False)
+    check_same_size({"colour": color, "vector pass": vectors})
+    return vectors if vectors.any() else None
