@@ -87,8 +87,9 @@ def _are_lone(color: Array, found: Indices, step: int, bright: float) -> Mask:
     """With others nearby it is a sample of a highlight, which the network puts together."""
     near = np.mgrid[-_APART : _APART + 1, -_APART : _APART + 1].reshape(2, -1).T
     at, around = _places(color, found, step * near[near.any(axis=1)])
+    level, second = _level(color[at]), np.sort(_level(color[around]))[:, -2]
     # Infinity is for `repair`, and has no level.
-    return np.sqrt(_level(color[at])) * bright**0.5 / _LONE > np.sort(_level(color[around]))[:, -2]
+    return (level > bright) & (np.sqrt(level) * bright**0.5 / _LONE > second)
 
 
 def _level(pixels: Array) -> Array:

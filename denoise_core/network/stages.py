@@ -1,6 +1,7 @@
 """The layers regrouped as fast back ends run them: one fused step for each convolution."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +30,7 @@ class Stage:
     output: str
 
 
+@lru_cache(maxsize=8)  # Each plan and each question about memory asks for it.
 def fuse(network: Network) -> tuple[Stage, ...]:
     """Fold each upsampling, concatenation and pooling into the convolution next to it."""
     makers = {layer.name: layer for layer in network.layers}

@@ -18,7 +18,6 @@ from denoise_core.cli import main
 from denoise_core.options import Options
 
 pytestmark = [
-    pytest.mark.once,
     pytest.mark.skipif(sys.platform != "linux", reason="the made-up GPUs are for Linux"),
 ]
 

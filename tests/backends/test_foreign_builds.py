@@ -119,7 +119,7 @@ def environment(tmp_path_factory):
     return os.environ | wine | {"ASAN_OPTIONS": "detect_leaks=0"}
 
 
-@pytest.mark.once
+@pytest.mark.foreign
 @pytest.mark.parametrize("build", BUILDS)
 def test_it_gives_the_reference_picture(build, tmp_path, environment):
     command = BUILDS[build](tmp_path)

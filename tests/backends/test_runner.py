@@ -10,11 +10,13 @@ from support.pictures import error, noisy_render
 from denoise_core import Cancelled, QuellError, denoise
 from denoise_core.backends.protocol import DeviceError, Encoding, Transfer
 from denoise_core.backends.reference import Reference
-from denoise_core.filter.picture import denoise_picture
 from denoise_core.filter.runner import Runner
 from denoise_core.filter.tiles import plan_tiles, smallest_tile
-from denoise_core.monitor import QUIET, Monitor
+from denoise_core.monitor import QUIET
 from denoise_core.options import Options
+from denoise_core.passes.buffers import RenderBuffers
+from denoise_core.passes.roles import Roles
+from denoise_core.pipeline import denoise_still
 
 
 @given(st.integers(1, 1500), st.integers(1, 1500), st.floats(1, 8))
@@ -30,6 +32,12 @@ def test_tiles_cover_the_image_once_and_have_their_context(height, width, room):
     assert (covered == 1).all()
 
 
+def denoised(runner, options, render):
+    passes = dict(zip(("color", "albedo", "normal"), render, strict=True))
+    roles = Roles("color", albedo="albedo", normal="normal")
+    return denoise_still(runner, options, RenderBuffers(passes, roles))
+
+
 def count_runs(runner, monkeypatch):
     runs, run = [], runner.backend.run
     monkeypatch.setattr(runner.backend, "run", lambda *given: runs.append(run(*given)))
@@ -43,7 +51,7 @@ def test_tiled_equals_whole(quality, size, monkeypatch):
     render = noisy_render(*size)
     options = Options(quality, prefilter="none", backend="cpu")
     runner = Runner(options)
-    whole = denoise_picture(runner, options, *render)
+    whole = denoised(runner, options, render).passes["color"]
     network = runner.network(
         "rt_hdr_calb_cnrm" + {"fast": "_small", "high": "_large"}.get(quality, "")
     )
@@ -51,7 +59,7 @@ def test_tiled_equals_whole(quality, size, monkeypatch):
 
     runner = Runner(Options(backend="cpu", max_memory=least / 1e6 + 0.001))
     runs = count_runs(runner, monkeypatch)
-    assert error(denoise_picture(runner, options, *render), whole) <= 2e-5
+    assert error(denoised(runner, options, render).passes["color"], whole) <= 2e-5
     assert len(runs) > 1
 
 
@@ -106,7 +114,8 @@ def test_auto_goes_on_with_the_cpu_and_warns_once(failure):
     runner, render = Runner(options), noisy_render(20, 20)
     runner.backend, runner._reserves = Failing(failure), ["cpu"]
     for _ in range(2):
-        picture = denoise_picture(runner, options, *render, Monitor(warn=warnings.append))
+        outcome = denoised(runner, options, render)
+        picture, warnings = outcome.passes["color"], [*warnings, *outcome.warnings]
         assert np.array_equal(picture, denoise(*render, quality="fast", backend="cpu"))
     assert len(warnings) == 1
     assert "cudnn" in warnings[0]
@@ -117,4 +126,4 @@ def test_a_back_end_asked_for_by_name_never_falls_back():
     runner = Runner(options)
     runner.backend = Failing(DeviceError("The card fell off the bus."))
     with pytest.raises(QuellError, match="fell off the bus"):
-        denoise_picture(runner, options, *noisy_render(20, 20))
+        denoised(runner, options, noisy_render(20, 20))

@@ -13,7 +13,6 @@ from support.files import ENVIRONMENT, contents, quick, start_quick, write_shot
 from denoise_core.batch import farm
 
 distributed = pytest.importorskip("distributed")
-pytestmark = pytest.mark.once
 
 LOOPBACK = "127.0.0.1"
 WORKERS = 4

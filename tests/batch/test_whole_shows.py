@@ -8,7 +8,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from denoise_core.passes.temporal import picture, prepared
 from support.files import (
     ENVIRONMENT,
     blender_channels,
@@ -27,7 +26,8 @@ from support.pictures import noisy_render
 from denoise_core import Cancelled, Denoiser, denoise_files
 from denoise_core.batch import per_file
 from denoise_core.files import atomic
-from denoise_core.passes import sums
+from denoise_core.passes import recombine
+from denoise_core.temporal import picture, prepared
 
 QUICK = {"quality": "fast", "prefilter": "fast", "threads": 1, "backend": "cpu"}
 COLOR, ALBEDO, NORMAL = noisy_render(24, 32)
@@ -129,7 +129,7 @@ def test_a_run_that_ends_leaves_the_file_that_another_is_writing(tmp_path, monke
     "failure", [MemoryError(), RuntimeError("can't start new thread")], ids=repr
 )
 @pytest.mark.parametrize(
-    "place", [(sums, "_shaped_like"), (prepared, "_sketch"), (picture, "compare")]
+    "place", [(recombine, "_shaped_like"), (prepared, "_sketch"), (picture, "compare")]
 )
 def test_a_frame_without_enough_memory_fails_alone(tmp_path, monkeypatch, place, failure):
     work, calls = getattr(*place), []

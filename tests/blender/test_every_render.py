@@ -146,7 +146,8 @@ def test_a_bake_is_left_alone(scene):
     np.testing.assert_array_equal(ours, bake())
 
 
-@pytest.mark.parametrize("temporal", [0, pytest.param(1, marks=pytest.mark.once)])
+@pytest.mark.once
+@pytest.mark.parametrize("temporal", [0, 1])
 def test_a_hundred_frames_do_not_grow_memory(scene, tmp_path, temporal):
     scene.render.resolution_x = scene.render.resolution_y = 16
     scene.cycles.samples, scene.quell.temporal = 1, temporal

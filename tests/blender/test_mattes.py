@@ -26,6 +26,7 @@ def matte_of(path):
     return matte.view(np.uint32)[..., ::2], matte[..., 1::2], passes["Combined"][..., 3]
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(("build", "alpha"), [(scenes.creature, "keep"), (scenes.fluff, "denoise")])
 def test_coverage_gets_cleaner_and_stays_a_cryptomatte(tmp_path, build, alpha):
     scene = build()

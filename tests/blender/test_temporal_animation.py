@@ -72,7 +72,7 @@ def use_layers_and_tiles(scene):
         use_layers_and_tiles,
         use_motion_blur,
         use_a_cut,
-        use_all_passes,
+        pytest.param(use_all_passes, marks=pytest.mark.once),
     ],
 )
 def test_frames_equal_the_command_lines_on_the_noisy_shot(scene, tmp_path, setup):
@@ -284,6 +284,7 @@ def test_a_fixed_seed_is_told_before_the_first_trace(scene, tmp_path, capfd, mon
     assert "The seed is fixed" in "".join(said)
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("size", [(4, 4), (12, 8), (24, 16), (48, 40)], ids=str)
 def test_small_frames_with_seeds_of_their_own_get_no_warning(scene, tmp_path, capfd, size):
     scene.render.resolution_x, scene.render.resolution_y = size

@@ -15,7 +15,7 @@ pytestmark = needs_samples
 
 RGB = {(0, letter) for letter in "RGB"}
 KEPT = {
-    "cryptomatte/cornellBox_CryptoWildcard.0001.exr": RGB,
+    "cryptomatte/cornellBox_CryptoWildcard.0001.exr": set(),  # Its picture is black.
     "cryptomatte/multichannel.exr": RGB,
     "openexr-images/AllHalfValues.exr": RGB,
     "openexr-images/BrightRingsNanInf.exr": RGB,

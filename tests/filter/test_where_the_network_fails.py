@@ -82,6 +82,12 @@ def test_real_points_of_light_keep_it(way, kind, caplog):
     assert not caplog.text
 
 
+def test_one_infinite_channel_is_no_firefly():
+    noisy = np.full_like(RAMP, 0.1)
+    noisy[40, 60] = np.inf, 8, 8
+    assert np.isfinite(by_arrays(noisy)).all()
+
+
 def test_a_firefly_in_subpixels_goes_too():
     noisy = RAMP * grain()
     noisy[41, 61] = 1e8

@@ -19,7 +19,6 @@ from denoise_core.backends.protocol import DeviceError
 from denoise_core.network.catalogue import load_variant, variants
 
 pytestmark = [
-    pytest.mark.once,
     pytest.mark.skipif(not find_spec("cupy"), reason="needs CuPy (the cuda12 or cuda13 extra)"),
 ]
 

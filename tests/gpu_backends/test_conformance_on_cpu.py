@@ -18,8 +18,6 @@ from denoise_core.backends.selection.choice import create_backend
 from denoise_core.network.catalogue import load_variant
 from denoise_core.options import Options
 
-pytestmark = pytest.mark.once
-
 
 @pytest.fixture
 def backend(backend_name):

@@ -19,8 +19,6 @@ from denoise_core.monitor import QUIET
 from denoise_core.network.catalogue import load_variant
 from denoise_core.options import Options
 
-pytestmark = pytest.mark.once
-
 SMALL = LAYER_CASES["upsample and concatenate"]
 ILLEGAL_ADDRESS = 700
 

@@ -7,8 +7,6 @@ from support.pictures import noisy_render, psnr
 
 from denoise_core import Denoiser, QuellError, denoise
 
-pytestmark = pytest.mark.once
-
 QUICK = {"quality": "fast", "prefilter": "fast"}
 
 

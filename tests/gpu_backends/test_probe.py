@@ -20,8 +20,6 @@ from denoise_core.backends.selection.harness import LEAST_DECIBELS
 from denoise_core.cli import main
 from denoise_core.options import Options
 
-pytestmark = pytest.mark.once
-
 ROOT = Path(__file__).parents[2]
 ABORTS = "import os; print('Cannot load symbol cublasLtCreate', flush=True); os.abort()"
 STAND_IN = """

@@ -14,8 +14,6 @@ from denoise_core.diagnostics.gpu_report import memory, pictures, report, speed
 from denoise_core.diagnostics.gpu_report.check import Mark
 from denoise_core.network.catalogue import variants
 
-pytestmark = pytest.mark.once
-
 
 @pytest.fixture
 def small(monkeypatch, cudnn):

@@ -7,8 +7,6 @@ from support.pictures import noisy_render, psnr
 from denoise_core import Denoiser
 from denoise_core.backends.nvidia.runtime import copies
 
-pytestmark = pytest.mark.once
-
 SIZE = (8, 96)
 QUICK = {"quality": "fast", "prefilter": "fast"}
 # Counts and flags come down too, but they are less than one channel of one pass.
