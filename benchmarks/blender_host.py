@@ -30,14 +30,16 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 @contextmanager
-def timed(owner: Any, name: str) -> Iterator[list[float]]:
+def timed(
+    owner: Any, name: str, clock: Callable[[], float] = time.perf_counter
+) -> Iterator[list[float]]:
     """The list gets the time of each call of a function."""
     function, times = getattr(owner, name), []
 
     def call(*arguments: Any) -> Any:
-        start = time.perf_counter()
+        start = clock()
         result = function(*arguments)
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
         return result
 
     with mock.patch.object(owner, name, call):

@@ -21,7 +21,7 @@ def alarms(folder: Path) -> None:
         for name, pixels in versions.items():
             color, *guides = np.split(pixels, 3, axis=2)
             counts[f"{name}: all"] += 1
-            counts[f"{name}: spikes"] += find_spikes(color, guides, 1) is not None
+            counts[f"{name}: spikes"] += find_spikes(color, guides.copy, 1) is not None
     print(*(f"{name}: {count}" for name, count in sorted(counts.items())), sep="\n")
 
 

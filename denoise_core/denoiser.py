@@ -145,7 +145,7 @@ class Denoiser:
         return _told(denoise_still(self._runner, options, buffers, progress or QUIET.progress))
 
     def _result(self, passes: Mapping[str, Any], outcome: Denoised) -> dict[str, Any]:
-        new = ChainMap(dict(outcome.passes), outcome.buffers.pixels if self._filter else {})  # type: ignore[arg-type]
+        new = ChainMap(dict(outcome.passes), outcome.noisy if self._filter else {})  # type: ignore[arg-type]
         return {
             name: _with_axes_of(given, to_host(new[name])) if name in new else given
             for name, given in passes.items()

@@ -201,7 +201,7 @@ class Options:
         1,
         "The render was made at this many times the size: denoise it, then filter it down",
         minimum=1,
-        maximum=3,
+        maximum=4,
     )
     filter_width: float = declare(
         "picture",

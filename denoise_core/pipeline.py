@@ -2,9 +2,11 @@
 
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from .backends.protocol import DeviceError, Image
 from .errors import Cancelled, NoMemoryError, OptionError, QuellError, enough_memory
+from .filter.arrays import Array
 from .filter.runner import Runner
 from .monitor import QUIET, Monitor, Progress
 from .options import Options
@@ -28,6 +30,11 @@ class Denoised:
     warnings: tuple[str, ...] = ()
     backend: str = ""
     """Its name and its hardware."""
+
+    @cached_property
+    def noisy(self) -> Mapping[str, Array]:
+        """All passes at the output's size, before denoising."""
+        return self.buffers.with_own_noise(self.passes[self.buffers.roles.color])
 
 
 @dataclass(frozen=True, eq=False)

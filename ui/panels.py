@@ -7,7 +7,8 @@ from bpy.types import Context, Panel
 from ..operators import session
 from ..operators.render.button import QUELL_OT_denoise_render
 from ..operators.render.checks import notices
-from ..operators.render.sampling import traced_samples
+from ..operators.render.sampling import layer_samples, traced_samples
+from ..operators.render.scale import choose
 from ..operators.settings import estimate
 from ..operators.settings.scene import is_wanted
 from .layout import draw_progress, draw_text, split
@@ -28,7 +29,7 @@ class QUELL_PT_render(CyclesPanel):
 
     def draw(self, context: Any) -> None:
         layout, settings = split(self.layout), context.scene.quell
-        layout.column(heading="Denoise").prop(settings, "enabled", text="Every Render")
+        layout.column(heading="Denoise").prop(settings, "every_render", text="Every Render")
         _draw_subpixels(layout, context)
         draw_settings(layout, settings)
         layout.prop(settings, "temporal", text="Temporal")
@@ -80,11 +81,14 @@ def _draw_subpixels(layout: Any, context: Any) -> None:
     scene, column = context.scene, layout.column()
     column.active = scene.quell.enabled
     column.prop(scene.quell, "subpixels")
-    if (count := scene.quell.subpixels) > 1:
-        total = traced_samples(scene, context.view_layer)
+    scale, reason = choose(scene, context.view_layer)
+    total = traced_samples(layer_samples(scene, context.view_layer), scale)
+    text = f"{scale} x {scale}, each with {total // scale**2} of {total} samples"
+    if scale > 1 or not scene.quell.subpixels:
         row = column.row()
-        row.alignment, row.active = "RIGHT", False
-        row.label(text=f"{total} samples: {total // count**2} in each of {count**2}")
+        row.active = False
+        automatic = "" if scene.quell.subpixels else "Automatic: "
+        draw_text(row, automatic + (text if scale > 1 else f"none. {reason}."), "NONE")
 
 
 def _draw_estimate(layout: Any, scene: Any) -> None:

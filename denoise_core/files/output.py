@@ -1,13 +1,14 @@
 """The output file: the input, with the denoised passes in the place of the noisy ones."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 
+from ..filter.arrays import Array
 from ..options import Options
 from ..passes.buffers import RenderBuffers
 from ..pipeline import Denoised
@@ -75,7 +76,7 @@ def _patched_parts(source: SourceFile, outcomes: Sequence[Denoised]) -> Iterator
         for outcome in outcomes:
             picture = source.pictures[outcome.buffers]
             window = specs[picture.places[picture.roles.color].part]
-            for name, values in outcome.passes.items():
+            for name, values in _changes(outcome, picture.places):
                 # A disposable pass may have been denoised where it lies.
                 if picture.places[name].part != part or np.may_share_memory(values, original):
                     continue
@@ -85,6 +86,14 @@ def _patched_parts(source: SourceFile, outcomes: Sequence[Denoised]) -> Iterator
                 region = pixels[overlap(specs[part], window)]
                 patch(region, specs[part], picture.places[name], inside)
         yield pixels
+
+
+def _changes(outcome: Denoised, stored: Collection[str]) -> Iterator[tuple[str, Array]]:
+    """Of subpixels, also the light that stays noisy: the file has it with shared noise so far."""
+    yield from outcome.passes.items()
+    if outcome.buffers.pixel_filter:
+        noisy = (name for name in outcome.buffers.with_noise if name not in outcome.passes)
+        yield from ((name, outcome.noisy[name]) for name in noisy if name in stored)
 
 
 def _output_specs(header: Header) -> tuple[list[oiio.ImageSpec], list[str]]:

@@ -9,8 +9,8 @@ import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 
 from ..errors import QuellError
 from ..filter.pixel_filter import PixelFilter
-from ..passes.buffers import LazyPasses, filtered_down
-from ..passes.names import is_of_one_surface
+from ..passes.buffers import LazyPasses
+from ..passes.filter_down import FilterDown, is_picked
 from .image import ImageFile
 from .layout import find_passes
 from .passes import light_of, patch
@@ -49,10 +49,10 @@ def shrunk(image: ImageFile, pixel_filter: PixelFilter) -> ImageFile:
         for part in {place.part for place in places.values()}:
             window = image.header.specs[part]
             makers = {name: partial(light_of, image, at, window) for name, at in places.items()}
-            passes = filtered_down(LazyPasses(makers), pixel_filter, copies.get(layer, {}))
+            down = FilterDown(LazyPasses(makers), pixel_filter, copies.get(layer, {}))
             for name, place in places.items():
-                if place.part == part and not is_of_one_surface(name):
-                    patch(parts[part], specs[part], place, passes[name][::-1])
+                if place.part == part and not is_picked(name, len(place.channels)):
+                    patch(parts[part], specs[part], place, down(name)[::-1])
     return ImageFile(replace(image.header, specs=specs), parts)
 
 

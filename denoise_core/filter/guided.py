@@ -1,6 +1,6 @@
 """Running the networks for all the pictures that share one pair of guides."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -31,10 +31,16 @@ class Guidance:
 
     options: Options
     guides: Sequence[Picture] = ()
-    """The albedo, then the normal, as far as there are any, at the size of the traces."""
+    """The albedo, then the normal, as far as there are any."""
     pixel_filter: PixelFilter | None = None
-    """With one, all is in main memory, and the pictures have subpixels."""
+    """With one, all is in main memory, and the pictures and guides have subpixels."""
     islands: Any = None
+
+    def bands(self, picture: Picture) -> list[slice]:
+        """Rows in which to read a picture as it was traced."""
+        if self.pixel_filter is None:
+            return [slice(0, None)]
+        return [band.traced for band in self.pixel_filter.bands(picture.pixels.shape)]
 
 
 def denoise_guided(
@@ -44,6 +50,33 @@ def denoise_guided(
 
     Call it inside `Runner.attempt`, with finite images.
     """
+    recipes = [recipe_for(runner, guidance.options, p.kind, len(guidance.guides)) for p in pictures]
+    bands = guidance.pixel_filter.bands(pictures[0].pixels.shape) if guidance.pixel_filter else []
+    if len(bands) < 2:
+        return list(_denoised(runner, guidance, pictures, recipes, slice(None), monitor))
+
+    # Bands share one exposure, or their joins would show.
+    uploaded = (runner.backend.upload(each.pixels[..., :3]) for each in pictures)
+    recipes = [recipe.exposed_for(runner, next(uploaded)) for recipe in recipes]
+    results, top = [np.empty(each.pixels.shape, np.float32) for each in pictures], 0
+    for band, step in zip(bands, monitor.split([1] * len(bands)), strict=True):
+        made = _denoised(runner, guidance, pictures, recipes, band.traced, step)
+        for result, pixels in zip(results, made, strict=True):
+            kept = pixels[band.kept]
+            result[top : top + len(kept)] = kept
+        top += len(kept)
+    return results
+
+
+def _denoised(
+    runner: Runner,
+    guidance: Guidance,
+    pictures: Sequence[Picture],
+    recipes: Sequence[Recipe],
+    rows: slice,
+    monitor: Monitor,
+) -> Iterator[Image]:
+    """Each picture in turn, as far as these rows of its traces go."""
     options, guides, pixel_filter = guidance.options, guidance.guides, guidance.pixel_filter
     shifts = _shifts(pictures[0].pixels, options.wrap, pixel_filter.count if pixel_filter else 1)
     # The network errs at the picture's edges. Otherwise the result is to be Open Image Denoise's.
@@ -54,7 +87,7 @@ def denoise_guided(
     threads = runner.options.thread_count
 
     def upload(picture: Picture) -> Image:
-        pixels = picture.traced()
+        pixels = picture.traced(rows)
         if isinstance(runner.backend, HostMemory):  # A GPU converts them itself.
             pixels = halves_as_floats(pixels, threads)
         image = _rolled(runner.backend.upload(pixels), shifts)
@@ -75,13 +108,11 @@ def denoise_guided(
         return result
 
     prefilters = prefilter_recipes(runner, options, len(guides))
-    recipes = [recipe_for(runner, options, each.kind, len(guides)) for each in pictures]
     steps = iter(monitor.split([recipe.cost for recipe in (*prefilters, *recipes)]))
     clean_guides = []
     for index, guide in enumerate(guides):
         image = upload(guide)[..., :3]
         clean_guides.append(run(prefilters[index], image, [], next(steps)) if prefilters else image)
-    results = []
     for picture, recipe in zip(pictures, recipes, strict=True):
         helpers = clean_guides[: recipe.network.inputs // 3 - 1]
         if helpers and picture.kind is Kind.SHADE:
@@ -97,8 +128,7 @@ def denoise_guided(
             result = pixel_filter.apply(result)
         elif any(margins):
             result = result.copy()
-        results.append(result)
-    return results
+        yield result
 
 
 def _shifts(pixels: Array, wrap: str, subpixels: int) -> dict[int, int]:

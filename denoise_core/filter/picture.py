@@ -42,8 +42,8 @@ class Picture:
     pixels: Array
     """One or three channels. A fourth is copied to the result."""
     kind: Kind = Kind.COLOR
-    subpixels: Callable[[], Image] | None = None
-    """Makes what the network sees instead of `pixels`. Only one is in memory at a time."""
+    subpixels: Callable[[slice], Image] | None = None
+    """Makes rows of what the network sees instead of `pixels`."""
     mirrored: bool = False
     """The network sees it left to right reversed, and so errs differently than on its fellows."""
     is_black: bool = False
@@ -57,14 +57,26 @@ class Picture:
     target: Array | None = None
     """Where the result goes, if not into a new array."""
 
-    def traced(self) -> Image:
-        return self.subpixels() if self.subpixels else self.pixels
+    def traced(self, rows: slice = slice(None)) -> Image:
+        return self.subpixels(rows) if self.subpixels else self.pixels[rows]
 
     def derived(
         self, change: Callable[[Image], Image], pixel_filter: PixelFilter | None = None, **more: Any
     ) -> "Picture":
         """A change that is not linear needs the filter, to make the pixels of the subpixels."""
-        fine, own = self.subpixels, self.pixels.astype(np.float32, copy=False)
-        subpixels = (lambda: change(fine())) if fine else None
-        pixels = pixel_filter.apply(subpixels()) if pixel_filter and subpixels else change(own)
-        return replace(self, pixels=pixels, subpixels=subpixels, target=None, **more)
+        return self.remade(lambda image, top: change(image), pixel_filter, **more)
+
+    def remade(
+        self, change: Callable[[Image, int], Image], pixel_filter: PixelFilter | None, **more: Any
+    ) -> "Picture":
+        """Likewise for a change that has to know at which row an image starts."""
+
+        def subpixels(rows: slice) -> Image:
+            return change(self.traced(rows), rows.start or 0)
+
+        if down := pixel_filter:
+            pixels = down.by_bands(self.pixels.shape, lambda rows: down.apply(subpixels(rows)))
+        else:
+            pixels = change(self.pixels.astype(np.float32, copy=False), 0)
+        fine = subpixels if self.subpixels else None
+        return replace(self, pixels=pixels, subpixels=fine, target=None, **more)

@@ -37,8 +37,8 @@ def denoise_pictures(
     pixel_filter, tame, real, negatives = guidance.pixel_filter, list(pictures), {}, {}
     for index, picture in enumerate(pictures):
         if spikes := picture.spikes:
-            tame[index] = picture.derived(spikes.removed, pixel_filter)
-            with_real = picture.derived(partial(spikes.removed, keep_real=True), pixel_filter)
+            tame[index] = picture.remade(spikes.removed, pixel_filter)
+            with_real = picture.remade(partial(spikes.removed, keep_real=True), pixel_filter)
             real[index] = (with_real.pixels - tame[index].pixels)[..., :3]
         if picture.is_signed:
             negatives[index] = tame[index].derived(_overshoot, pixel_filter, kind=Kind.COLOR)

@@ -1,8 +1,10 @@
 """The pixel filter that makes one pixel of N x N subpixels."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +15,18 @@ from .arrays import Array, size_of
 from .bands import in_bands
 from .filter_width import BLACKMAN_HARRIS, box_variance, variance_to_supply
 from .regions import WRAPPED_AXES
+
+# So many subpixels are in memory at once. A 1080p frame at 2 x 2 is one band.
+_BAND = 12_000_000
+# Rows that a band shares with the next. Every scale and the network's grid divide it.
+_OVERLAP = 48
+
+
+class Band(NamedTuple):
+    traced: slice
+    """Rows of subpixels, with an overlap."""
+    kept: slice
+    """Of the pixels that these make, those that are in no other band."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +52,34 @@ class PixelFilter:
         weights = reduce(np.convolve, [(side, 1 - 2 * side, side)] * steps, box)
         width, threads = options.filter_width, options.thread_count
         return cls(count, width, tuple(map(float, weights)), options.wrap, threads)
+
+    @property
+    def box(self) -> "PixelFilter":
+        """The plain mean of a pixel's subpixels. It is too sharp, but spreads no noise."""
+        return replace(self, weights=(1 / self.count,) * self.count)
+
+    @property
+    def noise_beyond_box(self) -> float:
+        """The variance of what it makes of noise less what the box does, as a share of its own."""
+        own = np.outer(self.weights, self.weights)
+        box = np.pad(np.ones((self.count, self.count)), (len(own) - self.count) // 2)
+        return float(np.square(own - box / box.sum()).sum() / np.square(own).sum())
+
+    def bands(self, size: Sequence[int]) -> list[Band]:
+        """For a picture of this size in pixels. They do not depend on the machine."""
+        height, width = (side * self.count for side in size[:2])
+        number = 1 if 0 in WRAPPED_AXES[self.wrap] else math.ceil(height * width / _BAND)
+        rows, bands = math.ceil(height / number / _OVERLAP) * _OVERLAP, []
+        for top in range(0, height, rows):
+            start = max(top - _OVERLAP, 0)
+            kept = slice((top - start) // self.count, (top - start + rows) // self.count)
+            bands.append(Band(slice(start, top + rows + _OVERLAP), kept))
+        return bands
+
+    def by_bands(self, size: Sequence[int], make: Callable[[slice], Array]) -> Array:
+        """A picture of this size in pixels, which `make` gives for any rows of subpixels."""
+        first, *rest = (make(band.traced)[band.kept] for band in self.bands(size))
+        return np.concatenate([first, *rest]) if rest else first
 
     def wrapping(self, panorama: bool) -> "PixelFilter":
         return replace(self, wrap="x") if panorama and self.wrap == "none" else self

@@ -3,7 +3,7 @@
 They are kept from it. Fireflies then stay out, and stars, glints and small lamps are put back.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,16 +40,40 @@ class Spikes:
     def fireflies(self) -> int:
         return int(np.count_nonzero(~self.is_real))
 
-    def removed(self, image: Image, *, keep_real: bool = False) -> Image:
-        """With a mean in their place, so that pictures which added up still do."""
-        result, shares = image.copy(), self.ordinary / self.ordinary.sum(axis=1, keepdims=True)
-        means = (image[self.around][..., :3] * shares[..., None]).sum(axis=1)
-        chosen = ~self.is_real if keep_real else slice(None)
-        result[self.at[0][chosen], self.at[1][chosen], :3] = means[chosen]
+    def removed(self, image: Image, top: int, *, keep_real: bool = False) -> Image:
+        """With a mean in their place, so that pictures which added up still do.
+
+        The image has the rows from `top` on.
+        """
+        result, rows = image.copy(), self.around[0] - top
+        chosen = ((rows >= 0) & (rows < len(image))).all(axis=1) & ~(self.is_real & keep_real)
+        chosen &= (self.at[0] >= top) & (self.at[0] < top + len(image))
+        shares = self.ordinary[chosen] / self.ordinary[chosen].sum(axis=1, keepdims=True)
+        means = (image[rows[chosen], self.around[1][chosen], :3] * shares[..., None]).sum(axis=1)
+        result[self.at[0][chosen] - top, self.at[1][chosen], :3] = means
         return result
 
+    @classmethod
+    def joined(cls, bands: Mapping[int, "Spikes"]) -> "Spikes":
+        """Of bands, by the rows at which they start. What lies in two of them counts once."""
+        fields = [
+            (
+                each.at[0] + top,
+                each.at[1],
+                each.around[0] + top,
+                each.around[1],
+                each.ordinary,
+                each.is_real,
+            )
+            for top, each in bands.items()
+        ]
+        rows, columns, *rest = map(np.concatenate, zip(*fields, strict=True))
+        once = np.unique(np.stack([rows, columns]), axis=1, return_index=True)[1]
+        above, beside, ordinary, is_real = (each[once] for each in rest)
+        return cls((rows[once], columns[once]), (above, beside), ordinary, is_real)
 
-def find_spikes(color: Array, guides: Sequence[Array], step: int) -> Spikes | None:
+
+def find_spikes(color: Array, guides: Callable[[], Sequence[Array]], step: int) -> Spikes | None:
     """`step` is how far apart pixels have to be to have noise of their own."""
     sample = np.nan_to_num(color[:: 1 + len(color) // 256, :: 1 + len(color) // 256, :3], posinf=0)
     bright = _BRIGHT * _MIDDLE_GREY / Reference().exposure(sample.astype(np.float32))
@@ -65,9 +89,10 @@ def find_spikes(color: Array, guides: Sequence[Array], step: int) -> Spikes | No
     levels = _level(color[around])
     ordinary = levels < _level(color[at])[:, None] / _LONE
     calm = np.ptp(np.sort(levels)[:, :-1], axis=1) <= _CALM * np.median(levels, axis=1)
-    for normal in guides[1:]:  # A surface may be black for want of samples.
+    helpers = guides()
+    for normal in helpers[1:]:  # A surface may be black for want of samples.
         calm &= levels.min(axis=1).astype(bool) | ~normal[at][:, :3].any(axis=1)
-    marks = [_stands_out(guide[at][:, None, :3], guide[around][..., :3]) for guide in guides]
+    marks = [_stands_out(guide[at][:, None, :3], guide[around][..., :3]) for guide in helpers]
     return Spikes(at, around, ordinary, np.any([calm, *marks], axis=0))
 
 

@@ -61,6 +61,8 @@ class RenderBuffers:
     islands: Array | Atlas | None = None
     """For a bake: height x width labels of its UV islands (0 for none), or a mask of them all."""
     copies: names.Copies = field(default_factory=dict)
+    aovs: Collection[str] = ()
+    """The passes that shaders have written, whose names say nothing."""
     elsewhere: Collection[str] = ()
     """The passes of the render's other layers: the `passes` option may name them too."""
     selection: Selection | None = None
@@ -73,7 +75,23 @@ class RenderBuffers:
         """The passes at the output's size."""
         if self.pixel_filter is None:
             return self.passes
-        return filtered_down(self.passes, self.pixel_filter, self.copies)
+        return _lazily(FilterDown(self.passes, self.pixel_filter, self.copies, self.aovs))
+
+    @property
+    def with_noise(self) -> list[str]:
+        """The passes that a denoiser would read: light and guides."""
+        roles = self.roles
+        own = roles.color, roles.noisy, roles.albedo, roles.normal, *self.copies.values()
+        return [name for name in self.passes if name in own or names.is_lit(name)]
+
+    def with_own_noise(self, clean: Array | None) -> Mapping[str, Array]:
+        """The same for keeping, so that any denoiser can clean them later."""
+        if self.pixel_filter is None:
+            return self.passes
+        down = FilterDown(self.passes, self.pixel_filter, self.copies, self.aovs)
+        return _lazily(
+            down.with_own_noise(self.noisy_name(self.roles.color), self.with_noise, clean)
+        )
 
     def noisy_name(self, name: str) -> str:
         """Where a pass's noisy pixels are: denoising in Blender moves them to another name."""
@@ -93,8 +111,5 @@ class RenderBuffers:
         return self.passes[self.noisy_name(name)][rows]
 
 
-def filtered_down(
-    passes: Mapping[str, Array], pixel_filter: PixelFilter, copies: names.Copies
-) -> Mapping[str, Array]:
-    down = FilterDown(passes, pixel_filter, copies)
-    return LazyPasses({name: partial(down, name) for name in passes})
+def _lazily(down: FilterDown) -> Mapping[str, Array]:
+    return LazyPasses({name: partial(down, name) for name in down.passes})

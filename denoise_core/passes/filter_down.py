@@ -1,17 +1,22 @@
 """Subpixels at the output's size: each kind of pass is filtered down in its own way."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ..backends.host import HOST
+from ..backends.protocol import Image
 from ..filter.arrays import Array, as_array
-from ..filter.finish import divided
+from ..filter.finish import channel_sum, divided
 from ..filter.pixel_filter import PixelFilter
+from ..filter.regions import blur
 from ..filter.repair import repaired
 from . import names
 from .cryptomatte import filter_ranks
+
+# Noise is estimated from few pixels, so it counts this many times.
+_DOUBT = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,29 +24,85 @@ class FilterDown:
     passes: Mapping[str, Array]
     filter: PixelFilter
     copies: names.Copies
+    aovs: Collection[str] = ()
+    softness: Mapping[str, Image] = field(default_factory=dict)
+    """For some passes: how far each pixel goes from the plain mean of subpixels to the filter."""
     _mattes: dict[str, Array] = field(default_factory=dict)
     """The passes of a matte are made together, and wait here until they are asked for."""
 
     def __call__(self, name: str) -> Array:
-        pixels = self._read(name)
-        if (ranks := names.cryptomatte_ranks(name, self.passes)) and pixels.shape[2] == 4:
+        channels = self._read(name).shape[2]
+        if name in self.aovs:
+            return self._averaged(name)
+        if (ranks := names.cryptomatte_ranks(name, self.passes)) and channels == 4:
             if name not in self._mattes:
-                matte = filter_ranks([self._read(each) for each in ranks], self.filter)
+                matte = self._by_bands(name, lambda rows: self._matte(ranks, rows))
                 self._mattes.update(zip(ranks, np.split(matte, len(ranks), axis=2), strict=True))
             return self._mattes.pop(name)
-        if names.is_motion(name):
-            return self.filter.pick(pixels) / self.filter.count
-        if names.is_of_one_surface(name):
-            return self.filter.pick(pixels)
-        result = self.filter.apply(pixels := repaired(pixels))
-        if (color_pass := names.color_of(name, self.passes, self.copies)) and pixels.shape[2] >= 3:
-            # It is light times colour that adds up to the picture, and has to go on doing so.
-            color = repaired(self._read(color_pass))[..., :3]
-            product = self.filter.apply(pixels[..., :3] * color)
-            result[..., :3] = divided(product, self.filter.apply(color))
+        if names.is_motion(name) or is_picked(name, channels):
+            picked = self._by_bands(name, lambda rows: self.filter.pick(self._band(name, rows)))
+            return picked / self.filter.count if names.is_motion(name) else picked
+        color_pass = names.color_of(name, self.passes, self.copies)
+        if not (color_pass and channels >= 3):
+            return self._averaged(name)
+
+        # It is light times colour that adds up to the picture, and has to go on doing so.
+        def product(rows: slice) -> Image:
+            light = repaired(self._band(name, rows)).copy()
+            light[..., :3] *= repaired(self._band(color_pass, rows))[..., :3]
+            return light
+
+        result = self._averaged(name, product)
+        result[..., :3] = divided(result[..., :3], self._averaged(color_pass)[..., :3])
         return result
+
+    def with_own_noise(
+        self, color: str, noisy: Collection[str], clean: Array | None
+    ) -> "FilterDown":
+        """For passes that stay noisy.
+
+        The filter spreads noise over neighbouring pixels, where a denoiser takes it for detail. So
+        light and guides take of it only what the noise around the `clean` colour cannot explain.
+        """
+        softness = np.zeros((1, 1, 1), np.float32)
+        if clean is not None:
+            soft, sharp = (
+                channel_sum(replace(self, filter=each)._averaged(color)[..., :3])
+                for each in (self.filter, self.filter.box)
+            )
+            noise = blur(np.square(soft - channel_sum(HOST.upload(clean)[..., :3])), 1)
+            gap = blur(np.square(soft - sharp), 1) + np.float32(1e-30)
+            softness = 1 - np.minimum(_DOUBT * self.filter.noise_beyond_box * noise, gap) / gap
+        return replace(self, softness=dict.fromkeys(noisy, softness))
+
+    def _averaged(self, name: str, read: Callable[[slice], Image] | None = None) -> Image:
+        def by(pixel_filter: PixelFilter) -> Image:
+            def filtered(rows: slice) -> Image:
+                return pixel_filter.apply(read(rows) if read else repaired(self._band(name, rows)))
+
+            return self._by_bands(name, filtered)
+
+        if name not in self.softness:
+            return by(self.filter)
+        sharp = by(self.filter.box)
+        return sharp + self.softness[name] * (by(self.filter) - sharp)
+
+    def _matte(self, ranks: Collection[str], rows: slice) -> Array:
+        return filter_ranks([self._band(name, rows) for name in ranks], self.filter)
+
+    def _by_bands(self, name: str, make: Callable[[slice], Array]) -> Array:
+        size = [side // self.filter.count for side in self._read(name).shape[:2]]
+        return self.filter.by_bands(size, make)
+
+    def _band(self, name: str, rows: slice) -> Image:
+        return HOST.upload(self._read(name)[rows])
 
     def _read(self, name: str) -> Array:
         array = as_array(f"pass {name}", self.passes[name], (1, 2, 3, 4))
         self.filter.check(f"pass {name}", array)
-        return HOST.upload(array)
+        return array
+
+
+def is_picked(name: str, channels: int) -> bool:
+    """Whether one subpixel stands for its pixel. One with an alpha is a shader's AOV."""
+    return names.is_of_one_surface(name) and channels < 4

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -24,7 +25,7 @@ from . import selection
 from .backplate import find_backplate
 from .buffers import RenderBuffers
 from .parts import Part, Parts
-from .sums import Light, add_parts, has_negative_light
+from .sums import Light, add_parts, has_negative_light, read_subpixels
 
 # How many images of its size a picture has alive at most, while it is mixed or made to add up.
 _IMAGES_A_PICTURE = 8
@@ -37,13 +38,14 @@ def split(runner: Runner, options: Options, buffers: RenderBuffers, monitor: Mon
     titles = {name: f"pass {name}" if others else buffers.kind.title for name in needed}
     given = {name: as_array(titles[name], buffers.noisy(name), (1, 3, 4)) for name in needed}
     check_same_size({titles[name]: array for name, array in given.items()})
-    traced = np.atleast_3d(buffers.traced(color)) if buffers.pixel_filter else given[color]
-    guides = _guides(buffers, options, traced)
-    spikes = _spikes(options, traced, guides, monitor) if buffers.kind.is_light else None
-    backplate, guides = find_backplate(buffers, traced, guides)
-    light_in = traced[..., :3]
-    is_black = buffers.kind.is_light and not (light_in[::16].any() or light_in.any())
-    del traced, light_in  # Subpixels are large.
+    guidance = Guidance(
+        options, _guides(buffers, options, monitor), buffers.pixel_filter, buffers.islands
+    )
+    fine = partial(read_subpixels, buffers, titles, monitor, color, 4)
+    raw = Picture(color, given[color], buffers.kind, fine if buffers.pixel_filter else None)
+    check_same_size({"colour": raw.pixels} | {each.name: each.pixels for each in guidance.guides})
+    spikes = _spikes(guidance, raw, monitor)
+    backplate, guides = find_backplate(buffers, raw, guidance)
 
     in_main_memory = (
         *(spikes, backplate, options.grain, options.temporal, buffers.pixel_filter),
@@ -57,13 +59,13 @@ def split(runner: Runner, options: Options, buffers: RenderBuffers, monitor: Mon
 
     # The colour is looked at where it came from, since a GPU would have to be waited for.
     seen = given[color] if bad is None and on_device(passes[color]) else passes[color]
-    guidance = Guidance(options, guides, buffers.pixel_filter, buffers.islands)
+    guidance = replace(guidance, guides=guides)
     overflows = bool(seen.max() >= HALF_MAX)
     parts = Parts(color, passes, guidance, threads, backplate, overflows, on_device(given[color]))
     light = Light(buffers, passes, titles, monitor)
     picture = replace(
         light.with_alpha(color, buffers.kind),
-        is_black=is_black,
+        is_black=buffers.kind.is_light and not (seen[::16, :, :3].any() or seen[..., :3].any()),
         is_signed=options.negative == "keep" and has_negative_light(seen),
         has_noisy_alpha=options.alpha == "denoise" and is_coverage(seen),
     )
@@ -76,10 +78,7 @@ def split(runner: Runner, options: Options, buffers: RenderBuffers, monitor: Mon
     # Those of a sum lose the colour's spikes, so that they still add up.
     summed = {color, *(name for each in parts.sums for name in each.members)}
     for name, part in parts.by_name.items():
-        own = spikes
-        if name not in summed:
-            is_light = part.picture.kind.is_light
-            own = _spikes(options, part.picture.traced(), guides, monitor) if is_light else None
+        own = spikes if name in summed else _spikes(guidance, part.picture, monitor)
         target = part.picture.pixels if _may_overwrite(runner, buffers, parts, name) else None
         parts.change(name, spikes=own, target=target)
     return parts
@@ -108,29 +107,39 @@ def _options_for(buffers: RenderBuffers, options: Options) -> Options:
     return options if is_light else replace(options, negative="clip", alpha="keep")
 
 
-def _guides(buffers: RenderBuffers, options: Options, color: Array) -> list[Picture]:
+def _guides(buffers: RenderBuffers, options: Options, monitor: Monitor) -> list[Picture]:
     roles = {Kind.ALBEDO: buffers.roles.albedo, Kind.NORMAL: buffers.roles.normal}
-    guides = [
-        Picture(kind.title, as_array(kind.title, buffers.passes[name], (1, 3, 4)), kind)
-        for kind, name in roles.items()
-        if name and options.lightmap == "none"
-    ]
-    if guides and guides[0].kind is Kind.NORMAL:
+    used = {kind: name for kind, name in roles.items() if name and options.lightmap == "none"}
+    if list(used) == [Kind.NORMAL]:
         raise QuellError("A normal needs an albedo. Give the albedo too, or neither.")
-    check_same_size({"colour": color} | {guide.name: guide.pixels for guide in guides})
-    return guides
+    read = partial(read_subpixels, buffers, {n: kind.title for kind, n in used.items()}, monitor)
+    return [
+        Picture(
+            kind.title,
+            as_array(kind.title, buffers.noisy(name), (1, 3, 4)),
+            kind,
+            partial(read, name, 3) if buffers.pixel_filter else None,
+        )
+        for kind, name in used.items()
+    ]
 
 
 @np.errstate(all="ignore")  # Bad pixels may be yet to be filled.
-def _spikes(
-    options: Options, traced: Array, guides: Sequence[Picture], monitor: Monitor
-) -> Spikes | None:
+def _spikes(guidance: Guidance, picture: Picture, monitor: Monitor) -> Spikes | None:
     """Searching arrays on a GPU would mean waiting for it."""
-    helpers = [guide.pixels for guide in guides]
+    options, guides = guidance.options, guidance.guides
+    step = 2 if options.noise == "shared" else 1
     is_hdr = options.hdr is not False and not options.srgb and options.lightmap != "directional"
-    if not is_hdr or any(map(on_device, [traced, *helpers])):
+    if not (is_hdr and picture.kind.is_light) or any(
+        on_device(p.pixels) for p in (picture, *guides)
+    ):
         return None
-    spikes = find_spikes(traced, helpers, step=2 if options.noise == "shared" else 1)
+
+    def search(rows: slice) -> Spikes | None:
+        return find_spikes(picture.traced(rows), lambda: [g.traced(rows) for g in guides], step)
+
+    found = {rows.start: each for rows in guidance.bands(picture) if (each := search(rows))}
+    spikes = Spikes.joined(found) if found else None
     if spikes and (count := spikes.fireflies):
         monitor.warn(
             f"Removed {count} firefl{'y' if count == 1 else 'ies'}: lone pixels, thousands of "

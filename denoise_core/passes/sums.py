@@ -29,8 +29,13 @@ _NEGATIVE_RESIDUE = 0.002
 # How far from a sample of the remaining light it may end up.
 _REST_REACH = 8
 
-Formula = Callable[[Mapping[str, Image]], Image]
-"""Makes a picture from the light of each pass, whether that is in pixels or in subpixels."""
+Rows = Callable[[slice], Image]
+Fit = Callable[[Mask], Mask]
+Formula = Callable[[Mapping[str, Image], Fit], Image]
+"""Makes a picture from the light of each pass, whether that is in pixels or a band of subpixels.
+
+`Fit` gives a mask of pixels the same shape.
+"""
 
 
 class Light(LazyPasses):
@@ -44,10 +49,13 @@ class Light(LazyPasses):
         monitor: Monitor,
     ) -> None:
         super().__init__({})
-        self._passes, self._has_subpixels = passes, buffers.pixel_filter is not None
-        self._read = partial(_read_subpixels, buffers, titles, monitor)
+        self._passes, self._scale = (
+            passes,
+            buffers.pixel_filter.count if buffers.pixel_filter else 1,
+        )
+        self._read = partial(read_subpixels, buffers, titles, monitor)
         self._images: dict[str, Image] = {}
-        self._subpixels: dict[str, Callable[[], Image]] = {}
+        self._subpixels: dict[str, Rows] = {}
         for name, image in passes.items():
             self._set(name, image[..., :3], partial(self._read, name, 3))
 
@@ -56,17 +64,25 @@ class Light(LazyPasses):
         return [self._images[name] for name in names]
 
     def define(self, name: str, formula: Formula) -> None:
-        self._set(name, formula(self), partial(formula, LazyPasses(dict(self._subpixels))))
+        readers, scale = dict(self._subpixels), self._scale
+
+        def subpixels(rows: slice) -> Image:
+            def fit(mask: Mask) -> Mask:
+                return mask.repeat(scale, 0)[rows].repeat(scale, 1)
+
+            return formula(LazyPasses({n: partial(read, rows) for n, read in readers.items()}), fit)
+
+        self._set(name, formula(self, _as_it_is), subpixels)
 
     def picture(self, name: str, kind: Kind = Kind.COLOR) -> Picture:
-        fine = self._subpixels[name] if self._has_subpixels else None
+        fine = self._subpixels[name] if self._scale > 1 else None
         return Picture(name, self._images[name], kind, fine)
 
     def with_alpha(self, name: str, kind: Kind) -> Picture:
-        fine = partial(self._read, name, 4) if self._has_subpixels else None
+        fine = partial(self._read, name, 4) if self._scale > 1 else None
         return Picture(name, self._passes[name], kind, fine)
 
-    def _set(self, name: str, image: Image, subpixels: Callable[[], Image]) -> None:
+    def _set(self, name: str, image: Image, subpixels: Rows) -> None:
         self._images[name], self._subpixels[name] = image, subpixels
         self._makers = {**self._makers, name: partial(image.astype, np.float32, copy=False)}
 
@@ -95,7 +111,9 @@ def add_parts(
         is_part = name in groups or (name in lights and not names.is_sky(name))
         picture = light.picture(name, Kind.PART if is_part else _kind(name))
         is_signed = is_lit and is_signed and picture.kind.is_light
-        is_signed = is_signed and has_negative_light(picture.traced())
+        is_signed = is_signed and any(
+            has_negative_light(picture.traced(rows)) for rows in parts.guidance.bands(picture)
+        )
         if is_signed and parts.guidance.options.negative == "clip":
             monitor.warn(
                 f"{name} was left as it is, since it has negative values. "
@@ -161,13 +179,13 @@ def _part_from_sky(
     clear = (parts.passes[color][..., 3:] < 1).any(axis=2, keepdims=True)
     environment = next(filter(names.is_sky, found), None)
 
-    def sky(light: Mapping[str, Image]) -> Image:
+    def sky(light: Mapping[str, Image], fit: Fit = _as_it_is) -> Image:
         if environment:
-            return _masked(light[environment], clear)
-        return _masked(np.maximum(sum(light[name] for name in groups) - light[color], 0), clear)
+            return light[environment] * fit(clear)
+        return np.maximum(sum(light[name] for name in groups) - light[color], 0) * fit(clear)
 
-    def in_front(light: Mapping[str, Image]) -> Image:
-        rest: Image = np.maximum(light[world] - sky(light), 0) * (light[color] > 0)
+    def in_front(light: Mapping[str, Image], fit: Fit = _as_it_is) -> Image:
+        rest: Image = np.maximum(light[world] - sky(light, fit), 0) * (light[color] > 0)
         return rest
 
     hidden, title = sky(light), environment or "(sky)"
@@ -183,18 +201,18 @@ def _part_from_sky(
         found[world] = Part(light.picture(world, Kind.PART), sky=title)
 
 
-def _product(name: str, color_pass: str, light: Mapping[str, Image]) -> Image:
+def _product(name: str, color_pass: str, light: Mapping[str, Image], fit: Fit) -> Image:
     return light[name] * light[color_pass]
 
 
-def _rest(color: str, members: Sequence[str], mask: Mask, light: Mapping[str, Image]) -> Image:
-    return _masked(np.maximum(light[color] - sum(light[name] for name in members), 0), mask)
+def _rest(
+    color: str, members: Sequence[str], mask: Mask, light: Mapping[str, Image], fit: Fit
+) -> Image:
+    return np.maximum(light[color] - sum(light[name] for name in members), 0) * fit(mask)
 
 
-def _masked(image: Image, mask: Mask) -> Image:
-    """The mask is of pixels, and the image may be of subpixels."""
-    count = len(image) // len(mask)
-    return image * (mask.repeat(count, 0).repeat(count, 1) if count > 1 else mask)
+def _as_it_is(mask: Mask) -> Mask:
+    return mask
 
 
 @np.errstate(all="ignore")
@@ -207,13 +225,20 @@ def has_negative_light(image: Array) -> bool:
     return bool((light < floor).any())
 
 
-def _read_subpixels(
-    buffers: RenderBuffers, titles: Mapping[str, str], monitor: Monitor, name: str, channels: int
+def read_subpixels(
+    buffers: RenderBuffers,
+    titles: Mapping[str, str],
+    monitor: Monitor,
+    name: str,
+    channels: int,
+    rows: slice,
 ) -> Image:
-    arrays = {titles[name]: np.atleast_3d(buffers.traced(name))}
-    light = list(arrays) if buffers.kind.is_light else []
-    vital = titles[buffers.roles.color] if light else None
-    return upload_repaired(HOST, arrays, monitor, vital, light)[0][0][..., :channels]
+    arrays = {titles[name]: np.atleast_3d(buffers.traced(name, rows))}
+    is_light = buffers.kind.is_light and name not in (buffers.roles.albedo, buffers.roles.normal)
+    vital = titles[name] if is_light and name == buffers.roles.color else None
+    return upload_repaired(HOST, arrays, monitor, vital, arrays if is_light else ())[0][0][
+        ..., :channels
+    ]
 
 
 def _survey(image: Image, residue: Image | None, threads: int) -> tuple[bool, bool]:

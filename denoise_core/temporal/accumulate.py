@@ -31,11 +31,12 @@ class Accumulation:
         return self._mean(lambda frame: frame.cleaned[name].noisy.traced())
 
     def guides(self) -> list[Picture]:
-        def mean(index: int) -> Image:
-            return self._mean(lambda frame: frame.guides[index].pixels, is_light=False)
+        def mean(index: int, own: Picture) -> Picture:
+            sums = self._mean(lambda frame: frame.guides[index].traced(), is_light=False)[..., :3]
+            fine = sums.__getitem__ if own.subpixels else None
+            return replace(own, pixels=own.pixels if fine else sums, subpixels=fine)
 
-        own = enumerate(self.own.guides)
-        return [replace(guide, pixels=mean(index)[..., :3]) for index, guide in own]
+        return [mean(*each) for each in enumerate(self.own.guides)]
 
     def _mean(self, read: Callable[[PreparedFrame], Image], *, is_light: bool = True) -> Image:
         threads = self.own.threads

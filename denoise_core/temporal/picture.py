@@ -77,7 +77,7 @@ def denoise_again(
     own = accumulation.own
     used, guidance = np.s_[..., : own.channels(name)], own.parts.guidance
     noisy, picture = accumulation.noisy(name, blended)[used], own.cleaned[name].noisy
-    subpixels = (lambda: accumulation.subpixels(name)[used]) if picture.subpixels else None
+    subpixels = accumulation.subpixels(name)[used].__getitem__ if picture.subpixels else None
     picture = replace(picture, pixels=noisy, subpixels=subpixels, mirrored=not picture.mirrored)
     # With so many samples the guides need no prefilter, and a smaller network does.
     quality = "fast" if guidance.options.quality == "fast" else "balanced"

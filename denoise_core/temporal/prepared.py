@@ -85,8 +85,6 @@ def signal_of(noisy: Image, clean: Image, threads: int) -> Signal:
 
 def _sketch(parts: Parts, roots: Image) -> Image:
     guides = [guide.pixels for guide in parts.guidance.guides]
-    if pixel_filter := parts.guidance.pixel_filter:
-        guides = [pixel_filter.apply(guide) for guide in guides]
     usual = roots[::4, ::4, :3].mean(keepdims=True) + np.float32(1e-12)
     albedo, normal = map(floats, [*guides, roots, roots][:2])  # One that is missing is not read.
     return fill("sketch", parts.threads, len(guides), roots, usual, albedo, normal, blank(roots))

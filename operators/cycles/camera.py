@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .. import main_thread
 from . import view
 
 
@@ -15,6 +16,14 @@ class CameraShift:
 
     def apply(self) -> None:
         """Again after each change of frame, which resets an animated shift and leaves others."""
+        if any(self._pixels):  # Setting a property tells the window, which has one thread.
+            main_thread.call(self._apply)
+
+    def undo(self) -> None:
+        if any(self._pixels):
+            main_thread.call(self._undo)
+
+    def _apply(self) -> None:
         for camera in self._cameras():
             steps = _shift_per_pixel(self._depsgraph.scene_eval, camera)
             for name, step, pixels in zip(("shift_x", "shift_y"), steps, self._pixels, strict=True):
@@ -22,7 +31,7 @@ class CameraShift:
                 setattr(camera, name, own + step * pixels)
                 self._written[camera.original.session_uid, name] = own, getattr(camera, name)
 
-    def undo(self) -> None:
+    def _undo(self) -> None:
         for camera in self._cameras():
             for name in ("shift_x", "shift_y"):
                 setattr(camera, name, self._own_value(camera, name))
@@ -33,8 +42,6 @@ class CameraShift:
         return own if value == ours else value
 
     def _cameras(self) -> list[Any]:
-        if not any(self._pixels):
-            return []
         return [each for each in self._depsgraph.ids if each.id_type == "CAMERA"]
 
 

@@ -84,8 +84,8 @@ class SceneInProgress:
     def render(self, method: Method, engine: Any, depsgraph: Any) -> None:
         if self._skips_layer:
             return
-        trace = partial(method, engine, depsgraph)
-        tracer = Tracer(engine, depsgraph, self._scene, self._update, trace, self.guard)
+        trace, borrows = partial(method, engine, depsgraph), self._render.borrows_persistence
+        tracer = Tracer(engine, depsgraph, self._scene, self._update, trace, self.guard, borrows)
         steps = [self._supplier] if self._supplier else self._render.steps
         with self._noting_failure(engine):
             if not any(step.render_layer(tracer) for step in steps):

@@ -50,7 +50,7 @@ def declare_passes(
     for name in backplate_passes(scene, view_layer):
         passes[name] = "RGB", "COLOR"
     if is_denoised(scene, view_layer):
-        if scene.quell.temporal and not _has_motion_blur(scene, view_layer):
+        if scene.quell.temporal and not has_motion_blur(scene, view_layer):
             passes["Vector"] = "XYZW", "VECTOR"
         passes[NOISY] = "RGBA", "COLOR"
         if "Shadow Catcher" in passes:
@@ -79,7 +79,7 @@ def backplate_passes(scene: Any, view_layer: Any) -> list[str]:
     return ["Shadow Catcher", *([] if view_layer.use_pass_environment else [world])]
 
 
-def _has_motion_blur(scene: Any, view_layer: Any) -> bool:
+def has_motion_blur(scene: Any, view_layer: Any) -> bool:
     return bool(scene.render.use_motion_blur and view_layer.use_motion_blur)
 
 

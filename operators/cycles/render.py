@@ -33,6 +33,8 @@ class Render:
         self.stopped = False
         """This frame was cancelled, or has failed."""
         self.borrows_persistence = False
+        self.is_quiet = False
+        """It is Quell's own, and nothing about it concerns the artist."""
         self.warnings: list[str] = []
         self._told = 0
         self._until_first_frame, self._until_end = ExitStack(), ExitStack()
@@ -40,7 +42,7 @@ class Render:
 
     def warn(self, warning: str) -> None:
         """Once in a render."""
-        if warning not in self.warnings:
+        if warning not in self.warnings and not self.is_quiet:
             self.warnings.append(warning)
 
     def tell_warnings(self, engine: Any = None) -> None:

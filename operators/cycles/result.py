@@ -32,6 +32,15 @@ class Passes(Mapping[str, Image]):
     def __len__(self) -> int:
         return len(self._passes())
 
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        result, channels = (
+            self._engine.get_result(),
+            sum(p.channels for p in self._passes().values()),
+        )
+        return int(4 * channels * result.resolution_x * result.resolution_y)
+
     def write(self, name: str, image: Array, letters: str = "RGBA") -> None:
         """Set a pass. If it is new, its channels are named by the first of these letters."""
         if name not in self:

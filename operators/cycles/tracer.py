@@ -5,16 +5,24 @@ from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import bpy
 
+from ...denoise_core.errors import QuellError
+from .. import main_thread
+from ..interrupt import is_cancelled
 from .camera import CameraShift
-from .engine import collect_tiles
+from .engine import collect_tiles, discard_session
+from .passes import has_motion_blur
 
 if TYPE_CHECKING:
     from ...denoise_core.filter.arrays import Array
     from .result import Passes
+
+_UNTRACED = -(2**-10)
+"""An alpha that Cycles never gives."""
 
 Settings = Mapping[str, bool | float | str]
 Update = Callable[[bool], None]
@@ -62,13 +70,15 @@ class Tracer:
         update: Update,
         render: Callable[[], None],
         guard: DrawGuard,
+        borrows_persistence: bool,
     ) -> None:
         self.engine, self.depsgraph, self.scene = engine, depsgraph, scene
         self.layer: Any = scene.view_layers[depsgraph.view_layer.name]
         self.traced: int | None = None
         """The frame whose pixels are in the result."""
         self._update, self._render, self._guard = update, render, guard
-        self._tiled = False
+        self._borrows_persistence = borrows_persistence
+        self._tiled, self._is_fresh = False, True
 
     @property
     def views(self) -> "Mapping[str, Passes]":
@@ -84,31 +94,54 @@ class Tracer:
         return bool(self.engine.path_resolve("render").use_persistent_data)
 
     def visit(self, frame: int) -> None:
-        """It needs `can_repeat`, and the caller goes back with `engine.frame_set`."""
-        self._guard.allow(False)
-        self.engine.frame_set(frame, 0)
+        """It needs `can_repeat`, and the caller goes back with `go_to`."""
+        self.go_to(frame)
         self._update(False)
+        self._is_fresh = True
 
-    def rewind(self) -> None:
-        """Before tracing the same frame again. Cycles keeps all that is not animated."""
+    def go_to(self, frame: int, subframe: float = 0) -> None:
         self._guard.allow(False)
-        # This clears the depsgraph's list of changes, but for what moves.
-        self.engine.frame_set(self.scene.frame_current, self.scene.frame_subframe)
-        self._update(True)
+        main_thread.call(partial(self.engine.frame_set, frame, subframe))
+
+    def release(self) -> None:
+        """Take the scene off the device, unless the artist wants it kept there."""
+        if self._borrows_persistence:
+            self._guard.allow(False)
+            discard_session(self.engine)
 
     def trace(self, overrides: Overrides) -> "dict[str, Mapping[str, Array]]":
-        """The passes of each view. They are valid until the next trace."""
-        number = self.scene.frame_current
+        """The passes of each view. They are valid until the next trace.
+
+        Tracing a frame again synchronises nothing: Cycles reads only the camera and the samples.
+        """
+        number, (name, passes) = self.scene.frame_current, next(iter(self.views.items()))
+        if (
+            not self._is_fresh
+            and bpy.app.version < (5, 0)
+            and has_motion_blur(self.scene, self.layer)
+        ):
+            self.go_to(number, self.scene.frame_subframe)  # It would forget the camera's motion.
+            self._update(True)
+        self._is_fresh = False
+        self._mark(name)
         with self._overridden(overrides):
             self._guard.allow(True)
             self._render()
-        self.traced, (name, passes) = number, next(iter(self.views.items()))
-        if not self._tiled and (combined := passes["Combined"]).any():
-            return {**self.views, name: ChainMap({"Combined": combined}, passes)}  # type: ignore[arg-type]
-        self._tiled = True
-        self._guard.allow(False)
-        collect_tiles(self.engine)
-        return dict(self.views)
+        self.traced = number
+        if self._tiled or (combined := passes["Combined"])[0, 0, 3] == _UNTRACED:
+            self._tiled = True
+            self._guard.allow(False)
+            collect_tiles(self.engine)
+            combined = passes["Combined"]
+        if combined[0, 0, 3] == _UNTRACED and not is_cancelled(self.engine):
+            raise QuellError("Cycles has failed to trace it.")
+        return {**self.views, name: ChainMap({"Combined": combined}, passes)}  # type: ignore[arg-type]
+
+    def _mark(self, view: str) -> None:
+        """Python hears of no error in Cycles, so a pixel tells whether anything has arrived."""
+        tile = self.engine.begin_result(0, 0, 1, 1, layer=self.layer.name, view=view)
+        tile.layers[0].passes["Combined"].rect = [(0, 0, 0, _UNTRACED)]
+        self.engine.end_result(tile)
 
     @contextmanager
     def _overridden(self, overrides: Overrides) -> Iterator[None]:

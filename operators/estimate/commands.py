@@ -86,7 +86,7 @@ class QUELL_OT_apply_estimate(Operator):
     def execute(self, context: Any) -> set[Any]:
         scene = context.scene
         estimate.set_samples(scene, scene.quell.estimated_samples, like=scene)
-        scene.quell.enabled = True
+        scene.quell.every_render = True
         estimate.forget(scene)
         return {"FINISHED"}
 
@@ -109,12 +109,12 @@ def _check(scene: Any) -> None:
 
 def _summary(samples: int, present: int, seconds: float) -> str:
     if samples >= present:
-        return f"With these settings Quell needs all {present} samples. Try Subpixels 2."
+        return f"With these settings Quell needs all {present} samples."
+    match = f"{samples} samples match Blender's denoiser at {present}."
+    if seconds <= 0:
+        return f"{match} On this machine, denoising takes the time that they save."
     time = f"{seconds:.1f} s" if seconds < 60 else str(timedelta(seconds=round(seconds)))
-    return (
-        f"{samples} samples match Blender's denoiser at {present}. "
-        f"That saves about {time} of tracing a frame."
-    )
+    return f"{match} That saves about {time} a frame, with set-up and denoising counted."
 
 
 classes = (QUELL_OT_estimate_samples, QUELL_OT_apply_estimate)

@@ -8,9 +8,10 @@ import numpy as np
 from ...denoise_core.errors import QuellError
 from ...denoise_core.filter.arrays import Array
 from ..cycles import view
-from ..render.sampling import subpixel_samples
+from ..render.sampling import traced_samples
+from ..render.scale import choose
 from ..settings.estimate import set_samples
-from .crops import choose_crops, render_crop, working_copy
+from .crops import Crop, choose_crops, render_crop, working_copy
 
 # As multiples of the scene's samples. The reference may be noisy: that adds alike to both errors.
 _TRIALS, _REFERENCE = (1 / 4, 1 / 2, 1), 4
@@ -20,10 +21,12 @@ _LEAST_REFERENCE_SAMPLES = 128
 _MARGIN = 6
 # No answer further below the trials is believed, nor one that a single crop can move so much.
 _FEWEST, _DOUBT = 1 / 8, 1.6
+# Large enough for the denoisers to run at their usual speed.
+_TIMED_SIDE = 384
 
 
 def compare(scene: Any) -> Generator[float, None, tuple[int, float]]:
-    """Yields its progress. Returns the samples, and the seconds of tracing they save a frame."""
+    """Yields its progress. Returns the samples, and the seconds that they save a frame."""
     present, count = scene.cycles.samples, scene.quell.subpixels
     trials = sorted({_whole_subpixels(present * share, count) for share in _TRIALS})
     if len(trials) < 2:
@@ -48,12 +51,35 @@ def compare(scene: Any) -> Generator[float, None, tuple[int, float]]:
             blenders, *ours = (np.mean((each - pictures[0]) ** 2) for each in pictures[1:])
             excess[index] = np.subtract(ours, blenders)
             spent[index] = times[2:]
-    samples = _whole_subpixels(equal_error_samples(trials, excess, present), count)
+        samples = _whole_subpixels(equal_error_samples(trials, excess, present), count)
+        set_samples(copy, samples, like=scene)
+        extra = _extra_seconds(copy, crops[0].frame)
+
     rows, columns = view.region(scene)
-    area = (rows.stop - rows.start) * (columns.stop - columns.start) * len(view.view_names(scene))
+    area, views = (rows.stop - rows.start) * (columns.stop - columns.start), view.view_names(scene)
     # Only the slope says anything of a frame: the rest of a crop's time is mostly setting up.
     a_sample = max(np.polyfit(trials, spent.mean(axis=0), 1)[0], 0) / crops[0].side ** 2
-    return samples, float(a_sample * area * (present - samples))
+    return samples, float(
+        len(views) * (a_sample * area * (present - samples) - np.polyval(extra, area))
+    )
+
+
+def _extra_seconds(copy: Any, frame: int) -> Array:
+    """What Quell's set-up and denoising take beyond Blender's: for each pixel, and once."""
+    copy.quell.subpixels = max(choose(copy, layer).scale for layer in copy.view_layers if layer.use)
+    set_samples(copy, copy.quell.subpixels**2, like=copy)
+    copy.cycles.use_denoising, sides, extra = (
+        True,
+        (16, min(_TIMED_SIDE, *view.full_size(copy))),
+        [],
+    )
+    for side in sides:
+        seconds = []
+        for is_ours in (True, False):
+            copy.quell.enabled = is_ours
+            seconds.append(render_crop(copy, Crop(frame, 0, 0, side))[1])
+        extra.append(seconds[0] - seconds[1])
+    return np.polyfit(np.square(sides), extra, 1)
 
 
 def equal_error_samples(trials: list[int], excess: Array, present: int) -> float:
@@ -76,7 +102,7 @@ def equal_error_samples(trials: list[int], excess: Array, present: int) -> float
 
 
 def _whole_subpixels(samples: float, count: int) -> int:
-    return subpixel_samples(round(samples), count) * count**2
+    return traced_samples(round(samples), count or 2)
 
 
 def _as_seen(pixels: Array, scene: Any) -> Array:

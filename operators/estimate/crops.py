@@ -68,6 +68,7 @@ def working_copy(scene: Any) -> Iterator[Any]:
         try:
             yield copy
         finally:
+            settings.use_persistent_data = False  # That frees what Cycles has kept of it.
             history().forget(copy)
 
 
@@ -92,7 +93,7 @@ def _edges(start: int, side: int, length: int) -> Sequence[float]:
 class _Collect(Step):
     def __init__(self, pictures: list[Array], render: Render) -> None:
         super().__init__(render)
-        self._pictures = pictures
+        self._pictures, render.is_quiet = pictures, True
 
     def finish_scene(self, engine: Any, scene: Any) -> None:
         for views in result_of(engine).values():

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -25,6 +26,7 @@ from .image_files import FilePass
 from .plan import Task
 from .slots import NodeImage
 from .sources import Computed, RenderPass, Source
+from .subpixels import in_subpixels, traced
 
 
 class Batch:
@@ -40,6 +42,7 @@ class Batch:
         sources = dict.fromkeys(source for task in tasks.values() for source in task.sources)
         self.inputs = {source: known[source] for source in sources if source in known}
         self.files = [each for each in sources if isinstance(each, FilePass) and each not in known]
+        self._traced = {source: found for source in sources if (found := traced(source))}
         self._computed = [s for s in sources if isinstance(s, Computed) and s not in known]
         passes = {each: known[each] for source in self._computed for each in source.passes}
         self._composite = composite.prepare(
@@ -77,24 +80,36 @@ class Batch:
 
     def _denoise(self, monitor: Monitor) -> dict[Source, Array]:
         shared = next(iter(self.tasks.values())).shared
-        colors = dict.fromkeys(task.color for task in self.tasks.values())
         guides = {"albedo": shared.albedo, "normal": shared.normal}
-        names = {f"image {number}": color for number, color in enumerate(colors, 1)}
-        arrays = {name: self.inputs[each].pixels for name, each in (names | guides).items() if each}
-        check_same_size(arrays)
-        buffers = RenderBuffers(
-            {name: array[self._region] for name, array in arrays.items()},
-            Roles("image 1", **{role: role for role, source in guides.items() if source}),
-            panorama=self._panorama,
+        given = {role: source for role, source in guides.items() if source}
+
+        def has_subpixels(color: Source) -> bool:
+            found = [self._traced.get(each) for each in (color, *given.values())]
+            return all(each and found[0] and each[0] is found[0][0] for each in found)
+
+        clean = {}
+        colors = sorted(
+            dict.fromkeys(task.color for task in self.tasks.values()), key=has_subpixels
         )
-        options = replace(shared.options, passes=tuple(names))
-        outcome = denoise_still(session.runner(options), options, buffers, monitor.progress)
-        self.warnings += outcome.warnings
-        clean = {**buffers.passes, **outcome.passes}  # An empty picture comes back as it is.
-        return {
-            color: framed(clean[name], arrays[name].shape[:2], self._region)
-            for name, color in names.items()
-        }
+        groups = [(is_fine, list(some)) for is_fine, some in groupby(colors, has_subpixels)]
+        for (is_fine, some), step in zip(groups, monitor.split([1] * len(groups)), strict=True):
+            names = {f"image {number}": color for number, color in enumerate(some, 1)}
+            arrays = {name: self.inputs[each].pixels for name, each in (names | given).items()}
+            check_same_size(arrays)
+            passes = {name: array[self._region] for name, array in arrays.items()}
+            roles = Roles("image 1", **{role: role for role in given})
+            buffers = RenderBuffers(passes, roles, panorama=self._panorama)
+            if is_fine:
+                buffers = in_subpixels(
+                    buffers, {n: self._traced[s] for n, s in (names | given).items()}
+                )
+            options = replace(shared.options, passes=tuple(names))
+            outcome = denoise_still(session.runner(options), options, buffers, step.progress)
+            self.warnings += outcome.warnings
+            for name, color in names.items():  # An empty picture comes back as it is.
+                pixels = outcome.passes.get(name, passes[name])
+                clean[color] = framed(pixels, arrays[name].shape[:2], self._region)
+        return clean
 
 
 def framed(pixels: Array, size: tuple[int, ...], region: Region) -> Array:

@@ -1,5 +1,6 @@
 """The Denoise Render button."""
 
+import math
 import time
 from collections.abc import Mapping
 from dataclasses import replace
@@ -88,17 +89,21 @@ def _denoised(
     passes = {layer: dict(own) for layer, own in snapshot.passes.items()}
     for noisy, step in zip(views, monitor.split([1] * len(views)), strict=True):
         buffers = _checked_for_guides(noisy, step)
-        # Only if they are this render's: another engine may have filled the slot since.
-        fine = subpixels.get((noisy.layer, noisy.view))
-        if fine and (fine.noisy("Combined") == noisy.noisy("Combined")).all():
+        if (fine := subpixels.get((noisy.layer, noisy.view))) and _is_alike(fine, noisy):
             buffers = replace(fine, selection=noisy.selection)
         outcome = denoise_still(runner, options, buffers, step.progress)
         for warning in outcome.warnings:
             monitor.warn(warning)
         own = passes[noisy.layer]
-        own[noisy.view] = {**own[noisy.view], **noisy.passes, **record.add(outcome, noisy.passes)}
+        own[noisy.view] = {**own[noisy.view], **outcome.noisy, **record.add(outcome)}
     metadata = {**snapshot.metadata, **record.metadata(options)}
     return replace(snapshot, passes=passes, metadata=metadata, copies=record.copies, bare=wanted)
+
+
+def _is_alike(fine: "RenderBuffers", noisy: "RenderBuffers") -> bool:
+    """Another engine may have filled the slot since the subpixels were traced."""
+    ours, theirs = fine.noisy("Combined"), noisy.noisy("Combined")
+    return ours.shape == theirs.shape and math.isclose(ours.mean(), theirs.mean(), rel_tol=0.01)
 
 
 def _checked_for_guides(buffers: "RenderBuffers", monitor: "Monitor") -> "RenderBuffers":

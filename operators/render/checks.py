@@ -10,7 +10,7 @@ from ...denoise_core.monitor import REGION_WARNING
 from ..cycles.compositor import running_nodes
 from ..settings.options import layer_passes
 from ..settings.scene import is_wanted
-from .sampling import obstacle
+from .scale import obstacle
 
 NEWEST_TESTED = (5, 3)
 
@@ -50,8 +50,9 @@ def spoilers(scene: Any, *, temporal: bool) -> Iterator[str]:
             f"Bake the simulations of {', '.join(names)} first: a temporal radius visits frames "
             "out of order, and they may come out wrong."
         )
-    if scene.quell.enabled and scene.quell.subpixels > 1 and (reason := obstacle(scene)):
-        yield f"{reason}. Until then, frames are denoised without subpixels."
+    scale = scene.quell.subpixels
+    if scene.quell.enabled and scale > 1 and (reason := obstacle(scene, scale)):
+        yield f"{reason}, so frames are denoised without subpixels."
     if scene.quell.enabled and scene.render.use_border and bpy.app.background:
         yield REGION_WARNING
     if scene.quell.enabled and any(map(_denoises_the_image, running_nodes(scene))):

@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bpy.types import Depsgraph, RenderEngine, Scene
 
@@ -11,6 +11,7 @@ from ...denoise_core.errors import Cancelled
 from ...denoise_core.options import Options
 from .. import session
 from ..cycles import view
+from ..cycles.compositor import scenes_read_by
 from ..cycles.history import history
 from ..cycles.passes import NOISY, is_denoised
 from ..cycles.render import Render, Step
@@ -34,8 +35,7 @@ class EveryRender(Step):
         """For each scene that is being traced."""
         self._checked: set[Scene] = set()
         scene = render.scene
-        repeats = scene.quell.temporal or scene.quell.subpixels > 1
-        if scene.render.engine == "CYCLES" and scene.quell.enabled and repeats:
+        if any(map(_repeats, (scene, *scenes_read_by(scene)))):
             render.keep_depsgraph()
 
     def render_layer(self, tracer: Tracer) -> bool:
@@ -102,7 +102,7 @@ class EveryRender(Step):
                 write_noisy(tracer, self._lookaheads.pop(layer).buffers(tracer, number))
             raise
         finally:
-            tracer.engine.frame_set(number, 0)
+            tracer.go_to(number)
 
     def _options(self, tracer: Tracer) -> Options:
         """The scene's, less what this render cannot have. The artist is told of that."""
@@ -129,6 +129,7 @@ class EveryRender(Step):
         from .write import write_denoised
 
         engine, record = tracer.engine, self._records[tracer.scene]
+        tracer.release()
         _progress(engine, 0)
         engine.update_stats("", "Denoising with Quell")
         runner, start = session.runner(options), time.perf_counter()
@@ -140,7 +141,15 @@ class EveryRender(Step):
                 self.render.warn(warning)
             if outcome.buffers.pixel_filter:
                 kept[tracer.layer.name, outcome.buffers.view] = outcome.buffers
-        engine.update_stats("", session.summarise(runner, time.perf_counter() - start))
+        if not self.render.is_quiet:
+            engine.update_stats("", session.summarise(runner, time.perf_counter() - start))
+
+
+def _repeats(scene: Any) -> bool:
+    """Whether a layer will be traced more than once."""
+    if scene.render.engine != "CYCLES" or not scene.quell.enabled:
+        return False
+    return bool(scene.quell.temporal or scene.quell.subpixels != 1)
 
 
 def _progress(engine: RenderEngine, fraction: float) -> None:

@@ -32,7 +32,7 @@ class Lookahead:
         self._frames: dict[int, _Traced] = {}
 
     def windows(self, tracer: Tracer, number: int) -> list[Window]:
-        """One for each view. The caller goes back to the frame with `engine.frame_set`."""
+        """One for each view. The caller goes back to the frame with `go_to`."""
         radius = self.options.temporal
         numbers = range(number - radius, number + radius + 1)
         self._frames = {n: self._frames[n] for n in numbers if n in self._frames}

@@ -1,6 +1,6 @@
 """Putting denoised passes, their noisy originals and the record into a render."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from ...denoise_core.files.output import replaced_names
@@ -27,9 +27,9 @@ class Record:
     pixel_filter: PixelFilter | None = None
     temporal: int = 0
 
-    def add(self, outcome: Denoised, noisy: Mapping[str, Array]) -> dict[str, Array]:
+    def add(self, outcome: Denoised) -> dict[str, Array]:
         """Gives the passes to write: the denoised ones, and the noisy ones under new names."""
-        buffers = outcome.buffers
+        buffers, noisy = outcome.buffers, outcome.noisy
         # Blender 4.5 cuts a channel's whole name to 64 bytes when it saves.
         room = max(64 - len(f"{buffers.layer}..right.R".encode()), 16)
         named = self.copies[buffers.layer] = dict(self.copies.get(buffers.layer, {}))
@@ -50,12 +50,12 @@ class Record:
 
 def write_denoised(tracer: Tracer, outcome: Denoised, record: Record) -> None:
     buffers = outcome.buffers
-    target, noisy = tracer.views[buffers.view], buffers.pixels
+    target, noisy = tracer.views[buffers.view], outcome.noisy
     # Otherwise the result holds these very pixels already.
     rest = noisy.keys() - outcome.passes if buffers.pixel_filter or record.temporal else ()
     for name in rest:
         target.write(name, noisy[name])
-    for name, image in record.add(outcome, noisy).items():
+    for name, image in record.add(outcome).items():
         target.write(name, image)
 
 
@@ -63,6 +63,6 @@ def write_noisy(tracer: Tracer, views: Sequence[RenderBuffers]) -> None:
     """For a layer that is not to be denoised after all, in place of whatever was traced last."""
     for buffers in views:
         target = tracer.views[buffers.view]
-        for name, pixels in buffers.pixels.items():
+        for name, pixels in buffers.with_own_noise(None).items():
             for each in {name, CYCLES_COPIES.get(name, name)}.intersection(target):
                 target.write(each, pixels)

@@ -102,6 +102,12 @@ def _switch(name: str, description: str, *, default: bool) -> Any:
     )
 
 
+def _set_every_render(settings: Any, is_on: bool) -> None:
+    settings.enabled = is_on
+    if is_on:
+        settings.id_data.cycles.use_denoising = True
+
+
 def _estimated_samples(settings: PropertyGroup) -> int:
     found = estimate.latest(settings.id_data)
     return found.samples if found else 0
@@ -110,13 +116,15 @@ def _estimated_samples(settings: PropertyGroup) -> int:
 class QuellSettings(PropertyGroup):
     __annotations__ = {name: option_property(name) for name in LABELS} | {
         "temporal": option_property("temporal", update=_on_switch),
+        "passes": option_property("passes", default="all"),
         "pass_menu": _pass_menu(),
         "subpixels": IntProperty(
             name="Subpixels",
             description="Share each pixel's samples among this many subpixels a side, denoise "
-            "those and filter them down: a cleaner, sharper picture from the same rays",
-            default=1,
-            min=1,
+            "those and filter them down: a cleaner, sharper picture from the same rays. "
+            "0 chooses from the scene",
+            default=0,
+            min=0,
             max=int(OPTIONS["subpixels"].maximum),
             options=set(),
         ),
@@ -131,6 +139,14 @@ class QuellSettings(PropertyGroup):
             "Denoise Every Render",
             "Denoise each frame with Quell as it is rendered, in place of Cycles' own denoiser",
             default=False,
+        ),
+        "every_render": BoolProperty(
+            name="Denoise Every Render",
+            description="Denoise each frame with Quell as it is rendered. It also ticks Cycles' "
+            "Denoise, for machines that lack the add-on",
+            options=set(),
+            get=lambda settings: settings.enabled,
+            set=_set_every_render,
         ),
         "save_extra_passes": _switch(
             "Save Extra Passes",

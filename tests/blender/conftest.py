@@ -36,11 +36,12 @@ def quell():
 
 @pytest.fixture
 def scene(quell, tmp_path):
-    """A small, noisy Cycles scene in a new file. Cycles' denoiser is off, Quell's quality fast."""
+    """A small, noisy Cycles scene in a new file. Cycles' denoiser is off, and Quell is plain."""
     scene = scenes.fresh_scene()
     scene.render.filepath = str(tmp_path / "frame_")
     scene.quell.quality = "fast"
     scene.quell.prefilter = "fast"
+    scene.quell.subpixels, scene.quell.passes = 1, "beauty"
     return scene
 
 

@@ -1,5 +1,7 @@
 """Estimate Samples, and applying its answer."""
 
+import gc
+
 import bpy
 import numpy as np
 import pytest
@@ -9,6 +11,32 @@ from support import renders
 @pytest.fixture
 def equal_error_samples(quell):
     return quell("operators.estimate.comparison").equal_error_samples
+
+
+def engines():
+    return sum(type(each).__name__ == "CyclesRender" for each in gc.get_objects())
+
+
+def test_the_time_saved_is_less_what_subpixels_add(scene, quell, monkeypatch):
+    comparison = quell("operators.estimate.comparison")
+
+    def render_crop(copy, crop):
+        """Set-up takes a second, and Quell half a second and a hundredth a pixel more."""
+        ours = copy.quell.enabled * (0.5 + 0.01 * crop.side**2)
+        return np.zeros(
+            (1, 48, 48, 4), np.float32
+        ), 1 + 0.001 * crop.side**2 * copy.cycles.samples + ours
+
+    monkeypatch.setattr(comparison, "render_crop", render_crop)
+    monkeypatch.setattr(comparison, "equal_error_samples", lambda *_: 16)
+    scene.cycles.samples = 64
+    found = []
+
+    def run():
+        found.extend((yield from comparison.compare(scene)))
+
+    list(run())
+    assert found == pytest.approx([16, 64 * 48 * (0.001 * 48 - 0.01) - 0.5])
 
 
 def test_it_finds_where_the_errors_meet(equal_error_samples):
@@ -26,15 +54,18 @@ def test_it_does_not_trust_an_answer_that_hangs_on_one_crop(equal_error_samples)
         equal_error_samples(trials, excess, 64)
 
 
-def test_it_leaves_no_trace_and_one_more_press_applies_it(scene, tmp_path):
+def test_it_leaves_no_trace_and_one_more_press_applies_it(scene, tmp_path, capfd):
     scene.cycles.samples, scene.quell.subpixels, scene.quell.quality = 16, 2, "balanced"
     scene.cycles.denoising_quality, scene.cycles.denoising_prefilter = "BALANCED", "FAST"
     scene.cycles.use_adaptive_sampling = True
     before, settings, heard = renders.render(scene, tmp_path), renders.settings_of(scene), []
     assert not bpy.ops.quell.apply_estimate.poll()
+    kept = engines()
     with renders.handling("render_complete", lambda *_: heard.append(1)):
         assert bpy.ops.quell.estimate_samples() == {"FINISHED"}
     assert not heard
+    assert "Warning" not in capfd.readouterr().err
+    assert engines() == kept
     assert list(bpy.data.scenes) == [scene]
     assert renders.settings_of(scene) == settings
     renders.assert_same(renders.result(scene, tmp_path)[renders.LAYER], before[renders.LAYER])

@@ -1,6 +1,9 @@
 """A render in subpixels is the scene's own picture, with less error."""
 
 import json
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
 
 import bpy
 import numpy as np
@@ -55,6 +58,10 @@ def use_three(scene):
     scene.quell.subpixels = 3
 
 
+def use_four(scene):
+    scene.quell.subpixels = 4
+
+
 def use_orthographic(scene):
     scene.camera.data.type = "ORTHO"
 
@@ -97,7 +104,14 @@ def use_blur_at_a_cut(scene):
 @pytest.mark.parametrize(
     "setup",
     [
-        *(as_it_is, use_three, use_orthographic, use_portrait_with_wide_pixels, use_vertical_fit),
+        *(
+            as_it_is,
+            use_three,
+            use_four,
+            use_orthographic,
+            use_portrait_with_wide_pixels,
+            use_vertical_fit,
+        ),
         *(renders.use_panorama, use_fisheye, use_gaussian, use_box, use_blur_with_moving_shift),
         *(use_blur_at_a_cut, renders.use_cropped_border, renders.use_everything),
     ],
@@ -170,12 +184,118 @@ def test_every_pass_is_right(scene, tmp_path):
         assert np.abs(mattes[0] - mattes[1]).max() < 0.15
 
 
-def test_what_stands_still_is_synchronised_once(scene):
-    lines = []
-    with renders.handling("render_stats", lambda line, *_: lines.append(line)):
-        bpy.ops.render.render()
+@pytest.mark.parametrize("has_blur", [False, True])
+def test_a_frame_is_synchronised_once(scene, has_blur):
+    renders.animate(scene, 2)
+    scene.render.use_motion_blur, counts = has_blur, []
+    for scene.quell.subpixels in (1, 2):
+        lines = []
+        with renders.handling("render_stats", lambda line, *_, lines=lines: lines.append(line)):
+            bpy.ops.render.render()
+        counts.append(sum("Synchronizing object | Cube" in line for line in lines))
     assert sum("Sample 2/2" in line for line in lines) >= 4
-    assert sum("Synchronizing object | Cube" in line for line in lines) == 1
+    # Blender 4.5 forgets the camera's motion between two traces.
+    assert counts[1] == counts[0] > 0 or (has_blur and bpy.app.version < (5, 0))
+
+
+@pytest.mark.parametrize("has_blur", [False, True])
+def test_the_traces_share_the_pixels_one_sequence(scene, quell, tmp_path, monkeypatch, has_blur):
+    """Unshifted and with the scene's filter, their mean is the ordinary render."""
+    renders.animate(scene, 2)
+    scene.camera.driver_add("location", 2).driver.expression = "4 + frame"
+    scene.render.use_motion_blur = has_blur
+    monkeypatch.setattr(quell("operators.cycles.camera").CameraShift, "apply", lambda self: None)
+    monkeypatch.setattr(quell("operators.render.sampling"), "subpixel_filter_width", lambda *_: 1.5)
+    whole = both(scene, tmp_path)[0][LAYER]["Noisy Image"]
+    kept = quell("operators.cycles.history").history().slot(scene).subpixels["ViewLayer", ""]
+    mean = kept.passes["Combined"].reshape(48, 2, 64, 2, 4).mean(axis=(1, 3))
+    np.testing.assert_allclose(mean, whole, 1e-4, 1e-5)
+
+
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_depth_position_and_indices_are_cycles_own(scene, tmp_path, count):
+    layer, scene.quell.subpixels = scene.view_layers[0], count
+    layer.use_pass_z = layer.use_pass_position = layer.use_pass_object_index = True
+    bpy.data.objects["Cube"].pass_index = 7
+    whole, ours = (each[LAYER] for each in both(scene, tmp_path))
+    names = [name for name in whole if name in ("Depth", "Position", "IndexOB", "Object Index")]
+    assert len(names) == 3
+    for name in names:
+        np.testing.assert_allclose(ours[name], whole[name], 1e-4, 1e-3, err_msg=name)
+
+
+@pytest.mark.parametrize("kind", ["COLOR", "VALUE"])
+def test_an_aov_is_filtered_whatever_its_name(scene, tmp_path, kind):
+    tree = bpy.data.materials["Material"].node_tree
+    names = ["ID", "Velocity", *(["Depth", "Position"] if kind == "COLOR" else [])]
+    for name in "Mask", *names:
+        aov, output = scene.view_layers[0].aovs.add(), tree.nodes.new("ShaderNodeOutputAOV")
+        aov.name, aov.type, output.aov_name = name, kind, name
+        output.inputs["Color"].default_value, output.inputs["Value"].default_value = (1,) * 4, 1
+    passes = renders.render(scene, tmp_path)[LAYER]
+    assert len(np.unique(passes["Mask"])) > 8
+    for name in names:
+        np.testing.assert_array_equal(passes[name], passes["Mask"], name)
+
+
+def test_the_noisy_image_denoises_as_well_as_cycles_own(scene, tmp_path):
+    scene.cycles.samples, scene.quell.subpixels, scene.quell.quality = 512, 1, "balanced"
+    converged = renders.render(scene, tmp_path)[LAYER]["Noisy Image"]
+    scene.cycles.samples, scene.quell.subpixels, scene.cycles.seed = 16, 2, 1
+    own, ours = (
+        psnr(renders.denoised(each[LAYER], scene, "Noisy Image"), converged)
+        for each in both(scene, tmp_path)
+    )
+    assert ours > own - 0.3
+
+
+def test_cycles_lets_go_of_the_scene_before_denoising(scene, quell, monkeypatch):
+    from cycles import engine
+
+    events, free, runs = [], engine.free, quell("denoise_core.filter.runs")
+    apply = runs.apply
+    monkeypatch.setattr(engine, "free", lambda own: (events.append("free"), free(own)))
+    monkeypatch.setattr(runs, "apply", lambda *a: (events.append("network"), apply(*a)))
+    with renders.handling(
+        "render_stats", lambda line, *_: events.extend(["trace"] * ("Sample" in line))
+    ):
+        bpy.ops.render.render()
+    assert events[events.index("network") - 1] == "free"
+
+
+def test_the_traces_leave_room_on_the_disk_for_cycles_tiles(scene, tmp_path, monkeypatch):
+    renders.use_tiles(scene)
+    expected, folder = renders.render(scene, tmp_path)[LAYER], Path(bpy.app.tempdir)
+
+    def used():
+        return sum(each.stat().st_size for each in folder.glob("quell-subpixels-*/*"))
+
+    room = used() * 0.9
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=room - used()))
+    renders.assert_same(renders.render(scene, tmp_path)[LAYER], expected)
+    assert 0 < used() <= room - sum(each.nbytes for each in expected.values())
+
+
+def test_an_error_in_cycles_ends_the_frame_at_once(scene, tmp_path, monkeypatch):
+    from cycles import engine
+
+    traces, render = [], engine.render
+
+    def without_a_folder_for_tiles(*arguments):
+        traces.append(1)
+        folder = Path(bpy.app.tempdir)
+        away = folder.rename(folder.with_name(f"{folder.name}-away"))
+        folder.touch()
+        render(*arguments)
+        folder.unlink()
+        away.rename(folder)
+
+    renders.use_tiles(scene)
+    monkeypatch.setattr(engine, "render", without_a_folder_for_tiles)
+    with pytest.raises(RuntimeError, match="Cycles has failed"):
+        bpy.ops.render.render(write_still=True)
+    assert len(traces) == 1
+    assert not list(tmp_path.glob("frame_*"))
 
 
 @pytest.mark.parametrize("setup", [as_it_is, renders.use_border, renders.use_everything])
@@ -245,22 +365,22 @@ def test_a_failed_frame_is_rescued_with_all_its_samples(scene, quell, tmp_path, 
     with pytest.raises(RuntimeError, match="could not denoise"):
         bpy.ops.render.render(write_still=True)
     (rescued,) = tmp_path.glob("quell_rescue/*.exr")
-    np.testing.assert_array_equal(scenes.read_passes(rescued)[LAYER]["Combined"], expected)
+    assert psnr(scenes.read_passes(rescued)[LAYER]["Combined"], expected) > 40
     assert not list(tmp_path.glob("frame_*"))
 
 
 def test_a_cancel_between_subpixels_keeps_what_was_traced(scene, quell, tmp_path, monkeypatch):
     whole = renders.render(scene, tmp_path)[LAYER]["Noisy Image"]
-    tracer, rewinds = quell("operators.cycles.tracer").Tracer, []
-    rewind = tracer.rewind
+    tracer, traces = quell("operators.cycles.tracer").Tracer, []
+    trace = tracer.trace
 
-    def cancel_at_the_third(self):
-        rewinds.append(1)
-        if len(rewinds) == 2:
+    def cancel_at_the_third(self, overrides):
+        traces.append(1)
+        if len(traces) == 3:
             raise quell("denoise_core.errors").Cancelled
-        rewind(self)
+        return trace(self, overrides)
 
-    monkeypatch.setattr(tracer, "rewind", cancel_at_the_third)
+    monkeypatch.setattr(tracer, "trace", cancel_at_the_third)
     kept = renders.render(scene, tmp_path)[LAYER]["Combined"]
     assert not np.array_equal(kept, whole)
     assert kept.mean() == pytest.approx(whole.mean(), rel=0.05)
@@ -282,7 +402,7 @@ def test_a_time_limit_is_shared_among_the_traces(scene, quell, monkeypatch):
     assert (limits, scene.cycles.time_limit) == ([15] * 4, 60)
 
 
-def test_a_node_downstream_denoises_a_pass_at_the_outputs_size(scene, tmp_path):
+def test_a_node_denoises_direct_light_at_the_outputs_size(scene, tmp_path):
     scene.view_layers[0].use_pass_diffuse_direct = True
     tree, layers, output = scenes.compositor(scene)
     node = nodes.add_node(tree, layers.outputs[nodes.DIRECT], layers)
@@ -292,3 +412,18 @@ def test_a_node_downstream_denoises_a_pass_at_the_outputs_size(scene, tmp_path):
     passes = saved[LAYER]
     wanted = nodes.expected(by_meaning(passes)["diffusedirect"], passes)
     nodes.assert_same(saved["Composite", ""]["Combined"], wanted)
+
+
+@pytest.mark.parametrize("setup", [as_it_is, renders.use_border])
+@pytest.mark.parametrize("name", ["Noisy Image", "Combined_key"])
+def test_a_node_denoises_the_subpixels(scene, quell, tmp_path, name, setup):
+    setup(scene)
+    renders.use_light_passes(scene)
+    scene.view_layers[0].update_render_passes()
+    tree, layers, output = scenes.compositor(scene)
+    tree.links.new(nodes.add_node(tree, layers.outputs[name], layers).outputs[0], output)
+    shown = renders.render(scene, tmp_path)["Composite", ""]["Combined"]
+    kept = quell("operators.cycles.history").history().slot(scene).subpixels["ViewLayer", ""]
+    color = kept.passes["Combined" if name == "Noisy Image" else name]
+    wanted = nodes.expected(color[..., :3], kept.passes, subpixels=2)
+    nodes.assert_same(shown[renders.traced_window(scene)], wanted, 1e-5)

@@ -12,6 +12,7 @@ from denoise_core import Denoiser, QuellError, denoise
 from denoise_core.files.image import read_header, read_image
 from denoise_core.files.passes import read_passes
 from denoise_core.files.write import write_passes
+from denoise_core.filter import pixel_filter
 from denoise_core.filter.pixel_filter import PixelFilter
 from denoise_core.options import Options
 
@@ -23,7 +24,7 @@ def test_the_weights_for_cycles_default_filter():
     assert HALVING.weights == pytest.approx((0.0675, 0.4325, 0.4325, 0.0675), abs=5e-4)
 
 
-@pytest.mark.parametrize("count", [2, 3])
+@pytest.mark.parametrize("count", [2, 3, 4])
 @pytest.mark.parametrize("width", [1.2, 1.5, 4])
 def test_with_the_subpixels_own_filter_it_makes_up_the_whole(count, width):
     weights = np.array(PixelFilter.of(Options(subpixels=count, filter_width=width)).weights)
@@ -65,18 +66,53 @@ def test_light_passes_and_groups_still_add_up(select, alpha):
     del passes[GROUPS[-1]]  # Its light is then in no group.
     passes["Combined"][:5, :, 3] = 0.5
     result = Denoiser(subpixels=2, alpha=alpha, **QUICK).denoise_passes(passes, select=select)
-    whole = result["Combined"] if select == "all" else HALVING.apply(passes["Combined"])
+    whole = result["Combined"]
+    if select == "beauty":  # The noisy Combined is gone, so a pass of the same light stands for it.
+        both = passes | {"Combined_whole": passes["Combined"]}
+        whole = Denoiser(subpixels=2, alpha=alpha, **QUICK).denoise_passes(both, select=select)
+        whole = whole["Combined_whole"]
     assert {each.shape[:2] for each in result.values()} == {(16, 20)}
     np.testing.assert_allclose(sum(products(result).values()), whole[..., :3], 1e-4)
     assert (sum(result[name] for name in GROUPS[:-1]) < whole[..., :3]).all()
     if alpha == "keep":
         padded = {name: mirrored_outwards(image) for name, image in passes.items()}
         large = Denoiser(**QUICK).denoise_passes(padded, select=select)
-        for name in "Combined", GROUPS[0]:
+        for name in ["Combined", GROUPS[0]] if select == "all" else ["Combined"]:
             assert (
                 psnr(result[name][..., :3], HALVING.apply(large[name][16:-16, 16:-16])[..., :3])
                 > 45
             )
+
+
+def test_light_that_stays_noisy_shares_no_noise_with_its_neighbours():
+    noise = np.random.default_rng(0).gamma(4, 1 / 4, (128, 128, 3)).astype(np.float32)
+    passes = {"Combined": noise, "Combined_key": noise / 2}
+    kept = Denoiser(subpixels=2, **QUICK).denoise_passes(passes, select="beauty")["Combined_key"]
+
+    def likeness(image):
+        return np.corrcoef(image[:, 1:].ravel(), image[:, :-1].ravel())[0, 1]
+
+    assert abs(likeness(kept)) < 0.04 < 0.12 < likeness(HALVING.apply(noise))
+
+
+@pytest.mark.parametrize("count", [2, 3, 4])
+@pytest.mark.parametrize("options", [{}, {"wrap": "x", "strength": 0.8}], ids=str)
+def test_bands_give_the_picture_of_the_whole(monkeypatch, count, options):
+    passes = lit_render(192, 24)
+    del passes[GROUPS[-1]]
+    for name in "Combined", GROUPS[0]:
+        passes[name][97, 5, :3] += 1e6
+    passes |= {
+        name: np.tile(image, (24, 3, 1))
+        for name, image in with_data().items()
+        if name not in passes and name not in GROUPS
+    }
+    denoiser = Denoiser(subpixels=count, **QUICK, **options)
+    whole = denoiser.denoise_passes(passes, select="key,fill")
+    monkeypatch.setattr(pixel_filter, "_BAND", 1200)
+    assert len(PixelFilter.of(Options(subpixels=count)).bands((192 // count, 24 // count))) == 4
+    for name, banded in denoiser.denoise_passes(passes, select="key,fill").items():
+        assert np.array_equal(banded, whole[name]) or psnr(banded, whole[name]) > 50, name
 
 
 def with_data():

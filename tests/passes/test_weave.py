@@ -17,7 +17,8 @@ FINE = np.random.default_rng(0).random((12, 9, 4), np.float32)
 def woven(folder, traces=9):
     weave = Weave(3, str(folder))
     for row, column in list(product(range(3), repeat=2))[:traces]:
-        weave.add(dict.fromkeys(["Combined", "Vector"], FINE[row::3, column::3]), row, column)
+        trace = dict.fromkeys(["Combined", "Vector"], FINE[row::3, column::3])
+        weave.add(trace, trace, row, column) if row or column else weave.fill(trace, trace)
     return RenderBuffers(weave.passes, Roles("Combined"))
 
 

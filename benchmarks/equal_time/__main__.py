@@ -1,0 +1,96 @@
+"""Print the gains at equal time, and draw close-ups. The first run renders for about an hour."""
+
+import argparse
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..blender_host import installed
+from ..quality.measures import squared_error
+from ..quality.sheets import sheet, shown
+
+if TYPE_CHECKING:
+    from .crops import Crop, Mode
+
+SETTINGS = ((16, 0), (64, 0), (256, 0), (4096, 0.03), (4096, 0.01))
+"""Samples, and the threshold of adaptive sampling."""
+CONVERGED = 2048
+# Either denoiser lacks context this near a crop's edge.
+INSIDE = np.s_[6:-6, 6:-6]
+
+
+@cache
+def overhead(folder: Path, denoiser: str, scale: int) -> float:
+    """The seconds that a whole frame takes besides its rays: denoising, weaving, filtering."""
+    from .crops import Mode, empty_frame
+
+    mode = Mode(denoiser, scale**2, subpixels=scale)
+    return empty_frame(folder, mode) - empty_frame(folder, Mode("none", mode.samples))
+
+
+def gains(folder: Path, crop: "Crop", ours: "Mode") -> tuple[float, float]:
+    """In decibels: at equal samples or threshold, and at equal time."""
+    from .crops import FRAME_PIXELS, HEIGHT, WIDTH, Mode, rendered
+
+    shoot = partial(rendered, folder, crop)
+    converged = [shoot(Mode("none", CONVERGED, seed=seed)) for seed in (1, 2)]
+
+    def decibels(mode: Mode) -> float:
+        error = squared_error(*(each.pixels[INSIDE] for each in (shoot(mode), *converged)))
+        return float(-10 * np.log10(error))
+
+    a_sample = np.mean([each.seconds for each in converged]) / CONVERGED
+    set_up = max(shoot(Mode("Blender", 16)).seconds - 16 * a_sample, 0)
+
+    def seconds(mode: Mode) -> float:
+        rays = shoot(mode).seconds - set_up if mode.threshold else mode.samples * a_sample
+        frame = rays * FRAME_PIXELS / (WIDTH * HEIGHT)
+        return float(set_up + frame + overhead(folder, mode.denoiser, shoot(mode).scale))
+
+    # What Blender would make of the difference in time, from its own curve.
+    ladder = [Mode("Blender", *each) for each in SETTINGS]
+    slope = np.polyfit([np.log(seconds(m)) for m in ladder], [decibels(m) for m in ladder], 1)[0]
+    theirs = Mode("Blender", ours.samples, ours.threshold)
+    gain = decibels(ours) - decibels(theirs)
+    return gain, gain - slope * np.log(seconds(ours) / seconds(theirs))
+
+
+def close_ups(folder: Path, crops: "list[Crop]") -> None:
+    from .crops import Mode, rendered
+
+    modes = {
+        "Blender, 64 samples": Mode("Blender", 64),
+        "Quell, 64 samples": Mode("Quell", 64),
+        f"{CONVERGED} samples": Mode("none", CONVERGED, seed=1),
+    }
+    rows = [{n: shown(rendered(folder, c, m).pixels) for n, m in modes.items()} for c in crops]
+    sheet(rows, zoom=3).save(folder / "close-ups.png")
+
+
+def main() -> None:
+    from .crops import CROPS, TUNING, Mode
+
+    parser = argparse.ArgumentParser("python -m benchmarks.equal_time", description=__doc__)
+    parser.add_argument("--scales", action="store_true", help="try each, on the crops for tuning")
+    parser.add_argument("--renders", type=Path, default=Path("build/equal_time"))
+    arguments = parser.parse_args()
+    folder = arguments.renders.resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    crops, scales = (TUNING, (2, 3, 4)) if arguments.scales else (CROPS, (0,))
+    lines = []
+    for mode in (Mode("Quell", *each, subpixels=n) for each in SETTINGS for n in scales):
+        same_samples, same_time = np.array([gains(folder, crop, mode) for crop in crops]).T
+        cells = [f"{gain:+.1f}" for gain in same_time]
+        cells += [f"{each.mean():+.2f}" for each in (same_time, same_samples)]
+        name = f"Threshold {mode.threshold}" if mode.threshold else f"{mode.samples} samples"
+        lines.append(" | ".join([name + f", scale {mode.subpixels}" * arguments.scales, *cells]))
+    heads = ["Sampling", *(crop.name for crop in crops), "Mean", "At equal sampling"]
+    for line in (" | ".join(heads), " | ".join(["---"] * len(heads)), *lines):
+        print(f"| {line} |")
+    close_ups(folder, list(crops))
+
+
+with installed():
+    main()

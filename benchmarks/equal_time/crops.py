@@ -1,0 +1,124 @@
+"""Rendering crops of 1080p frames. Each render is kept in a folder, with what it cost."""
+
+import time
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import bpy
+import numpy as np
+
+from denoise_core.files.passes import read_passes
+from denoise_core.filter.arrays import Array
+
+from ..blender_host import ADDON, timed
+from ..quality import kit, scenes
+from ..quality.renders import render
+
+WIDTH, HEIGHT = 96, 64
+FRAME_PIXELS = 1920 * 1080
+ARTISTS = Path(__file__).resolve().parents[3] / "shared" / "data" / "scenes"
+
+
+class Crop(NamedTuple):
+    scene: str
+    """An artist's file, or a function in `quality.scenes`."""
+    name: str
+    x: float
+    y: float
+
+
+CROPS = (
+    Crop("classroom", "legs", 0.50, 0.2),
+    Crop("classroom", "door", 0.745, 0.55),
+    Crop("staircase", "banister", 0.35, 0.68),
+    Crop("spaceship", "engine", 0.7, 0.45),
+    Crop("creature", "hair", 0.52, 0.62),
+    Crop("classroom", "projector", 0.6, 0.8),
+    Crop("staircase", "chair", 0.55, 0.36),
+    Crop("staircase", "floor", 0.5, 0.12),
+    Crop("spaceship", "canopy", 0.41, 0.55),
+    Crop("glassware", "glass", 0.42, 0.5),
+)
+TUNING = CROPS[:5]
+"""Settings are chosen on these."""
+
+
+@dataclass(frozen=True)
+class Mode:
+    denoiser: str
+    """Quell, Blender or none."""
+    samples: int
+    threshold: float = 0
+    """Of adaptive sampling."""
+    subpixels: int = 0
+    seed: int = 0
+
+
+class Rendered(NamedTuple):
+    pixels: Array
+    seconds: float
+    """Of the processor, without Quell's denoising."""
+    scale: int
+
+
+def rendered(folder: Path, crop: Crop, mode: Mode) -> Rendered:
+    path = folder / f"{crop.name} {' '.join(map(str, vars(mode).values()))}.npz"
+    if not path.exists():
+        scene = open_scene(crop)
+        np.savez(path, *measure(path.with_suffix(".exr"), scene, mode))
+    pixels, *_, seconds, scale = np.load(path).values()
+    return Rendered(pixels, float(seconds), int(scale))
+
+
+def open_scene(crop: Crop) -> Any:
+    if hasattr(scenes, crop.scene):
+        scene = getattr(scenes, crop.scene)()
+        while scene.view_layers[0].lightgroups:
+            bpy.ops.scene.view_layer_remove_lightgroup()
+    else:
+        kit.new_scene(kit.WHITE)  # Without the add-on.
+        bpy.ops.wm.open_mainfile(filepath=str(ARTISTS / f"{crop.scene}.blend"))
+        scene = bpy.context.scene
+    settings = scene.render
+    settings.use_border = settings.use_crop_to_border = True
+    for axis, centre, side in (("x", crop.x, WIDTH), ("y", crop.y, HEIGHT)):
+        length = getattr(settings, f"resolution_{axis}")
+        start = round(centre * length - side / 2) + 0.5  # Blender rounds down.
+        setattr(settings, f"border_min_{axis}", start / length)
+        setattr(settings, f"border_max_{axis}", (start + side) / length)
+    return scene
+
+
+def measure(path: Path, scene: Any, mode: Mode) -> Rendered:
+    cycles, layer, scale = scene.cycles, scene.view_layers[0], 1
+    cycles.use_adaptive_sampling, cycles.adaptive_threshold = bool(mode.threshold), mode.threshold
+    cycles.samples = mode.samples
+    if mode.denoiser == "Quell":
+        bpy.ops.preferences.addon_enable(module=ADDON)
+        scene.quell.enabled, scene.quell.subpixels = True, mode.subpixels
+        scale = import_module(f"{ADDON}.operators.render.scale").choose(scene, layer).scale
+    size, start = (scene.render.resolution_x, scene.render.resolution_y), time.process_time()
+    with timed(
+        import_module(f"{ADDON}.denoise_core.pipeline"), "_denoise", time.process_time
+    ) as ours:
+        render(scene, path, mode.samples, size, mode.denoiser != "none", seed=mode.seed)
+    seconds = time.process_time() - start - sum(ours)
+    return Rendered(np.array(read_passes(path)[layer.name, ""]["Combined"]), seconds, scale)
+
+
+def empty_frame(folder: Path, mode: Mode) -> float:
+    """Processor seconds for a whole frame of sky."""
+    path = folder / f"empty {mode.denoiser} {mode.samples} {mode.subpixels}.npy"
+    if not path.exists():
+        scene = kit.new_scene(kit.WHITE)
+        kit.camera((0, 0, 0), (0, 1, 0))
+        scene.cycles.samples, scene.cycles.use_denoising = mode.samples, mode.denoiser != "none"
+        if mode.denoiser == "Quell":
+            bpy.ops.preferences.addon_enable(module=ADDON)
+            scene.quell.enabled, scene.quell.subpixels = True, mode.subpixels
+        start = time.process_time()
+        bpy.ops.render.render()
+        np.save(path, time.process_time() - start)
+    return float(np.load(path))

@@ -1,0 +1,37 @@
+"""The subpixels behind a node's input, where it comes from a render that has some."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+
+import bpy
+
+from ...denoise_core.passes import names
+from ...denoise_core.passes.buffers import LazyPasses, RenderBuffers
+from ..cycles.history import history
+from ..cycles.noisy import with_cycles
+from .sources import RenderPass, Source
+
+Traced = tuple[RenderBuffers, str]
+
+
+def traced(source: Source) -> Traced | None:
+    """The buffers that hold a noisy pass, and its name there. Call it on the main thread."""
+    if not isinstance(source, RenderPass):
+        return None
+    slot = history().slot(bpy.data.scenes[source.scene])
+    buffers, copies = slot.subpixels.get((source.layer, source.view)), slot.copies.get(source.layer)
+    originals = {copy: name for name, copy in with_cycles(copies).items()}
+    name = originals.get(source.name, source.name)
+    # Direct and Indirect are filtered down times their Color, which a node does not get.
+    is_divided = names.is_light(name) and not names.is_light_source(name)
+    if not buffers or name not in buffers.passes or is_divided or source.name in originals.values():
+        return None
+    return buffers, name
+
+
+def in_subpixels(buffers: RenderBuffers, found: Mapping[str, Traced]) -> RenderBuffers:
+    """A node's buffers, with these passes in the place of its own."""
+    makers = {name: partial(each.traced, own) for name, (each, own) in found.items()}
+    pixel_filter = next(iter(found.values()))[0].pixel_filter
+    return replace(buffers, passes=LazyPasses(makers), pixel_filter=pixel_filter)
