@@ -1,4 +1,4 @@
-"""Blender's peak memory for a 4K frame with 2 x 2 subpixels and ten light groups.
+"""Blender's peak memory for a 4K frame with ten light groups and Quell's defaults.
 
 Run it with a Python that has `bpy`, on Linux: `python -m benchmarks.subpixel_memory`.
 """
@@ -19,10 +19,8 @@ def measure(quality: str) -> str:
         kit.light("POINT", (index - 4.5, 0, 1), 20, kit.WHITE, f"light{index}")
     kit.camera((0, -6, 6), (0, 0, 0))
     bpy.ops.preferences.addon_enable(module=ADDON)
-    scene.render.resolution_x, scene.render.resolution_y, scene.cycles.samples = 3840, 2160, 4
-    settings = scene.quell
-    settings.enabled, settings.subpixels, settings.quality = True, 2, quality
-    settings.passes = ", ".join(group.name for group in scene.view_layers[0].lightgroups)
+    scene.render.resolution_x, scene.render.resolution_y, scene.cycles.samples = 3840, 2160, 8
+    scene.quell.every_render, scene.quell.quality = True, quality
     time = seconds(bpy.ops.render.render)
     bpy.ops.preferences.addon_disable(module=ADDON)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024

@@ -3,6 +3,7 @@
 import argparse
 from functools import cache, partial
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -41,13 +42,13 @@ def gains(folder: Path, crop: "Crop", ours: "Mode") -> tuple[float, float]:
         error = squared_error(*(each.pixels[INSIDE] for each in (shoot(mode), *converged)))
         return float(-10 * np.log10(error))
 
-    a_sample = np.mean([each.seconds for each in converged]) / CONVERGED
+    a_sample = fmean(each.seconds for each in converged) / CONVERGED
     set_up = max(shoot(Mode("Blender", 16)).seconds - 16 * a_sample, 0)
 
     def seconds(mode: Mode) -> float:
         rays = shoot(mode).seconds - set_up if mode.threshold else mode.samples * a_sample
         frame = rays * FRAME_PIXELS / (WIDTH * HEIGHT)
-        return float(set_up + frame + overhead(folder, mode.denoiser, shoot(mode).scale))
+        return set_up + frame + overhead(folder, mode.denoiser, shoot(mode).scale)
 
     # What Blender would make of the difference in time, from its own curve.
     ladder = [Mode("Blender", *each) for each in SETTINGS]
@@ -80,7 +81,7 @@ def main() -> None:
     folder.mkdir(parents=True, exist_ok=True)
     crops, scales = (TUNING, (2, 3, 4)) if arguments.scales else (CROPS, (0,))
     lines = []
-    for mode in (Mode("Quell", *each, subpixels=n) for each in SETTINGS for n in scales):
+    for mode in (Mode("Quell", *each, n) for each in SETTINGS for n in scales):
         same_samples, same_time = np.array([gains(folder, crop, mode) for crop in crops]).T
         cells = [f"{gain:+.1f}" for gain in same_time]
         cells += [f"{each.mean():+.2f}" for each in (same_time, same_samples)]

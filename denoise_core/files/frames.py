@@ -131,7 +131,9 @@ def _source(
             ),
             copies=copies.get(picture.layer, {}),
             pixel_filter=pixel_filter,
-            samples=_samples(image.header, picture.layer),
+            samples=_samples(
+                image.header, picture.layer, pixel_filter.count if pixel_filter else 1
+            ),
             is_disposable=image.parts[0].flags.writeable,
         )
         pictures[frame] = picture
@@ -180,9 +182,9 @@ def _is_region(frame: RenderBuffers, spec: oiio.ImageSpec) -> bool:
     return any(is_inside and line.any(axis=1).mean() > 0.5 for is_inside, line in sides)
 
 
-def _samples(header: Header, layer: str) -> int | None:
+def _samples(header: Header, layer: str, scale: int) -> int | None:
     noted = header.specs[0].get_string_attribute(f"cycles.{layer}.samples")
-    return int(noted) if noted.isdecimal() and len(noted) < 10 else None
+    return int(noted) * scale**2 if noted.isdecimal() and len(noted) < 10 else None
 
 
 def _is_panorama(spec: oiio.ImageSpec) -> bool:

@@ -51,6 +51,7 @@ def denoise_guided(
     Call it inside `Runner.attempt`, with finite images.
     """
     recipes = [recipe_for(runner, guidance.options, p.kind, len(guidance.guides)) for p in pictures]
+    recipes = [replace(r, runs=max(r.runs, p.runs)) for r, p in zip(recipes, pictures, strict=True)]
     bands = guidance.pixel_filter.bands(pictures[0].pixels.shape) if guidance.pixel_filter else []
     if len(bands) < 2:
         return list(_denoised(runner, guidance, pictures, recipes, slice(None), monitor))

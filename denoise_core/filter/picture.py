@@ -46,6 +46,8 @@ class Picture:
     """Makes rows of what the network sees instead of `pixels`."""
     mirrored: bool = False
     """The network sees it left to right reversed, and so errs differently than on its fellows."""
+    runs: int = 1
+    """At least so many are averaged, each from another side."""
     is_black: bool = False
     """The network would fill it with a faint glow."""
     is_signed: bool = False

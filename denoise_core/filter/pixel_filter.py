@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -42,14 +41,16 @@ class PixelFilter:
 
     @classmethod
     def of(cls, options: Options) -> "PixelFilter":
-        """A box, blurred until the output is as soft as its filter's width asks."""
+        """One with which the output is as soft as its filter's width asks."""
         count, deviation = options.subpixels, BLACKMAN_HARRIS * options.filter_width
-        # In subpixels squared. One step with three weights gives at most a half and stays smooth.
-        blur = (variance_to_supply(count, deviation) - box_variance(count)) * count**2
-        steps = math.ceil(2 * blur)
-        side = blur / max(steps, 1) / 2
-        box = np.full(count, 1 / count)
-        weights = reduce(np.convolve, [(side, 1 - 2 * side, side)] * steps, box)
+        variance = variance_to_supply(count, deviation) * count**2  # In subpixels squared.
+        side = (variance - box_variance(count) * count**2) / 2
+        if side <= 1 / 4:  # Too narrow to sample, so a box is blurred a little.
+            weights = np.convolve(
+                np.full(count, 1 / count), (side, 1 - 2 * side, side) if side else 1
+            )
+        else:
+            weights = _blackman_harris(math.sqrt(variance) / BLACKMAN_HARRIS, count)
         width, threads = options.filter_width, options.thread_count
         return cls(count, width, tuple(map(float, weights)), options.wrap, threads)
 
@@ -119,3 +120,11 @@ class PixelFilter:
         for weight, indices in zip(self.weights, taps, strict=True):
             result += np.float32(weight) * (image.take(indices, axis) - middle)
         return result
+
+
+def _blackman_harris(radius: float, count: int) -> Array:
+    """Cycles' filter at the subpixels around a pixel's centre."""
+    reach = max(math.floor(radius - (count - 1) / 2), 0)
+    angles = np.pi * (np.arange(-reach, count + reach) - (count - 1) / 2) / radius
+    weights = np.cos(np.outer(angles, range(4))) @ (0.35875, 0.48829, 0.14128, 0.01168)
+    return weights / weights.sum()

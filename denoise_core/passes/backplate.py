@@ -5,14 +5,12 @@ the shadow is denoised.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..backends.device_arrays import to_host
 from ..backends.protocol import Image
 from ..filter.arrays import Array
-from ..filter.guided import Guidance
 from ..filter.picture import Picture
 from ..filter.regions import Mask
 from ..filter.repair import repaired
@@ -31,60 +29,30 @@ class Backplate:
     """The name of the Shadow Catcher pass."""
     world: Image
     shows: Mask
-    """Where the picture is nothing but the world in shadow. Both have the output's size."""
+    """Where the picture is nothing but the world in shadow."""
 
     def over(self, color: Image, catcher: Image) -> Image:
         return np.where(self.shows, self.world * _shade(catcher), color)
 
 
 def find_backplate(
-    buffers: RenderBuffers, color: Picture, guidance: Guidance
+    buffers: RenderBuffers, color: Array, guides: Sequence[Picture]
 ) -> tuple[Backplate | None, Sequence[Picture]]:
     """And the guides, with an albedo that shows it."""
-    found, guides = {names.meaning(name): name for name in buffers.passes}, guidance.guides
-    if not ({"shadowcatcher", "environment"} <= found.keys() and len(guides) == 2):
+    found = {names.meaning(name): name for name in buffers.passes}
+    if buffers.pixel_filter or len(guides) < 2 or {"shadowcatcher", "environment"} - found.keys():
         return None, guides
-    own = found["environment"], found["shadowcatcher"]
-    world, catcher = (_light(buffers.noisy(name)) for name in own)
-    if (
-        len(
-            {
-                each.shape
-                for each in (world, catcher, color.pixels[..., :3], guides[0].pixels[..., :3])
-            }
-        )
-        > 1
-    ):
+    others = (buffers.noisy(found[name]) for name in ("environment", "shadowcatcher"))
+    color, world, catcher = (repaired(np.atleast_3d(each))[..., :3] for each in (color, *others))
+    albedo, normal = (repaired(guide.pixels, is_light=False)[..., :3] for guide in guides)
+    if len({image.shape for image in (color, world, catcher, albedo, normal)}) > 1:
         return None, guides
-
-    def world_where_it_shows(rows: slice) -> Image:
-        world, catcher = (_light(buffers.traced(name, rows)) for name in own)
-        seen, is_surface = _light(color.traced(rows)), guides[1].traced(rows).any(2, keepdims=True)
-        fits = np.abs(seen - world * _shade(catcher)) <= _TOLERANCE * seen
-        return world * (fits.all(2, keepdims=True) & to_host(is_surface))
-
-    def albedo(image: Image, top: int) -> Image:
-        world = world_where_it_shows(slice(top, top + len(image)))
-        return np.where(world.any(2, keepdims=True), world, to_host(image[..., :3])) * _ALBEDO_SCALE
-
-    if down := buffers.pixel_filter:
-        hidden = down.by_bands(
-            world.shape, lambda rows: down.apply(_is_black(world_where_it_shows(rows)))
-        )
-    else:
-        hidden = _is_black(world_where_it_shows(slice(None)))
-    shows = hidden == 0
+    shows = (np.abs(color - world * _shade(catcher)) <= _TOLERANCE * color).all(2, keepdims=True)
+    shows &= world.any(2, keepdims=True) & normal.any(2, keepdims=True)
     if not (shows & (_shade(catcher) < 1 - 2 * _TOLERANCE)).any():
         return None, guides
-    return Backplate(own[1], world, shows), [guides[0].remade(albedo, down), guides[1]]
-
-
-def _light(image: Array) -> Image:
-    return repaired(np.atleast_3d(image))[..., :3]
-
-
-def _is_black(image: Image) -> Image:
-    return (~image.any(axis=2, keepdims=True)).astype(np.float32)
+    guides = [replace(guides[0], pixels=np.where(shows, world, albedo) * _ALBEDO_SCALE), guides[1]]
+    return Backplate(found["shadowcatcher"], world, shows), guides
 
 
 def _shade(catcher: Image) -> Image:

@@ -29,6 +29,11 @@ from .sums import Light, add_parts, has_negative_light, read_subpixels
 
 # How many images of its size a picture has alive at most, while it is mixed or made to add up.
 _IMAGES_A_PICTURE = 8
+# Where the networks pay in subpixels, as `docs/dev/measuring.md` has it. From so many samples a
+# pixel, a second, mirrored run gains more than rays would in its time.
+_SAMPLES_FOR_TWO_RUNS = 32
+# From so many a pixel and a subpixel, prefiltering the guides gains nothing, even under blur.
+_SAMPLES_FOR_CLEAN_GUIDES = 144, 16
 
 
 def split(runner: Runner, options: Options, buffers: RenderBuffers, monitor: Monitor) -> Parts:
@@ -45,7 +50,7 @@ def split(runner: Runner, options: Options, buffers: RenderBuffers, monitor: Mon
     raw = Picture(color, given[color], buffers.kind, fine if buffers.pixel_filter else None)
     check_same_size({"colour": raw.pixels} | {each.name: each.pixels for each in guidance.guides})
     spikes = _spikes(guidance, raw, monitor)
-    backplate, guides = find_backplate(buffers, raw, guidance)
+    backplate, guides = find_backplate(buffers, raw.pixels, guidance.guides)
 
     in_main_memory = (
         *(spikes, backplate, options.grain, options.temporal, buffers.pixel_filter),
@@ -75,12 +80,15 @@ def split(runner: Runner, options: Options, buffers: RenderBuffers, monitor: Mon
     if others:
         add_parts(parts, buffers, light, others, bad, monitor)
 
+    has_samples = buffers.pixel_filter and (buffers.samples or 0) >= _SAMPLES_FOR_TWO_RUNS
+    runs = 2 if has_samples and options.quality == "high" else 1
     # Those of a sum lose the colour's spikes, so that they still add up.
     summed = {color, *(name for each in parts.sums for name in each.members)}
     for name, part in parts.by_name.items():
         own = spikes if name in summed else _spikes(guidance, part.picture, monitor)
         target = part.picture.pixels if _may_overwrite(runner, buffers, parts, name) else None
-        parts.change(name, spikes=own, target=target)
+        is_whole = part.picture.kind.is_light and (name == color or name not in summed)
+        parts.change(name, spikes=own, target=target, runs=runs if is_whole else 1)
     return parts
 
 
@@ -103,6 +111,10 @@ def _options_for(buffers: RenderBuffers, options: Options) -> Options:
     srgb = buffers.srgb if options.srgb is None and not options.hdr else options.srgb
     wrap = "x" if buffers.panorama and options.wrap == "none" else options.wrap
     options = replace(options, hdr=hdr, srgb=srgb, wrap=wrap)
+    if buffers.pixel_filter and buffers.samples and options.prefilter == "accurate":
+        a_pixel, a_subpixel = _SAMPLES_FOR_CLEAN_GUIDES
+        if buffers.samples >= max(a_pixel, a_subpixel * buffers.pixel_filter.count**2):
+            options = replace(options, prefilter="none")
     is_light = buffers.kind.is_light and options.lightmap != "directional"
     return options if is_light else replace(options, negative="clip", alpha="keep")
 

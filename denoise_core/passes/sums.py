@@ -150,15 +150,16 @@ def add_parts(
         add_sum("(light in no group)", groups)
     elif groups:
         monitor.warn(_one_by_one(f"The light groups add up to more than {color}"))
-    if lights:
-        # On transparent film the Environment pass shows a sky that the picture leaves out.
-        for members in (list(lights), [name for name in lights if not names.is_sky(name)]):
-            # Of Arnold's, people render just those that they need.
-            may_lack = any(map(names.is_lobe, members)) and not exceed(members)
-            if may_lack or np.abs(mismatch(*members)).mean() < _MISMATCH:
-                add_sum("(other light passes)", members)
-                break
-        else:
+    # On transparent film the Environment pass shows a sky that the picture leaves out.
+    in_front = [name for name in lights if not names.is_sky(name)]
+    for members in filter(None, (list(lights), in_front)):
+        # Of Arnold's, people render just those that they need.
+        may_lack = any(map(names.is_lobe, members)) and not exceed(members)
+        if may_lack or np.abs(mismatch(*members)).mean() < _MISMATCH:
+            add_sum("(other light passes)", members)
+            break
+    else:
+        if in_front and exceed(in_front):  # Otherwise, some were just not rendered.
             monitor.warn(_one_by_one(f"The light passes do not add up to {color}"))
     for whole, steps in selection.split_lobes(buffers).items():
         members = [name for name in steps if name in found]

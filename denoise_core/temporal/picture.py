@@ -78,7 +78,9 @@ def denoise_again(
     used, guidance = np.s_[..., : own.channels(name)], own.parts.guidance
     noisy, picture = accumulation.noisy(name, blended)[used], own.cleaned[name].noisy
     subpixels = accumulation.subpixels(name)[used].__getitem__ if picture.subpixels else None
-    picture = replace(picture, pixels=noisy, subpixels=subpixels, mirrored=not picture.mirrored)
+    picture = replace(
+        picture, pixels=noisy, subpixels=subpixels, mirrored=not picture.mirrored, runs=1
+    )
     # With so many samples the guides need no prefilter, and a smaller network does.
     quality = "fast" if guidance.options.quality == "fast" else "balanced"
     prefilter = "fast" if guidance.options.prefilter == "accurate" else guidance.options.prefilter

@@ -33,5 +33,7 @@ def traced(source: Source) -> Traced | None:
 def in_subpixels(buffers: RenderBuffers, found: Mapping[str, Traced]) -> RenderBuffers:
     """A node's buffers, with these passes in the place of its own."""
     makers = {name: partial(each.traced, own) for name, (each, own) in found.items()}
-    pixel_filter = next(iter(found.values()))[0].pixel_filter
-    return replace(buffers, passes=LazyPasses(makers), pixel_filter=pixel_filter)
+    fine, _ = next(iter(found.values()))
+    return replace(
+        buffers, passes=LazyPasses(makers), pixel_filter=fine.pixel_filter, samples=fine.samples
+    )

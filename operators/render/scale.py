@@ -1,18 +1,20 @@
 """How many subpixels a layer gets. It depends on the scene alone, so that a farm agrees."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import bpy
 
 from ..cycles import view
+from ..cycles.passes import GUIDES, NOISY, backplate_passes
 from . import sampling
 
 # `python -m benchmarks.equal_time --scales` shows what each scale gains with these samples.
-_FEWEST_SAMPLES = {2: 8, 4: 192}
+_FEWEST_SAMPLES = {2: 8, 3: 144, 4: 768}
 # With adaptive sampling, a pixel that matters takes about this over the threshold's square.
 _ADAPTIVE_SAMPLES = 0.1
-# In subpixels times passes. It bounds the temporary folder at 6 GB, and the time with it.
+# In subpixels times passes. Beyond 2 x 2, it bounds the temporary folder at about 6 GB.
 _MOST_WORK = 450_000_000
 
 
@@ -25,9 +27,9 @@ class Choice(NamedTuple):
 
 def choose(scene: Any, layer: Any) -> Choice:
     asked = scene.quell.subpixels
-    if asked == 1 or (reason := obstacle(scene, asked or 2)) is None:
-        return Choice(asked) if asked else _automatic(scene, layer)
-    return Choice(1, reason)
+    if asked != 1 and (reason := obstacle(scene, asked or 2)):
+        return Choice(1, reason)
+    return Choice(asked) if asked else _automatic(scene, layer)
 
 
 def _automatic(scene: Any, layer: Any) -> Choice:
@@ -35,15 +37,20 @@ def _automatic(scene: Any, layer: Any) -> Choice:
 
     cycles, samples = scene.cycles, sampling.layer_samples(scene, layer)
     if samples < _FEWEST_SAMPLES[2]:
-        return Choice(1, f"Subpixels gain nothing below {_FEWEST_SAMPLES[2]} samples")
+        return Choice(1, f"Subpixels need {_FEWEST_SAMPLES[2]} samples")
+    if backplate_passes(scene, layer):
+        return Choice(
+            1, "On opaque film, Cycles outlines a shadow catcher differently in subpixels"
+        )
+    # A time limit leaves the samples open, and temporal denoising holds whole frames of subpixels.
+    if cycles.time_limit or scene.quell.temporal:
+        return Choice(2)
     if cycles.use_adaptive_sampling:
         samples = min(samples, int(_ADAPTIVE_SAMPLES / sampling.threshold(scene, samples) ** 2))
-    height, width = view.full_size(scene)
-    passes = sum(1 for _ in list_render_passes(scene, layer)) + 2
-    work = height * width * passes * len(view.view_names(scene)) * (2 * scene.quell.temporal + 1)
-    # Under a time limit, nobody knows how many samples there will be.
-    can_afford = 4**2 * work <= _MOST_WORK and not (cycles.time_limit or scene.quell.temporal)
-    return Choice(4 if samples >= _FEWEST_SAMPLES[4] and can_afford else 2)
+    passes = {name for name, *_ in list_render_passes(scene, layer)} - {NOISY} | {*GUIDES}
+    work = math.prod(view.full_size(scene)) * len(passes) * len(view.view_names(scene))
+    fit = (n for n in (4, 3) if samples >= _FEWEST_SAMPLES[n] and n**2 * work <= _MOST_WORK)
+    return Choice(next(fit, 2))
 
 
 def obstacle(scene: Any, scale: int) -> str | None:

@@ -36,6 +36,7 @@ def trace_layer(tracer: Tracer, **settings: bool) -> list[RenderBuffers]:
     """For each view, at the frame that the tracer is at. Whole pixels are still in the result."""
     scene, layer, overrides = tracer.scene, tracer.layer, without_denoiser(tracer, **settings)
     evaluated, panorama = tracer.depsgraph.scene_eval, view.is_panorama(scene)
+    samples = sampling.layer_samples(evaluated, layer)
     count = choose(scene, layer).scale if tracer.can_repeat else 1
     # Cycles fills a value of such a name with its own pass, whatever the shaders write.
     aovs = {
@@ -47,7 +48,7 @@ def trace_layer(tracer: Tracer, **settings: bool) -> list[RenderBuffers]:
         number=scene.frame_current,
         panorama=panorama,
         selection=layer_passes(scene)[layer.name],
-        samples=sampling.traced_samples(sampling.layer_samples(evaluated, layer), count),
+        samples=None if evaluated.cycles.time_limit else sampling.traced_samples(samples, count),
         aovs=aovs,
     )
     if count == 1:

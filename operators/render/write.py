@@ -37,7 +37,7 @@ class Record:
             named[name] = copy_name(name, [*buffers.passes, *named.values()], room)
         self.replaced += replaced_names([outcome])
         self.pixel_filter = self.pixel_filter or buffers.pixel_filter
-        if buffers.pixel_filter or self.temporal:
+        if buffers.samples and (buffers.pixel_filter or self.temporal):
             self.samples[f"cycles.{buffers.layer}.samples"] = str(buffers.samples)
         return {**outcome.passes, **{with_cycles(named)[n]: noisy[n] for n in outcome.passes}}
 

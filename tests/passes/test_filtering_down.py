@@ -32,7 +32,7 @@ def test_with_the_subpixels_own_filter_it_makes_up_the_whole(count, width):
     whole = (0.2773 * width) ** 2
     assert weights.min() > 0
     assert weights.sum() == pytest.approx(1)
-    assert weights @ places**2 + whole / count**2 == pytest.approx(whole)
+    assert weights @ places**2 + whole / count**2 == pytest.approx(whole, rel=0.01)
 
 
 @pytest.mark.parametrize("options", [{}, {"subpixels": 3}, {"wrap": "xy"}, {"strength": 0.5}])

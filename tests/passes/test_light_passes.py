@@ -149,6 +149,14 @@ def test_passes_that_do_not_add_up_are_denoised_one_by_one(denoiser, caplog, nam
         assert psnr(after[member], denoiser.denoise(before[member], *guides(noisy))) > 100
 
 
+@pytest.mark.parametrize("name", ["Environment", "Emission"])
+def test_a_lone_light_pass_is_denoised_without_a_word(denoiser, caplog, name):
+    color, light = (lit_render()[each] for each in ("Combined", "Emission"))
+    clean = denoiser.denoise_passes({"Combined": color, name: light})
+    np.testing.assert_array_equal(clean[name], denoiser.denoise(light))
+    assert not caplog.messages
+
+
 def test_naming_one_light_pass_leaves_its_color_to_the_other(denoiser, caplog):
     noisy = lit_render()
     clean = denoiser.denoise_passes(noisy, select="Diffuse Direct")
