@@ -22,7 +22,7 @@ def seconds_a_frame(build: Callable[[], Any], radius: int, folder: str) -> float
     # So that the same frames are traced, with the neighbours beyond the range.
     scene.frame_start, scene.frame_end = 1 + radius, FRAMES - radius
     bpy.ops.preferences.addon_enable(module=ADDON)
-    scene.quell.enabled, scene.quell.temporal = True, radius
+    scene.quell.enabled, scene.quell.subpixels, scene.quell.temporal = True, 1, radius
     tracer = import_module(f"{ADDON}.operators.cycles.tracer").Tracer
     with timed(tracer, "trace") as traces, timed(tracer, "visit") as visits:
         bpy.ops.render.render(animation=True)

@@ -1,4 +1,5 @@
 import os
+import signal
 import tempfile
 
 from hypothesis import settings
@@ -8,6 +9,8 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # The user's own self-tests are neither read nor cleared.
 CACHE = tempfile.TemporaryDirectory(prefix="quell-cache-")
 os.environ["QUELL_CACHE"] = CACHE.name
+# A shell has its background jobs ignore Ctrl-C, and so would their children.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")

@@ -40,7 +40,7 @@ def area_of(kind: str) -> Any:
 
 
 def panel() -> Steps:
-    scene.quell.enabled, scene.quell.subpixels = True, 2
+    scene.quell.enabled = True
     area = area_of("PROPERTIES")
     area.spaces.active.context = "RENDER"
     for _ in range(3):
@@ -48,7 +48,7 @@ def panel() -> Steps:
         with inside(area):
             ops.view2d.scroll_down(page=True)
     yield from picture("panel", area, top=area.height - 620, height=530)
-    scene.quell.enabled, scene.quell.subpixels = False, 1
+    scene.quell.enabled = False
     area.spaces.active.context = "VIEW_LAYER"
     for _ in range(3):
         yield

@@ -81,7 +81,7 @@ def main() -> None:
     folder.mkdir(parents=True, exist_ok=True)
     crops, scales = (TUNING, (2, 3, 4)) if arguments.scales else (CROPS, (0,))
     lines = []
-    for mode in (Mode("Quell", *each, n) for each in SETTINGS for n in scales):
+    for mode in (Mode("Quell", count, noise, n) for count, noise in SETTINGS for n in scales):
         same_samples, same_time = np.array([gains(folder, crop, mode) for crop in crops]).T
         cells = [f"{gain:+.1f}" for gain in same_time]
         cells += [f"{each.mean():+.2f}" for each in (same_time, same_samples)]

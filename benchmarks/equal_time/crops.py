@@ -68,7 +68,7 @@ def rendered(folder: Path, crop: Crop, mode: Mode) -> Rendered:
     if not path.exists():
         scene = open_scene(crop)
         np.savez(path, *measure(path.with_suffix(".exr"), scene, mode))
-    pixels, *_, seconds, scale = np.load(path).values()
+    pixels, seconds, scale = np.load(path).values()
     return Rendered(pixels, float(seconds), int(scale))
 
 

@@ -88,8 +88,7 @@ def test_ctrl_c_stops_the_workers(tmp_path, cluster):
 
     cluster[1].run(hold_each_run_after_its_first_frame)
     write_shot(tmp_path, range(48), "held_{}.exr")
-    default = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
-    with start_quick(tmp_path, "--scheduler", cluster[0], preexec_fn=default) as process:
+    with start_quick(tmp_path, "--scheduler", cluster[0]) as process:
         while not list(tmp_path.glob("denoised/*.exr")):
             assert process.poll() is None
             time.sleep(0.01)

@@ -142,8 +142,7 @@ def test_a_full_disk_leaves_the_older_output(tmp_path, suffix):
 def test_a_run_that_is_stopped_while_writing_resumes(tmp_path, monkeypatch, name, status):
     monkeypatch.setattr(atomic, "_LIVELY_SECONDS", 0)
     sources, out = write_shot(tmp_path, range(1, 6), size=(160, 160)), tmp_path / "denoised"
-    default = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
-    with start_quick(tmp_path, preexec_fn=default) as process:
+    with start_quick(tmp_path) as process:
         while not list(out.glob("*.partial")):
             assert process.poll() is None
             time.sleep(0.001)

@@ -21,13 +21,18 @@ def _usual_preferences(quell):
 
 
 @pytest.mark.parametrize(
-    "build",
-    [scenes.shadow_catcher, scenes.shadow_on_photo, scenes.textured_lamp, scenes.wide_gamut],
+    "name",
+    ["shadow_catcher", "shadow_on_photo", "textured_lamp", "wide_gamut", "holdout", "behind_glass"],
 )
-def test_quell_is_as_good_as_blender(build, tmp_path):
-    result = comparison.compare(tmp_path, build, samples=16, converged=128)
+def test_quell_is_as_good_as_blender(name, tmp_path):
+    result = comparison.compare(tmp_path, getattr(scenes, name), samples=16, converged=128)
     assert min(result.gains) > -comparison.MOST_LOSS
     assert result.quell.light == pytest.approx(1, abs=0.02)
+
+
+def test_stars_smaller_than_a_pixel_keep_their_light(tmp_path):
+    result = comparison.compare(tmp_path, scenes.stars, samples=64, converged=512)
+    assert result.quell.light == pytest.approx(1, abs=0.15)
 
 
 def test_light_passes_do_not_spoil_an_emitter(tmp_path):

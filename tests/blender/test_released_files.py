@@ -102,9 +102,12 @@ def test_format_2_opens_and_renders(released, tmp_path):
     }
 
     scene.quell.save_extra_passes = True
+    passes = renders.render(scene, tmp_path)[renders.LAYER]
+    assert not np.array_equal(passes["Combined"], passes["Noisy Image"])
+
+    scene.quell.subpixels = 1  # So that the file holds what the node denoises.
     layers = renders.render(scene, tmp_path)
     passes, composite = layers[renders.LAYER], layers["Composite", ""]["Combined"]
-    assert not np.array_equal(passes["Combined"], passes["Noisy Image"])
     by_node = nodes.expected(passes["Noisy Image"], passes, prefilter="none", strength=0.5)
     nodes.assert_same(composite, by_node)
 
