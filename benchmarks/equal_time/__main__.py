@@ -2,6 +2,7 @@
 
 import argparse
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
@@ -18,17 +19,20 @@ if TYPE_CHECKING:
 SETTINGS = ((16, 0), (64, 0), (256, 0), (4096, 0.03), (4096, 0.01))
 """Samples, and the threshold of adaptive sampling."""
 CONVERGED = 2048
+# With more samples than these, denoising takes no longer.
+FULL_EFFORT = 48
 # Either denoiser lacks context this near a crop's edge.
 INSIDE = np.s_[6:-6, 6:-6]
 
 
 @cache
-def overhead(folder: Path, denoiser: str, scale: int) -> float:
+def overhead(folder: Path, denoiser: str, samples: int, scale: int) -> float:
     """The seconds that a whole frame takes besides its rays: denoising, weaving, filtering."""
     from .crops import Mode, empty_frame
 
-    mode = Mode(denoiser, scale**2, subpixels=scale)
-    return empty_frame(folder, mode) - empty_frame(folder, Mode("none", mode.samples))
+    samples = min(samples, FULL_EFFORT) // scale**2 * scale**2
+    ours, bare = Mode(denoiser, samples, subpixels=scale), Mode("none", samples)
+    return empty_frame(folder, ours) - empty_frame(folder, bare)
 
 
 def gains(folder: Path, crop: "Crop", ours: "Mode") -> tuple[float, float]:
@@ -48,7 +52,7 @@ def gains(folder: Path, crop: "Crop", ours: "Mode") -> tuple[float, float]:
     def seconds(mode: Mode) -> float:
         rays = shoot(mode).seconds - set_up if mode.threshold else mode.samples * a_sample
         frame = rays * FRAME_PIXELS / (WIDTH * HEIGHT)
-        return set_up + frame + overhead(folder, mode.denoiser, shoot(mode).scale)
+        return set_up + frame + overhead(folder, mode.denoiser, mode.samples, shoot(mode).scale)
 
     # What Blender would make of the difference in time, from its own curve.
     ladder = [Mode("Blender", *each) for each in SETTINGS]
@@ -75,13 +79,15 @@ def main() -> None:
 
     parser = argparse.ArgumentParser("python -m benchmarks.equal_time", description=__doc__)
     parser.add_argument("--scales", action="store_true", help="try each, on the crops for tuning")
+    parser.add_argument("--constant", nargs=2, default=(), help="a dotted name, and a value to try")
     parser.add_argument("--renders", type=Path, default=Path("build/equal_time"))
     arguments = parser.parse_args()
     folder = arguments.renders.resolve()
     folder.mkdir(parents=True, exist_ok=True)
-    crops, scales = (TUNING, (2, 3, 4)) if arguments.scales else (CROPS, (0,))
-    lines = []
-    for mode in (Mode("Quell", count, noise, n) for count, noise in SETTINGS for n in scales):
+    crops = TUNING if arguments.scales or arguments.constant else CROPS
+    scales, lines = (2, 3, 4) if arguments.scales else (0,), []
+    for (samples, threshold), scale in product(SETTINGS, scales):
+        mode = Mode("Quell", samples, threshold, scale, constant=" ".join(arguments.constant))
         same_samples, same_time = np.array([gains(folder, crop, mode) for crop in crops]).T
         cells = [f"{gain:+.1f}" for gain in same_time]
         cells += [f"{each.mean():+.2f}" for each in (same_time, same_samples)]

@@ -1,6 +1,7 @@
 """Rendering crops of 1080p frames. Each render is kept in a folder, with what it cost."""
 
 import time
+from ast import literal_eval
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -35,13 +36,15 @@ CROPS = (
     Crop("staircase", "banister", 0.35, 0.68),
     Crop("spaceship", "engine", 0.7, 0.45),
     Crop("creature", "hair", 0.52, 0.62),
-    Crop("classroom", "projector", 0.6, 0.8),
-    Crop("staircase", "chair", 0.55, 0.36),
     Crop("staircase", "floor", 0.5, 0.12),
     Crop("spaceship", "canopy", 0.41, 0.55),
     Crop("glassware", "glass", 0.42, 0.5),
+    Crop("classroom", "projector", 0.6, 0.8),
+    Crop("staircase", "chair", 0.55, 0.36),
+    Crop("foliage", "leaves", 0.5, 0.5),
+    Crop("fog", "mist", 0.5, 0.5),
 )
-TUNING = CROPS[:5]
+TUNING = CROPS[:8]
 """Settings are chosen on these."""
 
 
@@ -54,6 +57,8 @@ class Mode:
     """Of adaptive sampling."""
     subpixels: int = 0
     seed: int = 0
+    constant: str = ""
+    """The dotted name of one of Quell's, and a value for it."""
 
 
 class Rendered(NamedTuple):
@@ -64,7 +69,7 @@ class Rendered(NamedTuple):
 
 
 def rendered(folder: Path, crop: Crop, mode: Mode) -> Rendered:
-    path = folder / f"{crop.name} {' '.join(map(str, vars(mode).values()))}.npz"
+    path = folder / f"{crop.name} {' '.join(map(str, vars(mode).values())).strip()}.npz"
     if not path.exists():
         scene = open_scene(crop)
         np.savez(path, *measure(path.with_suffix(".exr"), scene, mode))
@@ -99,6 +104,10 @@ def measure(path: Path, scene: Any, mode: Mode) -> Rendered:
         bpy.ops.preferences.addon_enable(module=ADDON)
         scene.quell.enabled, scene.quell.subpixels = True, mode.subpixels
         scale = import_module(f"{ADDON}.operators.render.scale").choose(scene, layer).scale
+    if mode.constant:
+        name, value = mode.constant.split()
+        module, _, attribute = name.rpartition(".")
+        setattr(import_module(f"{ADDON}.{module}"), attribute, literal_eval(value))
     size, start = (scene.render.resolution_x, scene.render.resolution_y), time.process_time()
     with timed(
         import_module(f"{ADDON}.denoise_core.pipeline"), "_denoise", time.process_time
@@ -109,16 +118,17 @@ def measure(path: Path, scene: Any, mode: Mode) -> Rendered:
 
 
 def empty_frame(folder: Path, mode: Mode) -> float:
-    """Processor seconds for a whole frame of sky."""
+    """Processor seconds for a whole frame of sky, as four times those for a quarter."""
     path = folder / f"empty {mode.denoiser} {mode.samples} {mode.subpixels}.npy"
     if not path.exists():
         scene = kit.new_scene(kit.WHITE)
         kit.camera((0, 0, 0), (0, 1, 0))
+        scene.render.resolution_percentage = 50
         scene.cycles.samples, scene.cycles.use_denoising = mode.samples, mode.denoiser != "none"
         if mode.denoiser == "Quell":
             bpy.ops.preferences.addon_enable(module=ADDON)
             scene.quell.enabled, scene.quell.subpixels = True, mode.subpixels
         start = time.process_time()
         bpy.ops.render.render()
-        np.save(path, time.process_time() - start)
+        np.save(path, 4 * (time.process_time() - start))
     return float(np.load(path))

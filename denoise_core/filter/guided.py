@@ -1,7 +1,8 @@
 """Running the networks for all the pictures that share one pair of guides."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from .pixel_filter import PixelFilter
 from .recipes import Recipe, prefilter_recipes, recipe_for
 from .regions import WRAPPED_AXES
 from .runner import Runner
+from .scales import mix_scales
 
 # What Cycles gives the shadow catcher: shade has none of the surface's pattern.
 _FLAT_ALBEDO = 0.5
@@ -78,58 +80,84 @@ def _denoised(
     monitor: Monitor,
 ) -> Iterator[Image]:
     """Each picture in turn, as far as these rows of its traces go."""
-    options, guides, pixel_filter = guidance.options, guidance.guides, guidance.pixel_filter
-    shifts = _shifts(pictures[0].pixels, options.wrap, pixel_filter.count if pixel_filter else 1)
+    pixel_filter = guidance.pixel_filter
+    count = pixel_filter.count if pixel_filter else 1
+    areas = [count**2, 1] if pixel_filter else [1]
+    prefilters = prefilter_recipes(runner, guidance.options, len(guidance.guides))
+    costs = [recipe.cost * area for area in areas for recipe in prefilters]
+    for picture, recipe in zip(pictures, recipes, strict=True):
+        costs += [recipe.cost * area for area in areas[: 1 + picture.kind.is_light]]
+    prepare = partial(_prepared, runner, guidance, pictures[0], iter(monitor.split(costs)))
+
+    as_traced = prepare([guide.traced(rows) for guide in guidance.guides], count)
+    if pixel_filter is None:
+        for picture, recipe in zip(pictures, recipes, strict=True):
+            result = as_traced(picture, picture.traced(rows), recipe)
+            if picture.target is not None:
+                yield copy_into(picture.target, result, runner.options.thread_count)
+            else:
+                yield result.copy() if guidance.options.quality == "best" else result
+        return
+
+    box = pixel_filter.box.apply
+    in_pixels = prepare([box(guide.traced(rows)) for guide in guidance.guides], 1)
+    for picture, recipe in zip(pictures, recipes, strict=True):
+        result = pixel_filter.apply(as_traced(picture, picture.traced(rows), recipe))
+        if picture.kind.is_light:
+            noisy = box(picture.traced(rows))
+            mirrored = replace(picture, mirrored=not picture.mirrored)
+            mix_scales(result, in_pixels(mirrored, noisy, replace(recipe, runs=1)), noisy)
+        yield result
+
+
+def _prepared(
+    runner: Runner,
+    guidance: Guidance,
+    first: Picture,
+    steps: Iterator[Monitor],
+    guides: Sequence[Array],
+    count: int,
+) -> Callable[[Picture, Array, Recipe], Image]:
+    """Prefilters guides of `count` subpixels a side. Returns what denoises pixels of their size."""
+    options, threads = guidance.options, runner.options.thread_count
+    shifts = _shifts(first.pixels, options.wrap, count)
     # The network errs at the picture's edges. Otherwise the result is to be Open Image Denoise's.
-    extends = options.quality == "best" or pixel_filter is not None
+    extends = options.quality == "best" or guidance.pixel_filter is not None
     wrapped = WRAPPED_AXES[options.wrap]
     margins = [ALIGNMENT if extends and axis not in wrapped else 0 for axis in (0, 1)]
     inside = tuple(slice(each, -each or None) for each in margins)
-    threads = runner.options.thread_count
 
-    def upload(picture: Picture) -> Image:
-        pixels = picture.traced(rows)
+    def upload(pixels: Array) -> Image:
         if isinstance(runner.backend, HostMemory):  # A GPU converts them itself.
             pixels = halves_as_floats(pixels, threads)
         image = _rolled(runner.backend.upload(pixels), shifts)
-        return (
-            np.pad(image, [*((each, each) for each in margins), (0, 0)], "reflect")
-            if any(margins)
-            else image
-        )
+        widths = [*((each, each) for each in margins), (0, 0)]
+        return np.pad(image, widths, "reflect") if any(margins) else image
 
-    def run(
-        recipe: Recipe, main: Image, helpers: Sequence[Image], step: Monitor, mirrored: bool = False
-    ) -> Image:
+    def run(recipe: Recipe, main: Image, helpers: Sequence[Image], mirrored: bool = False) -> Image:
         result = runner.backend.empty(main.shape)
         result[..., 3:] = main[..., 3:]
         view = np.s_[:, :: -1 if mirrored else 1, :3]
         sources = [image[view] for image in (main, *helpers)]
-        runs.apply(runner, recipe, sources, result[view], options.wrap, step)
+        runs.apply(runner, recipe, sources, result[view], options.wrap, next(steps))
         return result
 
-    prefilters = prefilter_recipes(runner, options, len(guides))
-    steps = iter(monitor.split([recipe.cost for recipe in (*prefilters, *recipes)]))
-    clean_guides = []
+    prefilters, clean_guides = prefilter_recipes(runner, options, len(guides)), []
     for index, guide in enumerate(guides):
         image = upload(guide)[..., :3]
-        clean_guides.append(run(prefilters[index], image, [], next(steps)) if prefilters else image)
-    for picture, recipe in zip(pictures, recipes, strict=True):
+        clean_guides.append(run(prefilters[index], image, []) if prefilters else image)
+
+    def denoise(picture: Picture, pixels: Array, recipe: Recipe) -> Image:
         helpers = clean_guides[: recipe.network.inputs // 3 - 1]
         if helpers and picture.kind is Kind.SHADE:
             helpers[0] = np.full_like(helpers[0], _FLAT_ALBEDO)
         if options.noise == "shared":
             recipe = replace(recipe, interleaved=True)
-        result = run(recipe, upload(picture), helpers, next(steps), picture.mirrored)[inside]
+        result = run(recipe, upload(pixels), helpers, picture.mirrored)[inside]
         result = _rolled(result, {axis: -shift for axis, shift in shifts.items()})
-        result = deliver(runner.backend, result, like=picture.pixels)
-        if picture.target is not None:
-            result = copy_into(picture.target, result, threads)
-        elif pixel_filter:
-            result = pixel_filter.apply(result)
-        elif any(margins):
-            result = result.copy()
-        yield result
+        return deliver(runner.backend, result, like=picture.pixels)
+
+    return denoise
 
 
 def _shifts(pixels: Array, wrap: str, subpixels: int) -> dict[int, int]:

@@ -17,8 +17,8 @@ from .regions import WRAPPED_AXES
 
 # So many subpixels are in memory at once. A 1080p frame at 2 x 2 is one band.
 _BAND = 12_000_000
-# Rows that a band shares with the next. Every scale and the network's grid divide it.
-_OVERLAP = 48
+# Rows of pixels that a band shares with the next. The network's grid divides it.
+_OVERLAP = 32
 
 
 class Band(NamedTuple):
@@ -70,11 +70,12 @@ class PixelFilter:
         """For a picture of this size in pixels. They do not depend on the machine."""
         height, width = (side * self.count for side in size[:2])
         number = 1 if 0 in WRAPPED_AXES[self.wrap] else math.ceil(height * width / _BAND)
-        rows, bands = math.ceil(height / number / _OVERLAP) * _OVERLAP, []
+        overlap = _OVERLAP * self.count
+        rows, bands = math.ceil(height / number / overlap) * overlap, []
         for top in range(0, height, rows):
-            start = max(top - _OVERLAP, 0)
+            start = max(top - overlap, 0)
             kept = slice((top - start) // self.count, (top - start + rows) // self.count)
-            bands.append(Band(slice(start, top + rows + _OVERLAP), kept))
+            bands.append(Band(slice(start, top + rows + overlap), kept))
         return bands
 
     def by_bands(self, size: Sequence[int], make: Callable[[slice], Array]) -> Array:

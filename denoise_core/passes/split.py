@@ -29,11 +29,8 @@ from .sums import Light, add_parts, has_negative_light, read_subpixels
 
 # How many images of its size a picture has alive at most, while it is mixed or made to add up.
 _IMAGES_A_PICTURE = 8
-# Where the networks pay in subpixels, as `docs/dev/measuring.md` has it. From so many samples a
-# pixel, a second, mirrored run gains more than rays would in its time.
+# From so many samples a pixel, a second, mirrored run on subpixels gains more than rays would.
 _SAMPLES_FOR_TWO_RUNS = 32
-# From so many a pixel and a subpixel, prefiltering the guides gains nothing, even under blur.
-_SAMPLES_FOR_CLEAN_GUIDES = 144, 16
 
 
 def split(runner: Runner, options: Options, buffers: RenderBuffers, monitor: Monitor) -> Parts:
@@ -111,10 +108,6 @@ def _options_for(buffers: RenderBuffers, options: Options) -> Options:
     srgb = buffers.srgb if options.srgb is None and not options.hdr else options.srgb
     wrap = "x" if buffers.panorama and options.wrap == "none" else options.wrap
     options = replace(options, hdr=hdr, srgb=srgb, wrap=wrap)
-    if buffers.pixel_filter and buffers.samples and options.prefilter == "accurate":
-        a_pixel, a_subpixel = _SAMPLES_FOR_CLEAN_GUIDES
-        if buffers.samples >= max(a_pixel, a_subpixel * buffers.pixel_filter.count**2):
-            options = replace(options, prefilter="none")
     is_light = buffers.kind.is_light and options.lightmap != "directional"
     return options if is_light else replace(options, negative="clip", alpha="keep")
 

@@ -12,7 +12,7 @@ from denoise_core import Denoiser, QuellError, denoise
 from denoise_core.files.image import read_header, read_image
 from denoise_core.files.passes import read_passes
 from denoise_core.files.write import write_passes
-from denoise_core.filter import pixel_filter
+from denoise_core.filter import pixel_filter, scales
 from denoise_core.filter.pixel_filter import PixelFilter
 from denoise_core.options import Options
 
@@ -35,6 +35,12 @@ def test_with_the_subpixels_own_filter_it_makes_up_the_whole(count, width):
     assert weights @ places**2 + whole / count**2 == pytest.approx(whole, rel=0.01)
 
 
+@pytest.fixture
+def _subpixels_alone(monkeypatch):
+    monkeypatch.setattr(scales, "_MOST_FROM_PIXELS", 0)
+
+
+@pytest.mark.usefixtures("_subpixels_alone")
 @pytest.mark.parametrize("options", [{}, {"subpixels": 3}, {"wrap": "xy"}, {"strength": 0.5}])
 def test_it_is_the_larger_picture_denoised_and_filtered_down(options):
     render, options = noisy_render(48, 48), QUICK | {"subpixels": 2} | options
@@ -44,6 +50,16 @@ def test_it_is_the_larger_picture_denoised_and_filtered_down(options):
     expected = PixelFilter.of(Options(**options)).apply(large)
     assert expected.shape[0] == 48 // options["subpixels"]
     np.testing.assert_allclose(denoise(*render, **options), expected, 1e-5, 1e-6)
+
+
+def test_whole_pixels_count_where_noise_outweighs_detail():
+    fine = np.ones((16, 32, 3), np.float32)
+    fine[::2, 16:] = 2
+    noise = np.random.default_rng(0).normal(0, 0.1, fine.shape).astype(np.float32)
+    mixed = fine.copy()
+    scales.mix_scales(mixed, fine + 1, fine + noise)
+    assert (mixed - fine)[:, :12].min() > 0.8
+    assert (mixed - fine)[:, 20:].max() < 0.01
 
 
 def test_a_wrapped_edge_is_filtered_like_any_other_place():
@@ -59,6 +75,7 @@ def test_what_cannot_be_filtered_down_is_refused():
         denoise(*noisy_render(8, 8), islands=np.ones((8, 8), bool), subpixels=2, **QUICK)
 
 
+@pytest.mark.usefixtures("_subpixels_alone")
 @pytest.mark.parametrize("select", ["all", "beauty"])
 @pytest.mark.parametrize("alpha", ["keep", "denoise"])
 def test_light_passes_and_groups_still_add_up(select, alpha):
@@ -98,19 +115,19 @@ def test_light_that_stays_noisy_shares_no_noise_with_its_neighbours():
 @pytest.mark.parametrize("count", [2, 3, 4])
 @pytest.mark.parametrize("options", [{}, {"wrap": "x", "strength": 0.8}], ids=str)
 def test_bands_give_the_picture_of_the_whole(monkeypatch, count, options):
-    passes = lit_render(192, 24)
+    passes = lit_render(384, 24)
     del passes[GROUPS[-1]]
     for name in "Combined", GROUPS[0]:
-        passes[name][97, 5, :3] += 1e6
+        passes[name][193, 5, :3] += 1e6
     passes |= {
-        name: np.tile(image, (24, 3, 1))
+        name: np.tile(image, (48, 3, 1))
         for name, image in with_data().items()
         if name not in passes and name not in GROUPS
     }
     denoiser = Denoiser(subpixels=count, **QUICK, **options)
     whole = denoiser.denoise_passes(passes, select="key,fill")
-    monkeypatch.setattr(pixel_filter, "_BAND", 1200)
-    assert len(PixelFilter.of(Options(subpixels=count)).bands((192 // count, 24 // count))) == 4
+    monkeypatch.setattr(pixel_filter, "_BAND", 2400)
+    assert len(PixelFilter.of(Options(subpixels=count)).bands((384 // count, 24 // count))) >= 3
     for name, banded in denoiser.denoise_passes(passes, select="key,fill").items():
         assert np.array_equal(banded, whole[name]) or psnr(banded, whole[name]) > 50, name
 

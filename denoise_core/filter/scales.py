@@ -1,0 +1,28 @@
+"""Mixing a picture that was denoised in subpixels with the same one denoised in whole pixels."""
+
+import numpy as np
+
+from ..backends.protocol import Image
+from .finish import channel_sum
+from .regions import blur
+
+# `python -m benchmarks.equal_time --constant` tries other values.
+# Detail counts as much as noise of this many times its variance.
+_WORTH_OF_DETAIL = 20
+_MOST_FROM_PIXELS = 0.85
+_REACH = 2
+
+
+def mix_scales(fine: Image, coarse: Image, noisy: Image) -> None:
+    """Move `fine` towards `coarse` where noise outweighs detail. All have the output's size.
+
+    The network smooths over so many of its own pixels, so in subpixels it leaves more blotches.
+    """
+
+    def variance(difference: Image) -> Image:
+        return blur(channel_sum(np.square(difference, dtype=np.float64)), _REACH)
+
+    fine, coarse, noisy = (each[..., :3] for each in (fine, coarse, noisy))
+    noise, detail = variance(noisy - fine), variance(fine - blur(fine, 1))
+    share = _MOST_FROM_PIXELS * noise / (noise + _WORTH_OF_DETAIL * detail + 1e-60)
+    fine += share.astype(np.float32) * (coarse - fine)
