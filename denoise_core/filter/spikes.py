@@ -15,6 +15,8 @@ from .regions import NEIGHBOURS, Indices, Mask
 
 # Times the picture's usual brightness. `python -m benchmarks.diagnosis` shows where harm begins.
 _BRIGHT = 2000
+# The same for a star, which the network takes for noise sooner in subpixels than in pixels.
+_STAR = 100
 # Times the second brightest of the pixels so near, and more the brighter it is. Real light
 # spreads over a few pixels.
 _LONE, _APART = 100, 2
@@ -73,16 +75,22 @@ class Spikes:
         return cls((rows[once], columns[once]), (above, beside), ordinary, is_real)
 
 
-def find_spikes(color: Array, guides: Callable[[], Sequence[Array]], step: int) -> Spikes | None:
-    """`step` is how far apart pixels have to be to have noise of their own."""
+def find_spikes(
+    color: Array, guides: Callable[[], Sequence[Array]], step: int, *, stars: bool = False
+) -> Spikes | None:
+    """`step` is how far apart pixels have to be to have noise of their own.
+
+    With `stars`, fainter ones count too where there is nothing but calm sky around them.
+    """
     sample = np.nan_to_num(color[:: 1 + len(color) // 256, :: 1 + len(color) // 256, :3], posinf=0)
     bright = _BRIGHT * _MIDDLE_GREY / Reference().exposure(sample.astype(np.float32))
+    least = bright * _STAR / _BRIGHT if stars else bright
     # In most pictures, this ends the search.
-    if min(color.shape[:2]) <= 2 * _APART * step or float(color.max()) < bright:
+    if min(color.shape[:2]) <= 2 * _APART * step or float(color.max()) < least:
         return None
-    found = np.unique(np.flatnonzero(color[..., :3] > np.float32(bright)) // min(color.shape[2], 3))
+    found = np.unique(np.flatnonzero(color[..., :3] > np.float32(least)) // min(color.shape[2], 3))
     batches = np.split(found, range(_BATCH, len(found), _BATCH))
-    found = np.concatenate([each[_are_lone(color, each, step, bright)] for each in batches])
+    found = np.concatenate([each[_are_lone(color, each, step, least)] for each in batches])
     if not len(found):
         return None
     at, around = _places(color, found, step * np.array(NEIGHBOURS))
@@ -90,10 +98,14 @@ def find_spikes(color: Array, guides: Callable[[], Sequence[Array]], step: int) 
     ordinary = levels < _level(color[at])[:, None] / _LONE
     calm = np.ptp(np.sort(levels)[:, :-1], axis=1) <= _CALM * np.median(levels, axis=1)
     helpers = guides()
+    counts = _are_lone(color, found, step, bright)
     for normal in helpers[1:]:  # A surface may be black for want of samples.
         calm &= levels.min(axis=1).astype(bool) | ~normal[at][:, :3].any(axis=1)
+        counts |= calm & (normal[around][..., :3].any(axis=2).sum(axis=1) <= 1)
     marks = [_stands_out(guide[at][:, None, :3], guide[around][..., :3]) for guide in helpers]
-    return Spikes(at, around, ordinary, np.any([calm, *marks], axis=0))
+    at, around = _places(color, found[counts], step * np.array(NEIGHBOURS))
+    is_real = np.any([calm, *marks], axis=0)[counts]
+    return Spikes(at, around, ordinary[counts], is_real) if counts.any() else None
 
 
 def _places(

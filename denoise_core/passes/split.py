@@ -141,7 +141,10 @@ def _spikes(guidance: Guidance, picture: Picture, monitor: Monitor) -> Spikes | 
         return None
 
     def search(rows: slice) -> Spikes | None:
-        return find_spikes(picture.traced(rows), lambda: [g.traced(rows) for g in guides], step)
+        stars = guidance.pixel_filter is not None
+        return find_spikes(
+            picture.traced(rows), lambda: [g.traced(rows) for g in guides], step, stars=stars
+        )
 
     found = {rows.start: each for rows in guidance.bands(picture) if (each := search(rows))}
     spikes = Spikes.joined(found) if found else None

@@ -31,8 +31,8 @@ def test_quell_is_as_good_as_blender(name, tmp_path):
 
 
 def test_stars_smaller_than_a_pixel_keep_their_light(tmp_path):
-    result = comparison.compare(tmp_path, scenes.stars, samples=64, converged=512)
-    assert result.quell.light == pytest.approx(1, abs=0.15)
+    result = comparison.compare(tmp_path, scenes.stars, samples=256, converged=512)
+    assert result.quell.light == pytest.approx(1, abs=0.1)
 
 
 def test_light_passes_do_not_spoil_an_emitter(tmp_path):
