@@ -96,7 +96,7 @@ def main() -> None:
     heads = ["Sampling", *(crop.name for crop in crops), "Mean", "At equal sampling"]
     for line in (" | ".join(heads), " | ".join(["---"] * len(heads)), *lines):
         print(f"| {line} |")
-    close_ups(folder, list(crops))
+    close_ups(folder, [each for each in CROPS if each.name in ("engine", "chair")])
 
 
 with installed():

@@ -10,6 +10,8 @@ _DEVIATIONS = {"BLACKMAN_HARRIS": widths.BLACKMAN_HARRIS, "GAUSSIAN": widths.GAU
 NARROWEST_FILTER = 0.01
 # Cycles asks whether a pixel is done only at every so many samples.
 _ADAPTIVE_STEP = 16
+# A subpixel that may stop at the first of these has often missed rare light, and comes out dark.
+_EARLIEST_CHECK = 2 * _ADAPTIVE_STEP
 
 
 def layer_samples(scene: Any, layer: Any) -> int:
@@ -57,7 +59,7 @@ def trace_settings(scene: Any, layer: Any, scale: int, index: int) -> Settings:
         "time_limit": cycles.time_limit / scale**2,
         # A subpixel's noise is `scale` times a pixel's, and Cycles divides by that for a subset.
         "adaptive_threshold": noise * scale**2,
-        "adaptive_min_samples": max(first_check // scale**2 - _ADAPTIVE_STEP // 2, 1),
+        "adaptive_min_samples": max(first_check // scale**2, _EARLIEST_CHECK) - _ADAPTIVE_STEP // 2,
         "pixel_filter_type": "BLACKMAN_HARRIS",
         "filter_width": subpixel_filter_width(scene, scale),
     }

@@ -13,7 +13,7 @@ from . import sampling
 # `python -m benchmarks.equal_time --scales` shows what each scale gains with these samples.
 _FEWEST_SAMPLES = {2: 8, 3: 144, 4: 768}
 # With adaptive sampling, a pixel that matters takes about this over the threshold's square.
-_ADAPTIVE_SAMPLES = 0.1
+_ADAPTIVE_SAMPLES = 0.05
 # In subpixels times passes. Beyond 2 x 2, it bounds the temporary folder at about 6 GB.
 _MOST_WORK = 450_000_000
 

@@ -64,7 +64,7 @@ def test_window_coordinates_are_traced_in_whole_pixels(scene, choose, tmp_path, 
     ("samples", "threshold", "height", "groups", "scale"),
     [
         *((4, 0, 1080, 0, 1), (16, 0, 1080, 0, 2), (256, 0, 1080, 0, 3), (1024, 0, 1080, 0, 4)),
-        *((4096, 0.1, 1080, 0, 2), (4096, 0.03, 1080, 0, 2), (4096, 0.01, 1080, 0, 4)),
+        *((4096, 0.03, 1080, 0, 2), (4096, 0.01, 1080, 0, 3), (4096, 0.005, 1080, 0, 4)),
         *((64, 0.01, 1080, 0, 2), (4096, 0.01, 2160, 1, 3), (4096, 0.01, 2160, 10, 2)),
     ],
 )
@@ -90,6 +90,16 @@ def test_the_networks_go_where_they_pay(scene, quell, monkeypatch, samples, netw
     scene.cycles.samples, scene.quell.quality = samples, "high"
     bpy.ops.render.render()
     assert inputs == networks
+
+
+def test_no_subpixel_stops_before_32_samples(scene, tmp_path):
+    cycles, layer = scene.cycles, scene.view_layers[0]
+    cycles.samples, cycles.use_adaptive_sampling, cycles.adaptive_threshold = 256, True, 0.001
+    cycles.adaptive_min_samples, scene.quell.subpixels = 1, 2
+    scene.camera.data.lens = 8  # So that there is sky.
+    layer.cycles.pass_debug_sample_count = True
+    shares = renders.render(scene, tmp_path)[LAYER]["Debug Sample Count"]
+    assert shares.min() == pytest.approx(32 / 64)
 
 
 def test_a_shadow_catcher_has_subpixels_on_transparent_film_alone(scene, choose):
