@@ -96,13 +96,17 @@ def open_scene(crop: Crop) -> Any:
     return scene
 
 
+def switch_on(scene: Any, mode: Mode) -> None:
+    bpy.ops.preferences.addon_enable(module=ADDON)
+    scene.quell.enabled, scene.quell.subpixels = True, mode.subpixels
+
+
 def measure(path: Path, scene: Any, mode: Mode) -> Rendered:
     cycles, layer, scale = scene.cycles, scene.view_layers[0], 1
     cycles.use_adaptive_sampling, cycles.adaptive_threshold = bool(mode.threshold), mode.threshold
     cycles.samples = mode.samples
     if mode.denoiser == "Quell":
-        bpy.ops.preferences.addon_enable(module=ADDON)
-        scene.quell.enabled, scene.quell.subpixels = True, mode.subpixels
+        switch_on(scene, mode)
         scale = import_module(f"{ADDON}.operators.render.scale").choose(scene, layer).scale
     if mode.constant:
         name, value = mode.constant.split()
@@ -126,8 +130,7 @@ def empty_frame(folder: Path, mode: Mode) -> float:
         scene.render.resolution_percentage = 50
         scene.cycles.samples, scene.cycles.use_denoising = mode.samples, mode.denoiser != "none"
         if mode.denoiser == "Quell":
-            bpy.ops.preferences.addon_enable(module=ADDON)
-            scene.quell.enabled, scene.quell.subpixels = True, mode.subpixels
+            switch_on(scene, mode)
         start = time.process_time()
         bpy.ops.render.render()
         np.save(path, 4 * (time.process_time() - start))

@@ -68,11 +68,8 @@ def _extra_seconds(copy: Any, frame: int) -> Array:
     """What Quell's set-up and denoising take beyond Blender's: for each pixel, and once."""
     copy.quell.subpixels = max(choose(copy, layer).scale for layer in copy.view_layers if layer.use)
     set_samples(copy, copy.quell.subpixels**2, like=copy)
-    copy.cycles.use_denoising, sides, extra = (
-        True,
-        (16, min(_TIMED_SIDE, *view.full_size(copy))),
-        [],
-    )
+    copy.cycles.use_denoising = True
+    sides, extra = (16, min(_TIMED_SIDE, *view.full_size(copy))), []
     for side in sides:
         seconds = []
         for is_ours in (True, False):
