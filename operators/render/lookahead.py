@@ -4,7 +4,7 @@ Each frame is traced once, and waits until it has left the window. Neighbours be
 are traced too, so a frame comes out the same whichever range it was rendered in.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from bpy.types import Depsgraph
 
@@ -48,10 +48,7 @@ class Lookahead:
     def buffers(self, tracer: Tracer, number: int) -> list[RenderBuffers]:
         if number not in self._frames:
             tracer.visit(number)
-            views = [  # Whole pixels are copied out, since the next trace overwrites them.
-                each if each.pixel_filter else replace(each, passes=dict(each.passes))
-                for each in trace_layer(tracer, use_animated_seed=True)
-            ]
+            views = trace_layer(tracer, self.options.temporal)
             has_mattes = any(getattr(tracer.layer, f"use_pass_cryptomatte_{n}") for n in _MATTES)
             names = _matte_names(tracer.depsgraph) if has_mattes else frozenset()
             self._frames[number] = _Traced(list(map(WindowFrame, views)), names)

@@ -1,4 +1,4 @@
-"""Sharing a pixel's samples among its subpixels, so that the rays stay as many."""
+"""Sharing one sequence of samples among subpixels and frames, so that the rays stay as many."""
 
 import math
 from typing import Any
@@ -8,6 +8,7 @@ from ..cycles.tracer import Settings
 
 _DEVIATIONS = {"BLACKMAN_HARRIS": widths.BLACKMAN_HARRIS, "GAUSSIAN": widths.GAUSSIAN}
 NARROWEST_FILTER = 0.01
+_MOST_SAMPLES = 2**24
 # Cycles asks whether a pixel is done only at every so many samples.
 _ADAPTIVE_STEP = 16
 # A subpixel that may stop at the first of these has often missed rare light, and comes out dark.
@@ -62,4 +63,33 @@ def trace_settings(scene: Any, layer: Any, scale: int, index: int) -> Settings:
         "adaptive_min_samples": max(first_check // scale**2, _EARLIEST_CHECK) - _ADAPTIVE_STEP // 2,
         "pixel_filter_type": "BLACKMAN_HARRIS",
         "filter_width": subpixel_filter_width(scene, scale),
+    }
+
+
+def frame_turn(scene: Any, layer: Any, radius: int, frame: int, share: Settings) -> Settings:
+    """A share, or all of a pixel's samples, in this frame's part of a sequence for a whole window.
+
+    So every window holds the same samples, and what stands still comes out the same in each frame.
+    """
+    if not radius:
+        return share
+    asked, period = layer_samples(scene, layer), 2 * radius + 1
+    own: dict[str, Any] = {
+        "samples": asked,
+        "use_layer_samples": "IGNORE",
+        "use_sample_subset": True,
+        "sample_offset": 0,
+        "sample_subset_length": asked,
+        "adaptive_threshold": threshold(scene, asked),
+        **share,
+    }
+    if scene.cycles.use_sample_subset or own["samples"] * period > _MOST_SAMPLES:
+        return {**share, "use_animated_seed": True}
+    drivers = scene.original.animation_data and scene.original.animation_data.drivers
+    return own | {
+        "samples": own["samples"] * period,
+        "sample_offset": own["sample_offset"] + frame % period * own["samples"],
+        "adaptive_threshold": own["adaptive_threshold"] * math.sqrt(period),
+        "use_animated_seed": False,
+        "seed": 0 if drivers and drivers.find("cycles.seed") else scene.cycles.seed,
     }

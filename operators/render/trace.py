@@ -32,9 +32,12 @@ _CENTRED = {"Depth", "Position", "IndexOB", "IndexMA", "Object Index", "Material
 Passes = Mapping[str, Array]
 
 
-def trace_layer(tracer: Tracer, **settings: bool) -> list[RenderBuffers]:
-    """For each view, at the frame that the tracer is at. Whole pixels are still in the result."""
-    scene, layer, overrides = tracer.scene, tracer.layer, without_denoiser(tracer, **settings)
+def trace_layer(tracer: Tracer, radius: int = 0) -> list[RenderBuffers]:
+    """For each view, at the frame that the tracer is at.
+
+    Without a temporal radius, whole pixels are still in the result.
+    """
+    scene, layer = tracer.scene, tracer.layer
     evaluated, panorama = tracer.depsgraph.scene_eval, view.is_panorama(scene)
     samples = sampling.layer_samples(evaluated, layer)
     count = choose(scene, layer).scale if tracer.can_repeat else 1
@@ -51,11 +54,11 @@ def trace_layer(tracer: Tracer, **settings: bool) -> list[RenderBuffers]:
         samples=None if evaluated.cycles.time_limit else sampling.traced_samples(samples, count),
         aovs=aovs,
     )
-    if count == 1:
-        traced = tracer.trace(overrides)
+    if count == 1 and not radius:
+        traced = tracer.trace(without_denoiser(tracer))
         return [replace(each, passes=originals(traced[each.view])) for each in views]
 
-    pixel_filter = _pixel_filter(scene, count).wrapping(panorama)
+    pixel_filter = _pixel_filter(scene, count).wrapping(panorama) if count > 1 else None
     # Cycles keeps all passes of a tiled render in the same folder, and twice for a moment.
     reserve = 2 * sum(each.size for each in tracer.views.values())
     weaves = {each.view: Weave(count, bpy.app.tempdir, reserve, aovs) for each in views}
@@ -64,17 +67,17 @@ def trace_layer(tracer: Tracer, **settings: bool) -> list[RenderBuffers]:
         return [replace(v, passes=weaves[v.view].passes, pixel_filter=pixel_filter) for v in views]
 
     try:
-        _trace_subpixels(tracer, overrides, count, weaves, _CENTRED - aovs)
+        _trace_shares(tracer, count, radius, weaves, _CENTRED - aovs)
     except BaseException:
         write_noisy(tracer, woven())
         raise
     return woven()
 
 
-def without_denoiser(tracer: Tracer, **more: bool) -> Overrides:
+def without_denoiser(tracer: Tracer) -> Overrides:
     """Cycles' own denoiser is skipped, unless it has a noisy pass to fill."""
     own_denoiser = {"use_denoising": NOISY in next(iter(tracer.views.values()))}
-    return Overrides({**own_denoiser, **_CHEAPEST, **more}, own_denoiser)
+    return Overrides({**own_denoiser, **_CHEAPEST}, own_denoiser)
 
 
 def _pixel_filter(scene: Scene, count: int) -> PixelFilter:
@@ -82,8 +85,8 @@ def _pixel_filter(scene: Scene, count: int) -> PixelFilter:
     return PixelFilter.of(replace(scene_options(scene), subpixels=count, filter_width=width))
 
 
-def _trace_subpixels(
-    tracer: Tracer, overrides: Overrides, count: int, weaves: Mapping[str, Weave], centred: Set[str]
+def _trace_shares(
+    tracer: Tracer, count: int, radius: int, weaves: Mapping[str, Weave], centred: Set[str]
 ) -> None:
     def traced(settings: Settings, shift: tuple[float, float]) -> Iterator[tuple[Weave, Passes]]:
         views = tracer.trace(Overrides({**overrides.scene, **settings}, overrides.layer, shift))
@@ -91,8 +94,10 @@ def _trace_subpixels(
             raise Cancelled
         return ((weave, originals(views[name])) for name, weave in weaves.items())
 
-    share = partial(sampling.trace_settings, tracer.depsgraph.scene_eval, tracer.layer, count)
-    shares = [share(index) for index in range(count**2)]
+    overrides, evaluated = without_denoiser(tracer), tracer.depsgraph.scene_eval
+    share = partial(sampling.trace_settings, evaluated, tracer.layer, count)
+    turn = partial(sampling.frame_turn, evaluated, tracer.layer, radius, tracer.scene.frame_current)
+    shares = [turn(share(index) if count > 1 else {}) for index in range(count**2)]
     for (row, column), settings in zip(product(range(count), repeat=2), shares, strict=True):
         shift = (column + 0.5) / count - 0.5, (row + 0.5) / count - 0.5
         for weave, passes in traced(settings, shift):
@@ -100,6 +105,8 @@ def _trace_subpixels(
                 weave.add(passes, passes.keys() - centred, row, column)
             else:
                 weave.fill(passes, passes.keys())
-    if there := centred & next(iter(tracer.views.values())).keys():
-        for weave, passes in traced({**shares[0], "sample_subset_length": 1}, (0, 0)):
+    there = centred & next(iter(tracer.views.values())).keys()
+    if there and (count > 1 or shares[0].get("sample_offset")):
+        first_sample = {**shares[0], "sample_offset": 0, "sample_subset_length": 1}
+        for weave, passes in traced(first_sample, (0, 0)):
             weave.fill(passes, there)

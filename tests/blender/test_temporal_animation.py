@@ -46,6 +46,17 @@ def render_into(folder, scene, **settings):
     return renders.frames_in(folder)
 
 
+def render_in_turns(folder, scene, **settings):
+    """Without Quell, but with the samples that it gives each frame at a radius of 1."""
+    cycles, count = scene.cycles, scene.cycles.samples
+    scene.quell.enabled = cycles.use_denoising = cycles.use_animated_seed = False
+    cycles.use_sample_subset, cycles.samples, cycles.sample_subset_length = True, 3 * count, count
+    for frame in range(6):
+        cycles.sample_offset = frame % 3 * count
+        scene.keyframe_insert("cycles.sample_offset", frame=frame)
+    return render_into(folder, scene, **settings)
+
+
 def use_motion_blur(scene):
     scene.render.use_motion_blur = True
 
@@ -82,11 +93,9 @@ def test_frames_equal_the_command_lines_on_the_noisy_shot(scene, tmp_path, setup
     assert renders.settings_of(scene) == before
     ours = renders.frames_in(tmp_path)
 
-    scene.quell.enabled = scene.cycles.use_denoising = False
-    scene.cycles.use_animated_seed = True
     for layer in scene.view_layers:
         layer.use_pass_vector = True
-    noisy = render_into(tmp_path / "noisy", scene, frame_start=0, frame_end=5)
+    noisy = render_in_turns(tmp_path / "noisy", scene, frame_start=0, frame_end=5)
     flags = ["--quality", "fast", "--prefilter", "fast", "--temporal", "1"]
     flags += ["--passes", scene.quell.passes]
     assert main(["denoise", str(tmp_path / "noisy"), "-o", str(tmp_path / "blended"), *flags]) == 0
@@ -94,7 +103,9 @@ def test_frames_equal_the_command_lines_on_the_noisy_shot(scene, tmp_path, setup
     assert sorted(ours) == [1, 2, 3, 4]
     for number, passes in ours.items():
         np.testing.assert_array_equal(passes["Noisy Image"], noisy[number]["Combined"])
-        renders.assert_same(passes, expected[number], [n for n in passes if "Noisy" not in n])
+        # Cycles leaves depth empty in a subset that lacks the first sample.
+        compared = [name for name in passes if "Noisy" not in name and name != "Depth"]
+        renders.assert_same(passes, expected[number], compared)
         assert not np.array_equal(passes["Combined"], renders.denoised(noisy[number], scene))
 
 
@@ -102,6 +113,22 @@ def test_each_frame_is_traced_once(scene, tmp_path, traced):
     scene.quell.temporal = 2
     render_into(tmp_path, scene)
     assert traced == list(range(-1, 7))
+
+
+@pytest.mark.parametrize("subpixels", [1, 2])
+def test_every_window_holds_the_same_samples_and_every_frame_its_depth(scene, tmp_path, subpixels):
+    for each in scene.objects:
+        each.animation_data_clear()
+    scene.view_layers[0].use_pass_z = True
+    scene.cycles.driver_add("seed").driver.expression = "frame"
+    scene.quell.subpixels, scene.cycles.use_animated_seed = subpixels, True
+    frames = render_into(tmp_path, scene)
+    np.testing.assert_allclose(frames[1]["Combined"], frames[4]["Combined"], atol=1e-4)
+    assert np.abs(frames[1]["Noisy Image"] - frames[2]["Noisy Image"]).max() > 0.01
+    scene.quell.enabled = False
+    depth = renders.render(scene, tmp_path)[LAYER]["Depth"]
+    for passes in frames.values():
+        np.testing.assert_allclose(passes["Depth"], depth, rtol=1e-4)
 
 
 def test_chunks_steps_and_a_resumed_render_equal_one_whole_run(scene, tmp_path, traced):
@@ -161,7 +188,8 @@ def test_at_no_strength_a_shot_with_a_cut_is_the_plain_render(scene, tmp_path, s
     """So strokes, cameras and seeds belong to their own frames, and nothing else has denoised."""
     setup(scene)
     renders.add_cut(scene, 2)
-    scene.quell.strength = 0
+    # With a subset of the artist's own, frames cannot take turns, and each has its seed.
+    scene.quell.strength, scene.cycles.use_sample_subset = 0, True
     render_into(tmp_path / "ours", scene, frame_end=2)
     scene.quell.enabled = scene.cycles.use_denoising = False
     scene.cycles.use_animated_seed = True
