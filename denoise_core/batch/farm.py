@@ -1,24 +1,24 @@
 """Shots on Dask distributed, in runs of neighbouring frames. All machines see the same files."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import pickle
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cache, partial
 from importlib import import_module
 from typing import Any
 from uuid import uuid4
 
-from ..errors import Cancelled, QuellError
-from ..files.atomic import sweeping
-from ..filter.runner import Runner
+from ..errors import QuellError
 from ..monitor import Progress, log
-from ..options import OPTIONS, Options
+from . import worker
 from .jobs import FileResult, FileTask, OnResult, Shot
-from .streaming import denoise_shots
 
 _RUNS_PER_WORKER = 4
 _CONNECT_SECONDS = 10
+_POLL_SECONDS = 1
 
 
 def denoise_on_farm(
@@ -27,44 +27,112 @@ def denoise_on_farm(
     """`progress` takes the number of files that have ended."""
     frames, ended = sum(len(shot.wanted) for shot in shots), 0
     with _connected(address) as (distributed, client):
-        workers = len(client.nthreads())
-        if not workers:
-            log.warning("The scheduler has no workers yet. Waiting for one.")
-        runs, pending = {}, distributed.as_completed(loop=client.loop)
-
-        def submit(run: Shot, *, is_suspect: bool = False) -> None:
-            # As one opaque call, or Dask would search every job for futures.
-            work = partial(_work, _for_worker(run), f"quell-{uuid4().hex}")
-            task = client.submit(work, pure=False, retries=1)
-            runs[task.key] = run, is_suspect
-            pending.add(task)
-
+        farm = _Farm(distributed, client)
+        workers = len(farm.fit_workers())
+        if farm.misfits and not workers:
+            raise QuellError(f"No worker has {worker.release()}. Install it from one clone.")
         for shot in shots:
-            for run in _runs(shot, _run_length(frames, workers, shot.arguments.options.temporal)):
-                submit(run)
-        for task in pending:
-            run, is_suspect = runs.pop(task.key)
-            try:
-                results = task.result()
-            except distributed.KilledWorker:
-                results = None
-            except Exception as error:  # whatever a worker or the connection may raise
-                reason = f"The farm failed: {str(error) or type(error).__name__}"
-                results = [job.result("failed", reason) for job in run.wanted]
-            if results is None and is_suspect:
-                reason = "It brought down each worker that tried it."
-                results = [run.wanted[0].result("failed", reason)]
-            elif results is None:  # find the frame that does it
-                results = []
-                for single in _runs(run, 1):
-                    submit(single, is_suspect=True)
-            task.release()  # or Dask would do the run again if its worker died later
-            typed = {job.source.absolute(): job for job in run.wanted}
-            for result in results:
-                job = typed[result.input]
-                on_result(replace(result, input=job.source, output=result.output and job.target))
-            ended += len(results)
+            length = _run_length(frames, workers, shot.arguments.options.temporal)
+            farm.waiting += [(run, False) for run in _runs(shot, length)]
+        while farm.waiting or farm.running:
+            for result in farm.advance():
+                on_result(result)
+                ended += 1
             progress(ended)
+
+
+class _Farm:
+    """Hands out one run for each worker that has the same Quell. Workers may come and go."""
+
+    def __init__(self, distributed: Any, client: Any) -> None:
+        self._distributed, self._client = distributed, client
+        self._fit: set[str] = set()
+        self._was_empty = False
+        self.misfits: set[str] = set()
+        # Each run with whether it is a single frame that is suspected of killing workers.
+        self.waiting: deque[tuple[Shot, bool]] = deque()
+        self.running: dict[Any, tuple[Shot, bool]] = {}
+
+    def fit_workers(self) -> list[str]:
+        present = set(self._client.nthreads())
+        if new := list(present - self._fit - self.misfits):
+            question = _sealed(worker.require, worker.release())
+            answers = self._client.run(pickle.loads, question, workers=new, on_error="return")
+            for address, problem in answers.items():
+                if problem is None:
+                    self._fit.add(address)
+                elif not isinstance(problem, OSError):  # which is of one that has just left
+                    self.misfits.add(address)
+                    log.warning("The worker %s lacks %s. %s.", address, worker.release(), problem)
+        return list(present & self._fit)
+
+    def advance(self) -> list[FileResult]:
+        """The results of the runs that end within a moment."""
+        try:
+            self._hand_out()
+        except Exception as error:  # whatever a lost connection may raise
+            left = [*self.running.values(), *self.waiting]
+            self.running, self.waiting = {}, deque()
+            return [result for run, _ in left for result in _failed(run, error)]
+        with suppress(Exception):  # Time has run out, or a task will tell.
+            self._distributed.wait(list(self.running), _POLL_SECONDS, "FIRST_COMPLETED")
+        ended = [task for task in self.running if task.done()]
+        return [result for task in ended for result in self._collect(task)]
+
+    def _hand_out(self) -> None:
+        workers = self.fit_workers()
+        if not (workers or self._was_empty):
+            log.warning("The scheduler has no workers to use. Waiting for one.")
+        self._was_empty = not workers
+        # Only a preference, or a run would wait for ever if these workers died.
+        where = {"workers": workers, "allow_other_workers": True} if self.misfits else {}
+        while self.waiting and len(self.running) < len(workers):
+            run, begun = pickle.dumps(_for_worker(self.waiting[0][0])), f"quell-{uuid4().hex}"
+            call = _sealed(worker.work, worker.release(), run, begun)
+            task = self._client.submit(pickle.loads, call, key=begun, retries=1, **where)
+            self.running[task] = self.waiting.popleft()
+        if not self.running:
+            time.sleep(_POLL_SECONDS)
+
+    def _collect(self, task: Any) -> list[FileResult]:
+        run, is_suspect = self.running.pop(task)
+        try:
+            results = task.result()
+        except self._distributed.KilledWorker:
+            results = None
+        except ImportError:  # It went to a misfit.
+            self.waiting.appendleft((run, is_suspect))
+            return []
+        except Exception as error:  # whatever a worker or the connection may raise
+            return _failed(run, error)
+        finally:
+            task.release()  # or Dask would do the run again if its worker died later
+        if results is None and is_suspect:
+            return [run.wanted[0].result("failed", "It brought down each worker that tried it.")]
+        if results is None:  # find the frame that does it
+            self.waiting += [(single, True) for single in _runs(run, 1)]
+            return []
+        typed = {job.source.absolute(): job for job in run.wanted}
+        pairs = ((result, typed[result.input]) for result in results)
+        return [replace(r, input=job.source, output=r.output and job.target) for r, job in pairs]
+
+
+def _failed(run: Shot, error: Exception) -> list[FileResult]:
+    reason = f"The farm failed: {str(error) or type(error).__name__}"
+    return [job.result("failed", reason) for job in run.wanted]
+
+
+def _sealed(function: Callable[..., object], *arguments: object) -> bytes:
+    """A call that `pickle.loads` makes.
+
+    A worker shuts down for good on a task that it cannot unpack. Inside one, that is a plain error.
+    """
+
+    class Call:
+        def __reduce__(self) -> tuple[Any, ...]:
+            return function, arguments
+
+    return pickle.dumps(Call())
 
 
 @contextmanager
@@ -109,34 +177,3 @@ def _for_worker(shot: Shot) -> Shot:
     options = replace(options, weights=options.weights and options.weights.absolute())
     arguments = replace(shot.arguments, inputs=(), options=options)
     return Shot(tuple(map(moved, shot.jobs)), shot.span, arguments)
-
-
-def _work(run: Shot, begun: str) -> list[FileResult] | None:
-    """On a worker. None if another has died of this run, which Dask would try twice more."""
-    distributed = import_module("distributed")
-    worker, mark = distributed.get_worker(), distributed.Event(begun)
-    task = worker.state.tasks[worker.get_current_task()]
-
-    def progress(files: float) -> None:
-        # Dask cannot stop a task that is running. It only marks it, also when the client is gone.
-        if task.state == "cancelled":
-            raise Cancelled
-
-    # The worker's own environment gives the machine options that the user left alone.
-    machine = run.arguments.options.in_group("machine")
-    given = {name: value for name, value in machine.items() if value != OPTIONS[name].default}
-    results: list[FileResult] = []
-    try:
-        if mark.is_set():
-            with sweeping(job.target for job in run.jobs if job.target):
-                return None
-        mark.set()
-        denoise_shots(_runner(Options.of(**given)), [run], progress, results.append)
-    finally:
-        mark.clear()
-    return results
-
-
-@cache
-def _runner(machine: Options) -> Runner:
-    return Runner(machine)

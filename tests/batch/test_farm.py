@@ -1,15 +1,20 @@
 """A real Dask scheduler and four worker processes, all on loopback."""
 
 import os
+import platform
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
+from functools import partial
 
 import pytest
-from support.files import ENVIRONMENT, contents, quick, start_quick, write_shot
+from support.files import CHECKOUT, ENVIRONMENT, contents, quick, start_quick, write_shot
 
+from denoise_core import denoise_files
 from denoise_core.batch import farm
 
 distributed = pytest.importorskip("distributed")
@@ -19,29 +24,36 @@ WORKERS = 4
 """The tests kill three."""
 
 
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    """The scheduler's address, and a client of it."""
-    folder = tmp_path_factory.mktemp("dask")
+@contextmanager
+def scheduler_in(folder):
+    """Gives a client, a function that starts a worker, and the processes."""
     notice, processes = str(folder / "scheduler.json"), []
 
-    def start(role, *words):
+    def start(role, *words, **variables):
         command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *words]
         command += ["--scheduler-file", notice, "--host", LOOPBACK]
         command += ["--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"]
-        processes.append(subprocess.Popen(command, env=ENVIRONMENT, cwd=folder))
+        processes.append(subprocess.Popen(command, env=ENVIRONMENT | variables, cwd=folder))
 
     try:
         start("scheduler", "--port", "0", "--idle-timeout", "300s")  # even if pytest crashes
-        for _ in range(WORKERS):
-            start("worker", "--nthreads", "1", "--no-nanny", "--local-directory", folder)
         with distributed.Client(scheduler_file=notice, set_as_default=False, timeout=120) as client:
-            client.wait_for_workers(WORKERS, timeout=120)
-            yield client.scheduler.address, client
+            words = "--nthreads", "1", "--no-nanny", "--local-directory", folder
+            yield client, partial(start, "worker", *words), processes
     finally:
         for process in processes:
             process.kill()
             process.wait()
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """The scheduler's address, and a client of it."""
+    with scheduler_in(tmp_path_factory.mktemp("dask")) as (client, start_worker, _):
+        for _ in range(WORKERS):
+            start_worker()
+        client.wait_for_workers(WORKERS, timeout=120)
+        yield client.scheduler.address, client
 
 
 @pytest.mark.parametrize("temporal", [0, 1])
@@ -63,7 +75,7 @@ def test_each_worker_keeps_its_denoiser(tmp_path, cluster):
     quick(tmp_path, "--scheduler", cluster[0])
 
     def counts():
-        from denoise_core.batch.farm import _runner
+        from denoise_core.batch.worker import _runner
 
         return _runner.cache_info()[:2]
 
@@ -142,6 +154,61 @@ def test_a_worker_killed_while_it_writes(tmp_path, cluster):
     assert len(client.nthreads()) == alive - 1
     assert len(ran.reports) == 16
     assert contents(tmp_path / "farm") == contents(tmp_path / "alone")
+
+
+def test_workers_without_this_quell_are_named_and_left_out(tmp_path, monkeypatch, caplog):
+    # A package that cannot be imported hides the one that the tests' environment has.
+    (tmp_path / "none").mkdir()
+    (tmp_path / "none/denoise_core.py").write_text("raise ModuleNotFoundError('No such module')")
+    shutil.copytree(CHECKOUT / "denoise_core", tmp_path / "other/denoise_core")
+    (tmp_path / "other/denoise_core/feature.py").write_text("NEW = True")
+    write_shot(tmp_path, range(9))
+    with scheduler_in(tmp_path) as (client, start_worker, processes):
+        words = tmp_path / "shot_####.exr", "--scheduler", client.scheduler.address
+        for name in ("none", "other"):
+            start_worker(PYTHONPATH=str(tmp_path / name))
+        client.wait_for_workers(2, timeout=120)
+        misfits, ran = list(client.nthreads()), quick(*words, status=1)
+        assert ran.errors[0].startswith("quell: error: No worker has Quell ")
+        assert all(said in caplog.text for said in (*misfits, "No such module", "It has Quell "))
+
+        start_worker()
+        client.wait_for_workers(3, timeout=120)
+        assert len(quick(*words).reports) == len(contents(tmp_path / "denoised")) == 9
+
+        # As if they had joined since the client last looked, they get the first runs.
+        look, late = farm._Farm.fit_workers, [list(client.nthreads())] * 2
+        with monkeypatch.context() as patch:
+            patch.setattr(farm._Farm, "fit_workers", lambda f: late.pop() if late else look(f))
+            assert len(quick(*words, "-o", tmp_path / "late").reports) == 9
+        assert contents(tmp_path / "late") == contents(tmp_path / "denoised")
+        assert all(process.poll() is None for process in processes)
+
+        monkeypatch.setattr(farm, "_CONNECT_SECONDS", 1)
+        results = denoise_files(
+            words[0],
+            tmp_path / "cut",
+            scheduler=words[2],
+            quality="fast",
+            on_result=lambda result: processes[0].kill(),
+        )
+    assert [each.status for each in results] == ["denoised"] * 4 + ["failed"] * 5
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it is about glibc's malloc")
+def test_under_a_nanny_freed_memory_is_used_again():
+    script = (
+        "import numpy, resource; from denoise_core.batch import worker\n"
+        "for _ in range(2):\n"
+        "    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt\n"
+        "    for _ in range(100): numpy.ones(100_000)\n"
+        "    print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)\n"
+        "    worker._keep_freed_memory()"
+    )
+    nannys = pytest.importorskip("dask").config.get("distributed.nanny.pre-spawn-environ")
+    variables = ENVIRONMENT | {name: str(value) for name, value in nannys.items()}
+    faults = subprocess.check_output([sys.executable, "-c", script], env=variables).split()
+    assert int(faults[0]) > 20 * int(faults[1])
 
 
 def test_no_scheduler_there(tmp_path, monkeypatch):
