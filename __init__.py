@@ -14,7 +14,9 @@ MODULES = (
     "operators.settings.machine",
     "operators.settings.gpu_support",
     "operators.cycles.lifecycle",
-    "operators.render.every_render",
+    "operators.render.frames",
+    "operators.stages.choice",
+    "operators.stages.commands",
     "operators.render.saved_files",
     "operators.render.button",
     "operators.render.compare",
@@ -29,6 +31,7 @@ MODULES = (
     "ui.image_editor",
     "ui.node",
     "ui.bake",
+    "ui.stages",
     "ui.sequence",
 )
 """Each has any of these: `classes`; `handlers`, by their events in `bpy.app.handlers`; `steps`, to

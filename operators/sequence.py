@@ -3,6 +3,7 @@
 # Blender declares properties by annotations that are calls.
 # mypy: disable-error-code="valid-type"
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import bpy
@@ -12,9 +13,11 @@ from bpy.types import Context, Event
 from ..denoise_core.batch.arguments import ARGUMENTS, ShotArguments
 from ..denoise_core.batch.jobs import FileResult, summary
 from ..denoise_core.errors import QuellError
+from ..denoise_core.options import Options
 from . import session
 from .background import BackgroundOperator, Work
-from .cycles.view import file_views, output_pattern
+from .cycles.view import file_views, full_size, output_pattern
+from .render.sampling import filter_width
 from .settings.options import layer_passes, scene_options
 
 if TYPE_CHECKING:
@@ -68,9 +71,11 @@ class QUELL_OT_denoise_sequence(BackgroundOperator):
         scene = context.scene
         if not self.filepath and scene.render.is_movie_format:
             raise QuellError("The scene's output is a video. Render to images, or choose an input.")
+        inputs = (bpy.path.abspath(self.filepath),) if self.filepath else _outputs(scene)
+        options, notice = _options(scene, inputs)
         arguments = ShotArguments(
-            inputs=(bpy.path.abspath(self.filepath),) if self.filepath else _outputs(scene),
-            options=scene_options(scene),
+            inputs=inputs,
+            options=options,
             output=bpy.path.abspath(self.output) or None,
             frames=self.frames or None,
             overwrite=self.overwrite,
@@ -80,7 +85,7 @@ class QUELL_OT_denoise_sequence(BackgroundOperator):
 
         def work(monitor: "Monitor") -> list[FileResult]:
             results = execute(arguments, monitor, runner_for=session.runner)
-            for warning in _remarks(results):
+            for warning in filter(None, [notice, *_remarks(results)]):
                 monitor.warn(warning)
             return results
 
@@ -97,6 +102,26 @@ def _outputs(scene: Any) -> tuple[str, ...]:
     """The sequences that rendering the scene writes."""
     patterns = (output_pattern(scene, view) for view in file_views(scene))
     return tuple(before + "#" * digits + after for before, digits, after in patterns)
+
+
+def _options(scene: Any, inputs: tuple[str, ...]) -> tuple[Options, str | None]:
+    """Frames have the scene's subpixels if they are that many times its size. Or else a warning."""
+    from ..denoise_core.batch.inputs import find_sequences
+    from ..denoise_core.files.image import peek_header
+    from ..denoise_core.files.record import read_record
+    from ..denoise_core.files.traces import peek_note
+
+    options, count = scene_options(scene), scene.quell.subpixels
+    header = peek_header(find_sequences(inputs)[0][0].path) if count > 1 else None
+    if not header or peek_note(header.path) or read_record(header):
+        return options, None
+    height, width = (count * side for side in full_size(scene))
+    if (header.specs[0].full_height, header.specs[0].full_width) == (height, width):
+        return replace(options, subpixels=count, filter_width=round(filter_width(scene), 6)), None
+    return options, (
+        f"These frames are denoised without subpixels: {count} x {count} takes trace files, or "
+        f"frames of {width} x {height} pixels."
+    )
 
 
 def _remarks(results: list[FileResult]) -> list[str]:

@@ -23,6 +23,7 @@ from .arguments import ShotArguments
 from .jobs import FileResult, FileTask, Shot
 from .memory import peak_bytes
 from .origin import Fingerprint, made_from, mark_as_copy
+from .trace_files import check_subpixels
 
 _DONE_BEFORE = "Quell has denoised it before"
 _WAY_OUT = "Start from the noisy file, or give --again."
@@ -51,7 +52,9 @@ def load(job: FileTask, shot: Shot) -> OpenFile | FileResult:
             if (earlier := _earlier(job, arguments)) is not None:
                 return _pass_on(job, arguments, earlier)
             given = job.source, _guides(job, arguments), job.number or 0, pixel_filter
-            source = read_source(*given, disposable=not arguments.options.temporal)
+            is_blended = arguments.options.temporal > 0
+            source = read_source(*given, is_in_a_shot=is_blended, disposable=not is_blended)
+            check_subpixels(job, source.trace, arguments.options)
             return OpenFile(job, _for_shot(source, shot), fingerprint)
     except QuellError as error:
         return job.result("failed", str(error))
@@ -134,6 +137,11 @@ def _pass_on(job: FileTask, arguments: ShotArguments, earlier: Mapping[str, obje
     asked = options.passes if isinstance(options.passes, str) else list(options.passes)
     if asked not in ("beauty", earlier["passes"]):
         raise QuellError(f"{_DONE_BEFORE}, but with other passes. {_WAY_OUT}")
+    if options.temporal not in (0, earlier["temporal"]):
+        raise QuellError(
+            f"{_DONE_BEFORE}, but not with these neighbours. Start from its trace files or the "
+            "noisy frames, or give --again."
+        )
     if options.subpixels not in (1, earlier["subpixels"]):
         raise QuellError(f"{_DONE_BEFORE}, so it would keep its size. {_WAY_OUT}")
     if converts(job.source, job.target) or arguments.view:

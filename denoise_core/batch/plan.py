@@ -20,6 +20,7 @@ from .origin import Fingerprint, is_fresh
 from .per_file import OpenFile, load
 from .sequences import missing_frames, parse_frames
 from .targets import check_targets, is_taken, links_among, refuse_foreign, target_finder
+from .trace_files import as_traced
 
 _IF_PICTURE = "If it is a picture, name it alone: as a file, or as in shot_####.exr."
 
@@ -68,7 +69,9 @@ def plan_shots(arguments: ShotArguments, progress: Progress = QUIET.progress) ->
         for f in wanted
         if f.path in links
     ]
-    for whole in wholes:
+    for untraced in wholes:
+        whole, remarks = as_traced(untraced)
+        warnings += remarks
         done = _done(whole, progress)
         settled += [job.result("skipped", "The output is up to date.") for job in done]
         sources = {job.source for job in done}

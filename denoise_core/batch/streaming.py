@@ -7,6 +7,7 @@ from functools import partial
 from itertools import zip_longest
 
 from ..errors import enough_memory
+from ..files.traces import TraceNote
 from ..filter.runner import Runner
 from ..monitor import Progress
 from ..passes.buffers import RenderBuffers
@@ -14,6 +15,7 @@ from ..pipeline import Denoised, Failed, denoise_frames
 from .jobs import FileResult, FileTask, OnResult, Shot
 from .memory import overlaps
 from .per_file import OpenFile, load, save
+from .trace_files import lacking_neighbours
 
 
 def denoise_shots(
@@ -81,6 +83,7 @@ class _ShotRun:
     _unusable: dict[int | None, str] = field(default_factory=dict)
     _read: dict[int, tuple[str, object]] = field(default_factory=dict)
     """By number: each file's digest and size."""
+    _traces: dict[int, TraceNote] = field(default_factory=dict)
 
     def run(self, runner: Runner, inbox: Iterator[OpenFile | FileResult]) -> None:
         options = self.shot.arguments.options
@@ -97,7 +100,12 @@ class _ShotRun:
         if len(file.outcomes) == len(file.source.pictures):
             number = file.job.number or 0
             told = list(self._left_out(number)), self._digests(number)
-            self.outbox.send(partial(save, file, self.shot, *told))
+            own, radius = file.source.trace, self.shot.arguments.options.temporal
+            near = own and lacking_neighbours(own, radius, self._traces, self._unusable)
+            if reason := next(near, None) if near else None:
+                self.outbox.send(partial(file.job.result, "failed", reason))
+            else:
+                self.outbox.send(partial(save, file, self.shot, *told))
 
     def _frames(self, inbox: Iterator[OpenFile | FileResult]) -> Iterator[RenderBuffers]:
         for job in self.shot.jobs:
@@ -111,6 +119,8 @@ class _ShotRun:
             return []
         pictures = content.source.pictures
         self._read[job.number or 0] = content.fingerprint.digest, content.size
+        if note := content.source.trace:
+            self._traces[note.frame] = note
         if job.target:
             self._open |= dict.fromkeys(pictures, content)
         return list(pictures)

@@ -12,13 +12,14 @@ import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 
 from .exr_header import FLAGS, LONG_NAMES, SIZE, attribute_spans
 from .image import Header
-from .record import ATTRIBUTE, FROM_RENDER
+from .record import ATTRIBUTE, FROM_RENDER, TRACE_NOTE
 
 # These describe how the output is stored, so the writer sets them.
 _WRITTEN = {
     *(b"channels", b"chunkCount", b"compression", b"dataWindow", b"displayWindow", b"lineOrder"),
     *(b"dwaCompressionLevel", b"pixelAspectRatio", b"screenWindowCenter", b"screenWindowWidth"),
     *(b"name", b"tiles", b"type", b"version", ATTRIBUTE.encode(), FROM_RENDER.encode()),
+    TRACE_NOTE.encode(),  # An output is no trace file.
 }
 # OpenImageIO's names for those of them that are attributes to it.
 _STEERING = {

@@ -1,5 +1,6 @@
 """From an image file, and the files of its guides, to frames."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,7 +10,7 @@ import numpy as np
 import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 
 from ..errors import QuellError
-from ..filter.arrays import Array
+from ..filter.arrays import MAX_SIDE, Array
 from ..filter.pixel_filter import PixelFilter
 from ..monitor import REGION_WARNING
 from ..passes.buffers import LazyPasses, RenderBuffers
@@ -21,6 +22,7 @@ from .passes import light_of, pass_of, window_of
 from .record import can_restart, noisy_copies
 from .shrink import aligned, shrunk
 from .survey import COMPOSITE, LayerView, guide_in, survey, title
+from .traces import TraceNote, note_of, read_trace
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,13 @@ class SourceFile:
     image: ImageFile
     pictures: Mapping[RenderBuffers, LayerView]
     warnings: tuple[str, ...]
+    is_padded: bool
+    """Its frames reach as far as the display window, whatever the data window."""
+    trace: TraceNote | None
+
+    def window(self, picture: LayerView) -> oiio.ImageSpec:
+        """Where the pixels of its frame lie."""
+        return _window(self.image.header, picture, self.is_padded)
 
 
 def read_frames(path: Path) -> list[RenderBuffers]:
@@ -74,22 +83,39 @@ def read_source(
     number: int = 0,
     pixel_filter: PixelFilter | None = None,
     *,
+    is_in_a_shot: bool = False,
     disposable: bool = False,
 ) -> SourceFile:
     """With a filter, the file is taken for subpixels, and the source has the output's size.
 
+    In a shot the data window may follow an object, and neighbours have to line up all the same.
     Results may take the place of the pixels of a `disposable` one.
     """
-    if pixel_filter is None or pixel_filter.count == 1:
-        return _source(read_image(path, writeable=disposable), guides, number, None)
-    image = aligned(read_image(path), pixel_filter.count)
+    is_fine = pixel_filter and pixel_filter.count > 1
+    image = read_image(path, writeable=disposable and not is_fine)
+    if note := note_of(image.header):
+        deque(read_trace(image.header, note, image.parts), maxlen=0)
+    if not (pixel_filter and is_fine):
+        return _source(image, guides, number, None, is_in_a_shot)
+    image = aligned(image, pixel_filter.count)
     pixel_filter = pixel_filter.wrapping(_is_panorama(image.header.specs[0]))
-    return replace(_source(image, guides, number, pixel_filter), image=shrunk(image, pixel_filter))
+    source = _source(image, guides, number, pixel_filter, is_in_a_shot)
+    return replace(source, image=shrunk(image, pixel_filter, note.aovs if note else ()))
+
+
+def _window(header: Header, picture: LayerView, is_padded: bool) -> oiio.ImageSpec:
+    spec = header.specs[picture.places[picture.roles.color].part]
+    if not (is_padded and spec.full_width * spec.full_height):
+        return spec
+    padded = oiio.ImageSpec(spec)
+    padded.roi = oiio.union(spec.roi, spec.roi_full)
+    return padded if max(padded.width, padded.height) <= MAX_SIDE else spec
 
 
 def _source(
-    image: ImageFile, guides: Guides, number: int, pixel_filter: PixelFilter | None
+    image: ImageFile, guides: Guides, number: int, pixel_filter: PixelFilter | None, is_padded: bool
 ) -> SourceFile:
+    note = note_of(image.header)
     others = {role: read_image(file) for role, file in guides.files.items()}
     pictures = {}
     # A role that has a file is not looked for in the colour's own.
@@ -112,8 +138,9 @@ def _source(
         if not can_restart(image.header):
             roles = replace(roles, noisy=None)
         readers = {roles.albedo: _albedo, roles.normal: _normal}
+        window = _window(image.header, picture, is_padded)
         makers: dict[str, Callable[[], Array]] = {
-            name: partial(readers.get(name, light_of), *source, spec)
+            name: partial(readers.get(name, light_of), *source, window)
             for name, source in sources.items()
         }
         frame = RenderBuffers(
@@ -131,18 +158,18 @@ def _source(
             ),
             copies=copies.get(picture.layer, {}),
             pixel_filter=pixel_filter,
-            samples=_samples(
-                image.header, picture.layer, pixel_filter.count if pixel_filter else 1
-            ),
+            samples=note.samples if note else _samples(image.header, picture.layer, pixel_filter),
+            aovs=note.aovs if note else (),
             is_disposable=image.parts[0].flags.writeable,
         )
         pictures[frame] = picture
-    return SourceFile(image, pictures, tuple(_warnings(image.header, pictures, guides)))
+    return SourceFile(image, pictures, tuple(_warnings(image, pictures, guides)), is_padded, note)
 
 
 def _warnings(
-    header: Header, frames: Mapping[RenderBuffers, LayerView], guides: Guides
+    image: ImageFile, frames: Mapping[RenderBuffers, LayerView], guides: Guides
 ) -> Iterator[str]:
+    header = image.header
     for frame, picture in frames.items():
         where = title(frame.layer, frame.view) if len(frames) > 1 else ""
         if guides.wanted and not frame.roles.albedo and "albedo" not in guides.names:
@@ -161,18 +188,19 @@ def _warnings(
                     else "Render one."
                 )
             )
-        if _is_region(frame, header.specs[picture.places[frame.roles.color].part]):
+        if _is_region(image, picture.places[frame.roles.color]):
             yield REGION_WARNING
     skipped = {layer for layer, _ in find_passes(header)} - {frame.layer for frame in frames}
     if COMPOSITE in skipped and "color" not in guides.names:
         yield f"The layer {COMPOSITE} is the compositor's result, and stays as it is."
 
 
-def _is_region(frame: RenderBuffers, spec: oiio.ImageSpec) -> bool:
+def _is_region(image: ImageFile, place: Place) -> bool:
     """Whether the data window cuts through the picture. A crop to what shows does not."""
+    spec = image.header.specs[place.part]
     if spec.roi == spec.roi_full:
         return False
-    color, (window, display) = frame.passes[frame.roles.color], (spec.roi, spec.roi_full)
+    color, (window, display) = pass_of(image, place), (spec.roi, spec.roi_full)
     sides = [
         (window.ybegin > display.ybegin, color[-1]),
         (window.yend < display.yend, color[0]),
@@ -182,7 +210,8 @@ def _is_region(frame: RenderBuffers, spec: oiio.ImageSpec) -> bool:
     return any(is_inside and line.any(axis=1).mean() > 0.5 for is_inside, line in sides)
 
 
-def _samples(header: Header, layer: str, scale: int) -> int | None:
+def _samples(header: Header, layer: str, pixel_filter: PixelFilter | None) -> int | None:
+    scale = pixel_filter.count if pixel_filter else 1
     noted = header.specs[0].get_string_attribute(f"cycles.{layer}.samples")
     return int(noted) * scale**2 if noted.isdecimal() and len(noted) < 10 else None
 

@@ -55,13 +55,17 @@ def peek_header(path: Path) -> Header | None:
 
 
 def read_image(path: Path, *, writeable: bool = False) -> ImageFile:
-    # No reader reads a row twice: OpenEXR 3.3 would leave an uncompressed one unfilled.
     header = read_header(path)
-    with _opened(path) as reader:
-        parts = tuple(_pixels(reader, header, part) for part in range(len(header.specs)))
+    parts = tuple(read_parts(header))
     for pixels in parts:
         pixels.flags.writeable = writeable
     return ImageFile(header, parts)
+
+
+def read_parts(header: Header) -> Iterator[Pixels]:
+    # No reader reads a row twice: OpenEXR 3.3 would leave an uncompressed one unfilled.
+    with _opened(header.path) as reader:
+        yield from (_pixels(reader, header, part) for part in range(len(header.specs)))
 
 
 def limit_threads(count: int) -> None:

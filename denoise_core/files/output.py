@@ -75,7 +75,7 @@ def _patched_parts(source: SourceFile, outcomes: Sequence[Denoised]) -> Iterator
         pixels = original
         for outcome in outcomes:
             picture = source.pictures[outcome.buffers]
-            window = specs[picture.places[picture.roles.color].part]
+            window = source.window(picture)
             for name, values in _changes(outcome, picture.places):
                 # A disposable pass may have been denoised where it lies.
                 if picture.places[name].part != part or np.may_share_memory(values, original):
@@ -137,7 +137,8 @@ def _convert(
     format, name = format_of(delivery.target) or EXR, full_name(frame, frame.roles.color)
     original = header.specs[source.pictures[frame].places[frame.roles.color].part]
     is_encoded = frame.srgb if options.srgb is None else options.srgb
-    values = outcome.passes[frame.roles.color][::-1]
+    inside = overlap(source.window(source.pictures[frame]), original)
+    values = outcome.passes[frame.roles.color][::-1][inside]
     spec, pixels = converted(values, original, format, is_encoded=is_encoded, view=delivery.view)
     _steer_writer(spec, format, header.modified)
     add_record(spec, format, make_record(options, [name], delivery.made_from))

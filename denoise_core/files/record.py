@@ -16,6 +16,8 @@ from .layout import find_passes
 ATTRIBUTE = "quell/denoised"
 FROM_RENDER = "quell/render"
 """Marks a record from the add-on. Blender copies that into every file of a frame, noisy or not."""
+TRACE_NOTE = "quell/trace"
+"""What a trace file has in its place."""
 # Other formats keep no attributes of ours, so the note is the last line of their description.
 _DESCRIPTION, _LEAD = "ImageDescription", "Denoised by Quell "
 

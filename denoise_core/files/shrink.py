@@ -1,6 +1,6 @@
 """A file that was rendered at N times the size, made ready for filtering down."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -35,7 +35,7 @@ def aligned(image: ImageFile, count: int) -> ImageFile:
     return ImageFile(replace(image.header, specs=tuple(specs)), tuple(parts))
 
 
-def shrunk(image: ImageFile, pixel_filter: PixelFilter) -> ImageFile:
+def shrunk(image: ImageFile, pixel_filter: PixelFilter, aovs: Collection[str]) -> ImageFile:
     """An aligned file at the output's size. Depths and IDs are picked, bit for bit."""
     specs = tuple(_copied_specs(image))
     for spec in specs:
@@ -49,9 +49,10 @@ def shrunk(image: ImageFile, pixel_filter: PixelFilter) -> ImageFile:
         for part in {place.part for place in places.values()}:
             window = image.header.specs[part]
             makers = {name: partial(light_of, image, at, window) for name, at in places.items()}
-            down = FilterDown(LazyPasses(makers), pixel_filter, copies.get(layer, {}))
+            down = FilterDown(LazyPasses(makers), pixel_filter, copies.get(layer, {}), aovs)
             for name, place in places.items():
-                if place.part == part and not is_picked(name, len(place.channels)):
+                is_filtered = name in aovs or not is_picked(name, len(place.channels))
+                if place.part == part and is_filtered:
                     patch(parts[part], specs[part], place, down(name)[::-1])
     return ImageFile(replace(image.header, specs=specs), parts)
 

@@ -15,7 +15,7 @@ from ..interrupt import is_cancelled, is_interrupted, raise_in_caller
 from .engine import Method, discard_session, wrapped
 from .history import history
 from .passes import declare_passes, is_in_file, refresh_sockets
-from .render import Render, Step
+from .render import RefusedError, Render, Step
 from .tracer import DrawGuard, Tracer, Update
 
 MakeStep = Callable[[Render], Step]
@@ -28,6 +28,7 @@ class Owner:
         self.is_helping = False
         """A temporary scene is being composited, for which nothing may be traced."""
         self._steps: list[MakeStep] = []
+        self._errands = 0
 
     @contextmanager
     def with_step(self, step: MakeStep) -> Iterator[None]:
@@ -38,12 +39,23 @@ class Owner:
         finally:
             self._steps.remove(step)
 
+    @contextmanager
+    def on_errand(self, step: MakeStep) -> Iterator[None]:
+        """Likewise, for renders that Quell starts for the sake of this step."""
+        self._errands += 1
+        try:
+            with self.with_step(step):
+                yield
+        finally:
+            self._errands -= 1
+
     def begin(self, scene: Any, *, by_script: bool) -> None:
         restore_handlers()
         # Blender does not announce the end of an animation that it could not start.
         while self.renders and not self.renders[-1].thread:
             self.end()
-        render = Render(scene, by_script=by_script, nested=bool(self.renders))
+        nested, is_errand = bool(self.renders), bool(self._errands)
+        render = Render(scene, by_script=by_script, nested=nested, is_errand=is_errand)
         self.renders.append(render)
         render.steps += [step(render) for step in self._steps]
 
@@ -77,8 +89,11 @@ class SceneInProgress:
             method(engine, data, depsgraph)
 
         self._update = update
-        self._skips_layer = is_interrupted() and not self._supplier
-        if not (self._supplier or self._skips_layer):
+        is_refused = isinstance(self._render.error, RefusedError)
+        self._skips_layer = is_refused or (is_interrupted() and not self._supplier)
+        if self._supplier:  # A session that persists would miss what this depsgraph has taken in.
+            discard_session(engine)
+        elif not self._skips_layer:
             update(False)
 
     def render(self, method: Method, engine: Any, depsgraph: Any) -> None:
@@ -120,7 +135,8 @@ class SceneInProgress:
         except Cancelled:
             self._was_cancelled = True
         except Exception as error:
-            self._render.error = self._render.error or QuellError(explain(error))
+            kind = RefusedError if isinstance(error, RefusedError) else QuellError
+            self._render.error = self._render.error or kind(explain(error))
         self._render.tell_warnings(engine)
 
 

@@ -15,14 +15,20 @@ if TYPE_CHECKING:
     from .tracer import Tracer
 
 
+class RefusedError(QuellError):
+    """The frame fails before there is anything to rescue, so no more of it is traced."""
+
+
 class Render:
-    def __init__(self, scene: Any, *, by_script: bool = False, nested: bool = False) -> None:
+    def __init__(self, scene: Any, *, by_script: bool, nested: bool, is_errand: bool) -> None:
         self.scene = scene
         """Other scenes may be traced for its compositor."""
         self.by_script = by_script
         """An error report reaches a script as an exception."""
         self.nested = nested
         """It is a scene strip in another scene's sequencer."""
+        self.is_errand = is_errand
+        """Quell has started it for one of its buttons, so it is no part of a shot."""
         self.steps: list[Step] = []
         self.thread: int | None = None
         """The thread that is rendering a frame; None between frames."""
@@ -57,9 +63,11 @@ class Render:
         """For a new step that will trace a layer more than once, which takes persistent data."""
         if not self.scene.render.use_persistent_data:
             self.borrows_persistence = True
-            self._until_first_frame.enter_context(
-                overridden(self.scene.render, use_persistent_data=True)
-            )
+            self.copy_with(use_persistent_data=True)
+
+    def copy_with(self, **settings: Any) -> None:
+        """For a new step: values for Blender's copy of `scene.render`, which keeps the artist's."""
+        self._until_first_frame.enter_context(overridden(self.scene.render, **settings))
 
     def begin_frame(self) -> None:
         self.thread, self.stopped = threading.get_ident(), False

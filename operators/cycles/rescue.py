@@ -10,6 +10,7 @@ import bpy
 from ...denoise_core.errors import QuellError
 from ..headless import fail_the_run
 from .history import history
+from .render import RefusedError
 from .result import result_of
 
 FOLDER = "quell_rescue"
@@ -17,14 +18,18 @@ FOLDER = "quell_rescue"
 
 def fail_frame(engine: Any, scene: Any, error: QuellError, *, by_script: bool) -> None:
     """Call it from `render_frame_finish`. Blender then writes nothing, and stops an animation."""
-    try:
-        whereabouts = f"The noisy passes are saved in {_rescue(engine, scene)}"
-    except (QuellError, OSError, MemoryError, ImportError) as obstacle:
-        whereabouts = f"Its passes are in the Render Result, but could not be saved: {obstacle}"
     opening = f"Quell could not denoise frame {scene.frame_current}."
+    whereabouts = "" if isinstance(error, RefusedError) else _whereabouts(engine, scene)
     fail_the_run(unless_caught=opening if by_script else "")
     # Of all the ways to fail, only an error report keeps Blender from saving the noisy frame.
-    engine.report({"ERROR"}, f"{opening} {error} {whereabouts}")
+    engine.report({"ERROR"}, f"{opening} {error} {whereabouts}".strip())
+
+
+def _whereabouts(engine: Any, scene: Any) -> str:
+    try:
+        return f"The noisy passes are saved in {_rescue(engine, scene)}"
+    except (QuellError, OSError, MemoryError, ImportError) as obstacle:
+        return f"Its passes are in the Render Result, but could not be saved: {obstacle}"
 
 
 def _rescue(engine: Any, scene: Any) -> Path:

@@ -33,6 +33,11 @@ class Passes(Mapping[str, Image]):
         return len(self._passes())
 
     @property
+    def letters(self) -> dict[str, str]:
+        """The names of each pass's channels."""
+        return {name: each.channel_id[: each.channels] for name, each in self._passes().items()}
+
+    @property
     def size(self) -> int:
         """In bytes."""
         result, channels = (
@@ -46,9 +51,7 @@ class Passes(Mapping[str, Image]):
         if name not in self:
             count = image.shape[2]
             self._engine.add_pass(name, count, letters[:count], layer=self._layer)
-        # Writing to a pass that was never allocated crashes. Ending a tile allocates them all,
-        # and a tile of no layer overwrites nothing.
-        self._engine.end_result(self._engine.begin_result(0, 0, 1, 1, layer=NO_LAYER))
+        allocate(self._engine)
         self._passes()[name].rect.foreach_set(np.ascontiguousarray(image, np.float32).ravel())
 
     def _passes(self) -> dict[str, Any]:
@@ -58,6 +61,14 @@ class Passes(Mapping[str, Image]):
 
 Result = Mapping[str, Mapping[str, Passes]]
 """By view layer, then by view. Without stereo the one view is named ""."""
+
+
+def allocate(engine: Any) -> None:
+    """Writing or saving a pass that was never allocated crashes.
+
+    Ending a tile allocates them all, and a tile of no layer overwrites nothing.
+    """
+    engine.end_result(engine.begin_result(0, 0, 1, 1, layer=NO_LAYER))
 
 
 def result_of(engine: Any) -> Result:

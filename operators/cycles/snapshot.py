@@ -71,7 +71,7 @@ def take(scene: Any, framing: Any = None) -> Snapshot:
                     composite[view_name] = passes["Combined"]
                 elif "Combined" in passes:
                     layers[layer][view_name] = passes
-    metadata = _metadata(header)
+    metadata = metadata_of(header)
     if not layers or not any(key.startswith("cycles.") for key in metadata):
         raise QuellError("This render did not come from Cycles. Render with Cycles first.")
     slot, framing = history().slot(scene), framing or scene
@@ -88,7 +88,7 @@ def read_metadata(scene: Any) -> dict[str, str]:
     with tempfile.TemporaryDirectory(dir=bpy.app.tempdir) as folder:
         with output_as(scene, "OPEN_EXR"), suppress(RuntimeError):
             render_result().save_render(str(Path(folder, "render.exr")), scene=scene)
-        return next((_metadata(read_header(path)) for path in Path(folder).iterdir()), {})
+        return next((metadata_of(read_header(path)) for path in Path(folder).iterdir()), {})
 
 
 def _save(scene: Any, folder: Path) -> dict[str, Path]:
@@ -139,7 +139,7 @@ def _letters(header: Header) -> dict[str, str]:
     }
 
 
-def _metadata(header: Header) -> dict[str, str]:
+def metadata_of(header: Header) -> dict[str, str]:
     return {
         field.name: field.value
         for field in header.specs[0].extra_attribs

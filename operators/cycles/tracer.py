@@ -16,6 +16,7 @@ from ..interrupt import is_cancelled
 from .camera import CameraShift
 from .engine import collect_tiles, discard_session
 from .passes import has_motion_blur
+from .scripted import set_frame
 
 if TYPE_CHECKING:
     from ...denoise_core.filter.arrays import Array
@@ -76,6 +77,9 @@ class Tracer:
         self.layer: Any = scene.view_layers[depsgraph.view_layer.name]
         self.traced: int | None = None
         """The frame whose pixels are in the result."""
+        self.announce: Callable[[int, int], None] = lambda index, count: None
+        """To be told which of a frame's traces comes next."""
+        self._home = scene.frame_current, scene.frame_subframe
         self._update, self._render, self._guard = update, render, guard
         self._borrows_persistence = borrows_persistence
         self._tiled, self._is_fresh = False, True
@@ -94,14 +98,23 @@ class Tracer:
         return bool(self.engine.path_resolve("render").use_persistent_data)
 
     def visit(self, frame: int) -> None:
-        """It needs `can_repeat`, and the caller goes back with `go_to`."""
-        self.go_to(frame)
+        """It needs `can_repeat`, and the caller has to `go_back`."""
+        if frame != self.scene.frame_current:
+            self._go_to(frame, 0)
+        elif self._is_fresh:
+            return
         self._update(False)
         self._is_fresh = True
 
-    def go_to(self, frame: int, subframe: float = 0) -> None:
+    def go_back(self) -> None:
+        """To the frame that Blender is rendering."""
+        if self.scene.frame_current != self._home[0]:
+            self._go_to(*self._home)
+
+    def _go_to(self, frame: int, subframe: float) -> None:
         self._guard.allow(False)
-        main_thread.call(partial(self.engine.frame_set, frame, subframe))
+        self._is_fresh = False
+        main_thread.call(partial(set_frame, self.engine, frame, subframe))
 
     def release(self) -> None:
         """Take the scene off the device, unless the artist wants it kept there."""
@@ -120,7 +133,8 @@ class Tracer:
             and bpy.app.version < (5, 0)
             and has_motion_blur(self.scene, self.layer)
         ):
-            self.go_to(number, self.scene.frame_subframe)  # It would forget the camera's motion.
+            self._guard.allow(False)  # It would forget the camera's motion.
+            main_thread.call(partial(self.engine.frame_set, number, self.scene.frame_subframe))
             self._update(True)
         self._is_fresh = False
         self._mark(name)

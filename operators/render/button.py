@@ -40,7 +40,7 @@ class QUELL_OT_denoise_render(BackgroundOperator):
         check_fits(scene, snapshot := take(scene))
         if not any(map(layers.get, snapshot.passes)):
             raise QuellError("Denoising is turned off for every view layer of this render.")
-        self._subject, warnings = history().identity(scene), list(spoilers(scene, temporal=False))
+        self._subject, warnings = history().identity(scene), list(spoilers(scene))
 
         subpixels = dict(history().slot(scene).subpixels)
 

@@ -11,6 +11,7 @@ from ..cycles.compositor import running_nodes
 from ..settings.options import layer_passes
 from ..settings.scene import is_wanted
 from .scale import obstacle
+from .simulations import unbaked
 
 NEWEST_TESTED = (5, 3)
 
@@ -31,12 +32,14 @@ def notices(scene: Any) -> Iterator[str]:
     for layer in scene.view_layers:
         if layer.use and layer.quell.enabled and not is_wanted(layer):
             yield f'"{layer.name}" is left alone, since its Denoising is off under Filter.'
-    yield from spoilers(scene, temporal=bool(scene.quell.enabled and scene.quell.temporal))
+    if scene.quell.enabled and scene.quell.temporal and (reason := unbaked(scene)):
+        yield reason
+    yield from spoilers(scene)
     yield from fixed_seed(scene)
     yield from _unknown_passes(scene)
 
 
-def spoilers(scene: Any, *, temporal: bool) -> Iterator[str]:
+def spoilers(scene: Any) -> Iterator[str]:
     """Those that a render repeats, since it would not come upon them by itself."""
     for layer in _layers(scene):
         for name, label in _GUIDE_OPTIONS.items():
@@ -45,11 +48,6 @@ def spoilers(scene: Any, *, temporal: bool) -> Iterator[str]:
                     f'Turn on {label} under Denoising Data in "{layer.name}". Without it the '
                     "albedo of metal is black, and it loses detail."
                 )
-    if temporal and (names := _unbaked_simulations(scene)):
-        yield (
-            f"Bake the simulations of {', '.join(names)} first: a temporal radius visits frames "
-            "out of order, and they may come out wrong."
-        )
     scale = scene.quell.subpixels
     if scene.quell.enabled and scale > 1 and (reason := obstacle(scene, scale)):
         yield f"{reason}, so frames are denoised without subpixels."
@@ -60,7 +58,7 @@ def spoilers(scene: Any, *, temporal: bool) -> Iterator[str]:
 
 
 def fixed_seed(scene: Any) -> Iterator[str]:
-    """Every Render gives each frame its own seed, but frames that are saved for later need one."""
+    """Every Render gives each frame other samples. Frames that are saved for later need a seed."""
     if scene.quell.temporal and not (scene.quell.enabled or scene.cycles.use_animated_seed):
         yield (
             "The seed is fixed, so these frames gain nothing from temporal denoising afterwards. "
@@ -99,25 +97,3 @@ def _unknown_passes(scene: Any) -> Iterator[str]:
             select(buffers_of(layers, layer)[0], named[layer])
     except QuellError as error:
         yield str(error)
-
-
-def _unbaked_simulations(scene: Any) -> list[str]:
-    """The objects whose simulations go wrong when frames are visited out of order."""
-    objects = {each for each in scene.objects if not each.hide_render}
-    instanced = {each.instance_collection for each in objects} - {None}
-    objects.update(each for collection in instanced for each in collection.all_objects)
-    return sorted(each.name for each in objects if not all(c.is_baked for c in _caches(each)))
-
-
-def _caches(owner: Any) -> Iterator[Any]:
-    for modifier in owner.modifiers:
-        if not modifier.show_render:
-            continue
-        if modifier.type in ("CLOTH", "SOFT_BODY"):
-            yield modifier.point_cache
-        elif modifier.type == "DYNAMIC_PAINT" and modifier.canvas_settings:
-            yield from (each.point_cache for each in modifier.canvas_settings.canvas_surfaces)
-        elif modifier.type == "PARTICLE_SYSTEM":
-            system = modifier.particle_system
-            if system.settings.type == "EMITTER" or system.use_hair_dynamics:
-                yield system.point_cache

@@ -1,8 +1,9 @@
 """Denoising each view layer straight after Cycles has traced it."""
 
 import time
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bpy.types import Depsgraph, RenderEngine, Scene
@@ -14,23 +15,36 @@ from ..cycles import view
 from ..cycles.compositor import scenes_read_by
 from ..cycles.history import history
 from ..cycles.passes import NOISY, is_denoised
-from ..cycles.render import Render, Step
+from ..cycles.render import RefusedError, Render, Step
 from ..cycles.tracer import Overrides, Tracer
 from ..interrupt import is_cancelled
 from ..settings.options import scene_options
 from .checks import fixed_seed, spoilers
+from .frames import frames_of, listed_frames
+from .progress import Progress, StatusLine
 
 if TYPE_CHECKING:
     from ...denoise_core.temporal.window import Window
     from .lookahead import Lookahead
     from .write import Record
 
+_STAGES = (
+    "The stages trace each frame once: render with QUELL_STAGE=trace, then with QUELL_STAGE=finish."
+)
+
+
+@dataclass
+class _Run:
+    lookaheads: "dict[tuple[str, Options], Lookahead]" = field(default_factory=dict)
+    """By view layer."""
+    progress: Progress | None = None
+
 
 class EveryRender(Step):
     def __init__(self, render: Render) -> None:
         super().__init__(render)
-        self._lookaheads: dict[str, Lookahead] = {}
-        """By view layer."""
+        # Blender makes a render of each frame that `--render-frame` lists.
+        self._run = session.per_file(_Run) if listed_frames(render) else _Run()
         self._records: dict[Scene, Record] = {}
         """For each scene that is being traced."""
         self._checked: set[Scene] = set()
@@ -41,11 +55,8 @@ class EveryRender(Step):
     def render_layer(self, tracer: Tracer) -> bool:
         """If it raises anything but `Cancelled`, the result holds the noisy frame."""
         from .trace import without_denoiser
-        from .write import Record
 
-        slot = history().slot(tracer.scene)
-        slot.forget_layer(tracer.layer.name, next(iter(tracer.views.values())))
-        self._records.setdefault(tracer.scene, Record(slot.copies))
+        self._begin_layer(tracer)
         wanted = is_denoised(tracer.scene, tracer.layer)
         for warning in fixed_seed(tracer.scene) if tracer.engine.is_animation else ():
             self.render.warn(warning)
@@ -71,8 +82,18 @@ class EveryRender(Step):
         fields = {view.PANORAMA_FIELD: "1"} if view.is_panorama(scene) else {}
         if record.replaced and not (self.render.error or is_cancelled(engine)):
             fields |= record.metadata(scene_options(scene))
-        for field in fields.items():
-            engine.get_result().stamp_data_add_field(*field)
+        for each in fields.items():
+            engine.get_result().stamp_data_add_field(*each)
+
+    def end(self) -> None:
+        session.per_file(StatusLine).text = ""
+
+    def _begin_layer(self, tracer: Tracer) -> None:
+        from .write import Record
+
+        slot = history().slot(tracer.scene)
+        slot.forget_layer(tracer.layer.name, next(iter(tracer.views.values())))
+        self._records.setdefault(tracer.scene, Record(slot.copies))
 
     def _denoise(self, tracer: Tracer) -> None:
         from ...denoise_core.temporal.window import Window, WindowFrame
@@ -80,11 +101,10 @@ class EveryRender(Step):
         from .trace import trace_layer
         from .write import write_noisy
 
-        options, layer, number = (
-            self._options(tracer),
-            tracer.layer.name,
-            tracer.scene.frame_current,
-        )
+        options, number = self._options(tracer), tracer.scene.frame_current
+        if tracer.scene == self.render.scene and not self.render.is_quiet:
+            self._run.progress = self._run.progress or self._plan(tracer, options.temporal)
+            self._run.progress.follow(tracer)
         if not options.temporal:
             views = trace_layer(tracer)
             try:
@@ -93,16 +113,36 @@ class EveryRender(Step):
                 write_noisy(tracer, views)
                 raise
 
-        if layer not in self._lookaheads or self._lookaheads[layer].options != options:
-            self._lookaheads[layer] = Lookahead(options)
+        key, lookaheads = (tracer.layer.name, options), self._run.lookaheads
+        lookahead = lookaheads.setdefault(key, Lookahead(options.temporal))
         try:
-            return self._finish(tracer, options, self._lookaheads[layer].windows(tracer, number))
+            return self._finish(tracer, options, lookahead.windows(tracer, number))
         except Exception as error:
-            if not isinstance(error, Cancelled):
-                write_noisy(tracer, self._lookaheads.pop(layer).buffers(tracer, number))
+            if not isinstance(error, Cancelled | RefusedError):
+                write_noisy(tracer, lookaheads.pop(key).buffers(tracer, number))
             raise
         finally:
-            tracer.go_to(number)
+            tracer.go_back()
+
+    def _plan(self, tracer: Tracer, radius: int) -> Progress:
+        """Before the first trace, it warns of a run that the stages would make cheaper."""
+        scene, settings = tracer.scene, tracer.scene.render
+        frames = {scene.frame_current}
+        if tracer.engine.is_animation:
+            skips = not (settings.use_overwrite or settings.is_movie_format)
+            rest = frames_of(self.render)
+            frames |= {
+                n for n in rest if not (skips and Path(settings.frame_path(frame=n)).exists())
+            }
+        traced = {each + step for each in frames for step in range(-radius, radius + 1)}
+        if len(traced) > 2 * len(frames):
+            self.render.warn(f"This run traces {len(traced)} frames for {len(frames)}. {_STAGES}")
+        elif radius and settings.use_placeholder and not settings.use_overwrite:
+            self.render.warn(
+                f"Workers that share a shot trace a frame up to {2 * radius + 1} times. {_STAGES}"
+            )
+        self.render.tell_warnings(tracer.engine)
+        return Progress(traced)
 
     def _options(self, tracer: Tracer) -> Options:
         """The scene's, less what this render cannot have. The artist is told of that."""
@@ -113,7 +153,7 @@ class EveryRender(Step):
         )
         if scene not in self._checked:
             self._checked.add(scene)
-            for warning in spoilers(scene, temporal=looks_ahead):
+            for warning in spoilers(scene):
                 render.warn(warning)
         if scene.quell.subpixels > 1 and not tracer.can_repeat:
             render.warn(f'"{scene.name}" has subpixels only if the scene rendered has them too.')
@@ -163,6 +203,3 @@ def _is_drawn_over(scene: Scene, depsgraph: Depsgraph) -> bool:
     render = scene.render
     pencils = (each.id_type.startswith("GREASEPENCIL") for each in depsgraph.ids)
     return render.use_freestyle or render.use_stamp or any(pencils)
-
-
-steps = (EveryRender,)

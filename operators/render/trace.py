@@ -55,6 +55,7 @@ def trace_layer(tracer: Tracer, radius: int = 0) -> list[RenderBuffers]:
         aovs=aovs,
     )
     if count == 1 and not radius:
+        tracer.announce(0, 1)
         traced = tracer.trace(without_denoiser(tracer))
         return [replace(each, passes=originals(traced[each.view])) for each in views]
 
@@ -99,6 +100,7 @@ def _trace_shares(
     turn = partial(sampling.frame_turn, evaluated, tracer.layer, radius, tracer.scene.frame_current)
     shares = [turn(share(index) if count > 1 else {}) for index in range(count**2)]
     for (row, column), settings in zip(product(range(count), repeat=2), shares, strict=True):
+        tracer.announce(row * count + column, count**2)
         shift = (column + 0.5) / count - 0.5, (row + 0.5) / count - 0.5
         for weave, passes in traced(settings, shift):
             if row or column:

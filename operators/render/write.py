@@ -51,8 +51,8 @@ class Record:
 def write_denoised(tracer: Tracer, outcome: Denoised, record: Record) -> None:
     buffers = outcome.buffers
     target, noisy = tracer.views[buffers.view], outcome.noisy
-    # Otherwise the result holds these very pixels already.
-    rest = noisy.keys() - outcome.passes if buffers.pixel_filter or record.temporal else ()
+    is_in_result = tracer.traced is not None and not (buffers.pixel_filter or record.temporal)
+    rest = () if is_in_result else noisy.keys() - outcome.passes
     for name in rest:
         target.write(name, noisy[name])
     for name, image in record.add(outcome).items():

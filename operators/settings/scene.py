@@ -41,6 +41,12 @@ CHOICES = {
     "mattes": {"keep": 0, "denoise": 1},
     "negative": {"clip": 0, "keep": 1},
 }
+STAGES = {
+    "whole": "Trace, denoise, composite and save each frame",
+    "trace": "Only trace each frame, into a file under Traces",
+    "finish": "Denoise, composite and save the frames under Traces, without tracing",
+}
+"""A .blend file stores the place in this list."""
 CHOICE_LABELS = {"x": "Horizontal", "xy": "All Sides"}
 
 
@@ -127,6 +133,18 @@ class QuellSettings(PropertyGroup):
             min=0,
             max=int(OPTIONS["subpixels"].maximum),
             options=set(),
+        ),
+        "stage": EnumProperty(
+            name="Stage",
+            description="Which part of the work a render does. QUELL_STAGE outranks it",
+            items=[(n, n.title(), help, at) for at, (n, help) in enumerate(STAGES.items())],
+            options=set(),
+        ),
+        "traces": StringProperty(
+            name="Traces",
+            description="The folder of this shot's trace files. Empty: beside the output",
+            subtype="DIR_PATH",
+            options={"PATH_SUPPORTS_BLEND_RELATIVE"},
         ),
         "format_version": IntProperty(name="Format Version", options={"HIDDEN"}),
         "estimated_samples": IntProperty(

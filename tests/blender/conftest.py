@@ -45,6 +45,21 @@ def scene(quell, tmp_path):
     return scene
 
 
+@pytest.fixture
+def traced(scene, monkeypatch):
+    """The numbers of the frames that Cycles traces."""
+    from cycles import engine
+
+    numbers, render = [], engine.render
+
+    def counted(*arguments):
+        numbers.append(scene.frame_current)
+        render(*arguments)
+
+    monkeypatch.setattr(engine, "render", counted)
+    return numbers
+
+
 def pytest_itemcollected(item):
     # It is how Python tells of an engine that outlived its render, and leaked Cycles' session.
     item.add_marker(pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning"))

@@ -1,8 +1,10 @@
 """What the `bpy` module cannot show: a window, an interrupt, and the command line's frame range."""
 
 import os
+import re
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import bpy
@@ -120,3 +122,25 @@ def test_a_failed_frame_fails_the_run_whatever_follows(shot, tmp_path):
     setting = "import bpy; bpy.context.scene.quell.passes = {!r}".format
     first, second = (("--python-expr", setting(name), "-f", "1") for name in ("Nonsense", "all"))
     assert "Nonsense" in blender(tmp_path, "-b", shot, *first, *second, status=1)
+
+
+def test_listed_frames_keep_their_neighbours(shot, tmp_path):
+    said = blender(tmp_path, "-b", shot, "--render-frame", "+0..2", "-f", "-0")
+    assert re.findall(r"Quell: Frame (\d), trace", said) == list("01234")
+    assert "The stages" not in said
+    assert sorted(renders.frames_in(tmp_path)) == [1, 2, 3]
+
+
+def test_workers_share_the_trace_stage_by_placeholders(scene, shot, tmp_path):
+    scene.render.use_overwrite, scene.render.use_placeholder, scene.frame_end = False, True, 6
+    bpy.ops.wm.save_mainfile()
+
+    def work(stage):
+        return blender(tmp_path, "-b", shot, "-a", launcher=("env", f"QUELL_STAGE={stage}"))
+
+    with ThreadPoolExecutor(3) as pool:
+        said = "".join(pool.map(work, ["trace"] * 3))
+    assert sorted(re.findall(r"Quell: Frame (\d), trace", said)) == list("01234567")
+    assert not renders.frames_in(tmp_path)
+    assert ", trace" not in work("finish")
+    assert sorted(renders.frames_in(tmp_path)) == [1, 2, 3, 4, 5, 6]

@@ -1,6 +1,7 @@
 """Rendering an animation with a temporal radius."""
 
 import gc
+import re
 
 import av
 import bpy
@@ -21,21 +22,6 @@ def scene(scene):
     scene.quell.enabled, scene.quell.temporal = True, 1
     renders.animate(scene, 4)
     return scene
-
-
-@pytest.fixture
-def traced(scene, monkeypatch):
-    """The numbers of the frames that Cycles traces."""
-    from cycles import engine
-
-    numbers, render = [], engine.render
-
-    def counted(*arguments):
-        numbers.append(scene.frame_current)
-        render(*arguments)
-
-    monkeypatch.setattr(engine, "render", counted)
-    return numbers
 
 
 def render_into(folder, scene, **settings):
@@ -263,10 +249,67 @@ def test_a_still_stands_alone(scene, tmp_path, traced):
     np.testing.assert_array_equal(ours["Combined"], renders.denoised(ours, scene, "Noisy Image"))
 
 
-def test_an_unbaked_simulation_gets_one_warning(scene, tmp_path, capfd):
-    bpy.data.objects["Plane"].modifiers.new("Cloth", "CLOTH")
+@pytest.mark.parametrize("stage", ["whole", "trace"])
+@pytest.mark.parametrize("kind", ["CLOTH", "PARTICLE_SYSTEM"])
+def test_an_unbaked_simulation_is_refused_until_it_is_baked(scene, tmp_path, traced, kind, stage):
+    renders.add_second_layer(scene)
+    scene.quell.stage = stage
+    modifier = bpy.data.objects["Plane"].modifiers.new("Simulation", kind)
+    with pytest.raises(RuntimeError, match=r"Bake the simulations of Plane.*out of order\.$"):
+        render_into(tmp_path, scene, frame_end=1)
+    assert not traced
+    assert not list(tmp_path.rglob("*.exr"))
+    getattr(modifier, "particle_system", modifier).point_cache.frame_end = 3
+    bpy.ops.ptcache.bake_all()
+    render_into(tmp_path, scene)
+    assert list(tmp_path.rglob("*.exr"))
+
+
+@pytest.mark.parametrize("event", ["render_pre", "frame_change_pre"])
+def test_a_handler_sets_up_each_frame_as_a_driver_would(scene, tmp_path, event):
+    expected = render_into(tmp_path / "driven", scene, frame_end=3)
+    cube = bpy.data.objects["Cube"]
+    cube.animation_data_clear()
+
+    def set_up(scene):
+        cube.location.y = scene.frame_current / 4
+        scene.render.filepath = str(tmp_path / f"{scene.frame_current}" / "frame_")
+
+    with renders.handling(event, set_up):
+        bpy.ops.render.render(animation=True)
+    for number, passes in expected.items():
+        # Cycles sees no motion in what `render_pre` does, so there the vectors differ.
+        compared = ["Noisy Image", "Denoising Normal"] if event == "render_pre" else None
+        renders.assert_same(renders.frames_in(tmp_path / str(number))[number], passes, compared)
+
+
+@pytest.mark.parametrize("event", ["render_pre", "frame_change_post"])
+@pytest.mark.parametrize("what", ["object", "light", "material"])
+def test_a_handler_that_counts_fails_the_first_frame(scene, tmp_path, event, what):
+    def count(*_):
+        if what == "object":
+            bpy.data.objects["Plane"].location.x += 0.1
+        elif what == "light":
+            bpy.data.lights["Light"].energy += 50
+        else:
+            nodes = bpy.data.materials["Material"].node_tree.nodes
+            nodes["Principled BSDF"].inputs["Metallic"].default_value += 0.01
+
+    with renders.handling(event, count), pytest.raises(RuntimeError, match="differently each time"):
+        render_into(tmp_path, scene)
+    assert not list(tmp_path.rglob("*.exr"))
+
+
+def test_a_wasteful_run_says_so_first_and_progress_covers_the_whole(scene, tmp_path, capfd):
+    scene.quell.subpixels = 2
     render_into(tmp_path, scene, frame_end=2)
-    assert "".join(capfd.readouterr()).count("Bake the simulations of Plane") == 1
+    said = "".join(capfd.readouterr())
+    assert "QUELL_STAGE" not in said
+    steps = re.findall(r"Quell: Frame (\d), trace (\d) of 4\. Progress: (\d+)%", said)
+    assert [(int(f), int(t)) for f, t, _ in steps] == [(n // 4, n % 4 + 1) for n in range(16)]
+    assert [int(share) for *_, share in steps] == [round(n * 100 / 16) for n in range(16)]
+    render_into(tmp_path, scene, frame_end=1)
+    assert "traces 3 frames for 1. The stages" in "".join(capfd.readouterr())
 
 
 @pytest.mark.parametrize("subpixels", [1, 2])

@@ -1,0 +1,53 @@
+"""Shots of trace files, which say how they were traced, and may not go without a neighbour."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from ..errors import OptionError, QuellError
+from ..files.image import peek_header
+from ..files.traces import TraceNote, peek_note
+from ..options import Options
+from .jobs import FileTask, Shot
+
+
+def as_traced(shot: Shot) -> tuple[Shot, list[str]]:
+    """With the subpixels of its files, and warnings. Handles are only neighbours."""
+    first = next((job.source for job in shot.wanted if peek_header(job.source)), None)
+    if not (first and (note := peek_note(first))):
+        return shot, []
+    arguments, options = shot.arguments, shot.arguments.options
+    if arguments.in_place:
+        raise OptionError("Denoising trace files in place would lose them. Give an output.")
+    if options.subpixels not in (1, note.subpixels):
+        raise OptionError(f"The trace files have {note.subpixels} subpixels. Leave out the option.")
+    jobs = (
+        replace(job, target=None)
+        if job.target and shot.jobs[1:] and _is_handle(job.source)
+        else job
+        for job in shot.jobs
+    )
+    arguments = replace(arguments, options=note.in_options(options))
+    alone = f"The frames were traced for --temporal {note.temporal}, but are denoised one by one."
+    warnings = [alone] if note.temporal and not options.temporal else []
+    return replace(shot, jobs=tuple(jobs), arguments=arguments), warnings
+
+
+def check_subpixels(job: FileTask, note: TraceNote | None, options: Options) -> None:
+    if note and (note.subpixels, note.in_options(options)) != (options.subpixels, options):
+        raise QuellError(f"{job.source} has other subpixels than the shot's first trace file.")
+
+
+def lacking_neighbours(
+    own: TraceNote, radius: int, read: Mapping[int, TraceNote], unusable: Mapping[int | None, str]
+) -> Iterator[str]:
+    """Why a frame cannot be finished. The mappings are by frame number."""
+    for number in own.window(radius):
+        if not (note := read.get(number)):
+            yield f"It needs frame {number}. {unusable.get(number, 'That trace file is missing.')}"
+        elif difference := note.difference(own.settings, is_neighbour=True):
+            yield f"Frame {number} is from other render settings: {difference}."
+
+
+def _is_handle(path: Path) -> bool:
+    return bool((note := peek_note(path)) and note.is_handle)

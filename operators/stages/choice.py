@@ -1,0 +1,53 @@
+"""Which stage a render is."""
+
+import os
+from typing import Any
+
+import bpy
+
+from .. import main_thread, session
+from ..cycles.render import RefusedError, Render, Step
+from ..cycles.tracer import Tracer
+from ..render.every_render import EveryRender
+from ..settings.scene import STAGES
+from .finish import Finish
+from .trace import Trace
+
+VARIABLE = "QUELL_STAGE"
+
+
+class Request:
+    stage: str | None = None
+    """What a button has asked of the next render."""
+
+
+class _Unknown(Step):
+    def supplies_pixels(self, scene: Any) -> bool:
+        return True
+
+    def render_layer(self, tracer: Tracer) -> bool:
+        raise RefusedError(f"{VARIABLE} is {os.environ[VARIABLE]!r}. Give {', '.join(STAGES)}.")
+
+
+def stage_of(scene: Any) -> str:
+    return os.environ.get(VARIABLE, "").strip().lower() or str(scene.quell.stage)
+
+
+def _step(render: Render) -> Step:
+    if render.nested or render.is_errand or render.scene.render.engine != "CYCLES":
+        return EveryRender(render)
+    request = session.per_file(Request)
+    stage, request.stage = request.stage or stage_of(render.scene), None
+    if stage == "whole" or main_thread.call(_is_render_image):
+        return EveryRender(render)
+    return {"trace": Trace, "finish": Finish}.get(stage, _Unknown)(render)
+
+
+def _is_render_image() -> bool:
+    """An artist who presses F12 wants to see the scene, and to keep the shot's trace files."""
+    windows = (window for manager in bpy.data.window_managers for window in manager.windows)
+    running: Any = (each for window in windows for each in window.modal_operators)
+    return any(e.bl_idname == "RENDER_OT_render" and not e.properties.animation for e in running)
+
+
+steps = (_step,)

@@ -1,0 +1,59 @@
+"""The settings that shape traced pixels, without those of the machine and of denoising."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..cycles import view
+from ..cycles.passes import is_denoised
+
+_BOUNCES = "max", "diffuse", "glossy", "transmission", "volume", "transparent_max"
+_OF_THE_SCENE = {
+    "cycles": (
+        *("samples", "use_adaptive_sampling", "adaptive_threshold", "adaptive_min_samples"),
+        *("time_limit", *(f"{kind}_bounces" for kind in _BOUNCES), "use_fast_gi", "blur_glossy"),
+        *("sample_clamp_direct", "sample_clamp_indirect"),
+        *("caustics_reflective", "caustics_refractive"),
+        *("film_exposure", "film_transparent_glass", "pixel_filter_type", "filter_width"),
+    ),
+    "render": (
+        *("film_transparent", "use_motion_blur", "motion_blur_shutter"),
+        *("pixel_aspect_x", "pixel_aspect_y"),
+    ),
+    "quell": ("subpixels",),
+}
+
+
+def render_settings(scene: Any, layer: Any) -> dict[str, object]:
+    """By their paths from the scene, or else in words."""
+    rows, columns = view.region(scene)
+    return {
+        "the resolution": "{1} x {0}".format(*view.full_size(scene)),
+        "the region": f"{columns.start}-{columns.stop} x {rows.start}-{rows.stop}",
+        "the list of views": ", ".join(view.view_names(scene)) or "empty",
+        "the camera": scene.camera and scene.camera.name,
+        "denoising with Quell": "on" if is_denoised(scene, layer) else "off",
+        layer.path_from_id("samples"): layer.samples,
+    } | {
+        f"{group}.{name}": getattr(getattr(scene, group), name)
+        for group, names in _OF_THE_SCENE.items()
+        for name in names
+    }
+
+
+def animated(scene: Any, layer: Any) -> list[str]:
+    """Those that may differ from frame to frame."""
+    paths = {curve.data_path for curve in _curves(scene.animation_data)}
+    if any(marker.camera for marker in scene.timeline_markers):
+        paths.add("the camera")
+    if any(path.startswith("render.border") for path in paths):
+        paths.add("the region")
+    return sorted(paths.intersection(render_settings(scene, layer)))
+
+
+def _curves(data: Any) -> Iterator[Any]:
+    if not data:
+        return
+    yield from data.drivers
+    actions = data.action, *(strip.action for track in data.nla_tracks for strip in track.strips)
+    strips = (s for action in filter(None, actions) for each in action.layers for s in each.strips)
+    yield from (curve for strip in strips for bag in strip.channelbags for curve in bag.fcurves)

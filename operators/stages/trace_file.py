@@ -1,0 +1,56 @@
+"""From a layer's buffers to its trace file."""
+
+import secrets
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ...denoise_core.files.traces import TraceNote, write_trace
+from ...denoise_core.passes import names
+from ...denoise_core.passes.buffers import RenderBuffers
+from ..cycles.passes import GUIDES, is_denoised
+from ..cycles.tracer import Tracer
+from ..cycles.view import PANORAMA_FIELD
+from .render_settings import animated, render_settings
+
+
+def writer(
+    path: Path, tracer: Tracer, views: list[RenderBuffers], number: int, shot: range, radius: int
+) -> Callable[[dict[str, str]], None]:
+    """It takes the frame's metadata, and so has to outlive the engine."""
+    scene, layer, first, fine = tracer.scene, tracer.layer, views[0], views[0].pixel_filter
+    note = TraceNote(
+        take=secrets.token_hex(8),
+        frame=number,
+        is_handle=number != scene.frame_current,
+        first=min(shot[0], scene.frame_current) - radius,
+        last=max(shot[-1], scene.frame_current) + radius,
+        temporal=radius,
+        subpixels=fine.count if fine else 1,
+        filter_width=fine.width if fine else 0,
+        samples=first.samples,
+        aovs=sorted(first.aovs),
+        settings=render_settings(scene, layer),
+        animated=animated(scene, layer),
+    )
+    # Whole pixels of a single trace are still in the result.
+    held = {each.view: each.passes if fine or radius else dict(each.passes) for each in views}
+    passes = {
+        (view, name): partial(own.__getitem__, name) for view, own in held.items() for name in own
+    }
+    fields = {"Frame": str(number)} | ({PANORAMA_FIELD: "1"} if first.panorama else {})
+    if first.samples:
+        fields[f"cycles.{layer.name}.samples"] = str(first.samples)
+    letters, exact = next(iter(tracer.views.values())).letters, _exact(scene, layer, first)
+    write = partial(write_trace, path, note, layer.name, passes, letters, exact)
+    return lambda metadata: write(fields if note.is_handle else metadata | fields)
+
+
+def _exact(scene: Any, layer: Any, buffers: RenderBuffers) -> set[str]:
+    """The passes in which noise does not hide the rounding to 16 bits."""
+    if not is_denoised(scene, layer):
+        return set(buffers.passes)
+    rough = {"Combined", *GUIDES, *filter(names.is_lit, buffers.passes)}
+    rough |= set() if layer.use_pass_vector else {"Vector"}
+    return buffers.passes.keys() - (rough - {*buffers.aovs})

@@ -1,0 +1,52 @@
+"""The stages below the Quell panel, and a render's progress in the status bar."""
+
+from typing import Any
+
+import bpy
+from bpy.types import Context, Panel
+
+from ..operators import session
+from ..operators.render.progress import StatusLine
+from ..operators.stages.choice import VARIABLE, stage_of
+from ..operators.stages.commands import QUELL_OT_finish_shot, QUELL_OT_trace_shot
+from ..operators.stages.folder import TraceFolder, shot_bytes
+from .layout import draw_text, split
+from .panels import QUELL_PT_render
+
+
+class QUELL_PT_stages(Panel):
+    bl_label = "Farm"
+    bl_space_type = "PROPERTIES"
+    bl_region_type = "WINDOW"
+    bl_parent_id = QUELL_PT_render.__name__
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw(self, context: Any) -> None:
+        layout, scene = split(self.layout), context.scene
+        layout.prop(scene.quell, "stage")
+        if (stage := stage_of(scene)) != scene.quell.stage:
+            draw_text(layout.box(), f"{VARIABLE} makes it {stage}.", "INFO")
+        layout.prop(scene.quell, "traces", placeholder=TraceFolder(scene).path.name)
+        row, gigabytes = layout.row(), shot_bytes(scene) / 1e9
+        row.active = False
+        size = f"{gigabytes:.1f} GB" if gigabytes >= 1 else f"{max(gigabytes * 1000, 1):.0f} MB"
+        row.label(text=f"The shot will take about {size}")
+        row = layout.row(align=True)
+        row.operator(QUELL_OT_trace_shot.bl_idname, icon="RENDER_ANIMATION")
+        row.operator(QUELL_OT_finish_shot.bl_idname, icon="CHECKMARK")
+
+
+def _draw_status(header: Any, context: Context) -> None:
+    if text := session.per_file(StatusLine).text:
+        header.layout.label(text=f"Quell: {text}")
+
+
+classes = (QUELL_PT_stages,)
+
+
+def register() -> None:
+    bpy.types.STATUSBAR_HT_header.append(_draw_status)
+
+
+def unregister() -> None:
+    bpy.types.STATUSBAR_HT_header.remove(_draw_status)
