@@ -1,16 +1,22 @@
 """Finding the samples at which Quell's error on some crops equals that of Blender's denoiser."""
 
+import time
 from collections.abc import Generator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ...denoise_core.errors import QuellError
 from ...denoise_core.filter.arrays import Array
+from ...denoise_core.pipeline import denoise_still
+from .. import session
 from ..cycles import view
-from ..render.sampling import traced_samples
+from ..cycles.history import history
+from ..render.sampling import layer_samples, traced_samples
 from ..render.scale import choose
 from ..settings.estimate import set_samples
+from ..settings.options import scene_options
 from .crops import Crop, choose_crops, render_crop, working_copy
 
 # As multiples of the scene's samples. The reference may be noisy: that adds alike to both errors.
@@ -67,16 +73,33 @@ def compare(scene: Any) -> Generator[float, None, tuple[int, float]]:
 def _extra_seconds(copy: Any, frame: int) -> Array:
     """What Quell's set-up and denoising take beyond Blender's: for each pixel, and once."""
     copy.quell.subpixels = max(choose(copy, layer).scale for layer in copy.view_layers if layer.use)
+    samples = {layer.name: layer_samples(copy, layer) for layer in copy.view_layers}
     set_samples(copy, copy.quell.subpixels**2, like=copy)
     copy.cycles.use_denoising = True
     sides, extra = (16, min(_TIMED_SIDE, *view.full_size(copy))), []
     for side in sides:
         seconds = []
-        for is_ours in (True, False):
+        for is_ours in (False, True):
             copy.quell.enabled = is_ours
             seconds.append(render_crop(copy, Crop(frame, 0, 0, side))[1])
-        extra.append(seconds[0] - seconds[1])
+        extra.append(seconds[1] - seconds[0])
+    extra[-1] += _further_denoising(copy, samples)
     return np.polyfit(np.square(sides), extra, 1)
+
+
+def _further_denoising(copy: Any, samples: dict[str, int]) -> float:
+    """The seconds that the last crop's networks would add if its layers had these samples.
+
+    Tracing so many would take longer than the rest of the estimate.
+    """
+    options, seconds = scene_options(copy), 0.0
+    for buffers in history().slot(copy).subpixels.values():
+        for sign, count in (-1, buffers.samples), (1, samples[buffers.layer]):
+            runner, start = session.runner(options), time.perf_counter()
+            denoise_still(runner, options, replace(buffers, samples=count))
+            seconds += sign * (time.perf_counter() - start)
+            session.release()  # As a render does.
+    return seconds
 
 
 def equal_error_samples(trials: list[int], excess: Array, present: int) -> float:

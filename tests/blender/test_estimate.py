@@ -1,6 +1,7 @@
 """Estimate Samples, and applying its answer."""
 
 import gc
+from types import SimpleNamespace
 
 import bpy
 import numpy as np
@@ -37,6 +38,20 @@ def test_the_time_saved_is_less_what_subpixels_add(scene, quell, monkeypatch):
 
     list(run())
     assert found == pytest.approx([16, 64 * 48 * (0.001 * 48 - 0.01) - 0.5])
+
+
+@pytest.mark.parametrize(("samples", "runs"), [(16, 2), (64, 3)])
+def test_the_time_counts_every_run_of_a_network(scene, quell, monkeypatch, samples, runs):
+    """On a clock that ticks once for each."""
+    comparison, runner = quell("operators.estimate.comparison"), quell("denoise_core.filter.runner")
+    ticks = []
+    clock = SimpleNamespace(perf_counter=lambda: len(ticks))
+    monkeypatch.setattr(runner.Runner, "run", lambda *a: (ticks.append(1), a[4].fill(0)))
+    for module in comparison, quell("operators.estimate.crops"):
+        monkeypatch.setattr(module, "time", clock)
+    scene.cycles.samples, scene.quell.subpixels, scene.quell.quality = samples, 2, "high"
+    with comparison.working_copy(scene) as copy:
+        assert np.polyval(comparison._extra_seconds(copy, 1), 48**2) == pytest.approx(runs)
 
 
 def test_it_finds_where_the_errors_meet(equal_error_samples):
