@@ -99,9 +99,11 @@ class PixelFilter:
         result = np.empty((rows.shape[1], columns.shape[1], image.shape[2]), np.float32)
 
         def work(band: slice) -> None:
-            result[band] = self._along(self._along(image, rows[:, band], 0), columns, 1)
+            # Not by `take`, which would first copy all of an image that has gaps.
+            lower = self._weighted([image[each] for each in rows[:, band]])
+            result[band] = self._weighted([lower.take(each, 1) for each in columns])
 
-        in_bands(work, result.shape, self.threads)
+        in_bands(work, (len(result), image.shape[1]), self.threads)
         return result
 
     def pick(self, image: Array) -> Array:
@@ -115,11 +117,15 @@ class PixelFilter:
         taps = np.add.outer(np.arange(len(self.weights)) - reach, np.arange(0, length, self.count))
         return taps % length if axis in WRAPPED_AXES[self.wrap] else taps.clip(0, length - 1)
 
-    def _along(self, image: Array, taps: Array, axis: int) -> Image:
-        middle = image.take(taps[len(taps) // 2], axis).astype(np.float32, copy=False)
+    def _weighted(self, taps: list[Array]) -> Image:
+        """It uses up the arrays."""
+        taps, weights = [each.astype(np.float32, copy=False) for each in taps], list(self.weights)
+        middle, _ = taps.pop(len(taps) // 2), weights.pop(len(weights) // 2)
         result: Image = middle.copy()
-        for weight, indices in zip(self.weights, taps, strict=True):
-            result += np.float32(weight) * (image.take(indices, axis) - middle)
+        for tap, weight in zip(taps, weights, strict=True):
+            tap -= middle
+            tap *= np.float32(weight)
+            result += tap
         return result
 
 
