@@ -184,6 +184,14 @@ def stars() -> Any:
     return scene
 
 
+def bokeh() -> Any:
+    """Small lamps, far out of focus."""
+    scene = new_scene((0.02, 0.02, 0.04))
+    _specks(25, 0.08, (0, 0, 0), (1.6, 0.1, 1.1), 20)
+    camera((0, -5, 0), (0, -2.5, 0), f_stop=0.1)
+    return scene
+
+
 def sparks() -> Any:
     scene = _props(_stage(0.02, 30))
     scene.render.use_motion_blur = True
@@ -303,6 +311,6 @@ SCENES = (
         neon,
         textured_lamp,
     ),
-    *(stars, sparks, glints, caustics, backplate, behind_glass, freestyle, grease_pencil),
+    *(stars, bokeh, sparks, glints, caustics, backplate, behind_glass, freestyle, grease_pencil),
     *(wide_gamut, very_dark, very_bright, sun_in_view),
 )

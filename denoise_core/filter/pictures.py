@@ -9,6 +9,7 @@ import numpy as np
 from ..backends.protocol import Image
 from ..monitor import Monitor
 from . import alpha
+from .emitters import keep_emitted_light
 from .finish import mixed
 from .guided import Guidance, denoise_guided
 from .islands import denoise_islands
@@ -80,6 +81,7 @@ def denoise_with_alpha(
     lit = [each for each in everything if not each.is_black]
     denoise = denoise_guided if guidance.islands is None else denoise_islands
     clean = dict(zip(lit, denoise(runner, guidance, lit, monitor) if lit else [], strict=True))
+    keep_emitted_light(guidance, clean)
     results = [each.pixels.copy() if each.is_black else clean[each] for each in everything]
     if color.has_noisy_alpha:
         results[0][..., 3:], factor = alpha.combine(color.pixels, results[len(pictures) :])

@@ -20,13 +20,15 @@ _STAR = 100
 # Times the second brightest of the pixels so near, and more the brighter it is. Real light
 # spreads over a few pixels.
 _LONE, _APART = 100, 2
+# Subpixels spread a highlight's samples thinner, so they need so many pixels to themselves.
+_SUBPIXELS_APART = 3
 # What the automatic exposure makes of the usual brightness.
 _MIDDLE_GREY = 0.18
 # A guide that differs by this much from all around shows something there.
 _MARKED = 0.02
 # Surroundings that vary by less than this share have no noise, and so no fireflies.
 _CALM = 0.02
-_BATCH = 100_000
+_BATCH = 400_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,21 +78,25 @@ class Spikes:
 
 
 def find_spikes(
-    color: Array, guides: Callable[[], Sequence[Array]], step: int, *, stars: bool = False
+    color: Array, guides: Callable[[], Sequence[Array]], step: int, subpixels: int = 1
 ) -> Spikes | None:
     """`step` is how far apart pixels have to be to have noise of their own.
 
-    With `stars`, fainter ones count too where there is nothing but calm sky around them.
+    In `subpixels`, fainter ones count too where there is nothing but calm sky around them.
     """
     sample = np.nan_to_num(color[:: 1 + len(color) // 256, :: 1 + len(color) // 256, :3], posinf=0)
     bright = _BRIGHT * _MIDDLE_GREY / Reference().exposure(sample.astype(np.float32))
-    least = bright * _STAR / _BRIGHT if stars else bright
+    least, apart, room = bright, _APART, (min(color.shape[:2]) - 1) // (2 * step)
+    if subpixels > 1:
+        least, apart = bright * _STAR / _BRIGHT, min(_SUBPIXELS_APART * subpixels, room)
     # In most pictures, this ends the search.
-    if min(color.shape[:2]) <= 2 * _APART * step or float(color.max()) < least:
+    if room < _APART or float(color.max()) < least:
         return None
     found = np.unique(np.flatnonzero(color[..., :3] > np.float32(least)) // min(color.shape[2], 3))
-    batches = np.split(found, range(_BATCH, len(found), _BATCH))
-    found = np.concatenate([each[_are_lone(color, each, step, least)] for each in batches])
+    for reach in sorted({_APART, apart}):  # The nearer search is quick, and leaves few.
+        size = _BATCH // reach**2
+        batches = np.split(found, range(size, len(found), size))
+        found = np.concatenate([b[_are_lone(color, b, step, least, reach)] for b in batches])
     if not len(found):
         return None
     at, around = _places(color, found, step * np.array(NEIGHBOURS))
@@ -98,7 +104,7 @@ def find_spikes(
     ordinary = levels < _level(color[at])[:, None] / _LONE
     calm = np.ptp(np.sort(levels)[:, :-1], axis=1) <= _CALM * np.median(levels, axis=1)
     helpers = guides()
-    counts = _are_lone(color, found, step, bright)
+    counts = _are_lone(color, found, step, bright, _APART)
     for normal in helpers[1:]:  # A surface may be black for want of samples.
         calm &= levels.min(axis=1).astype(bool) | ~normal[at][:, :3].any(axis=1)
         counts |= calm & (normal[around][..., :3].any(axis=2).sum(axis=1) <= 1)
@@ -120,9 +126,9 @@ def _places(
     return (rows, columns), (beside(rows, 0), beside(columns, 1))
 
 
-def _are_lone(color: Array, found: Indices, step: int, bright: float) -> Mask:
+def _are_lone(color: Array, found: Indices, step: int, bright: float, reach: int) -> Mask:
     """With others nearby it is a sample of a highlight, which the network puts together."""
-    near = np.mgrid[-_APART : _APART + 1, -_APART : _APART + 1].reshape(2, -1).T
+    near = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1).T
     at, around = _places(color, found, step * near[near.any(axis=1)])
     level, second = _level(color[at]), np.sort(_level(color[around]))[:, -2]
     # Infinity is for `repair`, and has no level.

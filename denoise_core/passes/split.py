@@ -141,9 +141,9 @@ def _spikes(guidance: Guidance, picture: Picture, monitor: Monitor) -> Spikes | 
         return None
 
     def search(rows: slice) -> Spikes | None:
-        stars = guidance.pixel_filter is not None
+        count = guidance.pixel_filter.count if guidance.pixel_filter else 1
         return find_spikes(
-            picture.traced(rows), lambda: [g.traced(rows) for g in guides], step, stars=stars
+            picture.traced(rows), lambda: [g.traced(rows) for g in guides], step, count
         )
 
     found = {rows.start: each for rows in guidance.bands(picture) if (each := search(rows))}

@@ -22,7 +22,10 @@ def _usual_preferences(quell):
 
 @pytest.mark.parametrize(
     "name",
-    ["shadow_catcher", "shadow_on_photo", "textured_lamp", "wide_gamut", "holdout", "behind_glass"],
+    [
+        *("shadow_catcher", "shadow_on_photo", "textured_lamp", "wide_gamut", "holdout"),
+        *("behind_glass", "bokeh"),
+    ],
 )
 def test_quell_is_as_good_as_blender(name, tmp_path):
     result = comparison.compare(tmp_path, getattr(scenes, name), samples=16, converged=128)
@@ -30,9 +33,10 @@ def test_quell_is_as_good_as_blender(name, tmp_path):
     assert result.quell.light == pytest.approx(1, abs=0.02)
 
 
-def test_stars_smaller_than_a_pixel_keep_their_light(tmp_path):
-    result = comparison.compare(tmp_path, scenes.stars, samples=256, converged=512)
-    assert result.quell.light == pytest.approx(1, abs=0.1)
+@pytest.mark.parametrize(("name", "samples"), [("stars", 64), ("neon", 16)])
+def test_emitters_finer_than_a_pixel_keep_their_light(name, samples, tmp_path):
+    result = comparison.compare(tmp_path, getattr(scenes, name), samples, converged=samples * 2)
+    assert result.quell.light == pytest.approx(1, abs=0.07)
 
 
 def test_light_passes_do_not_spoil_an_emitter(tmp_path):

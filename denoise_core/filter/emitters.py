@@ -1,0 +1,54 @@
+"""Keeping the light of emitters that the camera sees: the network dims specks and swells lines."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+
+from ..backends.protocol import Image
+from .arrays import Array
+from .guided import Guidance
+from .picture import Kind, Picture
+from .pixel_filter import PixelFilter
+from .regions import Mask, blur, spread
+
+# Light is counted in squares of this side, over some dozen of them, in which its noise cancels.
+_CELL = 8
+# In pixels: how far the network smears an emitter.
+_SMEAR = 4
+
+
+def keep_emitted_light(guidance: Guidance, clean: Mapping[Picture, Image]) -> None:
+    """Move emitters' pixels towards the noisy ones, just until they hold as much light.
+
+    In whole pixels the picture stays Open Image Denoise's.
+    """
+    if not ((down := guidance.pixel_filter) and guidance.guides):
+        return
+    albedo = guidance.guides[0]
+    emitters = down.by_bands(albedo.pixels.shape, partial(_emitters, albedo, down))
+    if not emitters.any():
+        return
+    rows, columns = np.nonzero(emitters[..., 0])
+    cells, near = (rows // _CELL, columns // _CELL), spread(emitters, _SMEAR)
+    for picture, image in clean.items():
+        if picture.kind in (Kind.COLOR, Kind.PART):
+            removed = picture.pixels[..., :3] - image[..., :3]
+            lacking = _around(removed * near)[cells]
+            for way in 1, -1:
+                room = (way * removed * emitters).clip(0)
+                share = (way * lacking / (_around(room)[cells] + 1e-30)).clip(0, 1)
+                image[rows, columns, :3] += way * share * room[rows, columns]
+
+
+def _emitters(albedo: Picture, down: PixelFilter, rows: slice) -> Mask:
+    """Cycles adds emission to the albedo, and no surface has more than 1."""
+    glows = np.logical_or.reduce([each > 1 for each in np.moveaxis(albedo.traced(rows), 2, 0)])
+    found: Mask = down.apply(glows[..., None]) > 0
+    return found
+
+
+def _around(image: Array) -> Array:
+    for axis in 0, 1:
+        image = np.add.reduceat(image, range(0, image.shape[axis], _CELL), axis, np.float64)
+    return blur(blur(image, 1), 1)
