@@ -30,7 +30,7 @@ def denoise_on_farm(
         farm = _Farm(distributed, client)
         workers = len(farm.fit_workers())
         if farm.misfits and not workers:
-            raise QuellError(f"No worker has {worker.release()}. Install it from one clone.")
+            raise QuellError(f"No worker has {worker.identity()}. Install it from one clone.")
         for shot in shots:
             length = _run_length(frames, workers, shot.arguments.options.temporal)
             farm.waiting += [(run, False) for run in _runs(shot, length)]
@@ -56,14 +56,14 @@ class _Farm:
     def fit_workers(self) -> list[str]:
         present = set(self._client.nthreads())
         if new := list(present - self._fit - self.misfits):
-            question = _sealed(worker.require, worker.release())
+            question = _sealed(worker.require, worker.identity())
             answers = self._client.run(pickle.loads, question, workers=new, on_error="return")
             for address, problem in answers.items():
                 if problem is None:
                     self._fit.add(address)
                 elif not isinstance(problem, OSError):  # which is of one that has just left
                     self.misfits.add(address)
-                    log.warning("The worker %s lacks %s. %s.", address, worker.release(), problem)
+                    log.warning("The worker %s lacks %s. %s.", address, worker.identity(), problem)
         return list(present & self._fit)
 
     def advance(self) -> list[FileResult]:
@@ -88,7 +88,7 @@ class _Farm:
         where = {"workers": workers, "allow_other_workers": True} if self.misfits else {}
         while self.waiting and len(self.running) < len(workers):
             run, begun = pickle.dumps(_for_worker(self.waiting[0][0])), f"quell-{uuid4().hex}"
-            call = _sealed(worker.work, worker.release(), run, begun)
+            call = _sealed(worker.work, worker.identity(), run, begun)
             task = self._client.submit(pickle.loads, call, key=begun, retries=1, **where)
             self.running[task] = self.waiting.popleft()
         if not self.running:

@@ -23,7 +23,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 @cache
-def release() -> str:
+def identity() -> str:
     """What all machines must share. Clones of one version may differ, so it is the code itself."""
     core = Path(__file__).parents[1]
     files = (file for kind in ("py", "[ch]", "cu*") for file in core.rglob(f"*.{kind}"))
@@ -35,8 +35,8 @@ def release() -> str:
 
 def require(wanted: str) -> None:
     """To the client, another Quell is as good as none: both are an `ImportError`."""
-    if release() != wanted:
-        raise ImportError(f"It has {release()}")
+    if identity() != wanted:
+        raise ImportError(f"It has {identity()}")
 
 
 def work(wanted: str, pickled_run: bytes, begun: str) -> list[FileResult] | None:
