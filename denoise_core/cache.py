@@ -19,6 +19,17 @@ def folder() -> Path:
     return user_cache_path("quell", appauthor=False, opinion=False)
 
 
+def writable_folder(kind: str) -> Path | None:
+    """For a library that keeps files of its own."""
+    try:
+        (path := folder() / kind).mkdir(parents=True, exist_ok=True)
+        (trial := path / uuid.uuid4().hex).touch()
+        trial.unlink()
+    except OSError:
+        return None
+    return path.absolute()
+
+
 def recall_bytes(kind: str, key: object) -> bytes | None:
     """What was remembered under a key with this `repr`, unless it is missing or damaged."""
     path = _path(kind, key)

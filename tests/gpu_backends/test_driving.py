@@ -1,7 +1,10 @@
 """Memory, copies, graphs and failures: the code that drives a card, on the stand-in."""
 
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,9 +13,11 @@ from support.networks import KERNEL, LAYER_CASES, network_of
 from support.pictures import noisy_render, psnr
 
 from denoise_core import Denoiser, QuellError
+from denoise_core.backends import module_of
 from denoise_core.backends.nvidia.cuda.schedule import schedule_network
 from denoise_core.backends.nvidia.runtime import backend as gpu_backend
 from denoise_core.backends.nvidia.runtime import copies, programs
+from denoise_core.backends.nvidia.runtime.device import STICKY_ERRORS
 from denoise_core.backends.selection.choice import create_backend
 from denoise_core.filter.runner import Runner
 from denoise_core.monitor import QUIET
@@ -188,5 +193,28 @@ def test_when_the_gpu_fails_auto_goes_on_with_the_cpu(cudnn, gpu, caplog, failur
     assert denoiser.backend == KERNEL
     (warning,) = caplog.messages
     assert warning.startswith(f"Quell uses {KERNEL}, as cudnn and cuda failed. ")
+    assert ("save your work and restart" in warning) == (failure == ILLEGAL_ADDRESS)
     with named, pytest.raises(QuellError, match="cudnn back end failed"):
         named.denoise(*images)
+
+
+def test_the_sticky_errors_are_those_of_cudas_header(real_cudnn):
+    roots = map(Path, find_spec("nvidia").submodule_search_locations)
+    (header,) = (file for root in roots for file in root.glob("*/include/driver_types.h"))
+    errors = re.findall(
+        r"/\*\*((?:(?!\*/).)*)\*/\s*cudaError\w+ *= *(\d+)", header.read_text(), re.S
+    )
+    sticky = {int(number) for text, number in errors if "relaunched" in text}
+    assert sticky == STICKY_ERRORS & {int(number) for _, number in errors}
+    assert ILLEGAL_ADDRESS in sticky
+
+
+def test_a_second_gpu_opens_no_context_on_the_first(backend_name, gpu):
+    backend = module_of(backend_name).create(Options(device=1))
+    with ThreadPoolExecutor() as pool:
+        pool.submit(check, backend, SMALL, LINEAR, noisy_render(9, 9)).result()
+    backend.release()
+    assert gpu.contexts == {1}
+    gpu.runtime.setDevice(0)
+    check(backend, SMALL, LINEAR, noisy_render(9, 9))
+    assert gpu.runtime.getDevice() == 0

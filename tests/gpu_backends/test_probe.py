@@ -1,7 +1,9 @@
 """Self-tests of the GPU back ends, in real child processes that meet made-up CuPy packages."""
 
+import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -77,8 +79,9 @@ def test_an_abort_stays_in_the_child_and_is_remembered(install, caplog, monkeypa
     [
         ("raise ImportError('libcuda is too old')", "libcuda is too old.*install its libraries", 1),
         ("raise MemoryError", "no memory to spare", 2),
+        ("raise OSError(28, 'No space left')", "cannot use a file.*No space left.$", 2),
     ],
-    ids=["broken", "full"],
+    ids=["broken", "full", "full disk"],
 )
 def test_only_lasting_failures_are_remembered(install, source, reason, expected):
     children = install(source)
@@ -95,6 +98,25 @@ def test_a_cache_that_cannot_be_written_costs_one_self_test_a_process(install, t
         with pytest.raises(UnusableError, match="crashed"):
             Denoiser(backend="cuda")
     assert children() == 1
+
+
+@pytest.mark.skipif(not find_spec("cupy"), reason="CuPy is not installed")
+@pytest.mark.parametrize("cache", ["cache", "home/cache"], ids=["writable", "not writable"])
+def test_the_real_cupy_needs_no_home_folder_and_compiles_no_cub(tmp_path, cache):
+    (tmp_path / "home").write_text("a file in the way, even of root")
+    script = (
+        "from denoise_core.backends.nvidia.setup.libraries import open_cupy; cupy = open_cupy();"
+        "assert not cupy._core.get_reduction_accelerators();"
+        # All but asking the card and loading the code is as for any of its own kernels.
+        "from unittest.mock import Mock; compiler = cupy.cuda.compiler;"
+        "compiler.function, compiler._get_arch = Mock(), lambda: '90';"
+        "compiler._get_arch_for_options_for_nvrtc = lambda arch: ('-arch=sm_90', 'cubin');"
+        "compiler._compile_module_with_cache('__global__ void nothing() {}')"
+    )
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("CUPY")}
+    variables |= {"HOME": str(tmp_path / "home"), "QUELL_CACHE": str(tmp_path / cache)}
+    subprocess.run([sys.executable, "-c", script], env=variables, cwd=ROOT, check=True)
+    assert len(list(tmp_path.rglob("*.cubin"))) == (cache == "cache")
 
 
 @needs_compiler

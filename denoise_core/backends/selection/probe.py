@@ -4,6 +4,7 @@ A broken library or driver can abort or hang the process that loads it. An answe
 driver, a library or Quell changes.
 """
 
+import errno
 import hashlib
 import threading
 import time
@@ -27,6 +28,7 @@ Reply = tuple[Literal["ok", "unsuited", "broken", "inconclusive"], Any]
 # By SIGINT, SIGKILL or SIGTERM, which says nothing about the back end.
 _STOPPED_FROM_OUTSIDE = (-2, -9, -15)
 _CUDA_DEVICE_UNAVAILABLE = 46
+_FILE_TROUBLE = (errno.EACCES, errno.EROFS, errno.ENOSPC, errno.ENOTDIR)
 _REPAIR = "Update the driver or install its libraries again, then run: quell doctor"
 
 _lock = threading.RLock()
@@ -67,6 +69,8 @@ def _failure(error: Exception) -> Reply:
         return "inconclusive", "The device has no memory to spare now."
     if getattr(error.__cause__, "status", None) == _CUDA_DEVICE_UNAVAILABLE:
         return "inconclusive", "Another process has the GPU to itself now."
+    if isinstance(error, OSError) and error.errno in _FILE_TROUBLE:
+        return "inconclusive", f"Its self-test cannot use a file: {error}."
     cause = " ".join(str(error).split())[:400].rstrip(".")
     return "broken", f"Its self-test failed: {cause}. {_REPAIR}"
 

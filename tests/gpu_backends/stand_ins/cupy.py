@@ -13,7 +13,6 @@ import math
 import threading
 import weakref
 from collections import deque
-from contextlib import nullcontext
 from functools import partial
 from types import SimpleNamespace
 
@@ -33,6 +32,18 @@ class CudaError(RuntimeError):
     def __init__(self, status):
         super().__init__(f"status {status}")
         self.status = status
+
+
+class Device:
+    def __init__(self, runtime, index):
+        self._runtime, self.id, self._earlier = runtime, index, []
+
+    def __enter__(self):
+        self._earlier.append(self._runtime.getDevice())
+        self._runtime.setDevice(self.id)
+
+    def __exit__(self, *exception):
+        self._runtime.setDevice(self._earlier.pop())
 
 
 class Stream:
@@ -148,7 +159,6 @@ class Gpu:
 
     ndarray, Event = DeviceArray, Event
     compiler = SimpleNamespace(CompileException=type("CompileException", (Exception,), {}))
-    driver = SimpleNamespace(CUDADriverError=CudaError)
 
     def __init__(self, architecture):
         self.cuda, self.nvrtc, self.index = self, Nvrtc(), 0
@@ -159,6 +169,10 @@ class Gpu:
         self.capacity, self.failure = 10**10, None
         self.allocated = self.peak = self.pooled = self.in_arrays = 0
         self.replays = 0
+        self.contexts, self._thread = set(), threading.local()
+        self.driver = SimpleNamespace(
+            CUDADriverError=CudaError, ctxGetCurrent=lambda: int(hasattr(self._thread, "device"))
+        )
         self.reset_counts()
         self.Stream, self.Memory, self.Module = (partial(c, self) for c in (Stream, Memory, Module))
         major, minor = divmod(architecture, 10)
@@ -166,6 +180,8 @@ class Gpu:
             CUDARuntimeError=CudaError,
             getDeviceProperties=lambda device: dict(name=b"Stand-in", major=major, minor=minor),  # noqa: C408
             memGetInfo=lambda: (self.capacity - self.allocated - self.pooled, self.capacity),
+            getDevice=lambda: getattr(self._thread, "device", 0),
+            setDevice=self._select,
             memcpyAsync=self._copy,
             memcpyHostToDevice=1,
             memcpyDeviceToHost=2,
@@ -173,7 +189,7 @@ class Gpu:
         )
 
     def Device(self, device):
-        return type("Device", (nullcontext,), {"id": device})()
+        return Device(self.runtime, device)
 
     def PinnedMemory(self, size):
         return bytearray(size)
@@ -269,6 +285,11 @@ class Gpu:
 
     def guards_are_intact(self):
         return all((guard == POISON).all() for guard in self._guards)
+
+    def _select(self, index):
+        """Since CUDA 12, that opens a context."""
+        self._thread.device = index
+        self.contexts.add(index)
 
     def _copy(self, dst, src, size, kind, stream):
         def copy():

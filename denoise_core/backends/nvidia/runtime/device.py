@@ -18,8 +18,14 @@ from .kernels import Kernel, build
 GpuWork = Callable[[], None]
 """Queues work on the current stream."""
 
-# The same number in the runtime and in the driver.
+# The same numbers in the runtime and in the driver.
 _OUT_OF_MEMORY = 2
+STICKY_ERRORS = {226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911}
+"""They spoil the process's context on the GPU, which Cycles shares and CuPy never gives up."""
+_RESTART = (
+    " Until this program restarts, neither Quell nor Cycles can use the GPU in it. "
+    "In Blender, save your work and restart."
+)
 
 
 class CudaDevice:
@@ -40,12 +46,16 @@ class CudaDevice:
         """Direct this thread's CuPy calls to the GPU, and translate their failures."""
         cuda = self.cupy.cuda
         try:
+            # Leaving the block selects the earlier GPU, and would open a context on an unused one.
+            if cuda.runtime.getDevice() != self.index and not cuda.driver.ctxGetCurrent():
+                cuda.runtime.setDevice(self.index)
             with cuda.Device(self.index):
                 yield
         except (cuda.runtime.CUDARuntimeError, cuda.driver.CUDADriverError) as error:
             if error.status == _OUT_OF_MEMORY:
                 raise MemoryError(str(error)) from error
-            raise DeviceError(f"CUDA reports {error}.") from error
+            advice = _RESTART if error.status in STICKY_ERRORS else ""
+            raise DeviceError(f"CUDA reports {error}.{advice}") from error
         except cuda.compiler.CompileException as error:
             raise DeviceError(f"CuPy cannot compile its own kernels: {error}") from error
 
@@ -62,16 +72,26 @@ class CudaDevice:
             return self.cupy.cuda.Memory(size)
 
     def store(self, content: NDArray[np.uint8]) -> Any:
-        memory, runtime = self.allocate(content.size), self.cupy.cuda.runtime
-        runtime.memcpyAsync(
-            memory.ptr,
-            content.ctypes.data,
-            content.size,
-            runtime.memcpyHostToDevice,
-            self.stream.ptr,
-        )
-        self.stream.synchronize()
+        memory = self.allocate(content.size)
+        self.fill(memory.ptr, content.size, content)
         return memory
+
+    def fill(self, address: int, size: int, pattern: NDArray[np.uint8]) -> None:
+        """This many bytes, with the pattern over and over."""
+        runtime, stream, done = self.cupy.cuda.runtime, self.stream, min(pattern.size, size)
+        copy = runtime.memcpyAsync
+        copy(address, pattern.ctypes.data, done, runtime.memcpyHostToDevice, stream.ptr)
+        while more := min(done, size - done):
+            copy(address + done, address, more, runtime.memcpyDeviceToDevice, stream.ptr)
+            done += more
+        stream.synchronize()
+
+    def fetch(self, address: int, size: int) -> NDArray[np.uint8]:
+        content, runtime = np.empty(size, np.uint8), self.cupy.cuda.runtime
+        kind = runtime.memcpyDeviceToHost
+        runtime.memcpyAsync(content.ctypes.data, address, size, kind, self.stream.ptr)
+        self.stream.synchronize()
+        return content
 
     def copy_float(self, number: Any, address: int) -> None:
         """Queue the copy of a number that lies on the GPU to another place there."""

@@ -10,7 +10,9 @@ from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from typing import Any
 
+from ....cache import writable_folder
 from ...protocol import FaultError
+from ...windows import expose_dlls
 from . import VARIABLE
 
 INSTALL = (
@@ -69,7 +71,10 @@ def versions() -> list[str]:
 
 @cache
 def open_cupy() -> Any:
+    expose_dlls()
     _open_from_wheels(_FOR_CUPY)
+    if "cupy" not in sys.modules:  # Otherwise it is the caller's, and has read its settings.
+        _configure_cupy()
     if folder := own_folder():
         # Outside site-packages, this is the one way to show CuPy the headers that fit this NVRTC.
         for header in folder.glob("nvidia/*/include/cuda_fp16.h"):
@@ -83,6 +88,18 @@ def open_cupy() -> Any:
 def open_cudnn() -> ctypes.CDLL:
     _open_from_wheels(_FOR_CUDNN)
     return ctypes.CDLL("cudnn64_9.dll" if sys.platform == "win32" else "libcudnn.so.9", winmode=0)
+
+
+def _configure_cupy() -> None:
+    # CUB's reductions take many seconds to compile, and Quell's are few and small.
+    os.environ.setdefault("CUPY_ACCELERATORS", "")
+    # Left alone, it keeps its kernels in the home folder, and fails if it cannot.
+    if "CUPY_CACHE_DIR" not in os.environ:
+        folder = writable_folder("cupy")
+        # Even a folder that it will not use must exist.
+        os.environ["CUPY_CACHE_DIR"] = str(folder or sys.prefix)
+        if not folder:
+            os.environ["CUPY_CACHE_IN_MEMORY"] = "1"
 
 
 def _open_from_wheels(names: tuple[str, ...]) -> None:
