@@ -6,7 +6,7 @@ from functools import cache
 from importlib.util import find_spec
 
 import pytest
-from gpu_backends.stand_ins.cudnn import CARDS
+from gpu_backends.stand_ins.cudnn import CARDS, OLD_CARDS
 from gpu_backends.stand_ins.cupy import Gpu
 
 from denoise_core.backends.nvidia.cuda import schedule as cuda
@@ -54,6 +54,15 @@ def test_kernels_compile_without_spills_or_warnings(nvrtc, architecture):
         assert kernel.function.encode() in code
         assert set(re.findall(r"(\d+) bytes (?:stack frame|spill)", log)) == {"0"}, kernel
         assert "warning" not in log
+
+
+def test_the_kernels_around_cudnn_compile_for_maxwell(nvrtc):
+    if min(OLD_CARDS) not in nvrtc.getSupportedArchs():
+        pytest.skip("CUDA 12 is the last for these cards")
+    for kernel in {
+        each.file: each for each in kernels() if each.file.name != "convolve.cu"
+    }.values():
+        assert compile_kernel(nvrtc, kernel, min(OLD_CARDS))[0].startswith(b"\x7fELF")
 
 
 def test_a_gpu_newer_than_the_compiler_gets_ptx(nvrtc):

@@ -2,18 +2,23 @@
 
 from functools import cache
 
+import numpy as np
 import pytest
-from gpu_backends.stand_ins.cudnn import CARDS, Deviceless, header
-from support.networks import network_of
+from backends.test_conformance import LINEAR, check
+from gpu_backends.stand_ins.cudnn import CARDS, OLD_CARDS, Deviceless, header
+from support.networks import LAYER_CASES, network_of
+from support.pictures import noisy_render
 
-from denoise_core.backends.nvidia.cudnn import names
+from denoise_core.backends.nvidia.cudnn import engines, names
 from denoise_core.backends.nvidia.cudnn.api import Cudnn, CudnnError
 from denoise_core.backends.nvidia.cudnn.engines import Engines, Proposals
 from denoise_core.backends.nvidia.cudnn.operations import Convolution, Role, describe_graph
 from denoise_core.backends.nvidia.cudnn.schedule import ConvolutionStep, schedule_network
 from denoise_core.backends.nvidia.runtime.device import open_device
 from denoise_core.backends.protocol import DeviceError
+from denoise_core.backends.selection.choice import create_backend
 from denoise_core.network.catalogue import load_variant, variants
+from denoise_core.options import Options
 
 TENSOR_CORE = 0
 
@@ -53,6 +58,69 @@ def test_every_convolution_gets_a_plan_on_the_tensor_cores(real_cudnn, architect
         ), convolution
 
 
+@pytest.mark.parametrize("architecture", OLD_CARDS)
+def test_cards_without_tensor_cores_get_the_engines_that_copy(real_cudnn, gpu, request):
+    if real_cudnn.cudnnGetVersion() >= 91100:
+        pytest.skip("cuDNN 9.10 is the last for these cards")
+    library = request.getfixturevalue("cudnn")
+    backend, network = create_backend("cudnn", Options()), load_variant("rt_hdr_alb_nrm")
+    schedule = backend._schedule(network)
+    placed = schedule.place(1088, 1920, arena=0, constants=0).addresses
+    room = min(placed[name] for name in schedule.tensors) - placed[":workspace"]
+    for step in schedule.steps:
+        if isinstance(step, ConvolutionStep) and step.level < 2:
+            proposals = Proposals(
+                Cudnn(library), step.convolution, 1088 >> step.level, 1920 >> step.level
+            )
+            plans = filter(None, map(proposals.plan, proposals.configurations))
+            largest = max(plan.numbers("workspace_size")[0] for plan in plans)
+            assert engines.WORKSPACE_BYTES < largest <= room, step.convolution
+    check(backend, LAYER_CASES["upsample and concatenate"], LINEAR, noisy_render(17, 35))
+
+
+def spoil(library, gpu, fault, is_faulty):
+    """The engines for which `is_faulty` says so then change the last values of their target."""
+    execute = library.cudnnBackendExecute
+
+    def spoiled(handle, plan, pointers):
+        if not is_faulty(library.engine_of(plan)):
+            return execute(handle, plan, pointers)
+        if fault is not None:
+            execute(handle, plan, pointers)
+            gpu.enqueue(library.stream, lambda: fault(library.last_written[0, :, -1, -1]))
+        return 0
+
+    library.cudnnBackendExecute = spoiled
+
+
+FAULTS = {
+    "NaN": lambda values: values.put(0, np.nan),
+    "slightly off": lambda values: np.add(values, 0.05, out=values),
+    "writes nothing": None,
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_winning_engine_that_is_wrong_gives_way(cudnn, gpu, monkeypatch, fault):
+    def is_faulty(engine):
+        ran.append(engine)
+        return engine == ran[1]
+
+    ran, device = [None], open_device(0)
+    monkeypatch.setattr("denoise_core.backends.nvidia.cudnn.schedule._TUNED_FROM_PIXELS", 0)
+    monkeypatch.setattr(device, "milliseconds", lambda work, repeats: len(ran))
+    spoil(cudnn, gpu, FAULTS[fault], is_faulty)
+    backend = create_backend("cudnn", Options())
+    check(backend, network_of("3"), LINEAR, noisy_render(20, 300))
+    assert ran[-1] == ran[2]
+
+
+def test_without_a_sound_engine_there_is_an_error_and_no_black_picture(cudnn, gpu):
+    spoil(cudnn, gpu, FAULTS["NaN"], lambda engine: True)
+    with pytest.raises(DeviceError, match="no sound engine"):
+        check(create_backend("cudnn", Options()), network_of("3"), LINEAR, noisy_render(9, 9))
+
+
 def test_the_library_refuses_a_wrong_descriptor(real_cudnn):
     cudnn = Cudnn(Deviceless(real_cudnn, 90, gpu=None))
     with pytest.raises(CudnnError, match="BAD_PARAM"):
@@ -85,6 +153,7 @@ def test_the_fastest_engine_is_kept_for_each_card(cudnn, gpu, monkeypatch):
 
     device, stopwatch = open_device(0), Stopwatch(cudnn)
     monkeypatch.setattr(device, "milliseconds", stopwatch.milliseconds)
+    monkeypatch.setattr(engines, "computes_right", lambda *given: True)
     timed, chosen = choose()
     assert len(set(timed)) == 6
     assert chosen == timed[2]

@@ -28,7 +28,7 @@ class Nvrtc:
         return 0, 0
 
     def getSupportedArchs(self):
-        return 75, 80, 86, 90
+        return 52, 61, 75, 80, 86, 90
 
     def createProgram(self, source, name, headers, include_names):
         files = zip(include_names, headers, strict=True)

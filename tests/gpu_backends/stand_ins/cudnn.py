@@ -27,6 +27,8 @@ CARDS = {
     100: (148, 227, 2048),
     120: (170, 99, 1536),
 }
+OLD_CARDS = {52: (22, 48, 2048), 61: (28, 48, 2048)}
+"""Maxwell and Pascal, which have no tensor cores."""
 
 
 @cache
@@ -44,7 +46,7 @@ class Deviceless:
         self.names = header()
         self._attributes = {n: name[5:] for name, n in self.names.items() if name[:5] == "ATTR_"}
         self._described = {}
-        self._stream = 0
+        self.stream = 0
         self._card = ctypes.c_void_p()
         self.cudnnBackendCreateDescriptor(
             self.names["BACKEND_DEVICEPROP_DESCRIPTOR"], ctypes.byref(self._card)
@@ -61,7 +63,7 @@ class Deviceless:
         return 0
 
     def cudnnSetStream(self, handle, stream):
-        self._stream = stream.value or 0
+        self.stream = stream.value or 0
         return 0
 
     def cudnnBackendCreateDescriptor(self, kind, pointer):
@@ -79,7 +81,7 @@ class Deviceless:
             assert not self._set(pointer, card, "BACKEND_DESCRIPTOR", 1, ctypes.byref(self._card))
         if kind == self.names["TYPE_HANDLE"]:
             assert values == [0xC0DE]
-            assert not self._gpu or self._stream in self._gpu.streams, "its stream is destroyed"
+            assert not self._gpu or self.stream in self._gpu.streams, "its stream is destroyed"
             return 0
         return self._library.cudnnBackendSetAttribute(pointer, attribute, kind, count, array)
 
@@ -95,7 +97,11 @@ class Deviceless:
         pack = self._described[pointers.value]
         ids, addresses = pack["VARIANT_PACK_UNIQUE_IDS"], pack["VARIANT_PACK_DATA_POINTERS"]
         evaluation = _Evaluation(self.names, self._gpu, dict(zip(ids, addresses, strict=True)))
-        self._gpu.enqueue(self._stream, Launched(evaluation.run, graph["OPERATIONGRAPH_OPS"]))
+
+        def run():
+            self.last_written = evaluation.run(graph["OPERATIONGRAPH_OPS"])
+
+        self._gpu.enqueue(self.stream, Launched(run))
         return 0
 
     def engine_of(self, plan):
@@ -122,6 +128,7 @@ class _Evaluation:
 
     @np.errstate(all="ignore")
     def run(self, operations):
+        """Returns the target."""
         for operation in operations:
             first = next(iter(operation))
             kind = re.match(
@@ -130,6 +137,7 @@ class _Evaluation:
             given = {name.removeprefix(kind[0]).lower(): v[0] for name, v in operation.items()}
             getattr(self, f"_{kind[1].lower()}")(**given)
         assert self._stored.keys() == self._addresses.keys(), "a pointer for each real tensor"
+        return self._target
 
     def _convolution_forward(self, x, w, y, conv_desc, alpha, beta):
         source, weights = self._read(x)[0], self._read(w)
@@ -179,7 +187,7 @@ class _Evaluation:
         if tensor["TENSOR_IS_VIRTUAL"][0]:
             self._virtual[tensor["TENSOR_UNIQUE_ID"][0]] = values
             return
-        target = self._memory(tensor)
+        target = self._target = self._memory(tensor)
         assert sum(np.may_share_memory(target, each) for each in self._stored.values()) == 1
         target[...] = values
 
@@ -194,7 +202,7 @@ class _Evaluation:
 
 
 def _properties(architecture):
-    multiprocessors, shared_kb, threads = CARDS[architecture]
+    multiprocessors, shared_kb, threads = (CARDS | OLD_CARDS)[architecture]
     return {
         "deviceVer": 10 * architecture,
         "deviceName": "Stand-in",
@@ -204,6 +212,7 @@ def _properties(architecture):
         "isTccDriver": 0,
         "supportCoopLaunch": 1,
         "multiProcessorCount": multiprocessors,
+        "smCountOrigin": 0,
         "warpSize": 32,
         "maxGridSize": [2**31 - 1, 65535, 65535],
         "maxBlockSize": [1024, 1024, 64],
@@ -214,8 +223,10 @@ def _properties(architecture):
         "maxRegistersPerSM": 65536,
         "maxSharedMemoryPerBlock": 48 << 10,
         "maxSharedMemoryPerBlockOptin": shared_kb << 10,
+        "oversizedSharedMemoryPerBlock": 0,
         "reservedSharedMemoryPerBlock": 1024 * (architecture >= 80),
         "l2CacheSize": 40 << 20,
+        "memoryBusWidth": 384,
         "totalGlobalMem": 16 << 30,
         "smClockRateKHz": 1_700_000,
         "memClockRateKHz": 2_600_000,

@@ -12,11 +12,14 @@ from .api import Cudnn
 from .engines import Engines
 from .schedule import schedule_network
 
+# Before it, only cuDNN's fallback engines take tensors with the channels last as they are.
+_VOLTA = 70
+
 
 def create(options: Options) -> Backend:
     device = open_device(options.device or 0)
     engines, version = _open_engines(device)
-    scheduler = partial(schedule_network, engines)
+    scheduler = partial(schedule_network, engines, reorders=device.architecture < _VOLTA)
     hardware = f"{device.name}, cuDNN {version}"
     return GpuBackend("cudnn", hardware, device, scheduler, options.thread_count)
 

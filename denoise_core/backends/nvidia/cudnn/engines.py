@@ -12,9 +12,10 @@ from ..runtime.device import CudaDevice, GpuWork
 from . import names
 from .api import Cudnn, CudnnError, Descriptor
 from .operations import Convolution, Role, describe_graph
+from .trial import computes_right
 
 WORKSPACE_BYTES = 16 << 20
-"""The engines that want more are those that copy a whole tensor, and they are slow anyway."""
+"""The engines that want more are those that copy whole tensors: see `Convolution.reorders`."""
 
 _REPEATS = 3
 _MAX_ITEMS = 64  # of the lists of engines and of notes
@@ -41,7 +42,10 @@ class Engines:
         workspace: int,
         contenders: int,
     ) -> GpuWork:
-        """The convolution on these tensors. Timing the engines overwrites the target."""
+        """The convolution on these tensors, by an engine that is seen to be right at this size.
+
+        Choosing overwrites the source, the addend and the target.
+        """
         # Planning uses the handle, whose last stream may have been a caller's and be gone.
         self._cudnn.set_stream(self._device.stream.ptr)
         proposals = self._proposals(convolution, *size)
@@ -61,13 +65,21 @@ class Engines:
                     yield name, partial(self._execute, plan, pointers)
 
         times: dict[str, float] = cache.recall("engines", key) or {}
-        if not any(map(proposals.plan, sorted(times, key=times.__getitem__))):
-            timed = self._timed(bound(proposals.configurations), alone=contenders == 1)
-            times |= islice(timed, contenders)
+        while True:
+            for name, work in bound(sorted(times, key=times.__getitem__)):
+                if name not in proposals.verdicts:
+                    is_right = computes_right(self._device, work, convolution, size, addresses)
+                    proposals.verdicts[name] = is_right
+                    if not is_right:
+                        log.info("Passing over %s, which gets %s wrong", name, convolution)
+                if proposals.verdicts[name]:
+                    return work
+            others = bound(name for name in proposals.configurations if name not in times)
+            timed = dict(islice(self._timed(others, alone=contenders == 1), contenders))
+            if not timed:
+                raise CudnnError(f"cuDNN has no sound engine for {convolution} on this GPU.")
+            times |= timed
             cache.remember("engines", key, times)
-        for _, work in bound(sorted(times, key=times.__getitem__)):
-            return work
-        raise CudnnError(f"cuDNN has no engine for {convolution} on this GPU.")
 
     def _execute(self, plan: Descriptor, pointers: Descriptor) -> None:
         self._cudnn.set_stream(self._device.stream.ptr)
@@ -94,7 +106,10 @@ class Proposals:
     def __init__(self, cudnn: Cudnn, convolution: Convolution, height: int, width: int) -> None:
         self._cudnn = cudnn
         self._plans: dict[str, Descriptor | None] = {}
+        self._workspace = WORKSPACE_BYTES + convolution.room_for_copies(height, width)
         self.configurations: dict[str, Descriptor] = {}
+        self.verdicts: dict[str, bool] = {}
+        """For the engines that have had their trial, whether they passed."""
         graph = describe_graph(cudnn, convolution, height, width)
         for mode in (names.HEUR_MODE_A, names.HEUR_MODE_FALLBACK):
             with suppress(CudnnError):
@@ -113,7 +128,7 @@ class Proposals:
                     handle=self._cudnn.handle,
                     engine_config=self.configurations[name],
                 )
-                if plan.numbers("workspace_size")[0] <= WORKSPACE_BYTES:
+                if plan.numbers("workspace_size")[0] <= self._workspace:
                     self._plans[name] = plan
         return self._plans.get(name)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from math import prod
 
 from . import names
 from .api import Cudnn, Descriptor
@@ -30,6 +31,24 @@ class Convolution:
     doubles: bool = False  # transposed, with a stride of 2: the target has twice the source's sides
     adds: bool = False  # another tensor is added to the result
     activates: bool = False  # then come the bias and ReLU
+    reorders: bool = False  # an engine has room to copy the source and the target, channels first
+
+    def shapes(self, height: int, width: int) -> dict[Role, tuple[int, ...]]:
+        """How its tensors lie in memory, for a target of this size."""
+        stride, target = 2 if self.doubles else 1, (height, width, self.outputs)
+        first, last = (self.inputs, self.outputs) if self.doubles else (self.outputs, self.inputs)
+        return {
+            Role.SOURCE: (height // stride, width // stride, self.inputs),
+            Role.WEIGHTS: (first, self.taps, self.taps, last),
+            Role.TARGET: target,
+            Role.ADDEND: target,
+            Role.BIAS: (self.outputs,),
+        }
+
+    def room_for_copies(self, height: int, width: int) -> int:
+        """In bytes."""
+        shapes = self.shapes(height, width)
+        return 2 * (prod(shapes[Role.SOURCE]) + prod(shapes[Role.TARGET])) * self.reorders
 
 
 def describe_graph(cudnn: Cudnn, convolution: Convolution, height: int, width: int) -> Descriptor:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ....network.graph import INPUT, Network, Shape, align
+from ....network.graph import ALIGNMENT, INPUT, Network, Shape, align
 from ....network.stages import Operand, Stage, fuse
 from ..runtime.device import CudaDevice, GpuWork
 from ..runtime.kernels import Kernel
@@ -48,17 +48,17 @@ class ConvolutionStep:
         )
 
 
-def schedule_network(engines: Engines, network: Network) -> Schedule:
+def schedule_network(engines: Engines, network: Network, *, reorders: bool = False) -> Schedule:
     schedule, stages = Schedule(workspace=WORKSPACE_BYTES), fuse(network)
     _add_tensor(schedule, INPUT, network.inputs, 0)
     _add_kernel(schedule, "encode", JOB, INPUT)
     for stage in stages:
-        _add_stage(schedule, engines, stage)
+        _add_stage(schedule, engines, stage, reorders)
     _add_kernel(schedule, "decode", JOB, stages[-1].output)
     return schedule
 
 
-def _add_stage(schedule: Schedule, engines: Engines, stage: Stage) -> None:
+def _add_stage(schedule: Schedule, engines: Engines, stage: Stage, reorders: bool) -> None:
     def convolve(operand: Operand, target: str, extras: dict[Role, str]) -> None:
         inputs = schedule.tensors[operand.tensor].channels
         _add_tensor(schedule, target, outputs, stage.level)
@@ -70,7 +70,10 @@ def _add_stage(schedule: Schedule, engines: Engines, stage: Stage) -> None:
             doubles=operand.upsampled,
             adds=Role.ADDEND in extras,
             activates=Role.BIAS in extras,
+            reorders=reorders,
         )
+        room = convolution.room_for_copies(ALIGNMENT >> stage.level, ALIGNMENT >> stage.level)
+        schedule.workspace_per_block = max(schedule.workspace_per_block, room)
         tensors = {
             Role.SOURCE: operand.tensor,
             Role.WEIGHTS: schedule.add_constant(weights, np.float16),

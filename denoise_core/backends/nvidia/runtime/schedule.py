@@ -60,6 +60,7 @@ class Schedule:
     """Filled in by a back end, and not changed once it is asked about memory."""
 
     workspace: int = 0
+    workspace_per_block: int = 0  # of pixels, besides that
     steps: list[GpuStep] = field(default_factory=list)
     tensors: dict[str, Shape] = field(default_factory=dict)  # of halves, channels padded
     constants: bytearray = field(default_factory=bytearray)
@@ -78,17 +79,21 @@ class Schedule:
     def arena_bytes(self, height: int, width: int) -> int:
         """The memory for everything but the constants."""
         extent = max(span.stop for span in self._spans.values())
-        return _JOB_BYTES + self.workspace + extent * _blocks(height, width)
+        return self._tensors_offset(height, width) + extent * _blocks(height, width)
 
     def largest_tensor_bytes(self, height: int, width: int) -> int:
         return max(map(len, self._spans.values())) * _blocks(height, width)
 
     def place(self, height: int, width: int, arena: int, constants: int) -> Placement:
-        tensors, blocks = arena + _JOB_BYTES + self.workspace, _blocks(height, width)
+        tensors, blocks = arena + self._tensors_offset(height, width), _blocks(height, width)
         addresses = {JOB: arena, WORKSPACE: arena + _JOB_BYTES, NOTHING: 0}
         addresses |= {name: tensors + span.start * blocks for name, span in self._spans.items()}
         addresses |= {name: constants + offset for name, offset in self._constant_offsets.items()}
         return Placement(align(height), align(width), addresses)
+
+    def _tensors_offset(self, height: int, width: int) -> int:
+        growing = align(self.workspace_per_block * _blocks(height, width), BUFFER_ALIGNMENT)
+        return _JOB_BYTES + self.workspace + growing
 
     @cached_property
     def _spans(self) -> dict[str, range]:
