@@ -63,7 +63,7 @@ def handles_of(frame: int, shot: range, radius: int) -> list[int]:
 
 def _frame(scene: Any, word: str) -> int:
     """A sign counts from the first or the last frame."""
-    return int({"+": scene.frame_start, "-": scene.frame_end}.get(word[0], 0) + int(word))
+    return int({"+": scene.frame_start, "-": scene.frame_end + 1}.get(word[0], 0) + int(word))
 
 
 def _note_ranges(*_: object) -> None:

@@ -47,7 +47,9 @@ def _is_render_image() -> bool:
     """An artist who presses F12 wants to see the scene, and to keep the shot's trace files."""
     windows = (window for manager in bpy.data.window_managers for window in manager.windows)
     running: Any = (each for window in windows for each in window.modal_operators)
-    return any(e.bl_idname == "RENDER_OT_render" and not e.properties.animation for e in running)
+    # The latest comes first. That of an earlier render stays until the mouse moves.
+    latest = next((each for each in running if each.bl_idname == "RENDER_OT_render"), None)
+    return bool(latest and not latest.properties.animation)
 
 
 steps = (_step,)

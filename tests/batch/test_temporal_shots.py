@@ -2,7 +2,15 @@
 
 import numpy as np
 import pytest
-from support.files import blender_channels, channels, contents, quick, write_exr
+from support.files import (
+    blender_channels,
+    channels,
+    contents,
+    quick,
+    read_exr,
+    read_pass,
+    write_exr,
+)
 
 NUMBERS = range(1, 8)
 
@@ -90,3 +98,24 @@ def test_a_shot_with_a_frame_step_is_denoised_like_any_other(shot):
     assert not any("left out" in each for each in warnings.values())
     assert denoised(shot, "chunk", "--frames", "41")[0]["s41.exr"] == whole["s41.exr"]
     assert contents(shot.with_name("dense"))["s4.exr"] == whole["s41.exr"]
+
+
+@pytest.mark.parametrize("subpixels", [1, 2])
+def test_a_data_window_that_follows_the_object_changes_nothing(tmp_path, subpixels):
+    display = (0, 0), (47, 31)
+    for number in 1, 2, 3:
+        (_, planes), *_ = read_exr(write_frame(tmp_path / "made", number, (20, 24)))
+        left, top = 4 * number, 2 * number
+        window = {"displayWindow": display, "dataWindow": ((left, top), (left + 23, top + 19))}
+        write_exr(tmp_path / "cropped" / f"s{number}.exr", planes, header=window)
+        margins = (top, 12 - top), (left, 24 - left)
+        padded = {name: np.pad(plane, margins) for name, plane in planes.items()}
+        write_exr(tmp_path / "full" / f"s{number}.exr", padded)
+    for name in "cropped", "full":
+        _, warnings = denoised(tmp_path / name, f"{name}_out", "--subpixels", subpixels)
+        assert "left out" not in warnings[2]
+    ours, full = (
+        read_pass(tmp_path / f"{n}_out/s2.exr", "front.Combined") for n in ("cropped", "full")
+    )
+    window = np.s_[4 // subpixels : 24 // subpixels, 8 // subpixels : 32 // subpixels]
+    np.testing.assert_array_equal(ours, full[window])

@@ -111,3 +111,13 @@ def test_blender_encodes_a_review(scene, quell, tmp_path):
     )
     check_review(tmp_path / "review.mp4", 126)
     assert list(bpy.data.scenes) == [scene]
+
+
+def test_subpixels_apply_to_frames_of_that_many_times_the_size(scene, shot, capfd):
+    scene.quell.subpixels = 2
+    bpy.ops.quell.denoise_sequence(frames="9")
+    assert combined(shot / "denoised/shot_009.exr").shape[:2] == (48, 64)
+    assert "frames of 128 x 96 pixels" in "".join(capfd.readouterr())
+    scene.render.resolution_percentage = 50
+    bpy.ops.quell.denoise_sequence(frames="9")
+    assert combined(shot / "denoised/shot_009.exr").shape[:2] == (24, 32)

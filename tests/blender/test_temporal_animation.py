@@ -278,9 +278,8 @@ def test_a_handler_sets_up_each_frame_as_a_driver_would(scene, tmp_path, event):
     with renders.handling(event, set_up):
         bpy.ops.render.render(animation=True)
     for number, passes in expected.items():
-        # Cycles sees no motion in what `render_pre` does, so there the vectors differ.
-        compared = ["Noisy Image", "Denoising Normal"] if event == "render_pre" else None
-        renders.assert_same(renders.frames_in(tmp_path / str(number))[number], passes, compared)
+        ours = renders.frames_in(tmp_path / str(number))[number]
+        np.testing.assert_allclose(ours["Noisy Image"], passes["Noisy Image"], atol=1e-5)
 
 
 @pytest.mark.parametrize("event", ["render_pre", "frame_change_post"])

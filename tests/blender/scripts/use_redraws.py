@@ -28,5 +28,22 @@ def steps():
             yield
         assert len(list(Path.cwd().glob(f"{subpixels}_*.png"))) == 3
 
+    def rendering(operator, **settings):
+        with bpy.context.temp_override(window=window, area=area):
+            operator("INVOKE_DEFAULT", **settings)
+        yield
+        while bpy.app.is_job_running("RENDER"):
+            yield
+
+    scene.quell.temporal, scene.quell.stage, scene.frame_end = 1, "trace", 1
+    scene.render.filepath = output = f"{Path.cwd()}/staged/"
+    yield from rendering(bpy.ops.render.render)
+    assert not Path(output).exists()
+    yield from rendering(bpy.ops.render.render, animation=True)
+    assert len(list(Path(output).rglob("*.*"))) == len(list(Path(output).glob("traces/*"))) == 6
+    yield from rendering(bpy.ops.quell.finish_shot)
+    assert Path(output, "0001.png").exists()
+    assert (scene.render.filepath, scene.render.image_settings.file_format) == (output, "PNG")
+
 
 runpy.run_path(str(Path(__file__).with_name("stepping.py")))["run"](steps())
