@@ -5,11 +5,15 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { GPUS = 3, CPU = 1, CUDA = 3, HIP = 4, OUT_OF_MEMORY = 4 };
+enum { CPU = 1, CUDA = 3, HIP = 4, OUT_OF_MEMORY = 4, ON_DEVICE = 2 };
 
 static const char *names[] = {"Radeon Stand-in", "GeForce Stand-in", "GeForce Stand-in", "Processor"};
 static const int types[] = {HIP, CUDA, CUDA, CPU};
 static __thread int error;
+static int device_id;
+
+// The GeForces are there only if the variable GEFORCES is set.
+static int row_of(int id) { return id && !getenv("GEFORCES") ? 3 : id; }
 
 // By name, as it is linked: where bpy has loaded its own build, both then mean that one.
 static void *real(const char *name) {
@@ -21,16 +25,31 @@ static int has_fault(const char *kind) { return getenv("FAULT") && !strcmp(geten
 int oidnGetNumPhysicalDevices(void) {
   if (has_fault("crash at start")) abort();
   if (has_fault("hang at start")) sleep(600);
-  return GPUS + 1;
+  return getenv("GEFORCES") ? 4 : 2;
 }
 
-int oidnGetPhysicalDeviceInt(int id, const char *name) { return types[id]; }
+int oidnGetPhysicalDeviceInt(int id, const char *name) { return types[row_of(id)]; }
 
-const char *oidnGetPhysicalDeviceString(int id, const char *name) { return names[id]; }
+const char *oidnGetPhysicalDeviceString(int id, const char *name) { return names[row_of(id)]; }
 
-void *oidnNewDeviceByID(int id) { return ((void *(*)(int))real("oidnNewDevice"))(CPU); }
+void *oidnNewDeviceByID(int id) {
+  device_id = id;
+  return ((void *(*)(int))real("oidnNewDevice"))(CPU);
+}
+
+int oidnGetDeviceInt(void *device, const char *name) {
+  if (has_fault("version 3") && !strcmp(name, "versionMajor")) return 3;
+  return ((int (*)(void *, const char *))real("oidnGetDeviceInt"))(device, name);
+}
+
+// Any other storage would have a GPU read its images over the bus.
+void *oidnNewBufferWithStorage(void *device, size_t size, int storage) {
+  if (storage != ON_DEVICE) abort();
+  return ((void *(*)(void *, size_t, int))real("oidnNewBufferWithStorage"))(device, size, storage);
+}
 
 void oidnExecuteFilter(void *filter) {
+  if (has_fault("slow Radeon") && device_id == 0) usleep(300000);
   if (has_fault("crash")) abort();
   if (has_fault("hang")) sleep(600);
   if (has_fault("error")) error = 1;

@@ -1,7 +1,6 @@
 """Open Image Denoise's C interface through ctypes. Names and numbers are those of its oidn.h."""
 
 import ctypes
-import sys
 import weakref
 from collections.abc import Callable
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_float, c_int, c_size_t, c_void_p
@@ -11,11 +10,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..protocol import DeviceError, FaultError, Image, UnusableError
+from ..windows import expose_dlls
 from . import location
 
 QUALITIES = {"fast": 4, "balanced": 5, "high": 6}
 
+MAJOR_VERSION = 2
+"""The one that is known to run Quell's weights. Version 3 is announced with another network."""
+
 _OUT_OF_MEMORY, _CANCELLED = 4, 6
+_ON_HOST, _ON_DEVICE = 1, 2
 _Monitor = ctypes.CFUNCTYPE(c_bool, c_void_p, c_double)
 
 # The result, then the arguments.
@@ -23,6 +27,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "GetNumPhysicalDevices": (c_int,),
     "GetPhysicalDeviceInt": (c_int, c_int, c_char_p),
     "GetPhysicalDeviceString": (c_char_p, c_int, c_char_p),
+    "NewDevice": (c_void_p, c_int),
     "NewDeviceByID": (c_void_p, c_int),
     "SetDeviceBool": (None, c_void_p, c_char_p, c_bool),
     "SetDeviceInt": (None, c_void_p, c_char_p, c_int),
@@ -30,7 +35,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "GetDeviceError": (c_int, c_void_p, POINTER(c_char_p)),
     "CommitDevice": (None, c_void_p),
     "ReleaseDevice": (None, c_void_p),
-    "NewBuffer": (c_void_p, c_void_p, c_size_t),
+    "NewBufferWithStorage": (c_void_p, c_void_p, c_size_t, c_int),
     "NewSharedBuffer": (c_void_p, c_void_p, c_void_p, c_size_t),
     "WriteBuffer": (None, c_void_p, c_size_t, c_size_t, c_void_p),
     "ReadBuffer": (None, c_void_p, c_size_t, c_size_t, c_void_p),
@@ -76,17 +81,28 @@ def library_stamp() -> tuple[str, int]:
 
 @cache
 def _open_library(path: str) -> ctypes.CDLL:
-    try:
-        if sys.platform == "win32":
-            # There the library does not look beside itself for what its devices need.
-            for module in Path(path).parent.glob("OpenImageDenoise_device_cpu.dll"):
-                ctypes.CDLL(str(module))
-        library = ctypes.CDLL(path)
-        for name, (result, *arguments) in _SIGNATURES.items():
-            function = getattr(library, f"oidn{name}")
+    def declare(*names: str) -> None:
+        for name in names:
+            function, (result, *arguments) = getattr(library, f"oidn{name}"), _SIGNATURES[name]
             function.restype, function.argtypes = result, arguments
+
+    # The library does not look beside itself for what its devices need: TBB, and Intel's SYCL.
+    expose_dlls(Path(path).parent)
+    try:
+        library = ctypes.CDLL(path)
+        declare("NewDevice", "GetDeviceInt", "ReleaseDevice")
+        if device := library.oidnNewDevice(0):  # Only a device tells the version.
+            major = library.oidnGetDeviceInt(device, b"versionMajor")
+            library.oidnReleaseDevice(device)
+            if major != MAJOR_VERSION:
+                raise UnusableError(
+                    f"This is Open Image Denoise {major}, and Quell needs version {MAJOR_VERSION}."
+                )
+        declare(*_SIGNATURES)
     except (OSError, AttributeError) as error:
-        raise FaultError(f"Open Image Denoise 2 cannot be loaded from {path}: {error}") from None
+        # A system that lacks it by this name has another version, which is no fault.
+        kind = UnusableError if path == location.FILE_NAME else FaultError
+        raise kind(f"Open Image Denoise 2 cannot be loaded from {path}: {error}") from None
     return library
 
 
@@ -110,6 +126,8 @@ class Device:
         if physical not in list_physical_devices():
             raise FaultError(f"The {physical.name} is no longer where it was. Run: quell doctor")
         self.library, self.is_cpu = _open_library(library_path()), physical.type == DeviceType.CPU
+        # Apple's GPUs share main memory, and would copy into their own through another buffer.
+        self.storage = _ON_HOST if physical.type == DeviceType.METAL else _ON_DEVICE
         self.handle: int | None = None
         self.handle = self.create(self, "Device", "NewDeviceByID", physical.id)
         if self.is_cpu:
@@ -147,8 +165,11 @@ class Buffer:
     def __init__(self, device: Device, size: int, shared: Image | None = None) -> None:
         """`shared` is an array whose memory it is to use, on the CPU."""
         self._device, self.size, self._shared = device, size, shared
-        new = ("NewBuffer",) if shared is None else ("NewSharedBuffer", shared.ctypes.data)
-        self.handle = device.create(self, "Buffer", new[0], device.handle, *new[1:], size)
+        if shared is None:
+            new = "NewBufferWithStorage", device.handle, size, device.storage
+        else:
+            new = "NewSharedBuffer", device.handle, shared.ctypes.data, size
+        self.handle = device.create(self, "Buffer", *new)
 
     def write(self, image: Image) -> None:
         if image is not self._shared:

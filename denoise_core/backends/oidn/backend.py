@@ -22,6 +22,8 @@ from .api import QUALITIES, Buffer, Device, DeviceType, Filter, PhysicalDevice, 
 _DEFAULT_BYTES = 4_200_000_000
 # The two guides' and the colour's, for a picture and for its alpha.
 _FILTERS_KEPT = 5
+# Each size of tile has filters of its own. They share their scratch memory, but not their weights.
+_FILTERS_KEPT_WITHOUT_BUDGET = 32
 _CHANNEL_BLOCK = 16
 _PROGRESS_SECONDS = 0.05
 
@@ -43,15 +45,17 @@ def identify(options: Options) -> tuple[object, ...]:
 
 
 def create(options: Options) -> "Oidn":
-    return Oidn(oidn_device(options.device), options.thread_count)
+    kept = _FILTERS_KEPT if options.max_memory else _FILTERS_KEPT_WITHOUT_BUDGET
+    return Oidn(oidn_device(options.device), options.thread_count, kept)
 
 
 class Oidn(HostMemory):
     name = "oidn"
 
-    def __init__(self, physical: PhysicalDevice, threads: int) -> None:
+    def __init__(self, physical: PhysicalDevice, threads: int, filters_kept: int) -> None:
         self._device, self._threads = Device(physical, threads), threads
         self.hardware = f"{physical.name}, Open Image Denoise {self._device.version}"
+        self._filters_kept = filters_kept
         self._buffers: dict[int, Buffer] = {}
         self._filters: dict[object, Filter] = {}
         self._weights: dict[Network, bytes] = {}
@@ -113,7 +117,7 @@ class Oidn(HostMemory):
         """Setting one up takes a GPU longer than running it, so the latest are kept."""
         key = network, use
         if key not in self._filters:
-            if len(self._filters) == _FILTERS_KEPT:
+            if len(self._filters) == self._filters_kept:
                 del self._filters[next(iter(self._filters))]
             if network not in self._weights:
                 self._weights[network] = _in_half_precision(network)

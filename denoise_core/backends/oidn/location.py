@@ -18,7 +18,9 @@ _blenders: str | None = None
 def use_blenders(resources: str, *, built_with_oidn: bool) -> None:
     """`resources` is Blender's folder that is named after its version."""
     global _in_blender, _blenders
-    beside = (Path(resources).parent / name / FILE_NAME for name in ("lib", "blender.shared", ""))
+    # On Linux the name holds the major version. Another one is found too, and then passed over.
+    folders = (Path(resources).parent / name for name in ("lib", "blender.shared", ""))
+    beside = (path for each in folders for path in sorted(each.glob(FILE_NAME.replace("2", "?"))))
     # A Linux distribution's Blender uses the system's library, which goes by its name.
     found = next((str(path) for path in beside if path.is_file()), FILE_NAME)
     _in_blender, _blenders = True, found if built_with_oidn else None
