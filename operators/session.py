@@ -28,13 +28,13 @@ def per_file(kind: Callable[[], State]) -> State:
 
 
 def runner(options: Options) -> "Runner":
-    """The Runner for these machine options. The first call is slow; any thread may make it."""
+    """The Runner for these options. The first call is slow; any thread may make it."""
     global _runner
     from ..denoise_core.filter.runner import Runner
 
     with _lock:
         found = _runner
-        if found is None or found.options.in_group("machine") != options.in_group("machine"):
+        if found is None or not found.suits(options):
             release()
             found = _runner = Runner(options)
         return found

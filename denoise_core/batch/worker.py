@@ -6,7 +6,7 @@ import os
 import pickle
 import platform
 import sys
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from pathlib import Path
 
@@ -59,7 +59,8 @@ def _denoise(run: Shot, begun: str) -> list[FileResult] | None:
             raise Cancelled
 
     # The worker's own environment gives the machine options that the user left alone.
-    machine = run.arguments.options.in_group("machine")
+    options = run.arguments.options
+    machine = options.in_group("machine") | {"quality": options.quality}
     given = {name: value for name, value in machine.items() if value != OPTIONS[name].default}
     results: list[FileResult] = []
     _keep_freed_memory()
@@ -74,7 +75,7 @@ def _denoise(run: Shot, begun: str) -> list[FileResult] | None:
     return results
 
 
-@cache
+@lru_cache(maxsize=1)
 def _runner(machine: Options) -> Runner:
     return Runner(machine)
 

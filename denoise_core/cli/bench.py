@@ -48,11 +48,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from ..backends.selection.choice import on_fastest_gpu
     from ..diagnostics.layers import time_layers
     from ..diagnostics.race import race
 
     machine = options_from(arguments)
     machine = replace(machine, threads=machine.thread_count)
+    if machine.backend in ("auto", "oidn"):  # All race on one GPU.
+        machine = on_fastest_gpu(machine)
     (height, width), hardware = arguments.size, _usable_backends(machine)
     report: dict[str, Any] = {"width": width, "height": height, "hardware": hardware, "cases": []}
     tables = sys.stderr if arguments.json else sys.stdout

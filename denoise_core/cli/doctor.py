@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from ..options import Options
+from ..options import OPTIONS, Options
 from .flags import add_option_flags, options_from
 
 _TEXT_WIDTH = 78
@@ -25,11 +25,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="also test and time the GPU back ends, for up to ten minutes, and write the results "
         "to this text file",
     )
+    parser.add_argument(
+        "--quality",
+        type=str.lower,
+        choices=OPTIONS["quality"].choices,
+        help="test and rank them with its network (default: high)",
+    )
     add_option_flags(parser, "machine")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from ..backends.selection import self_test
+
     options = options_from(arguments)
+    self_test.reset(options)
     if arguments.gpu_report is None:
         _say_statuses(options, print)
         return 0 if _say_choice(options, print) else 1
@@ -44,11 +53,14 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _report(options: Options, say: Callable[[str], None]) -> bool:
     from ..backends import EXTERNAL
-    from ..backends.selection.devices import list_devices
+    from ..backends.selection.choice import on_fastest_gpu
+    from ..backends.selection.devices import list_devices, nvidia_gpus
     from ..diagnostics.gpu_report.report import report
 
-    started, options = time.monotonic(), replace(options, device=options.device or 0)
-    usable, number = _say_statuses(options, say), options.device or 0
+    started = time.monotonic()
+    number = (options if nvidia_gpus() else on_fastest_gpu(options)).device or 0
+    options = replace(options, device=number)
+    usable = _say_statuses(options, say)
     backends = [name for name in EXTERNAL if name in usable and options.backend in ("auto", name)]
     if not (backends and list_devices()[number].is_gpu):
         say("\nThere is no GPU back end to test.")
@@ -60,9 +72,8 @@ def _report(options: Options, say: Callable[[str], None]) -> bool:
 
 def _say_statuses(options: Options, say: Callable[[str], None]) -> set[str]:
     """Returns the usable back ends."""
-    from ..backends.selection import choice, devices, self_test
+    from ..backends.selection import choice, devices
 
-    self_test.reset(options)
     found = choice.statuses(options)
     for status in found:
         head = f"{status.name:<11}{'usable' if status.usable else 'unusable':<10}"
@@ -71,7 +82,7 @@ def _say_statuses(options: Options, say: Callable[[str], None]) -> set[str]:
         say("\nDevices, by their numbers for --device:")
     for number, device in enumerate(listed):
         say(f"  {number}  {device.name}")
-    say("\nFastest first, for one run of the large network at 1080p:")
+    say(f"\nFastest first, for one run of the network of quality {options.quality} at 1080p:")
     for status in choice.fastest_first(found):
         if status.seconds:
             say(f"  {status.name:<9}{1e3 * status.seconds:6.0f} ms")

@@ -7,8 +7,9 @@ from statistics import median
 from typing import Any
 
 from ..backends import EXTERNAL, ON_NVIDIA
-from ..backends.oidn.api import DeviceType, library_path
+from ..backends.oidn.api import DeviceType
 from ..backends.protocol import UnusableError
+from ..backends.selection import self_test
 from ..backends.selection.child import Child, NoAnswerError
 from ..backends.selection.devices import oidn_device
 from ..errors import QuellError
@@ -36,7 +37,7 @@ def peer_of(backend: str, options: Options) -> str | None:
         if backend in EXTERNAL:
             number = (options.device or 0) if backend in ON_NVIDIA else options.device
             return f"oidn-{DeviceType(oidn_device(number).type).name.lower()}"
-        library_path()
+        oidn_device(None)
     except UnusableError:
         return None
     return "oidn-cpu"
@@ -53,6 +54,8 @@ def race(
 ) -> list[Timing]:
     """Time the back ends, and OIDN beside them if it is installed. The first run is the warm-up."""
     options = Options(**settings)
+    for name in {*backends} & {*EXTERNAL}:  # or the first picture's time would include this
+        self_test.run(name, options)
     rivals = {name: peer for name in backends if peers and (peer := peer_of(name, options))}
     with ExitStack() as stack:
         children, results = {}, {}

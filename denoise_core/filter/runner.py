@@ -27,11 +27,12 @@ Result = TypeVar("Result")
 
 
 class Runner:
-    """Depends on the machine options alone, so pictures with any settings can share one."""
+    """Pictures with any settings can share one. The quality only bears on what `auto` takes."""
 
     def __init__(self, options: Options) -> None:
         self.options = options
         self._reserves, passed_over = rank(options)
+        self._favourites = {options.quality: self._reserves[0]}
         self._faults = {each.name: each.text for each in passed_over if each.is_fault}
         for each in passed_over:
             log.info("Not using %s: %s", each.name, each.text)
@@ -47,6 +48,14 @@ class Runner:
     def can_fall_back(self) -> bool:
         """Whether work may have to start again from the caller's arrays."""
         return bool(self._reserves)
+
+    def suits(self, options: Options) -> bool:
+        """Whether a Runner for these options would start on the same back end."""
+        if options.in_group("machine") != self.options.in_group("machine"):
+            return False
+        if options.quality not in self._favourites:
+            self._favourites[options.quality] = rank(options)[0][0]
+        return self._favourites[options.quality] == self._favourites[self.options.quality]
 
     def network(self, source: str | Path) -> Network:
         """A variant by name or a weight file by path, loaded once for each version of the file."""

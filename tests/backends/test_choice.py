@@ -15,6 +15,7 @@ from denoise_core.backends.cpu import integers, library
 from denoise_core.backends.oidn import location
 from denoise_core.backends.selection import choice, devices, machine, probe
 from denoise_core.cli import main
+from denoise_core.diagnostics.race import peer_of
 from denoise_core.options import Options
 
 pytestmark = [
@@ -101,6 +102,7 @@ def test_the_librarys_cpu_device_is_a_rival_only_with_amx(children, monkeypatch,
 
 
 def test_gpus_of_every_maker_are_listed_with_cudas_numbers_first(self_tests, monkeypatch):
+    monkeypatch.setenv("GEFORCES", "1")
     monkeypatch.setattr(devices, "nvidia_gpus", lambda: ["Old", *["GeForce Stand-in"] * 2])
     listed = [(each.name, each.in_oidn and each.in_oidn.id) for each in devices.list_devices()]
     assert listed == [
@@ -114,6 +116,32 @@ def test_gpus_of_every_maker_are_listed_with_cudas_numbers_first(self_tests, mon
         Denoiser(backend="oidn", device=0)
     with pytest.raises(QuellError, match=r"no GPU 7.*3 \(Radeon Stand-in\), 4 \(Processor\)"):
         Denoiser(backend="oidn", device=7)
+
+
+def test_of_several_models_the_fastest_is_taken_not_the_first(self_tests, monkeypatch):
+    monkeypatch.setenv("GEFORCES", "1")
+    monkeypatch.setenv("FAULT", "slow Radeon")
+    assert Denoiser(**QUICK)._runner.description.startswith("oidn (GeForce")
+    assert Denoiser(**QUICK, device=0)._runner.description.startswith("oidn (Radeon")
+    assert self_tests == ["list", "oidn", "oidn", "cpu"]
+
+
+def test_another_major_version_is_passed_over_without_a_warning(self_tests, monkeypatch, caplog):
+    monkeypatch.setenv("FAULT", "version 3")
+    assert warnings_when_cpu_takes_over(caplog) == []
+    assert peer_of("cpu", Options()) is None
+    with pytest.raises(QuellError, match="This is Open Image Denoise 3"):
+        Denoiser(backend="oidn")
+
+
+def test_blenders_library_is_found_in_any_major_version(tmp_path, monkeypatch):
+    for name in ("_in_blender", "_blenders"):
+        monkeypatch.setattr(location, name, None)
+    (tmp_path / "lib").mkdir()
+    for version in ("3", "3.0.0"):
+        (tmp_path / f"lib/libOpenImageDenoise.so.{version}").touch()
+    location.use_blenders(str(tmp_path / "6.0"), built_with_oidn=True)
+    assert location.find_library() == str(tmp_path / "lib/libOpenImageDenoise.so.3")
 
 
 @pytest.mark.parametrize(
@@ -160,9 +188,9 @@ def test_a_self_test_that_timed_out_is_run_again(self_tests, monkeypatch, caplog
         hanging.setattr(probe, "TIMEOUT_SECONDS", 1)
         (warning,) = warnings_when_cpu_takes_over(caplog)
     assert "did not end" in warning
-    assert Denoiser().backend == "cpu"
+    assert Denoiser(**QUICK).backend == "cpu"
     monkeypatch.setattr(probe, "_hung_at", {})  # as in the next process
-    assert Denoiser().backend == "oidn"
+    assert Denoiser(**QUICK).backend == "oidn"
 
 
 def test_a_wrong_picture_disqualifies_until_doctor_is_run(self_tests, monkeypatch, capsys):

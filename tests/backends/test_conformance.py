@@ -7,9 +7,11 @@ import pytest
 from support.networks import LAYER_CASES, network_of
 from support.pictures import error, noisy_render, psnr
 
+from denoise_core import Denoiser
 from denoise_core.backends.protocol import Encoding, Transfer, UnusableError
 from denoise_core.backends.reference import Reference
 from denoise_core.backends.selection.choice import create_backend
+from denoise_core.backends.selection.harness import made_up_shot
 from denoise_core.network.catalogue import load_variant
 from denoise_core.network.graph import INPUT, Convolve, Network
 from denoise_core.options import Options
@@ -86,6 +88,19 @@ def test_an_image_larger_than_any_buffer_of_rows_or_block(backend, size):
 def test_whole_networks(backend, name):
     network = load_variant(name)
     check(backend, network, ENCODINGS["hdr"], noisy_render(37, 50)[: network.inputs // 3])
+
+
+def denoised_shot(backend, temporal=1):
+    denoiser = Denoiser(backend="reference", quality="fast", prefilter="fast", subpixels=2)
+    denoiser._runner.backend = backend
+    frames = denoiser.denoise_sequence(made_up_shot(14, 16, frames=2), temporal=temporal)
+    return np.stack([frame["Combined"] for frame in frames])
+
+
+def test_a_shot_with_subpixels_and_temporal(backend):
+    expected = denoised_shot(Reference())
+    assert psnr(denoised_shot(Reference(), temporal=0), expected) < 50
+    assert psnr(denoised_shot(backend), expected) >= (70 if backend.name[:3] == "cpu" else 55)
 
 
 @pytest.mark.parametrize("source", range(3))

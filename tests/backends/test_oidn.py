@@ -8,14 +8,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from backends.test_conformance import ENCODINGS, check, run
+from backends.test_conformance import ENCODINGS, check, denoised_shot, run
 from support.oidn import PACKAGES, library_in
 from support.pictures import noisy_render, psnr
 from support.self_tests import shorten
 
 from denoise_core import Cancelled, Denoiser, QuellError, denoise
-from denoise_core.backends.oidn import location
+from denoise_core.backends.oidn import api, location
 from denoise_core.backends.protocol import DeviceError
+from denoise_core.backends.reference import Reference
 from denoise_core.backends.selection.choice import create_backend
 from denoise_core.backends.selection.devices import list_devices
 from denoise_core.backends.selection.harness import purpose_of
@@ -126,6 +127,21 @@ def test_tiles_equal_the_whole(oidn):
     tiled = denoise(color, **QUICK | oidn, max_memory=half / 1e6, progress=seen.append)
     assert psnr(tiled, denoise(color, **QUICK | oidn)) >= 100
     assert len(set(seen)) > 3
+
+
+def test_a_shot_with_subpixels_and_temporal(backend):
+    assert psnr(denoised_shot(backend), denoised_shot(Reference())) >= 80
+
+
+def test_the_next_frame_in_tiles_builds_no_filter(oidn, monkeypatch):
+    denoiser, built = Denoiser(quality="fast", **oidn), []
+    monkeypatch.setattr(denoiser._runner.backend, "memory_available", lambda: 1)
+    build = api.Filter.set_weights
+    monkeypatch.setattr(api.Filter, "set_weights", lambda *given: built.append(build(*given)))
+    denoiser.denoise(*noisy_render(4, 350))
+    first = len(built)
+    denoiser.denoise(*noisy_render(4, 350, 1))
+    assert len(built) == first > 5
 
 
 def test_cancelling_stops_the_library_and_leaves_the_back_end_usable(oidn):

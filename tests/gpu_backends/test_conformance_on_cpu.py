@@ -5,6 +5,7 @@ from backends.test_conformance import (  # noqa: F401 (collected here, with this
     ENCODINGS,
     LINEAR,
     check,
+    test_a_shot_with_subpixels_and_temporal,
     test_exposure,
     test_it_works_again_after_cancelling_and_releasing,
     test_one_channel_stands_for_three,

@@ -20,9 +20,11 @@ from denoise_core.backends.selection import probe, self_test
 from denoise_core.backends.selection.choice import create_backend
 from denoise_core.backends.selection.harness import LEAST_DECIBELS
 from denoise_core.cli import main
+from denoise_core.filter.runner import Runner
 from denoise_core.options import Options
 
 ROOT = Path(__file__).parents[2]
+SMALL = "rt_hdr_calb_cnrm_small"
 ABORTS = "import os; print('Cannot load symbol cublasLtCreate', flush=True); os.abort()"
 STAND_IN = """
 sys.path.remove(os.path.dirname(__path__[0]))
@@ -31,7 +33,7 @@ from gpu_backends.stand_ins.cupy import Gpu
 sys.modules["cupy"] = gpu = Gpu(90)
 from denoise_core.backends.selection import self_test
 self_test.CHECKED_SIZE, self_test.TIMED_SIZES = (5, 7), [(1, 1)]
-self_test.VARIANT = "rt_hdr_calb_cnrm_small"
+self_test.FAMILY = "rt_hdr_calb_cnrm_small"
 """
 needs_compiler = pytest.mark.skipif(
     sys.platform != "linux" or not compiler.COMPILER, reason="the stand-in needs Linux and g++"
@@ -126,14 +128,26 @@ def test_a_sound_back_end_passes_in_a_child(install):
 
 
 def test_a_wrong_picture_fails_the_self_test(backend_name, monkeypatch):
-    monkeypatch.setattr(self_test, "VARIANT", "rt_hdr_calb_cnrm_small")
     monkeypatch.setattr(self_test, "CHECKED_SIZE", (15, 16))
     monkeypatch.setattr(self_test, "TIMED_SIZES", [(1, 1)])
-    assert self_test.measure(create_backend(backend_name, Options()))[1] > 0
+    assert self_test.measure(create_backend(backend_name, Options()), SMALL)[1] > 0
     monkeypatch.setattr(weights, "_TAPS_ON_A_PIXEL", weights._TAPS_ON_A_PIXEL[::-1])
-    problem, seconds = self_test.measure(create_backend(backend_name, Options()))
+    problem, seconds = self_test.measure(create_backend(backend_name, Options()), SMALL)
     assert f"dB; target {LEAST_DECIBELS}" in problem
     assert seconds is None
+
+
+@pytest.mark.parametrize("is_black", [False, True])
+def test_the_corner_of_a_timed_picture_is_checked(monkeypatch, is_black):
+    def run(network, encoding, sources, target, *rest):
+        kernel_run(network, encoding, sources, target, *rest)
+        if is_black and len(target) > 100:
+            target[-8:, -8:] = 0
+
+    backend = create_backend("cpu", Options())
+    backend.name, kernel_run, backend.run = "oidn", backend.run, run
+    monkeypatch.setattr(self_test, "TIMED_SIZES", [(170, 201)])
+    assert (self_test.measure(backend, SMALL)[1] is None) == is_black
 
 
 def test_what_is_plainly_missing_needs_no_child(driver, monkeypatch):
@@ -178,3 +192,17 @@ def test_auto_takes_whichever_was_fastest_in_its_self_test(cudnn, monkeypatch, c
     assert f"at 1080p: {fastest} 4 ms" in text
     assert text.endswith(f"With backend=auto, Quell uses {fastest}.")
     assert main(["doctor", "--backend", "oidn"]) == 1
+
+
+def test_auto_ranks_for_each_quality(cudnn, monkeypatch, capsys):
+    def passed(key, module, name, settings):
+        fastest = "cuda" if settings["quality"] == "fast" else "cudnn"
+        return "ok", ["A card", 0.004 if name == fastest else 0.005]
+
+    monkeypatch.setattr(probe, "_run", passed)
+    runner, qualities = Runner(Options()), ("high", "fast", "balanced", "best")
+    assert [Denoiser(quality=each).backend == "cudnn" for each in qualities] == [1, 0, 1, 1]
+    assert [runner.suits(Options(quality=each)) for each in qualities] == [1, 0, 1, 1]
+    assert not runner.suits(Options(threads=1))
+    assert main(["doctor", "--quality", "fast"]) == 0
+    assert capsys.readouterr().out.endswith("Quell uses cuda.\n")

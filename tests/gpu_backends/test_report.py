@@ -33,6 +33,7 @@ def test_the_picture_checks_tell_right_from_wrong(small, monkeypatch):
         "rt_nrm",
         "repeats, fast",
         "light passes",
+        "subpixels=2 temporal=2",
         "quality=fast alpha=denoise strength=0.5",
     ):
         assert checks[title]().mark == Mark.OK, title

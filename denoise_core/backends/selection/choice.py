@@ -1,6 +1,7 @@
-"""Which back end runs: the one that was named, or the fastest that is sound."""
+"""Which back end runs: the one that was named, or the sound one that is fastest at the quality."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from ...options import OPTIONS, Options
@@ -18,12 +19,13 @@ class BackendStatus(NamedTuple):
     text: str
     """What it runs on; or why it cannot run, and what to do."""
     seconds: float | None = None
-    """For one run of the large network at 1080p, if it has been timed."""
+    """For one run of the quality's network at 1080p, if it has been timed."""
     is_fault: bool = False
 
 
 def create_backend(name: str, options: Options) -> Backend:
     """Start a back end in this process, once it is known to be sound."""
+    options = on_fastest_gpu(options) if name == "oidn" else options
     if name in EXTERNAL:
         self_test.run(name, options)
     try:
@@ -48,6 +50,22 @@ def rank(options: Options) -> tuple[list[str], list[BackendStatus]]:
     return [kernel], unusable
 
 
+def on_fastest_gpu(options: Options) -> Options:
+    """With a device for `oidn`, if that is unset and there are GPUs of several models.
+
+    The library orders one maker's GPUs as their driver does, which may put built-in graphics first.
+    """
+    if options.device is not None:
+        return options
+    models: dict[str, Options] = {}
+    for number, device in enumerate(devices.list_devices()):
+        if device.in_oidn and device.is_gpu:
+            models.setdefault(device.name, replace(options, device=number))
+    if len(models) < 2:
+        return options
+    return min(models.values(), key=lambda each: _slowness(_status("oidn", each)))
+
+
 def chosen(options: Options) -> str | None:
     """The back end that a denoise would start on, if any can run."""
     order, _ = rank(options)
@@ -60,12 +78,17 @@ def statuses(options: Options) -> list[BackendStatus]:
 
 
 def fastest_first(found: list[BackendStatus]) -> list[BackendStatus]:
-    return sorted(found, key=lambda each: (not each.usable, each.seconds or float("inf")))
+    return sorted(found, key=_slowness)
+
+
+def _slowness(status: BackendStatus) -> tuple[bool, float]:
+    return not status.usable, status.seconds or float("inf")
 
 
 def _status(name: str, options: Options) -> BackendStatus:
     if name == "reference":  # It is no rival, and too slow to be timed.
         return BackendStatus(name, True, create_backend(name, options).hardware)
+    options = on_fastest_gpu(options) if name == "oidn" else options
     try:
         return BackendStatus(name, True, *self_test.run(name, options))
     except UnusableError as error:

@@ -6,10 +6,15 @@ from functools import cache, lru_cache
 import numpy as np
 
 from ...network.catalogue import load_variant
+from ...network.graph import align
 from ..protocol import Backend, Encoding, Image, Transfer
+from ..reference import Reference
 
 LEAST_DECIBELS = 55
 """A sound back end gives over 60, and one wrong layer under 40."""
+
+_CORNER = 48
+_SLIDE = 2  # pixels a frame
 
 _network = lru_cache(maxsize=1)(load_variant)
 
@@ -22,6 +27,21 @@ def made_up_render(height: int, width: int) -> tuple[Image, Image, Image]:
     albedo = 0.5 + 0.4 * np.sign(np.sin(3 * x + 1) * np.cos(2 * y))
     noise = np.random.default_rng(0).standard_exponential(albedo.shape, np.float32)
     return albedo * np.exp(np.sin(x / 7) + np.cos(y / 5)) * noise, albedo, np.sin(x + y)
+
+
+def made_up_shot(height: int, width: int, frames: int) -> list[dict[str, Image]]:
+    """The passes of each frame, in which that surface slides to the left under fresh noise."""
+    color, albedo, normal = made_up_render(height, width + _SLIDE * frames)
+    vector = np.tile(np.array([_SLIDE, 0], np.float32), (height, width, 2))
+    shot = []
+    for number in range(frames):
+        window = np.s_[:, _SLIDE * number : _SLIDE * number + width]
+        noise = np.random.default_rng(number).uniform(0.5, 1.5, (height, width, 1))
+        passes = {"Combined": color[window] * noise.astype(np.float32), "Vector": vector}
+        shot.append(
+            passes | {"Denoising Albedo": albedo[window], "Denoising Normal": normal[window]}
+        )
+    return shot
 
 
 def run_variant(backend: Backend, variant: str, size: tuple[int, int]) -> Image:
@@ -37,6 +57,19 @@ def run_variant(backend: Backend, variant: str, size: tuple[int, int]) -> Image:
         backend.run(network, encoding, sources, target, (0, 0), lambda done: None)
         picture = backend.download(target)
     return picture + 1 if encoding.signed else picture
+
+
+def far_corner(variant: str, size: tuple[int, int]) -> Image:
+    """The reference's last rows and columns of a colour variant, which have the largest offsets."""
+    network, (_, encoding) = _network(variant), purpose_of(variant)
+    images, reference = made_up_render(*size)[: network.inputs // 3], Reference()
+    if encoding.hdr:
+        encoding = replace(encoding, scale=reference.exposure(images[0]))
+    top, left = (max(align(side) - _CORNER - network.overlap, 0) for side in size)
+    sources = [image[top:, left:] for image in images]
+    picture = np.empty_like(sources[0])
+    reference.run(network, encoding, sources, picture, (0, 0), lambda done: None)
+    return picture[network.overlap * (top > 0) :, network.overlap * (left > 0) :]
 
 
 def purpose_of(variant: str) -> tuple[int, Encoding]:

@@ -2,33 +2,36 @@
 
 import math
 import sys
+import time
 from contextlib import suppress
-from functools import partial
-from timeit import repeat
+from dataclasses import replace
+from itertools import product
 from typing import Any
 
 from ... import cache
+from ...network.catalogue import sized
 from ...options import Options
 from .. import EXTERNAL, module_of
 from ..protocol import Backend, FaultError, UnusableError
-from ..reference import Reference
 from . import probe
-from .harness import compare, run_variant
+from .devices import list_devices
+from .harness import compare, far_corner, run_variant
 
-VARIANT = "rt_hdr_calb_cnrm_large"
+FAMILY = "rt_hdr_calb_cnrm"
 """What the default options run, so that whatever the self-test compiles is of use afterwards."""
 
 CHECKED_SIZE, TIMED_SIZES = (27, 45), ((270, 480), (1080, 1920))
 # A run this long is mostly the network, so the time for a whole frame follows from its size.
 _LONG_ENOUGH_SECONDS = 0.05
+_SETTINGS = ("quality", "device", "threads", "instruction_set")
 
 
 def run(name: str, options: Options) -> tuple[str, float]:
-    """What the back end runs on, and its seconds for one run of the large network at 1080p."""
+    """What the back end runs on, and its seconds for one run of the quality's network at 1080p."""
     problem = cache.recall("disqualified", _record(name, options))
     if not problem:
-        identity = name, module_of(name).identify(options)
-        settings = {key: getattr(options, key) for key in ("device", "threads", "instruction_set")}
+        identity = name, sized(FAMILY, options.quality), module_of(name).identify(options)
+        settings = {key: getattr(options, key) for key in _SETTINGS}
         text, seconds = probe.ask(identity, "backends.selection.self_test", name, settings)
         if seconds is not None:
             return text, seconds
@@ -46,9 +49,10 @@ def disqualify(name: str, options: Options, problem: str) -> None:
 def reset(options: Options) -> None:
     """Have every back end tested afresh, even one that has given a wrong picture."""
     probe.forget()
-    for name in EXTERNAL:
+    numbers = range(len(list_devices())) if options.device is None else [options.device]
+    for name, number in product(EXTERNAL, numbers):
         with suppress(UnusableError):
-            cache.remember("disqualified", _record(name, options), None)
+            cache.remember("disqualified", _record(name, replace(options, device=number)), None)
 
 
 def _record(name: str, options: Options) -> tuple[str, str, str]:
@@ -56,19 +60,25 @@ def _record(name: str, options: Options) -> tuple[str, str, str]:
 
 
 def main(name: str, settings: dict[str, Any]) -> None:
-    probe.reply(lambda: measure(module_of(name).create(Options(**settings))))
+    options = Options(**settings)
+    probe.reply(lambda: measure(module_of(name).create(options), sized(FAMILY, options.quality)))
 
 
-def measure(backend: Backend) -> tuple[str, float | None]:
-    """What `run` returns; or what is wrong with the picture, and no time."""
-    expected = run_variant(Reference(), VARIANT, CHECKED_SIZE)
-    for _ in ("direct", "as a GPU replays it"):
-        agrees, figures = compare((run_variant(backend, VARIANT, CHECKED_SIZE), expected))
-        if not agrees:
-            return f"Its picture differs from the CPU's ({figures}).", None
-    for size in TIMED_SIZES:
-        # From main memory to main memory. The best run counts, since the first sets up.
-        seconds = min(repeat(partial(run_variant, backend, VARIANT, size), number=1, repeat=3))
-        if seconds > _LONG_ENOUGH_SECONDS:
+def measure(backend: Backend, variant: str) -> tuple[str, float | None]:
+    """What `run` returns; or what is wrong with a picture, and no time."""
+    for size in (CHECKED_SIZE, *TIMED_SIZES):
+        # A GPU runs the first directly and replays the others. A library may take other code at
+        # another size, whereas Quell's own kernel does not.
+        is_checked = size == CHECKED_SIZE or backend.name in EXTERNAL
+        corner, times = far_corner(variant, size) if is_checked else None, []
+        for _ in range(2 if size == CHECKED_SIZE else 3):
+            start = time.perf_counter()
+            picture = run_variant(backend, variant, size)  # from main memory to main memory
+            times.append(time.perf_counter() - start)
+            if corner is not None:
+                agrees, figures = compare((picture[-len(corner) :, -corner.shape[1] :], corner))
+                if not agrees:
+                    return f"Its picture differs from the CPU's ({figures}).", None
+        if size != CHECKED_SIZE and min(times) > _LONG_ENOUGH_SECONDS:
             break
-    return backend.hardware, seconds * math.prod(TIMED_SIZES[-1]) / math.prod(size)
+    return backend.hardware, min(times) * math.prod(TIMED_SIZES[-1]) / math.prod(size)

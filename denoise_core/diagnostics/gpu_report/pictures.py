@@ -1,4 +1,4 @@
-"""A GPU back end gives the CPU's picture: every variant, tiles, repeats, options, device arrays."""
+"""A GPU back end gives the CPU's picture: every variant, tiles, repeats, options, shots, arrays."""
 
 from functools import partial
 from typing import Any
@@ -9,7 +9,7 @@ from ...backends import ON_NVIDIA
 from ...backends.nvidia.setup import libraries
 from ...backends.protocol import Backend, Image
 from ...backends.selection.choice import create_backend
-from ...backends.selection.harness import made_up_render, run_variant
+from ...backends.selection.harness import made_up_render, made_up_shot, run_variant
 from ...denoiser import Denoiser
 from ...filter.runner import MEGABYTE
 from ...network.catalogue import load_variant, sized, variants
@@ -42,6 +42,9 @@ def checks(backend: str, device: int) -> Checks:
         title = " ".join(f"{name}={value}" for name, value in options.items())
         found[title] = partial(_options, machine, options)
     found["light passes"] = partial(_passes, machine)
+    for subpixels, temporal in ((2, 0), (1, 1), (2, 2)):
+        title = f"subpixels={subpixels} temporal={temporal}"
+        found[title] = partial(_shot, machine, subpixels, temporal)
     return found
 
 
@@ -98,6 +101,16 @@ def _passes(machine: dict[str, Any]) -> Finding:
     make = partial(Denoiser, quality="fast", alpha="denoise", strength=0.9)
     ours, expected = (make(**on).denoise_passes(passes, albedo, normal) for on in (machine, _CPU))
     return agreement(*((ours[name], expected[name]) for name in passes))
+
+
+def _shot(machine: dict[str, Any], subpixels: int, temporal: int) -> Finding:
+    shot = made_up_shot(SMALL_FRAME[0] * subpixels, SMALL_FRAME[1] * subpixels, frames=3)
+    make = partial(Denoiser, quality="fast", prefilter="fast", subpixels=subpixels)
+    ours, expected = (
+        [frame["Combined"] for frame in make(**on).denoise_sequence(shot, temporal=temporal)]
+        for on in (machine, _CPU)
+    )
+    return agreement(*zip(ours, expected, strict=True))
 
 
 class _Tensor:
