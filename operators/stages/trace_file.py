@@ -1,18 +1,24 @@
 """From a layer's buffers to its trace file."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ...denoise_core.files.traces import TraceNote, write_trace
+from ...denoise_core.filter.arrays import Array
 from ...denoise_core.passes import names
 from ...denoise_core.passes.buffers import RenderBuffers
 from ..cycles.passes import GUIDES, is_denoised
 from ..cycles.tracer import Tracer
 from ..cycles.view import PANORAMA_FIELD
 from .render_settings import animated, render_settings
+
+# A float's many digits near zero would take a fifth of the file, and mean nothing in these.
+_STEPS = {"Denoising Normal": 2**-10, "Vector": 2**-8}
 
 
 def writer(
@@ -34,17 +40,23 @@ def writer(
         settings=render_settings(scene, layer),
         animated=animated(scene, layer),
     )
+    letters, exact = next(iter(tracer.views.values())).letters, _exact(scene, layer, first)
     # Whole pixels of a single trace are still in the result.
     held = {each.view: each.passes if fine or radius else dict(each.passes) for each in views}
     passes = {
-        (view, name): partial(own.__getitem__, name) for view, own in held.items() for name in own
+        (view, name): partial(_read, own, name, None if name in exact else _STEPS.get(name))
+        for view, own in held.items()
+        for name in own
     }
     fields = {"Frame": str(number)} | ({PANORAMA_FIELD: "1"} if first.panorama else {})
     if first.samples:
         fields[f"cycles.{layer.name}.samples"] = str(first.samples)
-    letters, exact = next(iter(tracer.views.values())).letters, _exact(scene, layer, first)
     write = partial(write_trace, path, note, layer.name, passes, letters, exact)
     return lambda metadata: write(fields if note.is_handle else metadata | fields)
+
+
+def _read(passes: Mapping[str, Array], name: str, step: float | None) -> Array:
+    return np.round(passes[name] / step) * step if step else passes[name]
 
 
 def _exact(scene: Any, layer: Any, buffers: RenderBuffers) -> set[str]:
