@@ -116,15 +116,16 @@ class Options:
 
     quality: str = _choice(
         "picture",
-        "How much time to spend on the picture",
+        "A larger network keeps finer detail. High takes about six times as long as Fast",
         high="The largest network, as in Blender",
         balanced="The standard network, as in Blender",
         fast="The smallest network, as in Blender",
-        best="High, averaged over mirrored runs",
+        best="High, averaged over mirrored runs: a little cleaner, and several times as slow",
     )
     prefilter: str = _choice(
         "picture",
-        "How to treat noise in the albedo and normal passes",
+        "Cleaning the albedo and normal passes first keeps their noise out of blur and hair, "
+        "and takes two more runs",
         accurate="Denoise the guides first",
         fast="Let the network deal with noisy guides",
         none="Trust that the guides are clean",
@@ -154,13 +155,19 @@ class Options:
         "picture", "path", None, "A .tza file that replaces the colour network"
     )
     strength: float = declare(
-        "picture", "number", 1.0, "Below 1, mix the noisy picture back in", minimum=0, maximum=1
+        "picture",
+        "number",
+        1.0,
+        "Below 1, mix the noisy picture back in: more texture, but also its fireflies",
+        minimum=0,
+        maximum=1,
     )
     grain: float = declare(
         "picture",
         "number",
         0.0,
-        "Put back this much of the render's fine grain, without its fireflies",
+        "Put back this much of the render's fine grain, without its fireflies. "
+        "It looks less smooth, and flickers more",
         minimum=0,
         maximum=1,
     )
@@ -172,26 +179,27 @@ class Options:
     )
     negative: str = _choice(
         "picture",
-        "What to do with negative values, such as colour outside the gamut",
+        "Keeping negative values saves colour outside the gamut, for one more run if there are any",
         keep="Denoise them too, in one more run if there are any",
         clip="Make them 0",
     )
     wrap: str = _choice(
         "picture",
-        "Edges at which the picture continues on its other side",
+        "Edges at which the picture continues on its other side. It hides their seam, "
+        "for a little more time",
         none="No edge",
         x="Left and right, as in a panorama",
         xy="All four, as in a tiling texture",
     )
     alpha: str = _choice(
         "picture",
-        "What to do with the alpha channel",
+        "Denoising alpha cleans hair, blur and shadows on transparent film, for one more run",
         denoise="Denoise it too, where it is noisy",
         keep="Leave it as rendered",
     )
     mattes: str = _choice(
         "picture",
-        "What to do with Cryptomatte",
+        "Denoising Cryptomatte keeps noise out of grades through it, for a few more runs",
         keep="Leave it as rendered",
         denoise="Denoise its coverage too",
     )
@@ -216,14 +224,20 @@ class Options:
         "shot",
         "names",
         "beauty",
-        "Which passes to denoise",
+        "Which passes come out clean. They still add up, and each takes one more run",
         choices={
             "beauty": "The finished picture: Combined, and the shadow catcher's pass",
             "all": "Every pass that holds light",
         },
     )
     temporal: int = declare(
-        "shot", "integer", 0, "Frames on each side for temporal denoising", minimum=0, maximum=4
+        "shot",
+        "integer",
+        0,
+        "Frames on each side that calm an animation's flicker; 2 suits most shots. "
+        "Each adds time and memory",
+        minimum=0,
+        maximum=4,
     )
     backend: str = _choice(
         "machine",

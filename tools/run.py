@@ -5,6 +5,8 @@ zip       build the add-on into dist/; further arguments go to tools/package.py
 test      run the tests; further arguments go to pytest. With --gpu-libraries, first install
           CuPy and cuDNN (1.5 GB), against which the GPU back ends are checked without a card.
           With --newest-blender, Python 3.13 gets Blender 5.3 in place of 5.2
+try-zip   install this system's zip from dist/ into bpy, and compare a render with Blender's
+release   build all that a release has into dist/; the argument is its tag
 lint      run ruff and mypy
 """
 
@@ -44,6 +46,16 @@ def build_zips(arguments: list[str]) -> None:
     python(Path("tools", "package.py"), *arguments)
 
 
+def try_zip(arguments: list[str]) -> None:
+    install("--group", "test")
+    python(Path("tools", "try_zip.py"), *arguments)
+
+
+def release(arguments: list[str]) -> None:
+    install("--group", "test")
+    python(Path("tools", "release.py"), *arguments)
+
+
 def test(arguments: list[str]) -> None:
     groups = {"--gpu-libraries": "gpu-checks", "--newest-blender": "newest-blender"}
     for_pytest = [each for each in arguments if each not in groups]
@@ -68,6 +80,7 @@ if __name__ == "__main__":
     if sys.version_info < (3, 11):  # noqa: UP036 (this script is what an older Python meets first)
         sys.exit("Quell needs Python 3.11 or later.")
     tasks = {"example": example, "zip": build_zips, "test": test, "lint": lint}
+    tasks |= {"try-zip": try_zip, "release": release}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

@@ -40,15 +40,12 @@ def area_of(kind: str) -> Any:
 
 
 def panel() -> Steps:
-    scene.quell.enabled = True
+    scene.quell.every_render, scene.quell.temporal, scene.cycles.samples = True, 2, 64
     area = area_of("PROPERTIES")
     area.spaces.active.context = "RENDER"
-    for _ in range(3):
-        yield
-        with inside(area):
-            ops.view2d.scroll_down(page=True)
-    yield from picture("panel", area, top=area.height - 620, height=530)
-    scene.quell.enabled = False
+    yield from picture("panel", area, top=0, height=None)
+    scene.quell.enabled = scene.cycles.use_denoising = False
+    scene.quell.temporal, scene.cycles.samples = 0, 4
     area.spaces.active.context = "VIEW_LAYER"
     for _ in range(3):
         yield

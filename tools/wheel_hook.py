@@ -1,5 +1,6 @@
 """The build step that `pip install` runs: compile the kernels and fill in the weights."""
 
+import os
 import runpy
 import shutil
 import tempfile
@@ -14,7 +15,7 @@ class WheelHook(BuildHookInterface[Any]):
         kernels, weights = (
             runpy.run_path(f"{self.root}/tools/{name}.py") for name in ("kernels", "weights")
         )
-        platform = kernels["this_platform"]()
+        platform = os.environ.get("QUELL_WHEEL_PLATFORM") or kernels["this_platform"]()
         weights["fill_weights"]()
         self._staging = Path(tempfile.mkdtemp())
         if version == "editable":

@@ -7,7 +7,7 @@ from bpy.types import GizmoGroup, Panel
 from ..operators.render import compare
 from . import overlay
 from .layout import split
-from .panels import draw_button, draw_settings
+from .panels import draw_button, draw_pass_settings, draw_picture_settings
 
 
 class RenderTab(Panel):
@@ -25,7 +25,8 @@ class QUELL_PT_image(RenderTab):
 
     def draw(self, context: Any) -> None:
         layout = split(self.layout)
-        draw_settings(layout, context.scene.quell)
+        draw_picture_settings(layout, context.scene.quell)
+        draw_pass_settings(layout, context.scene.quell)
         draw_button(layout)
 
 

@@ -1,16 +1,18 @@
 """Quell's panels in the Render and View Layer properties."""
 
+from importlib import import_module
 from typing import Any
 
 from bpy.types import Context, Panel
 
 from ..operators import session
+from ..operators.cycles.passes import is_denoised
 from ..operators.render.button import QUELL_OT_denoise_render
 from ..operators.render.checks import notices
-from ..operators.render.sampling import layer_samples, traced_samples
 from ..operators.render.scale import choose
 from ..operators.settings import estimate
 from ..operators.settings.scene import is_wanted
+from ..operators.stages.choice import outlook
 from .layout import draw_progress, draw_text, split
 
 
@@ -26,18 +28,46 @@ class CyclesPanel(Panel):
 
 class QUELL_PT_render(CyclesPanel):
     bl_context = "render"
+    bl_parent_id = "CYCLES_RENDER_PT_sampling_render"
 
     def draw(self, context: Any) -> None:
         layout, settings = split(self.layout), context.scene.quell
-        layout.column(heading="Denoise").prop(settings, "every_render", text="Every Render")
-        _draw_subpixels(layout, context)
-        draw_settings(layout, settings)
+        layout.prop(settings, "every_render", text="Every Render")
         layout.prop(settings, "temporal", text="Temporal")
-        layout.column(heading="Save").prop(settings, "save_extra_passes", text="Extra Passes")
+        _draw_dimmed(layout, outlook(context.scene, context.view_layer))
         for notice in notices(context.scene):
             draw_text(layout.box(), notice, "ERROR")
-        draw_button(layout)
-        _draw_estimate(layout, context.scene)
+        if not settings.enabled:
+            draw_button(layout)
+
+
+class SubPanel(CyclesPanel):
+    bl_context = "render"
+    bl_parent_id = QUELL_PT_render.__name__
+    bl_options = {"DEFAULT_CLOSED"}
+
+
+class QUELL_PT_picture(SubPanel):
+    bl_label = "Picture"
+
+    def draw(self, context: Any) -> None:
+        layout, scene = split(self.layout), context.scene
+        column = layout.column()
+        column.active = scene.quell.enabled
+        column.prop(scene.quell, "subpixels")
+        if reason := choose(scene, context.view_layer).reason:
+            _draw_dimmed(column, f"{reason}.")
+        draw_picture_settings(layout, scene.quell)
+        _draw_estimate(layout, scene)
+
+
+class QUELL_PT_passes(SubPanel):
+    bl_label = "Passes"
+
+    def draw(self, context: Any) -> None:
+        layout, settings = split(self.layout), context.scene.quell
+        draw_pass_settings(layout, settings)
+        layout.column(heading="Save").prop(settings, "save_extra_passes", text="Extra Passes")
 
 
 class QUELL_PT_view_layer(CyclesPanel):
@@ -56,13 +86,16 @@ class QUELL_PT_view_layer(CyclesPanel):
         _draw_passes(column, settings)
 
 
-def draw_settings(layout: Any, settings: Any) -> None:
+def draw_picture_settings(layout: Any, settings: Any) -> None:
     column = layout.column()
-    for name in ("quality", "prefilter", "strength", "grain"):
+    for name in ("quality", "prefilter", "strength", "grain", "wrap"):
         column.prop(settings, name)
+
+
+def draw_pass_settings(layout: Any, settings: Any) -> None:
     column = layout.column()
     _draw_passes(column, settings)
-    for name in ("alpha", "mattes", "negative", "wrap"):
+    for name in ("alpha", "mattes", "negative"):
         column.prop(settings, name)
 
 
@@ -72,23 +105,13 @@ def draw_button(layout: Any) -> None:
         return
     layout.operator(QUELL_OT_denoise_render.bl_idname, icon="RENDER_STILL")
     if session.last_summary:
-        row = layout.row()
-        row.active = False
-        draw_text(row, session.last_summary, "NONE", margin=50)
+        _draw_dimmed(layout, session.last_summary)
 
 
-def _draw_subpixels(layout: Any, context: Any) -> None:
-    scene, column = context.scene, layout.column()
-    column.active = scene.quell.enabled
-    column.prop(scene.quell, "subpixels")
-    scale, reason = choose(scene, context.view_layer)
-    total = traced_samples(layer_samples(scene, context.view_layer), scale)
-    text = f"{scale} x {scale}, each with {total // scale**2} of {total} samples"
-    if scale > 1 or not scene.quell.subpixels:
-        row = column.row()
-        row.active = False
-        automatic = "" if scene.quell.subpixels else "Automatic: "
-        draw_text(row, automatic + (text if scale > 1 else f"none. {reason}."), "NONE")
+def _draw_dimmed(layout: Any, text: str) -> None:
+    row = layout.row()
+    row.active = False
+    draw_text(row, text, "NONE", margin=50)
 
 
 def _draw_estimate(layout: Any, scene: Any) -> None:
@@ -106,4 +129,21 @@ def _draw_passes(layout: Any, settings: Any) -> None:
         layout.prop(settings, "passes")
 
 
-classes = (QUELL_PT_render, QUELL_PT_view_layer)
+def _draw_in_cycles_box(panel: Any, context: Any) -> None:
+    if is_denoised(context.scene, context.view_layer):
+        draw_text(panel.layout.box(), "Quell has taken over, so these do not apply.", "INFO")
+
+
+classes = (QUELL_PT_render, QUELL_PT_picture, QUELL_PT_passes, QUELL_PT_view_layer)
+
+
+def register() -> None:
+    _cycles_box().prepend(_draw_in_cycles_box)
+
+
+def unregister() -> None:
+    _cycles_box().remove(_draw_in_cycles_box)
+
+
+def _cycles_box() -> Any:
+    return import_module("cycles.ui").CYCLES_RENDER_PT_sampling_render_denoise

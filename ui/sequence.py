@@ -3,20 +3,19 @@
 from typing import Any
 
 import bpy
-from bpy.types import Context, Panel
+from bpy.types import Context
 
 from ..operators.sequence import QUELL_OT_denoise_sequence
 from .layout import draw_progress
-from .panels import QUELL_PT_render
+from .panels import SubPanel, draw_button
 
 
-class QUELL_PT_sequence(Panel):
-    bl_label = "Frames on Disk"
-    bl_space_type = "PROPERTIES"
-    bl_region_type = "WINDOW"
-    bl_parent_id = QUELL_PT_render.__name__
+class QUELL_PT_sequence(SubPanel):
+    bl_label = "After Rendering"
 
-    def draw(self, context: Context) -> None:
+    def draw(self, context: Any) -> None:
+        if context.scene.quell.enabled:  # Otherwise the panel above has it.
+            draw_button(self.layout)
         if not draw_progress(self.layout, QUELL_OT_denoise_sequence):
             _draw_button(self, context)
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 import bpy
-from bpy.types import Context, Panel
+from bpy.types import Context
 
 from ..operators import session
 from ..operators.render.progress import StatusLine
@@ -11,15 +11,11 @@ from ..operators.stages.choice import VARIABLE, stage_of
 from ..operators.stages.commands import QUELL_OT_finish_shot, QUELL_OT_trace_shot
 from ..operators.stages.folder import TraceFolder, shot_bytes
 from .layout import draw_text, split
-from .panels import QUELL_PT_render
+from .panels import SubPanel
 
 
-class QUELL_PT_stages(Panel):
+class QUELL_PT_stages(SubPanel):
     bl_label = "Farm"
-    bl_space_type = "PROPERTIES"
-    bl_region_type = "WINDOW"
-    bl_parent_id = QUELL_PT_render.__name__
-    bl_options = {"DEFAULT_CLOSED"}
 
     def draw(self, context: Any) -> None:
         layout, scene = split(self.layout), context.scene

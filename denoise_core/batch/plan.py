@@ -1,6 +1,5 @@
 """From arguments to a plan: every check that needs no pixels happens here, before any work."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -18,7 +17,7 @@ from .inputs import Input, find_sequences, guide_finder
 from .jobs import FileResult, FileTask, Shot
 from .origin import Fingerprint, is_fresh
 from .per_file import OpenFile, load
-from .sequences import missing_frames, parse_frames
+from .sequences import missing_frames, parse_frames, span_of
 from .targets import check_targets, is_taken, links_among, refuse_foreign, target_finder
 from .trace_files import as_traced
 
@@ -127,7 +126,7 @@ def _shot(
         return given if is_chosen else beside.get(file.path, {})
 
     jobs = (FileTask(f.path, targets.get(f.path), f.number, guides(f)) for f in files)
-    return Shot(tuple(jobs), _span([file.number or 0 for file in files]), arguments)
+    return Shot(tuple(jobs), span_of([file.number or 0 for file in files]), arguments)
 
 
 def _done(shot: Shot, progress: Progress) -> list[FileTask]:
@@ -159,12 +158,6 @@ def _check_view(view: str | None, targets: Iterable[Path]) -> None:
             raise OptionError(
                 f"--view is for PNG and JPEG, and {target} is neither. Change the output."
             )
-
-
-def _span(numbers: Sequence[int]) -> range:
-    """Two frames alone do not show that a shot was rendered with a frame step."""
-    step = math.gcd(*(number - numbers[0] for number in numbers)) if len(numbers) > 2 else 1
-    return range(numbers[0], numbers[-1] + 1, step)
 
 
 def _in_ranges(files: list[Input], ranges: list[range], arguments: ShotArguments) -> list[Input]:

@@ -1,8 +1,9 @@
 """Frame numbers: in patterns, in file names, and in ranges that a user types."""
 
+import math
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -114,3 +115,9 @@ def missing_frames(ranges: Iterable[range], there: Collection[int]) -> tuple[lis
     missing = (number for each in ranges for number in each if number not in there)
     first = list(islice(missing, _MOST_MISSING + 1))
     return sorted(set(first[:_MOST_MISSING])), len(first) > _MOST_MISSING
+
+
+def span_of(numbers: Sequence[int]) -> range:
+    """Two frames alone do not show that a shot was rendered with a frame step."""
+    step = math.gcd(*(number - numbers[0] for number in numbers)) if len(numbers) > 2 else 1
+    return range(numbers[0], numbers[-1] + 1, step)

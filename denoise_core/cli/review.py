@@ -1,5 +1,6 @@
-"""Make a movie or a contact sheet of one or two versions of a shot.
+"""Check a shot, and make a movie or a contact sheet of one or two versions of it.
 
+It tells of frames that are missing, not denoised, or made with other settings than the rest.
 Two versions, A and B, lie side by side or are wiped. Each frame shows its number.
 """
 
@@ -23,8 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "-o",
         "--output",
-        required=True,
-        help=f"A movie ({', '.join(MOVIES)}), or a sheet (.png, .jpg)",
+        help=f"A movie ({', '.join(MOVIES)}), or a sheet (.png, .jpg). Without one, only check",
     )
     add(
         "--wipe",
@@ -50,20 +50,45 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from ..batch.sequences import parse_frames
+    from ..review.check import findings
+    from ..review.pictures import find_version
+
+    texts = [text for text in (arguments.first, arguments.second) if text]
+    if arguments.output:
+        _check(arguments, Path(arguments.output))
+    versions = [find_version(text) for text in texts]
+    ranges = parse_frames(arguments.frames) if arguments.frames else None
+    found = [
+        f"{text}: {finding}" if arguments.second else finding
+        for text, version in zip(texts, versions, strict=True)
+        for finding in findings(version, ranges)
+    ]
+    for finding in found:
+        print(f"quell: {'warning' if arguments.output else 'error'}: {finding}", file=sys.stderr)
+    if arguments.output:
+        _save(arguments, versions, ranges)
+    elif not found:
+        print("All frames are there, and denoised alike.", file=sys.stderr)
+    return int(bool(found and not arguments.output))
+
+
+def _save(
+    arguments: argparse.Namespace, versions: list[dict[int, Path]], ranges: list[range] | None
+) -> None:
     import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 
-    from ..batch.sequences import missing_frames, parse_frames
+    from ..batch.sequences import missing_frames
     from ..batch.targets import check_targets, is_taken
     from ..files.atomic import sweeping
     from ..files.color import find_view
     from ..files.write import write_parts
     from ..review.mark import MARK, is_review
     from ..review.movie import encode_with_pyav, write_movie
-    from ..review.pictures import contact_sheet, find_version, frames_to_review
+    from ..review.pictures import contact_sheet, frames_to_review
 
     target = Path(arguments.output)
-    is_movie = _check(arguments, target)
-    versions = [find_version(text) for text in (arguments.first, arguments.second) if text]
+    is_movie = target.suffix.lower() in MOVIES
     check_targets({target: target}, [p for each in versions for p in each.values()], in_place=False)
     if is_taken(target) and not (arguments.overwrite or is_review(target)):
         raise OptionError(
@@ -72,7 +97,6 @@ def run(arguments: argparse.Namespace) -> int:
         )
     if arguments.view:
         find_view(arguments.view)
-    ranges = parse_frames(arguments.frames) if arguments.frames else None
     wanted = {n for each in versions for n in each if not ranges or any(n in r for r in ranges)}
     numbers = sorted(wanted.intersection(*versions))
     if not numbers:
@@ -109,18 +133,15 @@ def run(arguments: argparse.Namespace) -> int:
     if missing:
         listed = ", ".join(map(str, missing)) + " and more" * has_more
         raise QuellError(f"These frames do not exist, so the review lacks them: {listed}.")
-    return 0
 
 
-def _check(arguments: argparse.Namespace, target: Path) -> bool:
-    """Says whether the target is a movie."""
+def _check(arguments: argparse.Namespace, target: Path) -> None:
     if arguments.wipe is not None and not (arguments.second and 0 <= arguments.wipe <= 1):
         raise OptionError("--wipe takes two versions, and a place from 0 to 1.")
     if arguments.width is not None and arguments.width < 1:
         raise OptionError("--width must be a whole number from 1 up.")
     if target.suffix.lower() not in MOVIES and format_of(target) not in ("png", "jpeg"):
         raise OptionError(f"{target} is neither a movie ({', '.join(MOVIES)}) nor a PNG or JPEG.")
-    return target.suffix.lower() in MOVIES
 
 
 def _rate(text: str) -> Fraction:

@@ -127,8 +127,8 @@ class QuellSettings(PropertyGroup):
         "subpixels": IntProperty(
             name="Subpixels",
             description="Share each pixel's samples among this many subpixels a side, denoise "
-            "those and filter them down: a cleaner, sharper picture from the same rays. "
-            "0 chooses from the scene",
+            "those and filter them down: a cleaner picture from the same rays, while denoising "
+            "takes longer with their number. 0 chooses from the scene",
             default=0,
             min=0,
             max=int(OPTIONS["subpixels"].maximum),
@@ -136,13 +136,15 @@ class QuellSettings(PropertyGroup):
         ),
         "stage": EnumProperty(
             name="Stage",
-            description="Which part of the work a render does. QUELL_STAGE outranks it",
+            description="Two stages let a farm trace each frame once with Temporal, and take disk "
+            "space in between. QUELL_STAGE outranks this",
             items=[(n, n.title(), help, at) for at, (n, help) in enumerate(STAGES.items())],
             options=set(),
         ),
         "traces": StringProperty(
             name="Traces",
-            description="The folder of this shot's trace files. Empty: beside the output",
+            description="The folder of this shot's trace files, about 90 MB a frame at 1080p. "
+            "Every machine must see it. Empty: beside the output",
             subtype="DIR_PATH",
             options={"PATH_SUPPORTS_BLEND_RELATIVE"},
         ),
@@ -160,8 +162,9 @@ class QuellSettings(PropertyGroup):
         ),
         "every_render": BoolProperty(
             name="Denoise Every Render",
-            description="Denoise each frame with Quell as it is rendered. It also ticks Cycles' "
-            "Denoise, for machines that lack the add-on",
+            description="Denoise each frame with Quell as it is rendered: cleaner than with "
+            "Cycles' denoiser, for more time in denoising. It also ticks Cycles' Denoise, for "
+            "machines that lack the add-on",
             options=set(),
             get=lambda settings: settings.enabled,
             set=_set_every_render,
@@ -169,7 +172,7 @@ class QuellSettings(PropertyGroup):
         "save_extra_passes": _switch(
             "Save Extra Passes",
             "Keep the noisy copies and the guides in the multilayer EXRs that a render writes, so "
-            "that they can be denoised again",
+            "that they can be denoised again. The files get two to three times as large",
             default=True,
         ),
     }
@@ -178,7 +181,9 @@ class QuellSettings(PropertyGroup):
 class QuellLayerSettings(PropertyGroup):
     __annotations__ = {
         "enabled": _switch(
-            "Denoise with Quell", "Turn off to leave this layer alone", default=True
+            "Denoise with Quell",
+            "Off, this layer takes no time of Quell's, and is left to Cycles' denoiser",
+            default=True,
         ),
         "passes": option_property("passes", default=""),
         "pass_menu": _pass_menu(_AS_THE_SCENE),

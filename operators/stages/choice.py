@@ -6,9 +6,11 @@ from typing import Any
 import bpy
 
 from .. import main_thread, session
+from ..cycles.passes import is_denoised
 from ..cycles.render import RefusedError, Render, Step
 from ..cycles.tracer import Tracer
 from ..render.every_render import EveryRender
+from ..render.scale import choose
 from ..settings.scene import STAGES
 from .finish import Finish
 from .trace import Trace
@@ -31,6 +33,18 @@ class _Unknown(Step):
 
 def stage_of(scene: Any) -> str:
     return os.environ.get(VARIABLE, "").strip().lower() or str(scene.quell.stage)
+
+
+def outlook(scene: Any, layer: Any) -> str:
+    """What a render will do, in one line."""
+    if (stage := stage_of(scene)) != "whole":
+        return "Animations are " + ("only traced" if stage == "trace" else "finished from traces")
+    if not is_denoised(scene, layer):
+        by_cycles = scene.cycles.use_denoising and layer.cycles.use_denoising
+        return "Cycles denoises renders" if by_cycles else "Renders stay noisy"
+    scale, radius = choose(scene, layer).scale, scene.quell.temporal
+    pixels = f"{scale} x {scale} subpixels" if scale > 1 else "whole pixels"
+    return f"Denoises {pixels}" + (f", over {2 * radius + 1} frames" if radius else "")
 
 
 def _step(render: Render) -> Step:

@@ -7,6 +7,7 @@ import bpy
 import numpy as np
 import pytest
 from support import renders, scenes
+from support.files import quell as quell_command
 
 from denoise_core import denoise_files
 from denoise_core.files.image import read_header
@@ -335,3 +336,19 @@ def test_the_button_is_no_stage(scene, tmp_path, monkeypatch):
     ours = renders.result(scene, tmp_path)[renders.LAYER]["Combined"]
     np.testing.assert_array_equal(ours, renders.denoised(noisy, scene))
     assert not (tmp_path / "traces").exists()
+
+
+def test_the_shot_check_reads_blenders_pngs(scene, tmp_path):
+    if bpy.app.version >= (5, 0):
+        scene.render.image_settings.media_type = "IMAGE"
+    scene.render.image_settings.file_format, scene.quell.temporal = "PNG", 0
+    run(scene, "whole")
+    assert quell_command("review", tmp_path / "out").status == 0
+    scene.cycles.samples = 8
+    run(scene, "whole", 2)
+    scene.quell.enabled = False
+    run(scene, "whole", 3)
+    assert quell_command("review", tmp_path / "out").errors == [
+        "quell: error: Not denoised by Quell: frame 3.",
+        "quell: error: Other settings in frame 2: samples 8, not 4.",
+    ]

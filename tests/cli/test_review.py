@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.files import channels, contents, quell, quick, read_picture, write_exr
+from support.files import channels, contents, quell, quick, read_picture, write_exr, write_shot
 from support.reviews import check_review, flat, write_versions
 
 from denoise_core.files import atomic
@@ -154,3 +154,25 @@ def test_what_cannot_be_reviewed_is_named(tmp_path, versions):
     (versions[0] / "s.0010.exr").write_text("cut")
     assert "s.0010.exr" in quell("review", versions[0], "-o", movie).errors[0]
     assert not list(tmp_path.glob("*.*"))
+
+
+def test_the_check_names_frames_that_are_missing_noisy_damaged_or_made_otherwise(tmp_path):
+    noisy, shot = write_shot(tmp_path / "in", range(1, 11)), tmp_path / "shot"
+    quick(tmp_path / "in", "-o", shot)
+    assert quell("review", shot).status == 0
+    assert "Missing: frames 11..12." in quell("review", shot, "--frames", "1-12").err
+
+    quick(tmp_path / "in", "-o", shot, "--frames", "7-8", "--strength", 0.5)
+    (shot / "shot_0002.exr").unlink()
+    (shot / "shot_0004.exr").write_bytes(noisy[3].read_bytes())
+    (shot / "shot_0010.exr").write_bytes(noisy[9].read_bytes()[:-50])
+    ran = quell("review", shot)
+    missing, damaged, *rest = (line.removeprefix("quell: error: ") for line in ran.errors)
+    assert (ran.status, missing) == (1, "Missing: frame 2.")
+    assert "shot_0010.exr: it is truncated" in damaged
+    assert rest == [
+        "Not denoised by Quell: frame 4.",
+        "Other settings in frames 7..8: strength 0.5, not 1.0.",
+    ]
+    ran = quell("review", shot, "--frames", "3-9", "-o", tmp_path / "sheet.png")
+    assert (ran.status, ran.err.count("quell: warning")) == (0, 2)

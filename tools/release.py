@@ -1,0 +1,41 @@
+"""Builds all that a release has: the zips and their index, the wheels, and its notes."""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import kernels
+from package import PLATFORMS, ROOT, extension_command, package, read_manifest
+
+
+def notes_for(tag: str) -> str:
+    """The changelog's section. The manifest has to be of this version, if a tag is given."""
+    version = tomllib.loads(read_manifest())["version"]
+    if tag and tag != f"v{version}":
+        raise SystemExit(f"The tag is {tag}, but blender_manifest.toml says {version}.")
+    changelog = (ROOT / "CHANGELOG.md").read_text("utf-8")
+    section = re.search(rf"(?ms)^## {re.escape(version)}\n(.*?)(?=^## |\Z)", changelog)
+    if not section:
+        raise SystemExit(f"CHANGELOG.md has no section for {version}.")
+    return section[1].strip() + "\n"
+
+
+def build_wheels(output: Path) -> None:
+    command = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "-w", output, ROOT]
+    for platform in kernels.PLATFORMS:
+        subprocess.run(command, check=True, env=os.environ | {"QUELL_WHEEL_PLATFORM": platform})
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tag", nargs="?", default="", help="such as v0.2.0")
+    parser.add_argument("--output", type=Path, default=ROOT / "dist", help="default: dist/")
+    given = parser.parse_args()
+    notes = notes_for(given.tag)
+    package(PLATFORMS, extension_command(None), given.output)
+    build_wheels(given.output)
+    (given.output / "notes.md").write_text(notes, "utf-8")
