@@ -27,6 +27,14 @@ def picture(name: str, area: Any, top: int = 0, height: int | None = None) -> St
     input()
 
 
+def click(area: Any, top: int) -> Steps:
+    """On a panel's title."""
+    place = {"x": area.x + 100, "y": area.y + area.height - top}
+    for event in ("MOUSEMOVE", "NOTHING"), ("LEFTMOUSE", "PRESS"), ("LEFTMOUSE", "RELEASE"):
+        window.event_simulate(*event, **place)
+        yield
+
+
 def inside(area: Any, kind: str = "WINDOW") -> Any:
     return context.temp_override(window=window, area=area, region=region(area, kind))
 
@@ -43,7 +51,9 @@ def panel() -> Steps:
     scene.quell.every_render, scene.quell.temporal, scene.cycles.samples = True, 2, 64
     area = area_of("PROPERTIES")
     area.spaces.active.context = "RENDER"
-    yield from picture("panel", area, top=0, height=None)
+    yield from picture("panel", area, top=292, height=376)
+    yield from click(area, 629)
+    yield from picture("farm", area, top=617, height=140)
     scene.quell.enabled = scene.cycles.use_denoising = False
     scene.quell.temporal, scene.cycles.samples = 0, 4
     area.spaces.active.context = "VIEW_LAYER"

@@ -131,7 +131,7 @@ def _draw_passes(layout: Any, settings: Any) -> None:
 
 def _draw_in_cycles_box(panel: Any, context: Any) -> None:
     if is_denoised(context.scene, context.view_layer):
-        draw_text(panel.layout.box(), "Quell has taken over, so these do not apply.", "INFO")
+        draw_text(panel.layout.box(), "Quell has taken over.", "INFO")
 
 
 classes = (QUELL_PT_render, QUELL_PT_picture, QUELL_PT_passes, QUELL_PT_view_layer)

@@ -35,7 +35,7 @@ def findings(frames: Mapping[int, Path], ranges: list[range] | None) -> Iterator
     if noisy:
         yield f"Not denoised by Quell: {_listed(noisy)}."
     if unknown:
-        yield f"Perhaps not denoised, as Blender notes that only in EXR and PNG: {_listed(unknown)}."
+        yield f"Perhaps not denoised (Blender notes it only in EXR and PNG): {_listed(unknown)}."
     yield from _odd_ones(settings)
 
 
