@@ -15,7 +15,7 @@ from denoise_core.backends.nvidia.cudnn.engines import Engines, Proposals
 from denoise_core.backends.nvidia.cudnn.operations import Convolution, Role, describe_graph
 from denoise_core.backends.nvidia.cudnn.schedule import ConvolutionStep, schedule_network
 from denoise_core.backends.nvidia.runtime.device import open_device
-from denoise_core.backends.protocol import DeviceError
+from denoise_core.backends.protocol import DeviceError, UnusableError
 from denoise_core.backends.selection.choice import create_backend
 from denoise_core.network.catalogue import load_variant, variants
 from denoise_core.options import Options
@@ -76,6 +76,12 @@ def test_cards_without_tensor_cores_get_the_engines_that_copy(real_cudnn, gpu, r
             largest = max(plan.numbers("workspace_size")[0] for plan in plans)
             assert engines.WORKSPACE_BYTES < largest <= room, step.convolution
     check(backend, LAYER_CASES["upsample and concatenate"], LINEAR, noisy_render(17, 35))
+
+
+def test_an_old_card_with_a_new_cudnn_is_told_which_one_it_needs(cudnn):
+    open_device(0).architecture, cudnn.cudnnGetVersion = 61, lambda: 92900
+    with pytest.raises(UnusableError, match=r"needs cuDNN 9\.10"):
+        create_backend("cudnn", Options())
 
 
 def spoil(library, gpu, fault, is_faulty):

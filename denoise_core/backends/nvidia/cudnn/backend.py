@@ -14,6 +14,7 @@ from .schedule import schedule_network
 
 # Before it, only cuDNN's fallback engines take tensors with the channels last as they are.
 _VOLTA = 70
+_TURING, _FIRST_ONLY_FROM_TURING = 75, 91100
 
 
 def create(options: Options) -> Backend:
@@ -31,6 +32,10 @@ def _open_engines(device: CudaDevice) -> tuple[Engines, str]:
         library = libraries.open_cudnn()
     except OSError as error:
         raise UnusableError(f"cuDNN 9 cannot be loaded ({error}). {libraries.INSTALL}") from None
+    if device.architecture < _TURING and library.cudnnGetVersion() >= _FIRST_ONLY_FROM_TURING:
+        raise UnusableError(
+            f"The {device.name} needs cuDNN 9.10: install nvidia-cudnn-cu12==9.10.2.21."
+        )
     with device.lock, device.selected():
         cudnn = Cudnn(library)
     version = f"{cudnn.version // 10000}.{cudnn.version // 100 % 100}.{cudnn.version % 100}"
