@@ -25,9 +25,10 @@ def notes_for(tag: str) -> str:
 
 
 def build_wheels(output: Path) -> None:
-    command = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "-w", output, ROOT]
+    command = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "-w", str(output)]
     for platform in kernels.PLATFORMS:
-        subprocess.run(command, check=True, env=os.environ | {"QUELL_WHEEL_PLATFORM": platform})
+        variables = os.environ | {"QUELL_WHEEL_PLATFORM": platform}
+        subprocess.run([*command, ROOT], check=True, env=variables)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,9 @@ def findings(frames: Mapping[int, Path], ranges: list[range] | None) -> Iterator
     missing, has_more = missing_frames(ranges or [span_of(sorted(frames))], frames.keys())
     if missing:
         yield f"Missing: {_listed(missing)}{' and more' * has_more}."
-    settings, noisy, unknown = {}, [], []
+    settings: dict[int, dict[str, object]] = {}
+    noisy: list[int] = []
+    unknown: list[int] = []
     for number, path in frames.items():
         if ranges and not any(number in each for each in ranges):
             continue
