@@ -16,6 +16,7 @@ from ..options import Options
 from . import runs
 from .arrays import Array
 from .bands import copy_into, halves_as_floats
+from .early_stops import gain_for, surplus_of
 from .picture import Kind, Picture
 from .pixel_filter import PixelFilter
 from .recipes import Recipe, prefilter_recipes, recipe_for
@@ -37,6 +38,8 @@ class Guidance:
     pixel_filter: PixelFilter | None = None
     """With one, all is in main memory, and the pictures and guides have subpixels."""
     islands: Any = None
+    counts: Callable[[slice], Image] | None = None
+    """Reads rows of how many samples adaptive sampling gave each subpixel."""
 
     def bands(self, picture: Picture) -> list[slice]:
         """Rows in which to read a picture as it was traced."""
@@ -101,13 +104,20 @@ def _denoised(
 
     box = pixel_filter.box.apply
     in_pixels = prepare([box(guide.traced(rows)) for guide in guidance.guides], 1)
-    for picture, recipe in zip(pictures, recipes, strict=True):
-        result = pixel_filter.apply(as_traced(picture, picture.traced(rows), recipe))
+    surplus = surplus_of(guidance.counts(rows), pixel_filter) if guidance.counts else None
+
+    def finished(picture: Picture, recipe: Recipe) -> Image:
+        traced = picture.traced(rows)
+        fine = as_traced(picture, traced, recipe)
+        result = pixel_filter.apply(fine)
         if picture.kind.is_light:
-            noisy = box(picture.traced(rows))
-            mirrored = replace(picture, mirrored=not picture.mirrored)
+            noisy, mirrored = box(traced), replace(picture, mirrored=not picture.mirrored)
             mix_scales(result, in_pixels(mirrored, noisy, replace(recipe, runs=1)), noisy)
-        yield result
+        if surplus is not None and picture.kind in (Kind.COLOR, Kind.PART):
+            result[..., :3] *= gain_for(traced, fine, surplus, pixel_filter)
+        return result
+
+    yield from map(finished, pictures, recipes)
 
 
 def _prepared(

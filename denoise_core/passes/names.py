@@ -88,6 +88,10 @@ def is_shade(name: str) -> bool:
     return bool(_SHADE.fullmatch(meaning(name)))
 
 
+def is_sample_count(name: str) -> bool:
+    return meaning(name) == "debugsamplecount"
+
+
 def is_lit(name: str) -> bool:
     """Whether it holds light or shade, and so a path tracer's noise."""
     return is_group(name) or is_light(name) or is_shade(name) or is_copy(name, {})

@@ -21,11 +21,11 @@ from ..filter.runner import Runner
 from ..filter.spikes import Spikes, find_spikes
 from ..monitor import Monitor
 from ..options import Options
-from . import selection
+from . import names, selection
 from .backplate import find_backplate
 from .buffers import RenderBuffers
 from .parts import Part, Parts
-from .sums import Light, add_parts, has_negative_light, read_subpixels
+from .sums import Light, Rows, add_parts, has_negative_light, read_subpixels
 
 # How many images of its size a picture has alive at most, while it is mixed or made to add up.
 _IMAGES_A_PICTURE = 8
@@ -41,7 +41,11 @@ def split(runner: Runner, options: Options, buffers: RenderBuffers, monitor: Mon
     given = {name: as_array(titles[name], buffers.noisy(name), (1, 3, 4)) for name in needed}
     check_same_size({titles[name]: array for name, array in given.items()})
     guidance = Guidance(
-        options, _guides(buffers, options, monitor), buffers.pixel_filter, buffers.islands
+        options,
+        _guides(buffers, options, monitor),
+        buffers.pixel_filter,
+        buffers.islands,
+        _counts(buffers, monitor),
     )
     fine = partial(read_subpixels, buffers, titles, monitor, color, 4)
     raw = Picture(color, given[color], buffers.kind, fine if buffers.pixel_filter else None)
@@ -127,6 +131,13 @@ def _guides(buffers: RenderBuffers, options: Options, monitor: Monitor) -> list[
         )
         for kind, name in used.items()
     ]
+
+
+def _counts(buffers: RenderBuffers, monitor: Monitor) -> Rows | None:
+    name = next(filter(names.is_sample_count, buffers.passes), None)
+    if name is None or name in buffers.aovs:
+        return None
+    return partial(read_subpixels, buffers, {name: f"pass {name}"}, monitor, name, 1)
 
 
 @np.errstate(all="ignore")  # Bad pixels may be yet to be filled.

@@ -12,6 +12,7 @@ from .engine import Method
 GUIDES = "Denoising Albedo", "Denoising Normal"
 NOISY = "Noisy Image"
 NOISY_CATCHER = "Noisy Shadow Catcher"
+SAMPLE_COUNT = "Debug Sample Count"
 
 
 class _Recorder:
@@ -52,6 +53,8 @@ def declare_passes(
     if is_denoised(scene, view_layer):
         if scene.quell.temporal and not has_motion_blur(scene, view_layer):
             passes["Vector"] = "XYZW", "VECTOR"
+        if scene.cycles.use_adaptive_sampling and scene.quell.subpixels != 1:
+            passes[SAMPLE_COUNT] = "X", "VALUE"
         passes[NOISY] = "RGBA", "COLOR"
         if "Shadow Catcher" in passes:
             passes[NOISY_CATCHER] = "RGB", "COLOR"

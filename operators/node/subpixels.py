@@ -34,6 +34,7 @@ def in_subpixels(buffers: RenderBuffers, found: Mapping[str, Traced]) -> RenderB
     """A node's buffers, with these passes in the place of its own."""
     makers = {name: partial(each.traced, own) for name, (each, own) in found.items()}
     fine, _ = next(iter(found.values()))
+    makers |= {n: partial(fine.traced, n) for n in fine.passes if names.is_sample_count(n)}
     return replace(
         buffers, passes=LazyPasses(makers), pixel_filter=fine.pixel_filter, samples=fine.samples
     )

@@ -13,6 +13,7 @@ _MOST_SAMPLES = 2**24
 _ADAPTIVE_STEP = 16
 # A subpixel that may stop at the first of these has often missed rare light, and comes out dark.
 _EARLIEST_CHECK = 2 * _ADAPTIVE_STEP
+_BLOCK = 128
 
 
 def layer_samples(scene: Any, layer: Any) -> int:
@@ -48,22 +49,32 @@ def subpixel_filter_width(scene: Any, scale: int) -> float:
 def trace_settings(scene: Any, layer: Any, scale: int, index: int) -> Settings:
     """Cycles' settings for one subpixel of every pixel: its share of the pixel's one sequence."""
     cycles, asked = scene.cycles, layer_samples(scene, layer)
-    samples, noise = traced_samples(asked, scale), threshold(scene, asked)
+    length, noise = traced_samples(asked, scale) // scale**2, threshold(scene, asked)
+    stride = _stride(scene, length)
     least = cycles.adaptive_min_samples or math.ceil(16 / noise**0.3)
     first_check = (least // _ADAPTIVE_STEP + 1) * _ADAPTIVE_STEP
     return {
-        "samples": samples,
+        "samples": stride * scale**2,
         "use_layer_samples": "IGNORE",
         "use_sample_subset": True,
-        "sample_offset": index * samples // scale**2,
-        "sample_subset_length": samples // scale**2,
+        "sample_offset": index * stride,
+        "sample_subset_length": length,
         "time_limit": cycles.time_limit / scale**2,
         # A subpixel's noise is `scale` times a pixel's, and Cycles divides by that for a subset.
-        "adaptive_threshold": noise * scale**2,
+        "adaptive_threshold": noise * scale**2 * math.sqrt(stride / length),
         "adaptive_min_samples": max(first_check // scale**2, _EARLIEST_CHECK) - _ADAPTIVE_STEP // 2,
         "pixel_filter_type": "BLACKMAN_HARRIS",
         "filter_width": subpixel_filter_width(scene, scale),
     }
+
+
+def _stride(scene: Any, length: int) -> int:
+    """From one subset's start to the next.
+
+    Samples are evenly spread in aligned blocks, and a pixel that stops early has only its first.
+    """
+    is_cut_short = scene.cycles.use_adaptive_sampling and length > _EARLIEST_CHECK
+    return math.ceil(length / _BLOCK) * _BLOCK if is_cut_short else length
 
 
 def frame_turn(scene: Any, layer: Any, radius: int, frame: int, share: Settings) -> Settings:
@@ -74,13 +85,14 @@ def frame_turn(scene: Any, layer: Any, radius: int, frame: int, share: Settings)
     if not radius:
         return share
     asked, period = layer_samples(scene, layer), 2 * radius + 1
+    stride = _stride(scene, asked)
     own: dict[str, Any] = {
-        "samples": asked,
+        "samples": stride,
         "use_layer_samples": "IGNORE",
         "use_sample_subset": True,
         "sample_offset": 0,
         "sample_subset_length": asked,
-        "adaptive_threshold": threshold(scene, asked),
+        "adaptive_threshold": threshold(scene, asked) * math.sqrt(stride / asked),
         **share,
     }
     if scene.cycles.use_sample_subset or own["samples"] * period > _MOST_SAMPLES:

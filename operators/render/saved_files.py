@@ -13,7 +13,7 @@ import bpy
 from ...denoise_core.errors import QuellError
 from ..cycles import view
 from ..cycles.history import history
-from ..cycles.passes import GUIDES, NOISY, NOISY_CATCHER, backplate_passes
+from ..cycles.passes import GUIDES, NOISY, NOISY_CATCHER, SAMPLE_COUNT, backplate_passes
 from ..cycles.render import Step
 
 
@@ -69,6 +69,8 @@ def _is_extra(scene: Any, layer_name: str, name: str) -> bool:
         return False
     if name in GUIDES:
         return not layer.cycles.denoising_store_passes
+    if name == SAMPLE_COUNT:
+        return not layer.cycles.pass_debug_sample_count
     if name == "Vector":
         return not layer.use_pass_vector
     copies = history().slot(scene).copies.get(layer_name, {}).values()

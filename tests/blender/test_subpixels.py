@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -136,6 +137,40 @@ def test_converged_it_is_as_bright_as_sharp_and_in_the_same_place(scene, tmp_pat
         for axis in 0, 1:
             slopes = [np.diff(each, axis=axis).std() for each in (ours, theirs)]
             assert slopes[0] == pytest.approx(slopes[1], rel=0.05)
+
+
+def test_rare_light_that_adaptive_sampling_loses_comes_back(scene, tmp_path):
+    """Of a small lamp that only a stray ray finds."""
+    glow_in_checks(scene)
+    lamp = bpy.data.objects["Cube"]
+    lamp.location, lamp.scale, lamp.visible_camera = (0, 0, 4), (0.2,) * 3, False
+    checks = bpy.data.materials["Checks"].node_tree.nodes["Checker Texture"]
+    checks.inputs["Color1"].default_value = checks.inputs["Color2"].default_value = 8, 8, 8, 1
+    bpy.data.objects["Plane"].data.materials.clear()
+    bpy.data.objects["Light"].data.energy, scene.cycles.samples = 0, 384
+    even = renders.render(scene, tmp_path)[LAYER]["Combined"][..., :3].mean()
+    scene.cycles.use_adaptive_sampling, scene.cycles.adaptive_threshold = True, 0.02
+    scene.view_layers[0].update_render_passes()
+    tree, layers, output = scenes.compositor(scene)
+    tree.links.new(nodes.add_node(tree, layers.outputs["Noisy Image"], layers).outputs[0], output)
+    saved = renders.render(scene, tmp_path)
+    assert saved[LAYER]["Noisy Image"][..., :3].mean() < 0.95 * even
+    for key in LAYER, ("Composite", ""):
+        assert saved[key]["Combined"][..., :3].mean() == pytest.approx(even, rel=0.025)
+
+
+def test_a_subpixel_that_may_stop_early_starts_at_a_block_of_the_sequence(scene, quell):
+    scene.cycles.samples, scene.cycles.use_adaptive_sampling = 4096, True
+    sampling, layer = quell("operators.render.sampling"), scene.view_layers[0]
+    for frame, index in product(range(3), range(9)):
+        share = sampling.trace_settings(scene, layer, 3, index)
+        turn = sampling.frame_turn(scene, layer, 1, frame, share)
+        assert (turn["sample_offset"], turn["sample_subset_length"]) == (
+            512 * (9 * frame + index),
+            455,
+        )
+        # Cycles multiplies it by the root of the subset's share.
+        assert turn["adaptive_threshold"] * (455 / turn["samples"]) ** 0.5 == pytest.approx(0.03)
 
 
 def test_it_comes_closer_to_the_converged_picture(scene, tmp_path):

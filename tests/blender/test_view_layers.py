@@ -123,6 +123,8 @@ def test_extra_passes_stay_out_of_saved_files(scene, tmp_path, how, name):
     scene.view_layers[0].use_pass_cryptomatte_object = True
     scene.view_layers[1].cycles.denoising_store_passes = True
     scene.quell.enabled, scene.frame_end = True, 1
+    scene.cycles.use_adaptive_sampling, scene.quell.subpixels = True, 0
+    scene.view_layers[1].cycles.pass_debug_sample_count = True
     scene.render.image_settings.color_depth, saved = "16", []
     for scene.quell.save_extra_passes in (True, False):
         scene.render.filepath = str(tmp_path / str(len(saved)) / name)
@@ -130,7 +132,11 @@ def test_extra_passes_stay_out_of_saved_files(scene, tmp_path, how, name):
         saved += (tmp_path / str(len(saved))).iterdir()
     whole, slim = map(read_passes, saved)
     guides = {"Denoising Albedo", "Denoising Normal"}
-    assert whole[LAYER].keys() - slim[LAYER].keys() == {"Noisy Image", *guides}
+    assert whole[LAYER].keys() - slim[LAYER].keys() == {
+        "Noisy Image",
+        "Debug Sample Count",
+        *guides,
+    }
     assert whole[SECOND].keys() - slim[SECOND].keys() == {"Noisy Image"}
     for key, passes in slim.items():
         renders.assert_same(whole[key], passes)
