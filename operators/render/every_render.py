@@ -1,6 +1,7 @@
 """Denoising each view layer straight after Cycles has traced it."""
 
 import time
+import weakref
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -173,7 +174,9 @@ class EveryRender(Step):
         _progress(engine, 0)
         engine.update_stats("", "Denoising with Quell")
         runner, start = session.runner(options), time.perf_counter()
-        outcomes = [denoise_window(runner, options, w, partial(_progress, engine)) for w in windows]
+        # Frames that wait for their turn keep this function, and must not keep the engine alive.
+        progress = partial(_progress, weakref.proxy(engine))
+        outcomes = [denoise_window(runner, options, each, progress) for each in windows]
         record.temporal, kept = options.temporal, history().slot(tracer.scene).subpixels
         for outcome in outcomes:
             write_denoised(tracer, outcome, record)

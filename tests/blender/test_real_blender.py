@@ -128,6 +128,7 @@ def test_listed_frames_keep_their_neighbours(shot, tmp_path):
     said = blender(tmp_path, "-b", shot, "--render-frame", "+0..2", "-f", "-1")
     assert re.findall(r"Quell: Frame (\d), trace", said) == list("01234")
     assert "The stages" not in said
+    assert "Traceback" not in said
     assert sorted(renders.frames_in(tmp_path)) == [1, 2, 3]
 
 
