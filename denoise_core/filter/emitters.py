@@ -44,8 +44,7 @@ def keep_emitted_light(guidance: Guidance, clean: Mapping[Picture, Image]) -> No
 def _emitters(albedo: Picture, down: PixelFilter, rows: slice) -> Mask:
     """Cycles adds emission to the albedo, and no surface has more than 1."""
     glows = np.logical_or.reduce([each > 1 for each in np.moveaxis(albedo.traced(rows), 2, 0)])
-    found: Mask = down.apply(glows[..., None]) > 0
-    return found
+    return down.apply(glows[..., None]) > 0 if glows.any() else down.pick(glows[..., None])
 
 
 def _around(image: Array) -> Array:

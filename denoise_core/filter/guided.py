@@ -17,6 +17,7 @@ from . import runs
 from .arrays import Array
 from .bands import copy_into, halves_as_floats
 from .early_stops import gain_for, surplus_of
+from .native import mirrored_outwards
 from .picture import Kind, Picture
 from .pixel_filter import PixelFilter
 from .recipes import Recipe, prefilter_recipes, recipe_for
@@ -96,6 +97,7 @@ def _denoised(
     if pixel_filter is None:
         for picture, recipe in zip(pictures, recipes, strict=True):
             result = as_traced(picture, picture.traced(rows), recipe)
+            result = deliver(runner.backend, result, like=picture.pixels)
             if picture.target is not None:
                 yield copy_into(picture.target, result, runner.options.thread_count)
             else:
@@ -107,14 +109,17 @@ def _denoised(
     surplus = surplus_of(guidance.counts(rows), pixel_filter) if guidance.counts else None
 
     def finished(picture: Picture, recipe: Recipe) -> Image:
-        traced = picture.traced(rows)
+        """Subpixels that a GPU has made stay there."""
+        traced, backend = picture.traced(rows), runner.backend
         fine = as_traced(picture, traced, recipe)
-        result = pixel_filter.apply(fine)
+        result = backend.download(pixel_filter.apply(fine))
         if picture.kind.is_light:
             noisy, mirrored = box(traced), replace(picture, mirrored=not picture.mirrored)
-            mix_scales(result, in_pixels(mirrored, noisy, replace(recipe, runs=1)), noisy)
+            coarse = backend.download(in_pixels(mirrored, noisy, replace(recipe, runs=1)))
+            mix_scales(result, coarse, noisy, pixel_filter.threads)
         if surplus is not None and picture.kind in (Kind.COLOR, Kind.PART):
-            result[..., :3] *= gain_for(traced, fine, surplus, pixel_filter)
+            gain = gain_for(backend.upload(traced), fine, backend.upload(surplus), pixel_filter)
+            result[..., :3] *= backend.download(gain)
         return result
 
     yield from map(finished, pictures, recipes)
@@ -128,7 +133,8 @@ def _prepared(
     guides: Sequence[Array],
     count: int,
 ) -> Callable[[Picture, Array, Recipe], Image]:
-    """Prefilters guides of `count` subpixels a side. Returns what denoises pixels of their size."""
+    """Prefilters guides of `count` subpixels a side. Returns what denoises pixels of their size,
+    into the back end's memory."""
     options, threads = guidance.options, runner.options.thread_count
     shifts = _shifts(first.pixels, options.wrap, count)
     # The network errs at the picture's edges. Otherwise the result is to be Open Image Denoise's.
@@ -141,8 +147,7 @@ def _prepared(
         if isinstance(runner.backend, HostMemory):  # A GPU converts them itself.
             pixels = halves_as_floats(pixels, threads)
         image = _rolled(runner.backend.upload(pixels), shifts)
-        widths = [*((each, each) for each in margins), (0, 0)]
-        return np.pad(image, widths, "reflect") if any(margins) else image
+        return mirrored_outwards(image, margins[0], margins[1], threads) if any(margins) else image
 
     def run(recipe: Recipe, main: Image, helpers: Sequence[Image], mirrored: bool = False) -> Image:
         result = runner.backend.empty(main.shape)
@@ -164,8 +169,7 @@ def _prepared(
         if options.noise == "shared":
             recipe = replace(recipe, interleaved=True)
         result = run(recipe, upload(pixels), helpers, picture.mirrored)[inside]
-        result = _rolled(result, {axis: -shift for axis, shift in shifts.items()})
-        return deliver(runner.backend, result, like=picture.pixels)
+        return _rolled(result, {axis: -shift for axis, shift in shifts.items()})
 
     return denoise
 

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..backends.device_arrays import on_device
 from ..backends.protocol import Image
 from ..errors import QuellError
 from ..options import Options
 from .arrays import Array, size_of
-from .bands import in_bands
 from .filter_width import BLACKMAN_HARRIS, box_variance, variance_to_supply
+from .native import filtered
 from .regions import WRAPPED_AXES
 
 # So many subpixels are in memory at once. A 1080p frame at 2 x 2 is one band.
@@ -95,16 +96,9 @@ class PixelFilter:
 
     def apply(self, image: Array) -> Image:
         """The picture at the output's size. What is even stays exactly so, as an alpha of 1."""
-        rows, columns = self.taps(image, 0), self.taps(image, 1)
-        result = np.empty((rows.shape[1], columns.shape[1], image.shape[2]), np.float32)
-
-        def work(band: slice) -> None:
-            # Not by `take`, which would first copy all of an image that has gaps.
-            lower = self._weighted([image[each] for each in rows[:, band]])
-            result[band] = self._weighted([lower.take(each, 1) for each in columns])
-
-        in_bands(work, (len(result), image.shape[1]), self.threads)
-        return result
+        if on_device(image):
+            return self._along(self._along(image, 0), 1)
+        return filtered(image, self.weights, self.threads, self.count, WRAPPED_AXES[self.wrap])
 
     def pick(self, image: Array) -> Array:
         """One subpixel of each pixel, as near its centre as there is."""
@@ -117,15 +111,12 @@ class PixelFilter:
         taps = np.add.outer(np.arange(len(self.weights)) - reach, np.arange(0, length, self.count))
         return taps % length if axis in WRAPPED_AXES[self.wrap] else taps.clip(0, length - 1)
 
-    def _weighted(self, taps: list[Array]) -> Image:
-        """It uses up the arrays."""
-        taps, weights = [each.astype(np.float32, copy=False) for each in taps], list(self.weights)
-        middle, _ = taps.pop(len(taps) // 2), weights.pop(len(weights) // 2)
+    def _along(self, image: Image, axis: int) -> Image:
+        taps = self.taps(image, axis)
+        middle = image.take(taps[len(taps) // 2], axis)
         result: Image = middle.copy()
-        for tap, weight in zip(taps, weights, strict=True):
-            tap -= middle
-            tap *= np.float32(weight)
-            result += tap
+        for weight, indices in zip(self.weights, taps, strict=True):
+            result += np.float32(weight) * (image.take(indices, axis) - middle)
         return result
 
 

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..backends.device_arrays import on_device
 from .arrays import Array
+from .native import filtered
 
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]
@@ -23,7 +25,11 @@ def spread(mask: Mask, radius: int) -> Mask:
 
 def blur(image: Array, radius: int) -> Array:
     """The mean of the square around each pixel."""
-    return _over_squares(np.add, image, radius) / (2 * radius + 1) ** 2
+    side = 2 * radius + 1
+    is_picture = image.ndim == 3 and image.shape[2] in (3, 4) and image.dtype == np.float32
+    if is_picture and not on_device(image):
+        return filtered(image, [1 / side] * side, threads=1)
+    return _over_squares(np.add, image, radius) / side**2
 
 
 def _over_squares(combine: np.ufunc, image: NDArray[Any], radius: int) -> NDArray[Any]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..backends.protocol import Image
+from .bands import in_bands
 from .finish import channel_sum
 from .regions import blur
 
@@ -13,7 +14,7 @@ _MOST_FROM_PIXELS = 0.85
 _REACH = 2
 
 
-def mix_scales(fine: Image, coarse: Image, noisy: Image) -> None:
+def mix_scales(fine: Image, coarse: Image, noisy: Image, threads: int) -> None:
     """Move `fine` towards `coarse` where noise outweighs detail. All have the output's size.
 
     The network smooths over so many of its own pixels, so in subpixels it leaves more blotches.
@@ -22,7 +23,12 @@ def mix_scales(fine: Image, coarse: Image, noisy: Image) -> None:
     def variance(difference: Image) -> Image:
         return blur(channel_sum(np.square(difference, dtype=np.float64)), _REACH)
 
-    fine, coarse, noisy = (each[..., :3] for each in (fine, coarse, noisy))
-    noise, detail = variance(noisy - fine), variance(fine - blur(fine, 1))
-    share = _MOST_FROM_PIXELS * noise / (noise + _WORTH_OF_DETAIL * detail + 1e-60)
-    fine += share.astype(np.float32) * (coarse - fine)
+    def mix(rows: slice) -> Image:
+        near = slice(max(rows.start - _REACH - 1, 0), rows.stop + _REACH + 1)
+        own = fine[near, :, :3]
+        noise, detail = variance(noisy[near, :, :3] - own), variance(own - blur(own, 1))
+        share = _MOST_FROM_PIXELS * noise / (noise + _WORTH_OF_DETAIL * detail + 1e-60)
+        share = share[rows.start - near.start : rows.stop - near.start].astype(np.float32)
+        return share * (coarse[rows, :, :3] - fine[rows, :, :3])
+
+    fine[..., :3] += np.concatenate(in_bands(mix, fine.shape, threads))

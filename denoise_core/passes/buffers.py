@@ -69,6 +69,8 @@ class RenderBuffers:
     """Its own value of the `passes` option."""
     is_disposable: bool = False
     """Nobody else needs its arrays, so results may take their place."""
+    finite: set[tuple[str, int, int]] = field(default_factory=set, init=False)
+    """The rows of passes that were searched for bad values, and have none."""
 
     @property
     def pixels(self) -> Mapping[str, Array]:

@@ -78,7 +78,10 @@ class FilterDown:
     def _averaged(self, name: str, read: Callable[[slice], Image] | None = None) -> Image:
         def by(pixel_filter: PixelFilter) -> Image:
             def filtered(rows: slice) -> Image:
-                return pixel_filter.apply(read(rows) if read else repaired(self._band(name, rows)))
+                band = read(rows) if read else self._band(name, rows)
+                # A bad subpixel spoils its pixel, and pixels are fewer to search.
+                pixels = pixel_filter.apply(band)
+                return pixels if np.isfinite(pixels).all() else pixel_filter.apply(repaired(band))
 
             return self._by_bands(name, filtered)
 

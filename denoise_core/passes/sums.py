@@ -234,12 +234,16 @@ def read_subpixels(
     channels: int,
     rows: slice,
 ) -> Image:
-    arrays = {titles[name]: np.atleast_3d(buffers.traced(name, rows))}
+    image = HOST.upload(np.atleast_3d(buffers.traced(name, rows)))
+    if (key := (name, rows.start, rows.stop)) in buffers.finite:
+        return image[..., :channels]
     is_light = buffers.kind.is_light and name not in (buffers.roles.albedo, buffers.roles.normal)
+    arrays = {titles[name]: image}
     vital = titles[name] if is_light and name == buffers.roles.color else None
-    return upload_repaired(HOST, arrays, monitor, vital, arrays if is_light else ())[0][0][
-        ..., :channels
-    ]
+    (image,), bad = upload_repaired(HOST, arrays, monitor, vital, arrays if is_light else ())
+    if bad is None:
+        buffers.finite.add(key)
+    return image[..., :channels]
 
 
 def _survey(image: Image, residue: Image | None, threads: int) -> tuple[bool, bool]:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ..backends.protocol import Image
+from ..filter.native import blank, fill, floats
 from ..filter.picture import Picture
-from .native import fill, floats, widened
 from .prepared import PreparedFrame
 
 
@@ -39,12 +39,10 @@ class Accumulation:
         return [mean(*each) for each in enumerate(self.own.guides)]
 
     def _mean(self, read: Callable[[PreparedFrame], Image], *, is_light: bool = True) -> Image:
-        threads = self.own.threads
-        sums = widened(read(self.own), threads)
+        own, others = floats(read(self.own)), self.contributions
         # The nearest subpixel is near enough.
-        smooth = not is_light and len(sums) == len(self.weight)
-        for each in self.contributions:
-            source = floats(read(each.neighbour))
-            weights = each.factors if is_light else each.factors[..., 3:]
-            fill("accumulate", threads, smooth, source, each.warp, weights, sums)
-        return fill("divide", threads, False, self.weight, sums)
+        smooth = not is_light and len(own) == len(self.weight)
+        sources, warps = [floats(read(e.neighbour)) for e in others], [e.warp for e in others]
+        weights = [each.factors if is_light else each.factors[..., 3:] for each in others]
+        given = smooth, len(others), sources, warps, weights, own, self.weight, blank(own)
+        return fill("accumulate", self.own.threads, *given)

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from ..backends.protocol import Encoding, Image, Transfer
+from ..filter.native import blank, fill, widened
 from ..filter.runner import Runner
 from ..monitor import Monitor
 from .comparison import Comparison
-from .native import blank, fill, widened
 from .prepared import Signal
 
 NEIGHBOUR_WEIGHTS = Path(__file__).parent / "weights" / "neighbour.tza"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backends.protocol import Image
+from ..filter.native import blank, fill, halved
 from ..filter.regions import blur
-from .native import blank, fill, halved
 from .prepared import Signal
 
 FEATURES = 9

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..backends.protocol import Image
-from .native import blank, fill, halved
+from ..filter.native import blank, fill, halved
 
 # In pixels: the shortest side of the coarsest level.
 _COARSEST = 10

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..backends.protocol import Image
+from ..filter.native import blank, fill, floats
 from . import flow
-from .native import blank, fill, floats
 from .prepared import PreparedFrame
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..backends.protocol import Image
+from ..filter.native import halved, widened
 from ..filter.picture import Picture
 from ..filter.pictures import denoise_with_alpha
 from ..filter.runner import Runner
@@ -14,7 +15,6 @@ from .accumulate import Accumulation, Contribution
 from .blend import DETAIL_WEIGHTS, NEIGHBOUR_WEIGHTS, Blend
 from .comparison import Comparison, compare
 from .motion import identity_warp
-from .native import halved, widened
 from .prepared import PreparedFrame, Signal, signal_of
 
 Neighbours = Mapping[PreparedFrame, Image]

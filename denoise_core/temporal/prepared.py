@@ -7,6 +7,7 @@ import numpy as np
 
 from ..backends.protocol import Image
 from ..filter.arrays import as_array, check_same_size
+from ..filter.native import blank, fill, floats
 from ..filter.picture import Picture
 from ..filter.pictures import Cleaned
 from ..filter.regions import blur
@@ -14,7 +15,6 @@ from ..filter.repair import repaired
 from ..monitor import Monitor
 from ..passes.buffers import RenderBuffers
 from ..passes.parts import Parts
-from .native import blank, fill, floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -175,7 +175,8 @@ class EveryRender(Step):
         engine.update_stats("", "Denoising with Quell")
         runner, start = session.runner(options), time.perf_counter()
         # Frames that wait for their turn keep this function, and must not keep the engine alive.
-        progress = partial(_progress, weakref.proxy(engine))
+        proxy: Any = weakref.proxy(engine)
+        progress = partial(_progress, proxy)
         outcomes = [denoise_window(runner, options, each, progress) for each in windows]
         record.temporal, kept = options.temporal, history().slot(tracer.scene).subpixels
         for outcome in outcomes:

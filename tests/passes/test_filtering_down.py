@@ -57,7 +57,7 @@ def test_whole_pixels_count_where_noise_outweighs_detail():
     fine[::2, 16:] = 2
     noise = np.random.default_rng(0).normal(0, 0.1, fine.shape).astype(np.float32)
     mixed = fine.copy()
-    scales.mix_scales(mixed, fine + 1, fine + noise)
+    scales.mix_scales(mixed, fine + 1, fine + noise, threads=2)
     assert (mixed - fine)[:, :12].min() > 0.8
     assert (mixed - fine)[:, 20:].max() < 0.01
 

@@ -1,6 +1,6 @@
 // What the blending networks see of a reprojected picture, and what is done with their answer.
 // Pictures are square roots, and residuals are what denoising took from the noisy values.
-#include "quad.h"
+#include "../../filter/kernel/quad.h"
 
 // Between -1 and 1, and half way there where `x` is `unit`.
 INLINE float squashed(float x, float unit) { return x / (magnitude(x) + unit + 1e-30f); }

@@ -1,7 +1,7 @@
 // One level of optical flow, after Kroeger et al., "Fast Optical Flow using Dense Inverse Search":
 // align overlapping patches, then give each pixel the motion of those that fit it best.
 // Each function fills rows `first` to `end` of its last image, from images that it does not write.
-#include "quad.h"
+#include "../../filter/kernel/quad.h"
 
 enum { PATCH = 8, STEPS = 3 };
 

@@ -1,6 +1,6 @@
 // Plain work on whole pictures for temporal denoising, in one sweep where NumPy would take several.
 // Each function fills rows `first` to `end` of its last image.
-#include "quad.h"
+#include "../../filter/kernel/quad.h"
 
 // Even a picture without noise may be off by this share of its squared values.
 static const float LEAST_NOISE = 1e-4f;

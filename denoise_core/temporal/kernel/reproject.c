@@ -1,6 +1,10 @@
 // Reading another frame where this one's pixels lie in it, which a warp field tells.
 // Each function fills rows `first` to `end` of its last image.
-#include "quad.h"
+#include "../../filter/kernel/quad.h"
+
+// In `pictures.c`.
+EXPORT void quell_widen(count first, count end, View source, View result);
+EXPORT void quell_divide(count first, count end, count squared, View weights, View sums);
 
 // Keys' parameter. A little sharper than Catmull-Rom, for the pixel filter leaves some aliasing.
 static const float SHARPNESS = -0.6f;
@@ -73,20 +77,40 @@ EXPORT void quell_reproject(count first, count end, View source, View warp, View
   }
 }
 
-// The source and the sums may be subpixels of the warp and weights. Noise is read without
-// `smooth`, since the network takes noise that neighbouring pixels share for detail.
-EXPORT void quell_accumulate(count first, count end, count smooth, View source, View warp,
-                             View weights, View sums) {
-  const count fine = sums->width / warp->width;
-  for (count y = first; y < end; y++) {
-    const count row = y / fine;
-    for (count column = 0, x = 0; column < warp->width; column++) {
-      const Point place = *point_at(warp, row, column);
-      const quad weight = gather(weights, row, column);
-      for (count i = 0; i < fine; i++, x++) {
-        const Point p = {x + (place.x - column) * fine, y + (place.y - row) * fine};
-        *quad_at(sums, y, x) += weight * (smooth ? bicubic(source, p) : nearest(source, p));
-      }
+// To the nearest whole number, for a shift within any picture.
+INLINE count rounded(float shift) {
+  return (count)(bounded(shift, -0x1p17f, 0x1p17f) + (0x1p17 + 0.5)) - (1 << 17);
+}
+
+INLINE void add_row(count y, count smooth, const ImageView source, const ImageView warp,
+                    const ImageView weights, View sums) {
+  const count fine = sums->width / warp.width, row = y / fine;
+  const quad_bits used = {-1, -1, -1, -(source.channels != 3)};
+  loose_quad *sum = quad_at(sums, y, 0);
+  for (count column = 0, x = 0; column < warp.width; column++) {
+    const Point place = *point_at(&warp, row, column);
+    const quad weight = gather(&weights, row, column);
+    if (smooth) {
+      sum[column] += weight * bicubic(&source, place);
+      continue;
     }
+    const count up = rounded((place.y - row) * fine), across = rounded((place.x - column) * fine);
+    const float *from = picture_at(&source, within(y + up, source.height), 0);
+    for (count i = 0; i < fine; i++, x++) {
+      const quad value = read_pixel(source, from, within(x + across, source.width));
+      sum[x] += weight * (quad)((quad_bits)value & used);
+    }
+  }
+}
+
+// The weighted mean of a picture and its neighbours, a row at a time so that it stays in the cache.
+// Pictures may be subpixels of the warps and weights. Noise is read without `smooth`, since the
+// network takes noise that neighbouring pixels share for detail.
+EXPORT void quell_accumulate(count first, count end, count smooth, count neighbours, View sources,
+                             View warps, View weights, View own, View total, View mean) {
+  for (count y = first; y < end; y++) {
+    quell_widen(y, y + 1, own, mean);
+    for (count i = 0; i < neighbours; i++) add_row(y, smooth, sources[i], warps[i], weights[i], mean);
+    quell_divide(y, y + 1, 0, total, mean);
   }
 }

@@ -28,6 +28,19 @@ INLINE quad gather(View image, count y, count x) {
   return (quad){pixel[0], pixel[step], pixel[2 * step], image->channels == 3 ? 0 : pixel[3 * step]};
 }
 
+// Whether a pixel can be read as one quad, if it is not the last of its row.
+INLINE int has_quads(const ImageView image) {
+  return image.channel_stride == 1 && (image.channels == 4 || image.pixel_stride > 2);
+}
+
+// Of any image. One channel stands for all, and other lanes beyond its channels hold anything.
+INLINE quad read_pixel(const ImageView image, const float *row, count x) {
+  const float *pixel = row + x * image.pixel_stride;
+  if (has_quads(image) && x + 1 < image.width) return *(const loose_quad *)pixel;
+  const count step = image.channel_stride, last = image.channels - 1;
+  return (quad){pixel[0], pixel[step], pixel[least(2, last) * step], pixel[last * step]};
+}
+
 INLINE float total(quad q) { return (q[0] + q[1]) + (q[2] + q[3]); }
 INLINE float dot(quad a, quad b) { return total(a * b); }
 INLINE quad positive(quad q) { return (quad)((quad_bits)q & (q > 0)); }

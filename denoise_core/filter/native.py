@@ -1,0 +1,72 @@
+"""Calling the loops in `kernel/` folders: too slow in NumPy, they are built into the CPU kernel.
+
+Those of temporal denoising take images with adjacent channels, mostly four of them.
+"""
+
+from collections.abc import Container, Sequence
+from ctypes import byref, c_int64
+
+import numpy as np
+
+from ..backends.cpu import abi
+from ..backends.cpu.library import load_kernel
+from ..backends.device_arrays import on_device
+from ..backends.protocol import Image
+from .bands import in_bands
+
+
+def fill(
+    function: str, threads: int, *arguments: int | Image | list[Image], cost: int = 1
+) -> Image:
+    """Have a function fill its last image, each pixel of which is `cost` pixels' worth of work."""
+    # One build for all processors, so that they find the same motion.
+    native, result = getattr(load_kernel("portable"), f"quell_{function}"), arguments[-1]
+    assert isinstance(result, np.ndarray)
+    converted = list(map(_converted, arguments))
+    size = result.shape[0], result.shape[1] * cost
+    in_bands(
+        lambda rows: native(c_int64(rows.start), c_int64(rows.stop), *converted), size, threads
+    )
+    return result
+
+
+def _converted(argument: int | Image | list[Image]) -> object:
+    if isinstance(argument, list):
+        return (abi.ImageView * len(argument))(*map(abi.picture, argument))
+    return byref(abi.picture(argument)) if isinstance(argument, np.ndarray) else c_int64(argument)
+
+
+def filtered(
+    image: Image, weights: Sequence[float], threads: int, scale: int = 1, wraps: Container[int] = ()
+) -> Image:
+    """With the same weights along both axes. Those axes that do not wrap repeat their edges."""
+    taps = np.array(weights, np.float32).repeat(4).reshape(1, -1, 4)
+    result = blank(image, image.shape[2], scale)
+    given = scale, 0 in wraps, 1 in wraps, taps, floats(image), result
+    return fill("filter", threads, *given, cost=scale)
+
+
+def mirrored_outwards(image: Image, rows: int, columns: int, threads: int) -> Image:
+    if on_device(image):
+        return np.pad(image, ((rows, rows), (columns, columns), (0, 0)), "reflect")
+    height, width, channels = image.shape
+    result = np.empty((height + 2 * rows, width + 2 * columns, channels), np.float32)
+    return fill("mirror", threads, floats(image), result)
+
+
+def blank(like: Image, channels: int = 4, shrink: int = 1) -> Image:
+    height, width = (-(-side // shrink) for side in like.shape[:2])
+    return np.empty((height, width, channels), np.float32)
+
+
+def halved(image: Image, threads: int) -> Image:
+    return fill("halve", threads, image, blank(image, shrink=2))
+
+
+def widened(image: Image, threads: int) -> Image:
+    """A copy with four channels. One channel stands for three."""
+    return fill("widen", threads, floats(image), blank(image))
+
+
+def floats(image: Image) -> Image:
+    return np.require(image, np.float32, "A")
