@@ -35,18 +35,18 @@ def overhead(folder: Path, denoiser: str, samples: int, scale: int) -> float:
     return empty_frame(folder, ours) - empty_frame(folder, bare)
 
 
-def gains(folder: Path, crop: "Crop", ours: "Mode") -> tuple[float, float]:
+def gains(folder: Path, crop: "Crop", ours: "Mode", reference: int) -> tuple[float, float]:
     """In decibels: at equal samples or threshold, and at equal time."""
     from .crops import FRAME_PIXELS, HEIGHT, WIDTH, Mode, rendered
 
     shoot = partial(rendered, folder, crop)
-    converged = [shoot(Mode("none", CONVERGED, seed=seed)) for seed in (1, 2)]
+    converged = [shoot(Mode("none", reference, seed=seed)) for seed in (1, 2)]
 
     def decibels(mode: Mode) -> float:
         error = squared_error(*(each.pixels[INSIDE] for each in (shoot(mode), *converged)))
         return float(-10 * np.log10(error))
 
-    a_sample = fmean(each.seconds for each in converged) / CONVERGED
+    a_sample = fmean(each.seconds for each in converged) / reference
     set_up = max(shoot(Mode("Blender", 16)).seconds - 16 * a_sample, 0)
 
     def seconds(mode: Mode) -> float:
@@ -80,15 +80,21 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.equal_time", description=__doc__)
     parser.add_argument("--scales", action="store_true", help="try each, on the crops for tuning")
     parser.add_argument("--constant", nargs=2, default=(), help="a dotted name, and a value to try")
+    parser.add_argument("--crops", nargs="+", choices=[each.name for each in CROPS])
+    parser.add_argument("--adaptive", action="store_true", help="leave out fixed sample counts")
+    parser.add_argument("--reference", type=int, default=CONVERGED, help="its samples")
     parser.add_argument("--renders", type=Path, default=Path("build/equal_time"))
     arguments = parser.parse_args()
     folder = arguments.renders.resolve()
     folder.mkdir(parents=True, exist_ok=True)
-    crops = TUNING if arguments.scales or arguments.constant else CROPS
+    usual = TUNING if arguments.scales or arguments.constant else CROPS
+    crops = [each for each in CROPS if each.name in (arguments.crops or ())] or usual
+    settings = [each for each in SETTINGS if each[1] or not arguments.adaptive]
     scales, lines = (2, 3, 4) if arguments.scales else (0,), []
-    for (samples, threshold), scale in product(SETTINGS, scales):
+    for (samples, threshold), scale in product(settings, scales):
         mode = Mode("Quell", samples, threshold, scale, constant=" ".join(arguments.constant))
-        same_samples, same_time = np.array([gains(folder, crop, mode) for crop in crops]).T
+        found = [gains(folder, crop, mode, arguments.reference) for crop in crops]
+        same_samples, same_time = np.array(found).T
         cells = [f"{gain:+.1f}" for gain in same_time]
         cells += [f"{each.mean():+.2f}" for each in (same_time, same_samples)]
         name = f"Threshold {mode.threshold}" if mode.threshold else f"{mode.samples} samples"
@@ -96,7 +102,8 @@ def main() -> None:
     heads = ["Sampling", *(crop.name for crop in crops), "Mean", "At equal sampling"]
     for line in (" | ".join(heads), " | ".join(["---"] * len(heads)), *lines):
         print(f"| {line} |")
-    close_ups(folder, [each for each in CROPS if each.name in ("engine", "chair")])
+    if not arguments.crops:
+        close_ups(folder, [each for each in CROPS if each.name in ("engine", "chair")])
 
 
 with installed():
