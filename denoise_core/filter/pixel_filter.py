@@ -112,11 +112,15 @@ class PixelFilter:
         return taps % length if axis in WRAPPED_AXES[self.wrap] else taps.clip(0, length - 1)
 
     def _along(self, image: Image, axis: int) -> Image:
-        taps = self.taps(image, axis)
-        middle = image.take(taps[len(taps) // 2], axis)
+        length, reach = image.shape[axis], (len(self.weights) - self.count) // 2
+        widths = [(reach, reach) if each == axis else (0, 0) for each in range(3)]
+        padded = np.pad(image, widths, "wrap" if axis in WRAPPED_AXES[self.wrap] else "edge")
+        starts = (slice(each, each + length, self.count) for each in range(len(self.weights)))
+        taps = [padded[:, each] if axis else padded[each] for each in starts]
+        middle = taps[len(taps) // 2]
         result: Image = middle.copy()
-        for weight, indices in zip(self.weights, taps, strict=True):
-            result += np.float32(weight) * (image.take(indices, axis) - middle)
+        for weight, tap in zip(self.weights, taps, strict=True):
+            result += weight * (tap - middle)
         return result
 
 

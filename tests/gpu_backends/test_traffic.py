@@ -77,6 +77,18 @@ def test_each_light_pass_goes_up_once_and_comes_down_once(cudnn, gpu, hard):
     assert min(psnr(result[name], expected[name]) for name in passes) >= 55
 
 
+@pytest.mark.parametrize("is_adaptive", [False, True])
+def test_subpixels_come_down_at_the_outputs_size(cudnn, gpu, is_adaptive):
+    color, *guides = render()
+    counts = np.random.default_rng(0).uniform(0.5, 1, (*SIZE, 1)).astype(np.float32)
+    passes = {"Combined": color[..., :3]} | ({"Debug Sample Count": counts} if is_adaptive else {})
+    ours, peer = (Denoiser(backend=name, subpixels=2, **QUICK) for name in ("cudnn", "cpu"))
+    result = counted(gpu, lambda: ours.denoise_passes(passes, *guides))["Combined"]
+    # Denoised in subpixels, denoised in whole pixels, and the gain for adaptive sampling.
+    assert gpu.downloaded // result.nbytes == 2 + is_adaptive
+    assert psnr(result, peer.denoise_passes(passes, *guides)["Combined"]) >= 55
+
+
 def test_a_sky_behind_transparent_film_is_parted_on_the_gpu_too(cudnn):
     color, *guides = render()
     sky, light = 1 - color[..., 3:], color[..., :3] * color[..., 3:]
