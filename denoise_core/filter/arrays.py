@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from ..backends.device_arrays import as_ndarray
@@ -55,9 +54,3 @@ def check_same_size(arrays: Mapping[str, Array | None]) -> None:
 
 def size_of(array: Array) -> str:
     return f"{array.shape[1]} x {array.shape[0]} pixels"
-
-
-def store(target: Array, values: Array) -> None:
-    """So that no bright pixel overflows half floats."""
-    limit = float(np.finfo(target.dtype).max)
-    target[...] = values if target.itemsize >= values.itemsize else values.clip(-limit, limit)

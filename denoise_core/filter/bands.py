@@ -4,10 +4,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-import numpy as np
-
 from ..backends.device_arrays import on_device
-from .arrays import Array, store
+from .arrays import Array
 
 Result = TypeVar("Result")
 
@@ -19,6 +17,8 @@ _PIXELS_A_GPU_BAND = 600_000
 
 def in_bands(work: Callable[[slice], Result], size: tuple[int, ...], threads: int) -> list[Result]:
     """Call `work` with each band of the rows. The bands do not depend on the thread count."""
+    if threads == 1:
+        return list(map(work, _bands(size, _PIXELS_A_BAND)))
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, _bands(size, _PIXELS_A_BAND)))
 
@@ -33,19 +33,6 @@ def over_image(
     if on_device(image):
         return [work(band) for band in _bands(image.shape, _PIXELS_A_GPU_BAND)]
     return in_bands(work, (len(image), image.shape[1] * -(-pictures // 4)), threads)
-
-
-def copy_into(target: Array, source: Array, threads: int) -> Array:
-    """Worth the threads where one holds half floats, which NumPy converts slowly."""
-    over_image(lambda rows: store(target[rows], source[rows]), target, threads)
-    return target
-
-
-def halves_as_floats(array: Array, threads: int) -> Array:
-    """Any other array stays as it is."""
-    if on_device(array) or array.dtype != np.float16:
-        return array
-    return copy_into(np.empty(array.shape, np.float32), array, threads)
 
 
 def _bands(size: tuple[int, ...], pixels: int) -> list[slice]:

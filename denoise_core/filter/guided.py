@@ -15,8 +15,8 @@ from ..network.graph import ALIGNMENT
 from ..options import Options
 from . import runs
 from .arrays import Array
-from .bands import copy_into, halves_as_floats
 from .early_stops import gain_for, surplus_of
+from .halves import halves_as_floats, store
 from .native import mirrored_outwards
 from .picture import Kind, Picture
 from .pixel_filter import PixelFilter
@@ -99,7 +99,7 @@ def _denoised(
             result = as_traced(picture, picture.traced(rows), recipe)
             result = deliver(runner.backend, result, like=picture.pixels)
             if picture.target is not None:
-                yield copy_into(picture.target, result, runner.options.thread_count)
+                yield store(picture.target, result, runner.options.thread_count)
             else:
                 yield result.copy() if guidance.options.quality == "best" else result
         return

@@ -8,9 +8,9 @@ import numpy as np
 from ..backends.device_arrays import on_device
 from ..backends.protocol import Image
 from ..filter.alpha import settled
-from ..filter.arrays import store
 from ..filter.bands import over_image
 from ..filter.finish import channel_sum, divided, grain_factor, mixed, plus_light, times_light
+from ..filter.halves import as_floats, store
 from ..filter.pictures import Cleaned
 from ..filter.regions import Mask, blur, spread
 from ..filter.repair import HALF_MAX
@@ -90,7 +90,7 @@ def _color_passes(
     parts: Parts, clean: Mapping[str, Image], used: Iterable[str]
 ) -> dict[str, Image]:
     """What the light passes are to be divided by."""
-    colors = {name: parts.passes[name][..., :3].astype(np.float32, copy=False) for name in used}
+    colors = {name: as_floats(parts.passes[name][..., :3]) for name in used}
     denoised = [name for name in colors if name in clean]
     colors |= {name: _clean_color(colors[name], clean[name]) for name in denoised}
     if denoised:
@@ -129,7 +129,7 @@ def _confined(
     """A band of each part: above zero exactly where it can hold light."""
     return [
         np.multiply(
-            clean[name][rows].astype(np.float32, copy=False) + _TRACE,
+            as_floats(clean[name][rows]) + _TRACE,
             room[name][rows] if name in room else True,
         )
         for name in members

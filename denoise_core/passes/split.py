@@ -12,8 +12,9 @@ from ..backends.protocol import Image, Memory
 from ..errors import QuellError
 from ..filter.alpha import is_coverage, unpremultiplied
 from ..filter.arrays import Array, as_array, check_same_size
-from ..filter.bands import halves_as_floats, over_image
+from ..filter.bands import over_image
 from ..filter.guided import Guidance
+from ..filter.halves import as_floats, halves_as_floats
 from ..filter.picture import Kind, Picture
 from ..filter.regions import Mask
 from ..filter.repair import HALF_MAX, upload_repaired
@@ -194,4 +195,4 @@ def _upload(
 def _is_finite_half(image: Array, threads: int) -> bool:
     if on_device(image) or image.dtype != np.float16:
         return False
-    return all(over_image(lambda rows: np.isfinite(image[rows]).all(), image, threads))
+    return all(over_image(lambda rows: np.isfinite(as_floats(image[rows])).all(), image, threads))

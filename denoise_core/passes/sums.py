@@ -10,6 +10,7 @@ from ..backends.host import HOST
 from ..backends.protocol import Image
 from ..filter.arrays import Array
 from ..filter.bands import over_image
+from ..filter.halves import as_floats
 from ..filter.picture import Kind, Picture
 from ..filter.regions import Mask, spread
 from ..filter.repair import upload_repaired
@@ -250,7 +251,7 @@ def _survey(image: Image, residue: Image | None, threads: int) -> tuple[bool, bo
     """Whether it holds more than the residue, and whether it has a negative value."""
 
     def work(rows: slice) -> tuple[bool, bool]:
-        band = image[rows].astype(np.float32, copy=False)
+        band = as_floats(image[rows])
         least = 0 if residue is None else residue[rows]
         return bool((np.abs(band) > least).any()), bool(band.min() < 0)
 
@@ -273,7 +274,7 @@ def _mismatch(whole: Image, parts: Sequence[Image], good: Mask, threads: int) ->
     result = np.empty_like(whole, shape=(*whole.shape[:2], channels))
 
     def work(rows: slice) -> None:
-        total = sum(np.maximum(part[rows].astype(np.float32), 0) for part in parts)
+        total = sum(np.maximum(as_floats(part[rows]), 0) for part in parts)
         share = (whole[rows] - total) / (whole[rows] + total + faint)
         result[rows] = (share - share.clip(-_TOLERANCE, _TOLERANCE)) * good[rows]
 

@@ -41,6 +41,16 @@ INLINE quad read_pixel(const ImageView image, const float *row, count x) {
   return (quad){pixel[0], pixel[step], pixel[least(2, last) * step], pixel[last * step]};
 }
 
+// Into an image without gaps, from left to right: a whole quad may spill into the next pixel.
+INLINE void write_pixel(const ImageView image, float *row, count x, quad value) {
+  float *pixel = row + x * image.channels;
+  if ((image.width - x) * image.channels >= 4) {
+    *(loose_quad *)pixel = value;
+  } else {
+    UNROLL for (int c = 0; c < 3; c++) if (c < image.channels) pixel[c] = value[c];
+  }
+}
+
 INLINE float total(quad q) { return (q[0] + q[1]) + (q[2] + q[3]); }
 INLINE float dot(quad a, quad b) { return total(a * b); }
 INLINE quad positive(quad q) { return (quad)((quad_bits)q & (q > 0)); }

@@ -5,16 +5,6 @@
 // Both are on the stack, and more would take a probe of it on Windows.
 enum { MOST_TAPS = 96, STRETCH = 160 };
 
-// Into an image without gaps, from left to right: a whole quad may spill into the next pixel.
-INLINE void write_pixel(const ImageView image, float *row, count x, quad value) {
-  float *pixel = row + x * image.channels;
-  if ((image.width - x) * image.channels >= 4) {
-    *(loose_quad *)pixel = value;
-  } else {
-    UNROLL for (int c = 0; c < 3; c++) if (c < image.channels) pixel[c] = value[c];
-  }
-}
-
 INLINE count continued(count index, count size, count wraps) {
   if (index >= 0 && index < size) return index;
   return wraps ? (index % size + size) % size : within(index, size);
