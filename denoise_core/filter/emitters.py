@@ -16,6 +16,9 @@ from .regions import Mask, blur, spread
 _CELL = 8
 # In pixels: how far the network smears an emitter.
 _SMEAR = 4
+# Mending starts where more is amiss than this share of the light, and so many times the noise
+# beside the emitters. Less would only put noise back on rims of windows, and on lamps in metal.
+_TOLERANCE, _NOISES = 0.05, 1.5
 
 
 def keep_emitted_light(guidance: Guidance, clean: Mapping[Picture, Image]) -> None:
@@ -34,7 +37,10 @@ def keep_emitted_light(guidance: Guidance, clean: Mapping[Picture, Image]) -> No
     for picture, image in clean.items():
         if picture.kind in (Kind.COLOR, Kind.PART):
             removed = picture.pixels[..., :3] - image[..., :3]
-            lacking = _around(removed * near)[cells]
+            doubt = _TOLERANCE * image[..., :3] + _NOISES * np.abs(removed) * ~emitters
+            lacking, allowed = (_around(each * near)[cells] for each in (removed, doubt))
+            # For all channels alike, or the mending would have a colour of its own.
+            lacking *= (np.abs(lacking).sum(1) / (allowed.sum(1) + 1e-30) - 1).clip(0, 1)[:, None]
             for way in 1, -1:
                 room = (way * removed * emitters).clip(0)
                 share = (way * lacking / (_around(room)[cells] + 1e-30)).clip(0, 1)
