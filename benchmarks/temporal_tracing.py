@@ -32,7 +32,7 @@ def seconds_a_frame(build: Callable[[], Any], radius: int, folder: str) -> float
 
 
 def main() -> None:
-    shots, lines = import_module(".quality.shots", __package__), []
+    shots, lines = import_module(".animation.shots", __package__), []
     with tempfile.TemporaryDirectory() as folder:
         for build in shots.walk, shots.fur:
             alone, blended, blended_again, alone_again = (

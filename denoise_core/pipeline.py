@@ -48,7 +48,7 @@ def _denoise(
 ) -> dict[str, Image]:
     buffers = window.own.buffers
     # As shares of the time that the networks take for a frame.
-    costs = [len(window.waiting), 0.5 * bool(options.temporal), 0.5 * (options.mattes == "denoise")]
+    costs = [len(window.waiting), 1.3 * bool(options.temporal), 0.5 * (options.mattes == "denoise")]
     alone, over_time, mattes = monitor.split(costs)
 
     if options.temporal:

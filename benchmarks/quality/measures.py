@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from denoise_core.filter.arrays import Array
+from denoise_core.filter.regions import spread
 
 PATCH = 32
 # The square of a quarter of a level of 255. Noise in the references hides less.
@@ -35,17 +37,35 @@ def _squared_errors(image: Array, one: Array, other: Array) -> Array:
     return (toned - tone_map(one)) * (toned - tone_map(other))
 
 
-def worst_patch(image: Array, rival: Array, one: Array, other: Array) -> float:
-    """The least gain on a rival, in decibels, in any of the squares that tile the picture."""
-    height, width = (side // PATCH for side in image.shape[:2])
+def worst_patch(image: Array, rival: Array, one: Array, other: Array) -> tuple[float, float]:
+    """The least gain on a rival in any square, in decibels: as measured, and beyond doubt.
+
+    The latter gives each square two standard errors of what the references' noise does to it.
+    """
+
+    def sums(values: Array) -> Array:
+        squares = sliding_window_view(values, (PATCH, PATCH))[:: PATCH // 4, :: PATCH // 4]
+        return squares.sum((2, 3))
+
+    def doubt(noise: Array) -> Array:
+        return 2 * np.sqrt(sums(np.square(noise.mean(2)))) / PATCH**2
+
     ours, theirs = (
-        _squared_errors(each, one, other)
-        .reshape(height, PATCH, width, -1)
-        .mean((1, 3))
-        .clip(UNSEEN)
-        for each in (image, rival)
+        sums(_squared_errors(each, one, other).mean(2)) / PATCH**2 for each in (image, rival)
     )
-    return float(10 * np.log10(theirs / ours).min())
+    noise, loss = tone_map(one) - tone_map(other), ours - theirs
+    sure_loss = loss - doubt((tone_map(image) - tone_map(rival)) * noise)
+    losses = loss / theirs.clip(UNSEEN), sure_loss / (theirs + doubt(noise**2 / 2)).clip(UNSEEN)
+    measured, sure = (float(-10 * np.log10(max(1 + each.max(), UNSEEN))) for each in losses)
+    return measured, max(sure, measured)
+
+
+def small_light(image: Array, reference: Array) -> float:
+    """How much light an image has above the background, around the reference's bright specks."""
+    truth = reference[..., :3].sum(2)
+    background = np.median(sliding_window_view(np.pad(truth, 5, "edge"), (11, 11)), (2, 3))
+    near = spread(truth > 2 * background + truth.mean(), 1)
+    return float((image[..., :3].sum(2) - background)[near].sum())
 
 
 def squared_flicker(

@@ -1,14 +1,12 @@
-"""Rendering the scenes and shots with Cycles, once: the files are kept in a folder."""
+"""Rendering the scenes with Cycles, once: the files are kept in a folder."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import bpy
 
 Builder = Callable[[], Any]
-Kind = Literal["blender", "subpixels", "vectors", "reference", "second reference"]
-"""Denoised by Blender; at twice the size; without motion blur; plain, with either of two seeds."""
 
 SIZE = (256, 160)
 STILL_SAMPLES = (8, 64)
@@ -23,22 +21,6 @@ def still(folder: Path, build: Builder, samples: int) -> Path:
         store_light_passes(scene)
         render(scene, path, samples, SIZE, denoise=True)
     return path
-
-
-def shot(
-    folder: Path, build: Builder, numbers: Iterable[int], samples: int, kind: Kind = "blender"
-) -> list[Path]:
-    """Frames of a shot, each with a seed of its own."""
-    paths = {n: folder / f"{build.__name__}_{kind}_{samples}_{n:02}.exr" for n in numbers}
-    if missing := [number for number, path in paths.items() if not path.exists()]:
-        scene, count = build(), 2 if kind == "subpixels" else 1
-        scene.view_layers[0].use_pass_vector = scene.cycles.use_animated_seed = True
-        scene.render.use_motion_blur &= kind != "vectors"
-        size, seed = (count * SIZE[0], count * SIZE[1]), int(kind == "second reference")
-        for number in missing:
-            scene.frame_set(number)
-            render(scene, paths[number], samples // count**2, size, kind == "blender", seed=seed)
-    return list(paths.values())
 
 
 def store_light_passes(scene: Any) -> None:

@@ -1,4 +1,4 @@
-"""Pictures side by side, with captions."""
+"""Pictures side by side, with captions, and tables."""
 
 from collections.abc import Mapping, Sequence
 
@@ -28,3 +28,9 @@ def sheet(rows: Sequence[Row], zoom: int = 1) -> Image.Image:
             corner = across * result.width // len(row) + 6, down * result.height // len(rows) + 4
             pen.text(corner, caption, "white", stroke_width=1, stroke_fill="black", font_size=13)
     return result
+
+
+def print_table(table: Sequence[Mapping[str, str]]) -> None:
+    for cells in (table[0], ["---"] * len(table[0]), *(row.values() for row in table)):
+        print("|", " | ".join(cells), "|")
+    print(flush=True)

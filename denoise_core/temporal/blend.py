@@ -1,6 +1,7 @@
 """Averaging a picture with others, each pixel as far as a small network trusts them."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,24 +12,32 @@ from ..monitor import Monitor
 from .comparison import Comparison
 from .prepared import Signal
 
-NEIGHBOUR_WEIGHTS = Path(__file__).parent / "weights" / "neighbour.tza"
-DETAIL_WEIGHTS = Path(__file__).parent / "weights" / "detail.tza"
 
-# What a network's output of 1 stands for, where the picture itself has a weight of 1. They only
-# scale what `tools.training` learns: a neighbour may count for a whole window of radius 2, and be
-# halved by a difference of an eighth of the noise.
+class Judge(NamedTuple):
+    """A network, and what a picture that it trusts counts for beside the frame's own."""
+
+    weights: Path
+    most_weight: int
+
+
+# With 1, frames that agree make their plain mean, which is the same in each of their windows.
+NEIGHBOUR = Judge(Path(__file__).parent / "weights" / "neighbour.tza", 1)
+DETAIL = Judge(Path(__file__).parent / "weights" / "detail.tza", 8)
+
+# What a network's output of 1 stands for. They only scale what `tools.training` learns: trust is
+# full from a confidence of 1, and may be halved by a difference of an eighth of the noise.
 MOST_CONFIDENCE = 4
 MOST_REJECTION = 64
-# What is trusted less than this on average lies beyond a cut. It could gain a frame under 0.1 dB.
-_LEAST_CONFIDENCE = 0.02
+# What is trusted less than this on average lies beyond a cut. It would gain a frame little.
+_LEAST_CONFIDENCE = 0.05
 
 
 class Blend:
     """A weighted mean of roots, to which reprojected pictures are added in turn."""
 
-    def __init__(self, runner: Runner, weights: Path, own: Signal) -> None:
-        self._runner, self._network, self._own = runner, runner.network(weights), own
-        self._threads = runner.options.thread_count
+    def __init__(self, runner: Runner, judge: Judge, own: Signal) -> None:
+        self._runner, self._network, self._own = runner, runner.network(judge.weights), own
+        self._threads, self._most_weight = runner.options.thread_count, judge.most_weight
         self._sums = widened(own.roots, self._threads)
         self.weight = np.ones_like(own.roots[..., :1])
 
@@ -36,11 +45,12 @@ class Blend:
         """What its linear colour and, last, the rest of it counts for. None if it is left out."""
         blend_weights = self._blend_weights(other.features, monitor)
         blend_weights[..., 0] = MOST_CONFIDENCE * np.square(blend_weights[..., 0])
-        if blend_weights[..., 0].mean() < _LEAST_CONFIDENCE:
+        if self._most_weight * blend_weights[..., 0].mean() < _LEAST_CONFIDENCE:
             return None
         blend_weights[..., 1] = MOST_REJECTION * np.square(blend_weights[..., 1])
         blend_weights[..., 3:] = self._own.noise
         given = (
+            self._most_weight,
             self._own.roots,
             other.roots,
             other.warp,

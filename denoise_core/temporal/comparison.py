@@ -14,6 +14,8 @@ FEATURES = 9
 _MOST_GAIN = 2
 # About so many pixels vote on the exposure.
 _VOTES = 10_000
+# Noise alone sways their vote by up to this share. A fade so slow evens out in a window.
+_SAME_EXPOSURE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,8 @@ def _exposure_gain(own: Image, other: Image, warp: Image) -> Image:
     theirs = fill(
         "reproject", 1, other, warp[votes], np.ones((1, 1, 4), np.float32), blank(own[votes])
     )
-    return np.median(_ratio(own[votes], theirs), axis=(0, 1), keepdims=True)
+    gain: Image = np.median(_ratio(own[votes], theirs), axis=(0, 1), keepdims=True)
+    return gain if np.abs(gain - 1).max() > _SAME_EXPOSURE else np.ones_like(gain)
 
 
 def _ratio(ours: Image, theirs: Image) -> Image:

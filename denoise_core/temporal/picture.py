@@ -12,7 +12,7 @@ from ..filter.pictures import denoise_with_alpha
 from ..filter.runner import Runner
 from ..monitor import Monitor
 from .accumulate import Accumulation, Contribution
-from .blend import DETAIL_WEIGHTS, NEIGHBOUR_WEIGHTS, Blend
+from .blend import DETAIL, NEIGHBOUR, Blend
 from .comparison import Comparison, compare
 from .motion import identity_warp
 from .prepared import PreparedFrame, Signal, signal_of
@@ -31,13 +31,13 @@ def blend_pictures(
     for name, step in zip(own.signals, monitor.split([1] * len(own.signals)), strict=True):
         if not own.signals[name].roots.any():  # A lamp that is off stays black.
             continue
-        blending, denoising, merging = step.split([2, 3, 1])
+        blending, denoising, merging = step.split([2, 9, 1])
         blended, accumulation = blend_neighbours(runner, own, neighbours, name, blending)
         if not accumulation.contributions:
             continue
         guides = accumulation.guides() if guides is None else guides
         signal, again = denoise_again(runner, accumulation, name, blended, guides, denoising)
-        merged = Blend(runner, DETAIL_WEIGHTS, signal)
+        merged = Blend(runner, DETAIL, signal)
         merged.add(again, merging)
         result, blended_channels = merged.finish(), own.channels(name)
         result = result[..., : pictures[name].shape[2]]
@@ -51,7 +51,7 @@ def blend_pictures(
 def blend_neighbours(
     runner: Runner, own: PreparedFrame, neighbours: Neighbours, name: str, monitor: Monitor
 ) -> tuple[Image, Accumulation]:
-    blend, contributions = Blend(runner, NEIGHBOUR_WEIGHTS, own.signals[name]), []
+    blend, contributions = Blend(runner, NEIGHBOUR, own.signals[name]), []
     alike = [other for other in neighbours if other.channels(name) == own.channels(name)]
     for other, step in zip(alike, monitor.split([1] * len(alike)), strict=True):
         warp = neighbours[other]
@@ -78,14 +78,8 @@ def denoise_again(
     used, guidance = np.s_[..., : own.channels(name)], own.parts.guidance
     noisy, picture = accumulation.noisy(name, blended)[used], own.cleaned[name].noisy
     subpixels = accumulation.subpixels(name)[used].__getitem__ if picture.subpixels else None
-    picture = replace(
-        picture, pixels=noisy, subpixels=subpixels, mirrored=not picture.mirrored, runs=1
-    )
-    # With so many samples the guides need no prefilter, and a smaller network does.
-    quality = "fast" if guidance.options.quality == "fast" else "balanced"
-    prefilter = "fast" if guidance.options.prefilter == "accurate" else guidance.options.prefilter
-    options = replace(guidance.options, quality=quality, prefilter=prefilter)
-    guidance = replace(guidance, options=options, guides=guides, islands=None)
+    picture = replace(picture, pixels=noisy, subpixels=subpixels, mirrored=not picture.mirrored)
+    guidance = replace(guidance, guides=guides, islands=None)
     (clean,) = denoise_with_alpha(runner, guidance, [picture], monitor)
 
     first, second = (signal_of(noisy, each[used], own.threads) for each in (blended, clean))

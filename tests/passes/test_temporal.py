@@ -12,6 +12,7 @@ from support.pictures import psnr, tone_map
 
 from denoise_core import pipeline
 from denoise_core.filter import bands
+from denoise_core.filter.regions import blur
 from denoise_core.filter.runner import Runner
 from denoise_core.options import Options
 from denoise_core.passes.buffers import RenderBuffers
@@ -69,6 +70,13 @@ def test_a_still_shot_stops_flickering():
     frames = [view(number)[0] for number in range(10)]
     blended, alone = (np.std(np.diff(tone_map(pictures(frames, n)), axis=0)) for n in (2, 0))
     assert blended < 0.4 * alone
+
+
+def test_optical_flow_does_not_follow_the_blotches_of_a_still_wall():
+    random, sketches = np.random.default_rng(0), np.zeros((2, 120, 200, 4), np.float32)
+    for sketch in sketches:
+        sketch[..., 0] = 1 + blur(blur(random.normal(0, 0.02, sketch.shape[:2]), 2), 2)
+    assert flow.estimate(*sketches, threads=1).any(axis=2).mean() < 0.05
 
 
 @pytest.mark.parametrize("speed", [(3.4, 0), (-2, 4.5)])

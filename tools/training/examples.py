@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
+from benchmarks.animation.traces import PASSES, RADIUS, as_frames
 from denoise_core.filter.arrays import Array
-from denoise_core.filter.pixel_filter import PixelFilter
 from denoise_core.filter.runner import Runner
 from denoise_core.monitor import QUIET
 from denoise_core.options import Options
@@ -32,7 +32,13 @@ Candidates = Callable[
 ]
 """What a network has to blend for a frame, given its neighbours."""
 
-_RADIUS = 2
+
+class Shot(NamedTuple):
+    frames: list[PreparedFrame]
+    references: list[tuple[Array, Array]]
+    """Of the judged frames, as rendered and denoised."""
+    motion: Array
+    """The exact vectors from the second of those to the first."""
 
 
 def neighbours(
@@ -52,62 +58,63 @@ def detail(
     return signal, [again]
 
 
-def examples(paths: Sequence[Path], candidates: Candidates) -> Iterator[Example]:
-    runner = Runner(Options.of(backend="cpu", threads=1))
+def prepared_shots(runner: Runner, paths: Sequence[Path]) -> Iterator[Shot]:
     for index, path in enumerate(paths):
         random = np.random.default_rng(int(path.stem))
-        shot, stranger = dict(np.load(path)), np.load(paths[index - 1])["frames"]
-        picks = np.arange(shot["frames"].shape[1]) * stranger.shape[1] // shot["frames"].shape[1]
-        stranger, light = stranger[:, picks][:, :, picks], _lighting(random, len(stranger))
-        frames = [
-            _frame(number, light(number, pixels), None if shot["blurred"] else vectors)
-            for number, (pixels, vectors) in enumerate(
-                zip(shot["frames"], shot["vectors"], strict=True)
-            )
-        ]
+        traced = dict(np.load(path))
+        light = _lighting(random, len(traced["color"]))
+        frames = [light(each) for each in as_frames(traced, SIDE)]
         if random.random() < 0.12:  # A cut.
-            for number in [range(JUDGED[0]), range(JUDGED[1] + 1, len(frames))][random.integers(2)]:
-                frames[number] = _frame(number, stranger[number], None)
-        if random.random() < 0.08:  # Another renderer's, with a colour alone.
+            shots = (dict(np.load(each)) for each in (*paths[index + 1 :], *paths))
+            stranger = next(each for each in shots if each["color"].shape == traced["color"].shape)
+            beyond = [slice(JUDGED[0]), slice(JUDGED[1] + 1, None)][random.integers(2)]
+            frames[beyond] = as_frames(stranger, SIDE)[beyond]
+        if random.random() < 0.06:  # Another renderer's, with a colour alone.
             frames = [replace(frame, roles=Roles("color")) for frame in frames]
         options = Options.of(quality=random.choice(["high", "high", "high", "balanced", "fast"]))
-        prepared = [_prepared(runner, options, f) for f in frames]
-        judged = []
-        for number, reference in zip(JUDGED, shot["references"], strict=True):
-            own = prepared[number]
-            near = [each for each in prepared if 0 < abs(each.number - number) <= _RADIUS]
-            near.sort(key=lambda each: abs(each.number - number))
-            noisy, clean = _reference(runner, light(number, reference))
-            images = _images(*candidates(runner, own, near)) | {
-                "alone": [own.signals["color"].roots[..., :3]],
-                # Noise only slows learning, whereas the denoiser's blur would be learned.
-                "truth": [np.sqrt((noisy + clean) / 2)],
-                # That blur is the same in both frames, and noise would drown their flicker.
-                "calm": [np.sqrt(clean)],
-                "vectors": [shot["vectors"][number][..., :2]],
-            }
-            judged.append(images)
-        yield {
-            name: np.moveaxis(np.array([each[name] for each in judged], np.float32), -1, 2)
-            for name in judged[0]
+        passes = dict(zip(PASSES, np.split(traced["references"], 3, axis=3), strict=True))
+        references = [
+            _reference(runner, light(each)) for each in as_frames(passes, SIDE, JUDGED[0])
+        ]
+        yield Shot([_prepared(runner, options, f) for f in frames], references, traced["motion"])
+
+
+def example(runner: Runner, shot: Shot, candidates: Candidates) -> Example:
+    judged = []
+    for number, (noisy, clean) in zip(JUDGED, shot.references, strict=True):
+        own = shot.frames[number]
+        near = [each for each in shot.frames if 0 < abs(each.number - number) <= RADIUS]
+        near.sort(key=lambda each: abs(each.number - number))
+        images = _images(*candidates(runner, own, near)) | {
+            "alone": [own.signals["color"].roots[..., :3]],
+            # Noise only slows learning, whereas the denoiser's blur would be learned.
+            "truth": [np.sqrt((noisy + clean) / 2)],
+            # That blur is the same in both frames, and noise would drown their flicker.
+            "calm": [np.sqrt(clean)],
+            "vectors": [shot.motion],
         }
+        judged.append(images)
+    return {
+        name: np.moveaxis(np.array([each[name] for each in judged], np.float32), -1, 2)
+        for name in judged[0]
+    }
 
 
-def _lighting(random: Generator, count: int) -> Callable[[int, Array], Array]:
-    """Changes the light of a frame, given its index. The renders seldom have a lamp switch."""
+def _lighting(random: Generator, count: int) -> Callable[[RenderBuffers], RenderBuffers]:
+    """Changes the light of a frame in place. The renders seldom have a lamp switch."""
     exposures, numbers = _exposures(random, count), np.arange(count)
     switch = (numbers - random.integers(count - 1)) / random.choice([1, 1, 3])
     shares = switch.clip(0, 1)[:: random.choice([1, -1])] * (random.random() < 0.2)
     strength = np.exp(random.normal(0, 1) + random.normal(0, 0.4, 3))
     direction, centre, reach = random.normal(0, 0.6, 3), random.random(2), random.uniform(0.2, 1)
 
-    def lit(number: int, pixels: Array) -> Array:
-        pixels = pixels.astype(np.float32)
-        places = np.moveaxis(np.indices(pixels.shape[:2]), 0, 2) / len(pixels)
+    def lit(frame: RenderBuffers) -> RenderBuffers:
+        color, normal = frame.passes["color"], frame.passes["normal"]
+        places = np.moveaxis(np.indices(color.shape[:2]), 0, 2) / len(color)
         near = 1 / (1 + np.square((places - centre) / reach).sum(axis=2))
-        lamp = (near * (0.5 + pixels[..., 6:] @ direction).clip(0))[..., None] * strength
-        pixels[..., :3] *= exposures[number] * (1 + shares[number] * lamp)
-        return pixels
+        lamp = (near * (0.5 + normal @ direction).clip(0))[..., None] * strength
+        color[..., :3] *= exposures[frame.number] * (1 + shares[frame.number] * lamp)
+        return frame
 
     return lit
 
@@ -127,20 +134,9 @@ def _prepared(runner: Runner, options: Options, buffers: RenderBuffers) -> Prepa
     return prepare(buffers, parts, denoise(runner, parts, QUIET), QUIET)
 
 
-def _frame(number: int, pixels: Array, vectors: Array | None, scale: int = 0) -> RenderBuffers:
-    scale = scale or len(pixels) // SIDE
-    guides = np.split(pixels.astype(np.float32), 3, axis=2)
-    passes = dict(zip(("color", "albedo", "normal"), guides, strict=True))
-    if vectors is not None:
-        passes["vector"] = scale * vectors.repeat(scale, 0).repeat(scale, 1)
-    roles = Roles("color", None, "albedo", "normal", None if vectors is None else "vector")
-    fine = PixelFilter.of(Options.of(subpixels=scale, threads=1)) if scale > 1 else None
-    return RenderBuffers(passes, roles, number, pixel_filter=fine)
-
-
-def _reference(runner: Runner, pixels: Array) -> tuple[Array, Array]:
-    clean = denoise_still(runner, Options.of(), _frame(0, pixels, None, scale=1)).passes["color"]
-    return pixels[..., :3].clip(0), clean
+def _reference(runner: Runner, frame: RenderBuffers) -> tuple[Array, Array]:
+    clean = denoise_still(runner, Options.of(), frame).passes["color"]
+    return frame.passes["color"].clip(0), clean.clip(0)
 
 
 def _images(own: Signal, others: Sequence[Comparison]) -> dict[str, list[Any]]:

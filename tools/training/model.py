@@ -34,7 +34,7 @@ _EMPTY = {
     "dec_conv4a": (32, 16),
     "dec_conv4b": (16, 16),
 }
-_FIRST_VERDICT = (0.4, 0.2, 0.1)
+_FIRST_VERDICT = (0.5, 0.3, 0.1)
 
 
 def new_parameters() -> Parameters:
@@ -76,23 +76,31 @@ def judge(parameters: Parameters, features: Tensor) -> Tensor:
     half = functional.max_pool2d(layers(full, "enc_conv0 enc_conv1"), 2)
     x = layers(functional.max_pool2d(layers(half, "enc_conv2"), 2), "dec_conv3a dec_conv3b")
     x = layers(joined(x, half), "dec_conv2a dec_conv2b")
-    x = layers(joined(x, full), "dec_conv1a dec_conv1b dec_conv0")
-    # Clamped, but an output that has left the range can still find its way back.
-    return x.clamp(0, 1) + 0.05 * (x - x.detach()) * ((x < 0) | (x > 1)) * (x.detach().abs() < 2)
+    return _clamped(layers(joined(x, full), "dec_conv1a dec_conv1b dec_conv0"))
 
 
-def blend(parameters: Parameters, batch: Mapping[str, Tensor], present: Tensor) -> Tensor:
+def _clamped(x: Tensor) -> Tensor:
+    """A value that has left the range can still find its way back."""
+    fixed = x.detach()
+    slope = torch.where((fixed < 0) | (fixed > 1), 0.05 * (fixed.abs() < 2), 1)
+    return fixed.clamp(0, 1) + slope * (x - fixed)
+
+
+def blend(parameters: Parameters, batch: Mapping[str, Tensor], most_weight: Tensor) -> Tensor:
     """The roots of each frame. Images are frames x pictures x channels x height x width."""
     own, roots = batch["own"], batch["roots"]
+    side = own.shape[-1]
 
     def enlarged(images: Tensor) -> Tensor:
-        flat = functional.interpolate(images.flatten(0, 1), own.shape[-2:], mode="bilinear")
-        return flat.unflatten(0, images.shape[:2])
+        """Bilinear, as two products, which are much faster on a processor."""
+        along = functional.interpolate(torch.eye(images.shape[-1])[None], side, mode="linear")[0]
+        return along.T @ (images @ along)
 
     verdict = judge(parameters, batch["features"].flatten(0, 1)).unflatten(0, roots.shape[:2])
     confidence, rejection, relighting = verdict.contiguous().split(1, 2)
     values = roots * (1 + enlarged(relighting) * enlarged(batch["relighting"]))
     difference = (values - own).square().sum(2, keepdim=True) / enlarged(batch["noise"])
-    weights = enlarged(MOST_CONFIDENCE * confidence**2) * batch["seen"] * present
-    weights = weights / (1 + enlarged(MOST_REJECTION * rejection**2) * difference)
+    doubt = 1 + enlarged(MOST_REJECTION * rejection**2) * difference
+    trust = _clamped(enlarged(MOST_CONFIDENCE * confidence**2) / doubt)
+    weights = most_weight * batch["seen"] * trust
     return (own[:, 0] + (weights * values).sum(1)) / (1 + weights.sum(1))

@@ -1,4 +1,4 @@
-"""Random shots for Cycles: primitives, hair and lamps before a camera, any of which may move."""
+"""Random shots for Cycles: primitives, hair, sparks and lamps, any of which may move."""
 
 from typing import Any
 
@@ -8,6 +8,8 @@ from numpy.random import Generator
 
 from benchmarks.quality import kit
 from benchmarks.quality.kit import Triple
+
+from . import SIDE
 
 FRAMES = 6
 _SHAPES = ("cube", "uv_sphere", "monkey", "torus", "cone", "cylinder")
@@ -27,15 +29,19 @@ def random_shot(random: Generator) -> Any:
     else:
         _clouds(scene.world, random)
     kit.shape("plane", (0, 0, 0), 7, _surface(random, opaque=True, scale=10))
-    liveliness = random.choice([0, 0.3, 0.7])
+    is_locked = random.random() < 0.35
+    liveliness = random.choice([0, 0, 0.15, 0.3, 0.7] if is_locked else [0, 0.3, 0.7])
     for _ in range(random.integers(3, 11)):
         thing = _thing(random)
         if random.random() < liveliness:
-            _drift(thing, "location", random, _spread(random, 0.01, 0.4))
+            _drift(thing, "location", random, _spread(random, 0.01, 0.3))
             _drift(thing, "rotation_euler", random, _spread(random, 0.005, 0.2))
     for index in range(random.integers(1, 4)):
-        _lamp(random, f"lamp{index}")
-    _camera(random)
+        _lamp(random, f"lamp{index}", liveliness)
+    camera = _camera(random, is_locked)
+    if random.random() < 0.35:
+        for _ in range(random.integers(1, 4)):
+            _specks(random, camera, fly=random.random() < 0.8)
     return scene
 
 
@@ -106,7 +112,7 @@ def _clouds(world: Any, random: Generator) -> None:
         world.node_tree.links.new(clouds, background.inputs["Color"])
 
 
-def _lamp(random: Generator, name: str) -> None:
+def _lamp(random: Generator, name: str, liveliness: float) -> None:
     kind = str(random.choice(["POINT", "AREA", "AREA", "SPOT"]))
     at = _triple(random.uniform((-4, -4, 1), (4, 4, 4.5)))
     # Some shine on a wall, since bounced light is the noisiest.
@@ -114,27 +120,43 @@ def _lamp(random: Generator, name: str) -> None:
     power = _spread(random, 30, 500) * (1 if kind == "AREA" else 3)
     lamp = kit.light(kind, at, power, _triple(np.sqrt(_color(random))), name, target)
     setattr(lamp.data, "size" if kind == "AREA" else "shadow_soft_size", _spread(random, 0.05, 2))
-    if random.random() < 0.25:
+    if random.random() < 1.3 * liveliness:
         _drift(lamp, "location", random, _spread(random, 0.02, 0.4))
-    if random.random() < 0.15:
+    if random.random() < liveliness / 2:
         start, length = int(random.integers(1, FRAMES)), int(random.choice([1, 1, 4]))
-        later = power * random.choice([0, 0.5, 0.8, 1.3, 3])
+        later = power * random.choice([0, 0, 0.5, 0.8, 1.3, 3])
         kit.animate(lamp.data, "energy", {start: power, start + length: later})
 
 
-def _camera(random: Generator) -> None:
+def _camera(random: Generator, is_locked: bool) -> Any:
     turn, distance = random.uniform(0, 2 * np.pi), random.uniform(3.5, 6)
     at = (distance * np.cos(turn), distance * np.sin(turn), random.uniform(0.5, 3))
-    f_stop = _spread(random, 0.1, 1) if random.random() < 0.3 else None
-    target = _triple(random.uniform((-1, -1, 0.3), (1, 1, 1.2)))
     # The frames are small, so a long lens shows what a crop of a real frame would.
-    camera = kit.camera(at, target, _spread(random, 35, 130), f_stop)
-    view = 36 / camera.data.lens
-    if random.random() < 0.55:
+    lens = _spread(random, 35, 170)
+    f_stop = _spread(random, 0.1, 1) * (lens / 60) ** 2 if random.random() < 0.3 else None
+    target = _triple(random.uniform((-1, -1, 0.3), (1, 1, 1.2)))
+    camera, view = kit.camera(at, target, lens, f_stop), 36 / lens
+    moves = "" if is_locked else random.choice(["track", "pan", "track pan"])
+    if "track" in moves:
         _drift(camera, "location", random, distance * view * _spread(random, 0.002, 0.06))
-    if random.random() < 0.5:
+    if "pan" in moves:
         _drift(camera, "rotation_euler", random, view * _spread(random, 0.002, 0.08))
     bpy.context.view_layer.update()  # type: ignore[union-attr]
+    return camera
+
+
+def _specks(random: Generator, camera: Any, *, fly: bool) -> None:
+    """Sparks, snow or flies: each is about a pixel wide, and too small for optical flow."""
+    distance = random.uniform(1.5, 3)
+    pixel, count = distance * 36 / camera.data.lens / SIDE, int(_spread(random, 3, 40))
+    centres = random.uniform(-0.6 * SIDE, 0.6 * SIDE, (count, 1, 3)) * (1, 1, 0.1)
+    corners = centres + random.normal(0, _spread(random, 0.3, 1.5), (count, 3, 3))
+    seen = np.array(camera.matrix_world)
+    corners = (pixel * corners - (0, 0, distance)) @ seen[:3, :3].T + seen[:3, 3]
+    glow = kit.material("Emission", _triple(_color(random)), Strength=_spread(random, 1, 100))
+    specks = kit.scatter(corners, glow if random.random() < 0.7 else _surface(random, opaque=True))
+    if fly:
+        _drift(specks, "location", random, pixel * _spread(random, 1, 8))
 
 
 def _drift(thing: Any, attribute: str, random: Generator, pace: float) -> None:

@@ -3,30 +3,49 @@
 import argparse
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from denoise_core.filter.runner import Runner
 from denoise_core.network.tza import format_tza
-from denoise_core.temporal.blend import DETAIL_WEIGHTS, NEIGHBOUR_WEIGHTS
+from denoise_core.options import Options
+from denoise_core.temporal.blend import DETAIL, NEIGHBOUR, Judge
 
 from . import SIDE, examples
 from .examples import Example
 from .model import Parameters, blend, exported, new_parameters
 
-# Each with its examples, its file and its steps. The second learns from what the first makes.
+
+class Training(NamedTuple):
+    candidates: examples.Candidates
+    judge: Judge
+    steps: int
+    flicker: float
+    """What it counts for beside the error."""
+    harm: float
+    """Likewise for patches that get worse than the frame alone."""
+    grain: float = 1
+    """Of the truth, which has half the reference's noise and half its denoiser's blur."""
+
+
+# The second learns from what the first makes. It has detail to bring back that the denoised
+# reference lacks, so the blur, and the flicker that is measured against it, would mislead it.
 NETWORKS = {
-    "neighbour": (examples.neighbours, NEIGHBOUR_WEIGHTS, 6000),
-    "detail": (examples.detail, DETAIL_WEIGHTS, 2000),
+    "neighbour": Training(examples.neighbours, NEIGHBOUR, 4500, flicker=0.8, harm=8),
+    "detail": Training(examples.detail, DETAIL, 1500, flicker=0.1, harm=1.5, grain=2),
 }
 _HELD_OUT = 10
 """One shot in so many is kept for the report."""
-_BATCH, _CROP, _PATCH = 6, 64, 16
+_BATCH, _CROP, _PATCH = 4, 64, 16
 _LEARNING_RATE = 2e-3
-# What flicker, and patches that get worse than the frame alone, count for beside the error.
-_FLICKER, _HARM = 0.7, 6
+# What the light in 4 x 4 pixels counts for in the error.
+_LIGHT = 0.5
+# The share of a frame's own flicker, squared, below which less is hardly better.
+_CALM = 0.003
 
 Batch = Mapping[str, Tensor]
 
@@ -36,12 +55,14 @@ def toned(roots: Tensor) -> Tensor:
     return roots * torch.rsqrt(1 + roots**2) + 0.05 * torch.log1p(roots)
 
 
-def measures(roots: Tensor, batch: Batch, exposure: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def measures(
+    roots: Tensor, batch: Batch, exposure: Tensor, grain: float = 1
+) -> tuple[Tensor, Tensor, Tensor]:
     """Each example's squared error, squared flicker and harm, as shares of the frames' alone."""
     truth, calm, alone = (
         toned(batch[name][:, 0] * exposure) for name in ("truth", "calm", "alone")
     )
-    ours = toned(roots * exposure)
+    ours, truth = toned(roots * exposure), calm + grain * (truth - calm)
     side = roots.shape[-1]
     grid = torch.stack(torch.meshgrid(*[torch.arange(side)] * 2, indexing="xy"), -1)
     places = (grid + batch["vectors"][1::2, 0].permute(0, 2, 3, 1)) / (side - 1) * 2 - 1
@@ -51,12 +72,18 @@ def measures(roots: Tensor, batch: Batch, exposure: Tensor) -> tuple[Tensor, Ten
         before = functional.grid_sample(errors[::2], places, align_corners=True)
         return ((errors[1::2] - before) * seen).square().mean((1, 2, 3)) + 1e-7
 
-    def patches(errors: Tensor) -> Tensor:
-        means = functional.avg_pool2d(errors.square().mean(1), _PATCH)
-        return means.reshape(len(places), -1) + 1e-7
+    def light(roots: Tensor) -> Tensor:
+        """Averaged before the curve, under which a spark is a small matter."""
+        return toned((functional.avg_pool2d(roots**2, 4) + 1e-8).sqrt() * exposure)
 
-    now, before = patches(ours - truth), patches(alone - truth)
-    harm = (now - before).relu() / (before + before.mean(1, keepdim=True) / 10)
+    def patches(image: Tensor, its_roots: Tensor) -> Tensor:
+        errors = functional.avg_pool2d((image - truth).square(), 4)
+        errors = errors + _LIGHT * (light(its_roots) - true_light).square()
+        return functional.avg_pool2d(errors.mean(1), _PATCH // 4).reshape(len(places), -1) + 1e-7
+
+    true_light = light(batch["truth"][:, 0])
+    now, before = patches(ours, roots), patches(alone, batch["alone"][:, 0])
+    harm = torch.log1p((now - before).relu() / (before + before.mean(1, keepdim=True) / 10))
     left = flicker(ours - calm) / flicker(alone - calm)
     return now.mean(1) / before.mean(1), left, harm.mean(1)
 
@@ -82,8 +109,9 @@ def batched(chosen: Sequence[Example]) -> Batch:
     }
 
 
-def train(data: Sequence[Example], held_out: Sequence[Example], steps: int) -> Parameters:
+def train(data: Sequence[Example], held_out: Sequence[Example], how: Training) -> Parameters:
     torch.manual_seed(0)
+    most_weight, steps = how.judge.most_weight, how.steps
     random, parameters = np.random.default_rng(0), new_parameters()
     optimiser = torch.optim.AdamW(parameters.values(), _LEARNING_RATE, weight_decay=0.02)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _LEARNING_RATE, steps, pct_start=0.1)
@@ -92,28 +120,29 @@ def train(data: Sequence[Example], held_out: Sequence[Example], steps: int) -> P
             [varied(data[at], random) for at in random.integers(len(data), size=_BATCH)]
         )
         # Frames at the ends of a shot, or with a radius of 1, have fewer neighbours.
-        present = torch.rand(_BATCH, batch["roots"].shape[1]) < 0.9
+        limits = most_weight * (torch.rand(_BATCH, batch["roots"].shape[1]) < 0.97)
         usual = batch["truth"].reshape(_BATCH, -1).mean(1) + 1e-3
         exposure = (0.3 + 0.7 * torch.rand(_BATCH)) / usual
-        roots = blend(parameters, batch, present.repeat_interleave(2, 0)[..., None, None, None])
+        roots = blend(parameters, batch, limits.repeat_interleave(2, 0)[..., None, None, None])
         error, flicker, harm = measures(
-            roots, batch, exposure.repeat_interleave(2)[:, None, None, None]
+            roots, batch, exposure.repeat_interleave(2)[:, None, None, None], how.grain
         )
-        loss = error.log() + _FLICKER * flicker.log() + _HARM * harm
+        loss = error.log() + how.flicker * (flicker + _CALM).log() + how.harm * harm
         optimiser.zero_grad()
         loss.mean().backward()
         torch.nn.utils.clip_grad_norm_(parameters.values(), 1)
         optimiser.step()
         schedule.step()
         if step % (steps // 10) == 0:
-            print(f"Step {step}: {report(parameters, held_out)}", flush=True)
+            print(f"Step {step}: {report(parameters, held_out, most_weight)}", flush=True)
     return parameters
 
 
-def report(parameters: Parameters, held_out: Sequence[Example]) -> str:
-    batch, one = batched(held_out), torch.tensor(1)
+def report(parameters: Parameters, held_out: Sequence[Example], most_weight: int) -> str:
+    batch = batched(held_out)
     with torch.no_grad():
-        error, flicker, harm = measures(blend(parameters, batch, one), batch, one)
+        roots = blend(parameters, batch, torch.tensor(most_weight))
+        error, flicker, harm = measures(roots, batch, torch.tensor(1))
     gains = -10 * error.log10()
     return (
         f"{gains.mean():+.2f} dB, at worst {gains.min():+.2f}; "
@@ -128,13 +157,15 @@ def main() -> None:
     parser.add_argument("--only", choices=NETWORKS)
     arguments = parser.parse_args()
     paths = sorted(path for path in arguments.folder.glob("*.npz") if path.stat().st_size)
+    runner = Runner(Options.of(threads=1))
+    shots = list(examples.prepared_shots(runner, paths))
     for name in [arguments.only] if arguments.only else NETWORKS:
-        candidates, weights, steps = NETWORKS[name]
-        data = list(examples.examples(paths, candidates))
+        how = NETWORKS[name]._replace(steps=arguments.steps or NETWORKS[name].steps)
+        data = [examples.example(runner, shot, how.candidates) for shot in shots]
         held_out = data[::_HELD_OUT]
         del data[::_HELD_OUT]
-        parameters = train(data, held_out, arguments.steps or steps)
-        weights.write_bytes(format_tza(exported(parameters)))
+        parameters = train(data, held_out, how)
+        how.judge.weights.write_bytes(format_tza(exported(parameters)))
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ INLINE loose_quad *quad_at(View image, count y, count x) {
   return (loose_quad *)picture_at(image, y, x);
 }
 
-// Of an image with two.
+// Its first two channels.
 INLINE Point *point_at(View image, count y, count x) {
   return (Point *)picture_at(image, y, x);
 }

@@ -51,7 +51,7 @@ EXPORT void quell_compare(count first, count end, View own, View own_residual, V
       to[1] = squashed(detail, 0.5f * unit);
       to[2] = squashed(unit, 0.1f * value);
       to[3] = outside ? 1 : squashed(root(guides[1] + guides[2] + guides[3]), 0.1f);
-      to[4] = outside ? 1 : squashed(distance, 8);
+      to[4] = outside ? 1 : squashed(distance, 4);
       to[5] = 0.5f + 0.5f * total(sharper) / (change * detail + 0.01f * unit * unit);
       to[6] = squashed(total(brighter), 0.4f * unit * value);
       to[7] = squashed(total(own_support), 2 * unit * change);
@@ -62,19 +62,20 @@ EXPORT void quell_compare(count first, count end, View own, View own_residual, V
 
 // Adds the weighted picture to `sums` and `weights`. `blend_weights` is at half size: the weight of a
 // pixel that agrees, how fast that falls with its squared difference, and how far to apply
-// `relighting`, which is at a quarter size. `factors` gets the weight last, and before it what the
-// picture's squares count for.
-EXPORT void quell_weigh(count first, count end, View own, View reprojected, View warp,
-                        View blend_weights, View relighting, View gain, View sums, View weights,
-                        View factors) {
+// `relighting`, which is at a quarter size. No weight exceeds `most_weight`, so all that agree well
+// enough count exactly alike. `factors` gets the weight last, and before it what the picture's
+// squares count for.
+EXPORT void quell_weigh(count first, count end, count most_weight, View own, View reprojected,
+                        View warp, View blend_weights, View relighting, View gain, View sums,
+                        View weights, View factors) {
   for (count y = first; y < end; y++) {
     for (count x = 0; x < own->width; x++) {
       const quad says = bilinear(blend_weights, scaled(x, y, 0.5f));
       const quad light = 1 + says[2] * bilinear(relighting, scaled(x, y, 0.25f));
       const quad value = light * *quad_at(reprojected, y, x), change = value - *quad_at(own, y, x);
-      const float weight = is_outside(own, *point_at(warp, y, x))
-                               ? 0
-                               : says[0] * says[3] / (says[3] + says[1] * dot(change, change));
+      const float trust = says[0] * says[3] / (says[3] + says[1] * dot(change, change));
+      const float weight =
+          is_outside(own, *point_at(warp, y, x)) ? 0 : most_weight * bounded(trust, 0, 1);
       const quad factor = light * *quad_at(gain, 0, 0);
       *quad_at(sums, y, x) += weight * value, *picture_at(weights, y, x) += weight;
       *quad_at(factors, y, x) = weight * factor * factor;

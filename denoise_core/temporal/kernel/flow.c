@@ -82,7 +82,8 @@ static quad cut_patch(Patch *patch, View source) {
   return (quad){total(xx) + damping, total(xy), total(yy) + damping};
 }
 
-static Point align(Patch *patch, View source, View target, View coarser, count reach) {
+// The motion, the mismatch that it leaves, and that of standing still.
+static quad align(Patch *patch, View source, View target, View coarser, count reach) {
   const quad m = cut_patch(patch, source);
   static const int AROUND[5][2] = {{0, 0}, {1, 0}, {-1, 0}, {0, 1}, {0, -1}};
   const Match still = try_motion(patch, target, (Point){0});
@@ -115,8 +116,8 @@ static Point align(Patch *patch, View source, View target, View coarser, count r
   }
   // Where the patch is flat, all motions fit, and the coarser level knows best.
   const int is_near = are_close(best.motion, still.motion, 1);
-  return still.mismatch * (is_near ? WORTH_MOVING : 1 / WORTH_MOVING) < best.mismatch ? still.motion
-                                                                                    : best.motion;
+  if (still.mismatch * (is_near ? WORTH_MOVING : 1 / WORTH_MOVING) < best.mismatch) best = still;
+  return (quad){best.motion.x, best.motion.y, best.mismatch, still.mismatch};
 }
 
 // The patches' centres lie `stride` pixels apart. `reach` is how far to look around the best guess.
@@ -127,7 +128,7 @@ EXPORT void quell_match_patches(count first, count end, count stride, count reac
     for (count x = 0; x < patches->width; x++) {
       patch.x = most(least(x * stride - PATCH / 2, source->width - PATCH), 0);
       patch.y = most(least(y * stride - PATCH / 2, source->height - PATCH), 0);
-      *point_at(patches, y, x) = align(&patch, source, target, coarser, reach);
+      *quad_at(patches, y, x) = align(&patch, source, target, coarser, reach);
     }
   }
 }

@@ -1,0 +1,164 @@
+"""The animated shots. Each function builds one in Blender and returns the scene.
+
+Nothing is tuned on these: the temporal networks learn from the shots in `tools/training`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import bpy
+import numpy as np
+from mathutils import Vector
+
+from ..equal_time.crops import CROPS, HEIGHT, WIDTH, Crop, open_scene
+from ..gallery import scenes as gallery
+from ..quality import scenes
+from ..quality.kit import animate, fly, material, matte, metal, scatter, shape
+
+JUDGED = (3, 4)
+
+
+@dataclass(frozen=True)
+class Shot:
+    name: str
+    build: Callable[[], Any]
+    size: tuple[int, int] = (192, 128)
+    """Of what is judged. A scene with a border is a crop of its own frame."""
+    reference_samples: int = 160
+    subpixels: tuple[int, ...] = (0,)
+    """The settings to measure."""
+
+
+def walk() -> Any:
+    """The camera crosses the room while a ball rolls and the bust turns."""
+    scene = scenes.interior()
+    start, end = ((1.6, -2.65, 1.4), (-0.8, 2, 1)), ((0.1, -2, 1.2), (0.1, 2, 1))
+    fly(scene.camera, {0: start, 13: end})
+    animate(scene.objects["Ball"], "location", {0: (1, 0.6, 0.28), 13: (-0.5, 0.2, 0.28)})
+    animate(scene.objects["Ball"], "rotation_euler", {0: (0, 0, 0), 13: (0, -5.4, 0)})
+    animate(scene.objects["Bust"], "rotation_euler", {0: (0, 0, 0), 13: (0, 0, 1.7)})
+    return scene
+
+
+def orbit() -> Any:
+    """The camera circles glass, partly out of focus, while a mirror ball passes."""
+    scene = scenes.glassware()
+    start, end = ((-0.4, -5.2, 2), (-0.2, 0, 0.55)), ((0.6, -5.1, 2.2), (0.25, 0, 0.55))
+    fly(scene.camera, {1: start, 6: end})
+    ball = shape("uv_sphere", (0, 0, 0), 0.3, metal((0.9, 0.9, 0.9), 0.02))
+    animate(ball, "location", {1: (-0.2, -1.8, 0.3), 6: (0.55, -1.7, 0.3)})
+    return scene
+
+
+def moving_light() -> Any:
+    """The key light travels, and all shadows and highlights with it."""
+    scene = scenes.toys()
+    scene.objects["key"].data.size = 0.4
+    animate(scene.objects["key"], "location", {1: (3.6, -2.5, 3.5), 6: (1.85, -3.75, 3.5)})
+    return scene
+
+
+def events() -> Any:
+    """A shadow sweeps the room, the lamp goes out at frame 4, and frame 5 follows a cut."""
+    scene = scenes.interior()
+    shutter = shape("cube", (0, 0, 0), (0.02, 0.25, 2), matte(scenes.CREAM))
+    animate(shutter, "location", {1: (-3.6, -0.9, 2), 9: (-3.6, 1.3, 2)})
+    animate(scene.objects["lamp"].data, "energy", {3: 55, 4: 0})
+    before, after = ((1.3, -2.6, 1.7), (-0.4, 2, 0.6)), ((-1.6, -1.6, 1.5), (0.4, 2, 0.7))
+    fly(scene.camera, {4: before, 5: after})
+    return scene
+
+
+def blurred_walk() -> Any:
+    scene = walk()
+    scene.render.use_motion_blur = True
+    return scene
+
+
+def fur() -> Any:
+    """The camera drifts past hair and mist, with depth of field and a rolling shutter."""
+    scene = scenes.creature()
+    scene.cycles.rolling_shutter_type = "TOP"
+    target = (0.1, 0, 0.95)
+    fly(scene.camera, {0: ((-0.1, -4.6, 1.5), target), 7: ((0.6, -4.4, 1.6), target)})
+    ball = next(each for each in scene.objects if each.animation_data and each.type == "MESH")
+    ball.animation_data_clear()
+    animate(ball, "location", {0: (1, 0, 0.4), 7: (1.8, 0, 1.6)})
+    return scene
+
+
+def fast_pan() -> Any:
+    """The camera sweeps over a bush and a cloudy sky, which has no vectors."""
+    scene = scenes.foliage()
+    scene.render.film_transparent, scene.render.use_motion_blur = False, True
+    tree = scene.world.node_tree
+    clouds = tree.nodes.new("ShaderNodeTexNoise")
+    clouds.inputs["Scale"].default_value = 12
+    tree.links.new(clouds.outputs["Color"], tree.nodes["Background"].inputs["Color"])
+    shape("plane", (0, 0, -0.1), 9, material("BsdfDiffuse", scenes.CREAM))
+    at = (0, -5, 1.2)
+    fly(scene.camera, {0: (at, (-0.9, -0.5, 1.05)), 7: (at, (0.9, -0.5, 1.05))})
+    return scene
+
+
+def flying_sparks(speed: float, blur: bool) -> Any:
+    """Each is about a pixel wide, and flies so many pixels a frame past a locked-off camera."""
+    scene, random = gallery.sparks(), np.random.default_rng(0)
+    bpy.data.objects.remove(scene.objects["Faces"])
+    scene.render.use_motion_blur, pixel = blur, 0.04
+    centres = random.uniform((-2.5, -1.2, 0.3), (2.5, -1, 2), (60, 1, 3))
+    square = pixel / 2 * np.array([(-1, 0, -1), (1, 0, -1), (1, 0, 1), (-1, 0, 1)])
+    sparks = scatter(centres + square, material("Emission", scenes.WARM, Strength=20))
+    step = speed * pixel * np.array([0.8, 0, 0.6])
+    animate(sparks, "location", {frame: step * (frame - JUDGED[0]) for frame in (0, 7)})
+    return scene
+
+
+def tracked(build: Callable[[], Any], pace: float, blur: bool = False) -> Any:
+    """The camera moves aside and ahead, by this share of what it sees across each frame."""
+    scene = build()
+    scene.render.use_motion_blur |= blur
+    camera, depsgraph = scene.camera, bpy.context.evaluated_depsgraph_get()
+    turn, start = camera.matrix_world.to_quaternion(), camera.matrix_world.translation.copy()
+    is_hit, hit, *_ = scene.ray_cast(depsgraph, start, turn @ Vector((0, 0, -1)))
+    view = ((hit - start).length if is_hit else 5) * 36 / camera.data.lens
+    step = turn @ Vector((0.9, 0.2, -0.4)) * pace * view
+    animate(camera, "location", {frame: start + step * (frame - JUDGED[0]) for frame in (0, 7)})
+    return scene
+
+
+def _crops(*names: str) -> list[tuple[str, Callable[[], Any]]]:
+    chosen: list[Crop] = [crop for crop in CROPS if crop.name in names]
+    return [(f"{crop.scene}_{crop.name}", partial(open_scene, crop)) for crop in chosen]
+
+
+def _own(*builders: Callable[[], Any]) -> list[Shot]:
+    return [Shot(each.__name__, each) for each in builders]
+
+
+_SMALL = WIDTH, HEIGHT
+LOCKED = [
+    Shot("interior", scenes.interior, reference_samples=256, subpixels=(1, 0)),
+    *(Shot(*each, _SMALL, 768, (1, 0)) for each in _crops("legs", "banister", "engine")),
+]
+BLURRED = [
+    *(
+        Shot(f"through_{name}", partial(tracked, build, 0.002, blur=True), _SMALL, 384)
+        for name, build in _crops("legs", "banister", "engine")
+    ),
+    *_own(blurred_walk, fur, fast_pan),
+]
+SHARP = _own(walk, orbit, moving_light, events)
+SPARKS = [
+    Shot(f"sparks_{speed}{'_blurred' * blur}", partial(flying_sparks, speed, blur), _SMALL, 256)
+    for blur in (False, True)
+    for speed in (2, 4, 8)
+]
+# Strokes are drawn over the finished frame.
+GALLERY = [
+    Shot(each.__name__, partial(tracked, each, 0.015), _SMALL)
+    for each in gallery.SCENES
+    if each not in (gallery.freestyle, gallery.grease_pencil)
+]
