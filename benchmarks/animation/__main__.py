@@ -1,7 +1,9 @@
 """Print the tables of shots and draw the film. The first run renders for about half an hour."""
 
 import argparse
+from ast import literal_eval
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -18,11 +20,15 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.animation", description=__doc__)
     parser.add_argument("names", nargs="*", help='only these shots, or "film"')
     parser.add_argument("--folder", type=Path, default=Path("build/animation"), help="for renders")
+    parser.add_argument("--constant", nargs=2, help="a dotted name, and a value to try")
     arguments = parser.parse_args()
+    if arguments.constant:
+        mock.patch(arguments.constant[0], literal_eval(arguments.constant[1])).start()
     folder, names = arguments.folder.resolve(), arguments.names
     folder.mkdir(parents=True, exist_ok=True)
-    for group in (shots.LOCKED, shots.BLURRED, shots.SHARP, shots.SPARKS, shots.GALLERY):
-        measure = tables.locked if group is shots.LOCKED else tables.moving
+    moving = shots.BLURRED, shots.SHARP, shots.SPARKS, shots.GALLERY
+    groups = [(shots.LOCKED, tables.locked), (shots.SPECKS, tables.specks)]
+    for group, measure in groups + [(each, tables.moving) for each in moving]:
         if chosen := [each for each in group if not names or each.name in names]:
             print_table([row for each in chosen for row in measure(Footage(folder, each))])
     if not names or "film" in names:

@@ -1,6 +1,6 @@
 """The animated shots. Each function builds one in Blender and returns the scene.
 
-Nothing is tuned on these: the temporal networks learn from the shots in `tools/training`.
+One constant is tuned on the specks. The networks learn from the shots in `tools/training`.
 """
 
 from collections.abc import Callable
@@ -104,16 +104,36 @@ def fast_pan() -> Any:
 
 
 def flying_sparks(speed: float, blur: bool) -> Any:
-    """Each is about a pixel wide, and flies so many pixels a frame past a locked-off camera."""
-    scene, random = gallery.sparks(), np.random.default_rng(0)
+    scene = gallery.sparks()
     bpy.data.objects.remove(scene.objects["Faces"])
-    scene.render.use_motion_blur, pixel = blur, 0.04
-    centres = random.uniform((-2.5, -1.2, 0.3), (2.5, -1, 2), (60, 1, 3))
-    square = pixel / 2 * np.array([(-1, 0, -1), (1, 0, -1), (1, 0, 1), (-1, 0, 1)])
-    sparks = scatter(centres + square, material("Emission", scenes.WARM, Strength=20))
-    step = speed * pixel * np.array([0.8, 0, 0.6])
-    animate(sparks, "location", {frame: step * (frame - JUDGED[0]) for frame in (0, 7)})
+    scene.render.use_motion_blur = blur
+    _swarm(scene, material("Emission", scenes.WARM, Strength=20), speed)
     return scene
+
+
+def flies() -> Any:
+    """Dark specks in a noisy room."""
+    scene = scenes.interior()
+    _swarm(scene, matte((0.01, 0.01, 0.01)), 4)
+    return scene
+
+
+def embers() -> Any:
+    """Specks that are hardly brighter than the room's noise."""
+    scene = scenes.interior()
+    _swarm(scene, material("Emission", scenes.RED, Strength=2), 4)
+    return scene
+
+
+def _swarm(scene: Any, surface: Any, speed: float) -> None:
+    """Squares about a pixel wide, which fly so many pixels a frame past a locked-off camera."""
+    random, pixel = np.random.default_rng(0), 0.02
+    centres = random.uniform((-1, -0.7, -2.1), (1, 0.7, -1.9), (60, 1, 3))
+    square = pixel / 2 * np.array([(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)])
+    specks = scatter(centres + square, surface)
+    specks.parent = scene.camera
+    step = speed * pixel * np.array([0.8, 0.6, 0])
+    animate(specks, "location", {frame: step * (frame - JUDGED[0]) for frame in (0, 7)})
 
 
 def tracked(build: Callable[[], Any], pace: float, blur: bool = False) -> Any:
@@ -156,6 +176,7 @@ SPARKS = [
     for blur in (False, True)
     for speed in (2, 4, 8)
 ]
+SPECKS = [Shot(each.__name__, each, _SMALL, 256, (1, 0)) for each in (flies, embers)]
 # Strokes are drawn over the finished frame.
 GALLERY = [
     Shot(each.__name__, partial(tracked, each, 0.015), _SMALL)

@@ -7,6 +7,7 @@ import numpy as np
 from denoise_core.filter.arrays import Array
 
 from ..quality.measures import (
+    change_kept,
     rms,
     small_light,
     squared_error,
@@ -52,6 +53,19 @@ def moving(footage: Footage) -> Rows:
         "Worst patch": "{:+.2f}, {:+.2f}".format(*np.min(patches, axis=0)),
         "Light": _light(footage, ours) if footage.shot.name.startswith(_WITH_SMALL_LIGHTS) else "",
     }
+
+
+def specks(footage: Footage) -> Rows:
+    """Only they move, so what is left of the change between frames is their contrast."""
+    truth = footage.references.mean(axis=0)
+    for subpixels in footage.shot.subpixels:
+        ours = footage.denoised(subpixels, RADIUS)
+        yield {
+            "Shot": footage.shot.name,
+            "Subpixels": str(subpixels or "automatic"),
+            "Gain": _gain(footage, ours),
+            "Contrast": f"{change_kept(ours, truth) / change_kept(footage.fixed_seed, truth):.2f}",
+        }
 
 
 def _blenders(footage: Footage) -> Array:

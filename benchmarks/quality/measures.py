@@ -68,6 +68,13 @@ def small_light(image: Array, reference: Array) -> float:
     return float((image[..., :3].sum(2) - background)[near].sum())
 
 
+def change_kept(pair: Array, references: Array) -> float:
+    """The share that two frames show of what visibly changes between their references."""
+    (ours,), (truth,) = (np.diff(tone_map(each), axis=0) for each in (pair, references))
+    visible = np.abs(truth) > 0.05
+    return float((ours * truth)[visible].sum() / np.square(truth[visible]).sum())
+
+
 def squared_flicker(
     pair: Sequence[Array], one: Sequence[Array], other: Sequence[Array], vectors: Array
 ) -> float:

@@ -9,16 +9,23 @@ from ..filter.native import blank, fill, floats
 from . import flow
 from .prepared import PreparedFrame
 
+# How far a sketch's guides may lie outside those around the same place in another frame.
+# `python -m benchmarks.animation flies embers walk --constant` tries other values.
+_SAME_SURFACE = 0.02
+
 
 def identity_warp(image: Image) -> Image:
-    warp = blank(image, 2)
+    warp = np.ones_like(blank(image, 3))
     warp[..., 0], warp[..., 1] = np.arange(image.shape[1]), np.arange(len(image))[:, None]
     return warp
 
 
 def warp_fields(own: PreparedFrame, others: Sequence[PreparedFrame]) -> dict[PreparedFrame, Image]:
-    """Every pixel's place (x, y) in each of the others, which come the closest first."""
-    found = {}
+    """Each pixel's x and y in each of the others, and how surely its surface is seen there.
+
+    The others come the closest first.
+    """
+    found, tolerance = {}, np.full((1, 1, 1), _SAME_SURFACE, np.float32)
     for side in (-1, 1):
         chain = [other for other in others if np.sign(other.number - own.number) == side]
         warp = identity_warp(own.sketch)
@@ -26,7 +33,10 @@ def warp_fields(own: PreparedFrame, others: Sequence[PreparedFrame]) -> dict[Pre
             if end.number not in start.motions:
                 start.motions[end.number] = _motion(start, end)
             motion = start.motions[end.number]
-            warp = found[end] = fill("advance", own.threads, motion, warp, blank(warp, 2))
+            warp = fill("advance", own.threads, motion, warp, blank(warp, 3))
+            found[end] = fill(
+                "match_surfaces", own.threads, own.sketch, end.sketch, tolerance, warp
+            )
     return found
 
 

@@ -10,7 +10,7 @@ from benchmarks.animation.traces import RADIUS, trace
 from benchmarks.blender_host import ADDON
 from benchmarks.quality import scenes
 from benchmarks.quality.kit import animate
-from benchmarks.quality.measures import rms, small_light, tone_map, worst_patch
+from benchmarks.quality.measures import change_kept, rms, small_light, tone_map, worst_patch
 
 pytestmark = pytest.mark.once
 
@@ -46,6 +46,14 @@ def test_flying_sparks_keep_their_light(speed, blur, subpixels, tmp_path):
     (theirs,) = rendered(scene, path, [3], SAMPLES, denoise=True)
     (ours,) = denoised(trace(scene, [3], SAMPLES, subpixels), WIDTH, RADIUS)
     assert small_light(ours, reference) > 0.9 * small_light(theirs, reference)
+
+
+def test_dark_specks_that_fly_keep_their_contrast(tmp_path):
+    scene, path = small(shots.flies()), tmp_path / "frame.exr"
+    references = rendered(scene, path, (3, 4), 64, denoise=False)
+    theirs = rendered(scene, path, (3, 4), SAMPLES, denoise=True)
+    ours = denoised(trace(scene, (3, 4), SAMPLES, subpixels=1), WIDTH, RADIUS)
+    assert change_kept(ours, references) > 0.9 * change_kept(theirs, references)
 
 
 @pytest.mark.parametrize("build", [shots.moving_light, shots.events])

@@ -146,8 +146,5 @@ def _images(own: Signal, others: Sequence[Comparison]) -> dict[str, list[Any]]:
         "roots": [each.roots[..., :3] for each in others],
         "relighting": [each.relighting[..., :3] for each in others],
         "features": [each.features for each in others],
-        "seen": [
-            (np.abs(each.warp - (SIDE - 1) / 2) <= SIDE / 2).all(2, keepdims=True)
-            for each in others
-        ],
+        "seen": [each.warp[..., 2:] for each in others],
     }

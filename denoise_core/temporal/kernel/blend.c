@@ -19,6 +19,40 @@ INLINE quad detail_at(View image, count y, count x) {
   return *quad_at(image, y, x) - (beside + over) / 4;
 }
 
+// How far a sketch's guides at one pixel lie outside all that another's have around a place.
+INLINE float novelty(quad guides, View sketch, count y, count x) {
+  quad below = {1, 1, 1, 1}, above = below;
+  UNROLL for (int i = 0; i < 9; i++) {
+    const count row = within(y + i / 3 - 1, sketch->height);
+    const quad change = *quad_at(sketch, row, within(x + i % 3 - 1, sketch->width)) - guides;
+    below -= positive(below - change), above -= positive(above + change);
+  }
+  quad beyond = positive(below) + positive(above);
+  beyond[0] = 0;  // The light.
+  return dot(beyond, beyond);
+}
+
+// Sets the warp's third channel: from 0 to 1, whether both frames show the same surface. A speck
+// that only one has may be fainter than the noise in the light, but stands out in the guides.
+EXPORT void quell_match_surfaces(count first, count end, View own, View other, View tolerance,
+                                 View warp) {
+  const float unit = *tolerance->data * *tolerance->data;
+  for (count y = first; y < end; y++) {
+    for (count x = 0; x < warp->width; x++) {
+      const Point place = *point_at(warp, y, x), p = inside(other, place);
+      const count row = (count)(p.y + 0.5f), column = (count)(p.x + 0.5f);
+      const quad ours = *quad_at(own, y, x), theirs = *quad_at(other, row, column);
+      const quad change = (ours - theirs) * (quad){0, 1, 1, 1};
+      float match = !is_outside(other, place);
+      if (2 * dot(change, change) > unit) {  // Most pixels are spared the search.
+        const float novel = novelty(ours, other, row, column) + novelty(theirs, own, y, x);
+        match *= bounded(unit / (novel + 1e-30f), 0, 1) * bounded(unit / (novel + 1e-30f), 0, 1);
+      }
+      picture_at(warp, y, x)[2] = match;
+    }
+  }
+}
+
 // Nine features for each two by two pixels. None depends on the exposure.
 EXPORT void quell_compare(count first, count end, View own, View own_residual, View own_sketch,
                           View noise, View reprojected, View residual, View sketch, View warp,
@@ -74,8 +108,7 @@ EXPORT void quell_weigh(count first, count end, count most_weight, View own, Vie
       const quad light = 1 + says[2] * bilinear(relighting, scaled(x, y, 0.25f));
       const quad value = light * *quad_at(reprojected, y, x), change = value - *quad_at(own, y, x);
       const float trust = says[0] * says[3] / (says[3] + says[1] * dot(change, change));
-      const float weight =
-          is_outside(own, *point_at(warp, y, x)) ? 0 : most_weight * bounded(trust, 0, 1);
+      const float weight = most_weight * picture_at(warp, y, x)[2] * bounded(trust, 0, 1);
       const quad factor = light * *quad_at(gain, 0, 0);
       *quad_at(sums, y, x) += weight * value, *picture_at(weights, y, x) += weight;
       *quad_at(factors, y, x) = weight * factor * factor;
