@@ -42,6 +42,7 @@ def test_a_frame_that_fails_is_rescued_and_not_written(
     renders.add_second_layer(scene)
     renders.animate(scene, 2)
     scene.cycles.use_animated_seed, scene.quell.enabled = True, False
+    scene.cycles.use_sample_subset = True  # So Temporal leaves the frame its own samples.
     plain = renders.render(scene, tmp_path)
     scene.quell.enabled, scene.quell.temporal = True, temporal
     scene.render.use_placeholder = True

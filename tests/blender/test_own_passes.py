@@ -29,7 +29,8 @@ def scene(scene):
         noise = tree.nodes.new("ShaderNodeTexNoise")
         noise.inputs["Scale"].default_value = 50 + 10 * index
         tree.links.new(noise.outputs["Color"], output.inputs["Color"])
-    scene.frame_end, scene.cycles.use_animated_seed = 1, True
+    # With a subset of the artist's own, Temporal leaves a frame the samples of a plain render.
+    scene.frame_end, scene.cycles.use_animated_seed, scene.cycles.use_sample_subset = 1, True, True
     return scene
 
 
@@ -62,7 +63,7 @@ def test_every_pass_survives(scene, tmp_path, road, named):
 
 
 def test_with_subpixels_each_pass_is_filtered_from_its_own(scene, tmp_path):
-    scene.quell.enabled, scene.quell.subpixels = True, 2
+    scene.quell.enabled, scene.quell.subpixels, scene.cycles.use_sample_subset = True, 2, False
     ours = renders.render(scene, tmp_path)[LAYER]
     scene.view_layers[0].aovs.remove(scene.view_layers[0].aovs["Noisy Mask"])
     renders.assert_same(renders.render(scene, tmp_path)[LAYER], ours, ["Mask"])
