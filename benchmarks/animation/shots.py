@@ -1,6 +1,7 @@
 """The animated shots. Each function builds one in Blender and returns the scene.
 
-One constant is tuned on the specks. The networks learn from the shots in `tools/training`.
+The tolerance for surfaces is tuned on the specks.
+The networks learn from the shots in `tools/training`.
 """
 
 from collections.abc import Callable

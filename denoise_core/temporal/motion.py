@@ -9,9 +9,10 @@ from ..filter.native import blank, fill, floats
 from . import flow
 from .prepared import PreparedFrame
 
-# How far a sketch's guides may lie outside those around the same place in another frame.
-# `python -m benchmarks.animation flies embers walk --constant` tries other values.
-_SAME_SURFACE = 0.02
+# How far a sketch's guides may lie outside those around the same place in another frame, and
+# what share of their range there is allowed besides.
+# `python -m benchmarks.animation flies embers interior blurred_walk --constant` tries others.
+_SAME_SURFACE = 0.015, 0.15
 
 
 def identity_warp(image: Image) -> Image:
@@ -25,7 +26,7 @@ def warp_fields(own: PreparedFrame, others: Sequence[PreparedFrame]) -> dict[Pre
 
     The others come the closest first.
     """
-    found, tolerance = {}, np.full((1, 1, 1), _SAME_SURFACE, np.float32)
+    found, tolerance = {}, np.array([[_SAME_SURFACE]], np.float32)
     for side in (-1, 1):
         chain = [other for other in others if np.sign(other.number - own.number) == side]
         warp = identity_warp(own.sketch)

@@ -52,7 +52,7 @@ def test_dark_specks_that_fly_keep_their_contrast(tmp_path):
     scene, path = small(shots.flies()), tmp_path / "frame.exr"
     references = rendered(scene, path, (3, 4), 64, denoise=False)
     theirs = rendered(scene, path, (3, 4), SAMPLES, denoise=True)
-    ours = denoised(trace(scene, (3, 4), SAMPLES, subpixels=1), WIDTH, RADIUS)
+    ours = denoised(trace(scene, (3, 4), SAMPLES, subpixels=0), WIDTH, RADIUS)
     assert change_kept(ours, references) > 0.9 * change_kept(theirs, references)
 
 

@@ -19,15 +19,17 @@ INLINE quad detail_at(View image, count y, count x) {
   return *quad_at(image, y, x) - (beside + over) / 4;
 }
 
-// How far a sketch's guides at one pixel lie outside all that another's have around a place.
-INLINE float novelty(quad guides, View sketch, count y, count x) {
+// How far a sketch's guides at one pixel lie outside all that another's have around a place, and
+// a share of their range: where there is detail, the guides have noise of their own.
+INLINE float novelty(quad guides, View sketch, count y, count x, float share) {
   quad below = {1, 1, 1, 1}, above = below;
   UNROLL for (int i = 0; i < 9; i++) {
     const count row = within(y + i / 3 - 1, sketch->height);
     const quad change = *quad_at(sketch, row, within(x + i % 3 - 1, sketch->width)) - guides;
     below -= positive(below - change), above -= positive(above + change);
   }
-  quad beyond = positive(below) + positive(above);
+  const quad slack = -share * (below + above);
+  quad beyond = positive(below - slack) + positive(above - slack);
   beyond[0] = 0;  // The light.
   return dot(beyond, beyond);
 }
@@ -36,7 +38,7 @@ INLINE float novelty(quad guides, View sketch, count y, count x) {
 // that only one has may be fainter than the noise in the light, but stands out in the guides.
 EXPORT void quell_match_surfaces(count first, count end, View own, View other, View tolerance,
                                  View warp) {
-  const float unit = *tolerance->data * *tolerance->data;
+  const float unit = tolerance->data[0] * tolerance->data[0], share = tolerance->data[1];
   for (count y = first; y < end; y++) {
     for (count x = 0; x < warp->width; x++) {
       const Point place = *point_at(warp, y, x), p = inside(other, place);
@@ -45,7 +47,8 @@ EXPORT void quell_match_surfaces(count first, count end, View own, View other, V
       const quad change = (ours - theirs) * (quad){0, 1, 1, 1};
       float match = !is_outside(other, place);
       if (2 * dot(change, change) > unit) {  // Most pixels are spared the search.
-        const float novel = novelty(ours, other, row, column) + novelty(theirs, own, y, x);
+        const float novel =
+            novelty(ours, other, row, column, share) + novelty(theirs, own, y, x, share);
         match *= bounded(unit / (novel + 1e-30f), 0, 1) * bounded(unit / (novel + 1e-30f), 0, 1);
       }
       picture_at(warp, y, x)[2] = match;
