@@ -69,6 +69,7 @@ def test_it_does_not_trust_an_answer_that_hangs_on_one_crop(equal_error_samples)
         equal_error_samples(trials, excess, 64)
 
 
+@pytest.mark.once
 def test_it_leaves_no_trace_and_one_more_press_applies_it(scene, tmp_path, capfd):
     scene.cycles.samples, scene.quell.subpixels, scene.quell.quality = 16, 2, "balanced"
     scene.cycles.denoising_quality, scene.cycles.denoising_prefilter = "BALANCED", "FAST"
