@@ -41,6 +41,8 @@ class Guidance:
     islands: Any = None
     counts: Callable[[slice], Image] | None = None
     """Reads rows of how many samples adaptive sampling gave each subpixel."""
+    prefiltered: dict[object, list[Image]] | None = None
+    """Where to keep the prefiltered guides, in main memory, if pictures come one by one."""
 
     def bands(self, picture: Picture) -> list[slice]:
         """Rows in which to read a picture as it was traced."""
@@ -91,7 +93,7 @@ def _denoised(
     costs = [recipe.cost * area for area in areas for recipe in prefilters]
     for picture, recipe in zip(pictures, recipes, strict=True):
         costs += [recipe.cost * area for area in areas[: 1 + picture.kind.is_light]]
-    prepare = partial(_prepared, runner, guidance, pictures[0], iter(monitor.split(costs)))
+    prepare = partial(_prepared, runner, guidance, pictures[0], iter(monitor.split(costs)), rows)
 
     as_traced = prepare([guide.traced(rows) for guide in guidance.guides], count)
     if pixel_filter is None:
@@ -130,6 +132,7 @@ def _prepared(
     guidance: Guidance,
     first: Picture,
     steps: Iterator[Monitor],
+    rows: slice,
     guides: Sequence[Array],
     count: int,
 ) -> Callable[[Picture, Array, Recipe], Image]:
@@ -157,10 +160,19 @@ def _prepared(
         runs.apply(runner, recipe, sources, result[view], options.wrap, next(steps))
         return result
 
-    prefilters, clean_guides = prefilter_recipes(runner, options, len(guides)), []
-    for index, guide in enumerate(guides):
-        image = upload(guide)[..., :3]
-        clean_guides.append(run(prefilters[index], image, []) if prefilters else image)
+    prefilters = prefilter_recipes(runner, options, len(guides))
+    kept, key = guidance.prefiltered, (rows.start, count, *shifts.values())
+    if not prefilters:
+        clean_guides = [upload(each)[..., :3] for each in guides]
+    elif kept and key in kept:
+        clean_guides = [runner.backend.upload(each) for each in kept[key]]
+        for _ in prefilters:
+            next(steps)
+    else:
+        pairs = zip(prefilters, guides, strict=True)
+        clean_guides = [run(recipe, upload(guide)[..., :3], []) for recipe, guide in pairs]
+        if kept is not None:
+            kept[key] = [runner.backend.download(each) for each in clean_guides]
 
     def denoise(picture: Picture, pixels: Array, recipe: Recipe) -> Image:
         helpers = clean_guides[: recipe.network.inputs // 3 - 1]

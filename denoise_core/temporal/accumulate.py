@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ..backends.protocol import Image
+from ..filter.guided import Guidance
 from ..filter.native import blank, fill, floats
 from ..filter.picture import Picture
 from .prepared import PreparedFrame
@@ -30,13 +31,15 @@ class Accumulation:
     def subpixels(self, name: str) -> Image:
         return self._mean(lambda frame: frame.cleaned[name].noisy.traced())
 
-    def guides(self) -> list[Picture]:
+    def guidance(self) -> Guidance:
         def mean(index: int, own: Picture) -> Picture:
             sums = self._mean(lambda frame: frame.guides[index].traced(), is_light=False)[..., :3]
             fine = sums.__getitem__ if own.subpixels else None
             return replace(own, pixels=own.pixels if fine else sums, subpixels=fine)
 
-        return [mean(*each) for each in enumerate(self.own.guides)]
+        guides = [mean(*each) for each in enumerate(self.own.guides)]
+        guidance = replace(self.own.parts.guidance, guides=guides, islands=None)
+        return replace(guidance, prefiltered={}) if len(self.own.signals) > 1 else guidance
 
     def _mean(self, read: Callable[[PreparedFrame], Image], *, is_light: bool = True) -> Image:
         own, others = floats(read(self.own)), self.contributions

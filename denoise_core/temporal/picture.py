@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..backends.protocol import Image
+from ..filter.guided import Guidance
 from ..filter.native import halved, widened
-from ..filter.picture import Picture
 from ..filter.pictures import denoise_with_alpha
 from ..filter.runner import Runner
 from ..monitor import Monitor
@@ -27,7 +27,7 @@ _BRIGHTEST = 1e12
 def blend_pictures(
     runner: Runner, own: PreparedFrame, neighbours: Neighbours, monitor: Monitor
 ) -> dict[str, Image]:
-    pictures, guides = {name: each.clean for name, each in own.cleaned.items()}, None
+    pictures, guidance = {name: each.clean for name, each in own.cleaned.items()}, None
     for name, step in zip(own.signals, monitor.split([1] * len(own.signals)), strict=True):
         if not own.signals[name].roots.any():  # A lamp that is off stays black.
             continue
@@ -35,8 +35,8 @@ def blend_pictures(
         blended, accumulation = blend_neighbours(runner, own, neighbours, name, blending)
         if not accumulation.contributions:
             continue
-        guides = accumulation.guides() if guides is None else guides
-        signal, again = denoise_again(runner, accumulation, name, blended, guides, denoising)
+        guidance = guidance or accumulation.guidance()
+        signal, again = denoise_again(runner, accumulation, name, blended, guidance, denoising)
         merged = Blend(runner, DETAIL, signal)
         merged.add(again, merging)
         result, blended_channels = merged.finish(), own.channels(name)
@@ -70,16 +70,15 @@ def denoise_again(
     accumulation: Accumulation,
     name: str,
     blended: Image,
-    guides: list[Picture],
+    guidance: Guidance,
     monitor: Monitor,
 ) -> tuple[Signal, Comparison]:
     """The blended picture, and beside it what the network makes of the accumulated samples."""
     own = accumulation.own
-    used, guidance = np.s_[..., : own.channels(name)], own.parts.guidance
+    used = np.s_[..., : own.channels(name)]
     noisy, picture = accumulation.noisy(name, blended)[used], own.cleaned[name].noisy
     subpixels = accumulation.subpixels(name)[used].__getitem__ if picture.subpixels else None
     picture = replace(picture, pixels=noisy, subpixels=subpixels, mirrored=not picture.mirrored)
-    guidance = replace(guidance, guides=guides, islands=None)
     (clean,) = denoise_with_alpha(runner, guidance, [picture], monitor)
 
     first, second = (signal_of(noisy, each[used], own.threads) for each in (blended, clean))

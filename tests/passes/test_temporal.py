@@ -47,7 +47,7 @@ def view(number, speed=(0, 0), place=0, light=lambda x, y: 1, seed=None):
 
 def outcomes(frames, temporal=2, threads=1, **changes):
     fixed = {"backend": "cpu", "quality": "fast", "prefilter": "fast", "threads": threads}
-    options = Options.of(temporal=temporal, **fixed, **changes)
+    options = Options.of(temporal=temporal, **fixed | changes)
     return denoise_frames(Runner(options), options, frames)
 
 
@@ -219,6 +219,31 @@ def test_light_groups_are_blended_and_still_add_up():
             for shot in (blended, alone)
         )
         assert ours < 0.5 * single
+
+
+@pytest.mark.parametrize("subpixels", [1, 2])
+def test_light_groups_share_the_prefiltering_of_the_accumulated_guides(monkeypatch, subpixels):
+    def grouped(number):
+        frame, _ = view(number)
+        groups = {f"Combined_{name}": frame.passes["Combined"] / 2 for name in ("key", "fill")}
+        return replace(frame, passes=frame.passes | groups)
+
+    def denoised(passes):
+        networks.clear()
+        shot = map(grouped, range(2))
+        done = outcomes(shot, passes=passes, subpixels=subpixels, prefilter="accurate")
+        return [each.passes for each in done], sum("rt_alb" in name for name in networks)
+
+    def counting(self, network, *arguments):
+        networks.append(network.name)
+        run(self, network, *arguments)
+
+    networks, run = [], Runner.run
+    monkeypatch.setattr(Runner, "run", counting)
+    (_, alone), (frames, together) = denoised("beauty"), denoised("all")
+    assert together == alone > 0
+    for passes in frames:
+        np.testing.assert_array_equal(passes["Combined_key"], passes["Combined_fill"])
 
 
 def test_the_network_sees_each_frame_once_and_only_the_window_is_held(monkeypatch):

@@ -54,7 +54,7 @@ def detail(
     runner: Runner, own: PreparedFrame, others: Sequence[PreparedFrame]
 ) -> tuple[Signal, list[Comparison]]:
     blended, samples = blend_neighbours(runner, own, warp_fields(own, others), "color", QUIET)
-    signal, again = denoise_again(runner, samples, "color", blended, samples.guides(), QUIET)
+    signal, again = denoise_again(runner, samples, "color", blended, samples.guidance(), QUIET)
     return signal, [again]
 
 
