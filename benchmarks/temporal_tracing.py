@@ -34,7 +34,7 @@ def seconds_a_frame(build: Callable[[], Any], radius: int, folder: str) -> float
 def main() -> None:
     shots, lines = import_module(".animation.shots", __package__), []
     with tempfile.TemporaryDirectory() as folder:
-        for build in shots.walk, shots.fur:
+        for build in shots.walk, shots.misty_fur:
             alone, blended, blended_again, alone_again = (
                 seconds_a_frame(build, radius, folder) for radius in (0, 2, 2, 0)
             )

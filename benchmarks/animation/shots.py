@@ -78,7 +78,7 @@ def blurred_walk() -> Any:
     return scene
 
 
-def fur() -> Any:
+def misty_fur() -> Any:
     """The camera drifts past hair and mist, with depth of field and a rolling shutter."""
     scene = scenes.creature()
     scene.cycles.rolling_shutter_type = "TOP"
@@ -169,7 +169,7 @@ BLURRED = [
         Shot(f"through_{name}", partial(tracked, build, 0.002, blur=True), _SMALL, 384)
         for name, build in _crops("legs", "banister", "engine")
     ),
-    *_own(blurred_walk, fur, fast_pan),
+    *_own(blurred_walk, misty_fur, fast_pan),
 ]
 SHARP = _own(walk, orbit, moving_light, events)
 SPARKS = [
