@@ -1,4 +1,4 @@
-"""Draws the README's chart: `python -m benchmarks.speed_chart REPORT.json… TITLE`.
+"""Draws the manual's chart: `python -m benchmarks.speed_chart REPORT.json… TITLE`.
 
 The reports come from `quell bench --json`. It needs matplotlib.
 """
