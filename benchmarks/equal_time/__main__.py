@@ -1,4 +1,4 @@
-"""Print the gains at equal time, and draw close-ups. The first run renders for one to three hours."""
+"""Print the gains at equal time, and draw close-ups. The first run takes one to three hours."""
 
 import argparse
 from functools import cache, partial
