@@ -1,4 +1,4 @@
-"""Print the gains at equal time, and draw close-ups. The first run takes one to three hours."""
+"""Print the gains at equal time. The first run takes one to three hours."""
 
 import argparse
 from functools import cache, partial
@@ -11,7 +11,6 @@ import numpy as np
 
 from ..blender_host import installed
 from ..quality.measures import squared_error
-from ..quality.sheets import sheet, shown
 
 if TYPE_CHECKING:
     from .crops import Crop, Mode
@@ -62,18 +61,6 @@ def gains(folder: Path, crop: "Crop", ours: "Mode", reference: int) -> tuple[flo
     return gain, gain - slope * np.log(seconds(ours) / seconds(theirs))
 
 
-def close_ups(folder: Path, crops: "list[Crop]") -> None:
-    from .crops import Mode, rendered
-
-    modes = {
-        "Blender, 64 samples": Mode("Blender", 64),
-        "Quell, 64 samples": Mode("Quell", 64),
-        f"{CONVERGED} samples": Mode("none", CONVERGED, seed=1),
-    }
-    rows = [{n: shown(rendered(folder, c, m).pixels) for n, m in modes.items()} for c in crops]
-    sheet(rows, zoom=3).save(folder / "close-ups.png")
-
-
 def main() -> None:
     from .crops import CROPS, TUNING, Mode
 
@@ -102,8 +89,6 @@ def main() -> None:
     heads = ["Sampling", *(crop.name for crop in crops), "Mean", "At equal sampling"]
     for line in (" | ".join(heads), " | ".join(["---"] * len(heads)), *lines):
         print(f"| {line} |")
-    if not arguments.crops:
-        close_ups(folder, [each for each in CROPS if each.name in ("engine", "chair")])
 
 
 with installed():
