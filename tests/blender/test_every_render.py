@@ -148,14 +148,14 @@ def test_a_bake_is_left_alone(scene):
 
 @pytest.mark.once
 @pytest.mark.parametrize("temporal", [0, 1])
-def test_forty_frames_do_not_grow_memory(scene, tmp_path, temporal):
+def test_a_hundred_frames_do_not_grow_memory(scene, tmp_path, temporal):
     scene.render.resolution_x = scene.render.resolution_y = 16
     scene.cycles.samples, scene.quell.temporal = 1, temporal
     bpy.data.objects["Cube"].driver_add("rotation_euler", 2).driver.expression = "frame / 9"
-    scene.frame_end, used = 40, {}
+    scene.frame_end, used = 100, {}
 
     def measure(scene, *_):
-        if scene.frame_current in (15, 40):
+        if scene.frame_current in (20, 100):
             gc.collect()
             used[scene.frame_current] = tracemalloc.get_traced_memory()[0]
         if scene.frame_current == 5:
@@ -167,4 +167,4 @@ def test_forty_frames_do_not_grow_memory(scene, tmp_path, temporal):
     finally:
         tracemalloc.stop()
     one_pass = 16 * 16 * 4 * 4
-    assert used[40] - used[15] < 25 * one_pass / 4
+    assert used[100] - used[20] < 80 * one_pass / 4
