@@ -9,7 +9,7 @@ from ..filter.native import blank, fill, floats
 from . import flow
 from .prepared import PreparedFrame
 
-# How far a sketch's guides may lie outside those around the same place in another frame, and
+# How far a surface may lie outside those around the same place in another frame, and
 # what share of their range there is allowed besides.
 # `python -m benchmarks.animation flies embers interior blurred_walk --constant` tries others.
 _SAME_SURFACE = 0.015, 0.15
@@ -36,7 +36,7 @@ def warp_fields(own: PreparedFrame, others: Sequence[PreparedFrame]) -> dict[Pre
             motion = start.motions[end.number]
             warp = fill("advance", own.threads, motion, warp, blank(warp, 3))
             found[end] = fill(
-                "match_surfaces", own.threads, own.sketch, end.sketch, tolerance, warp
+                "match_surfaces", own.threads, own.surfaces, end.surfaces, tolerance, warp
             )
     return found
 

@@ -35,6 +35,8 @@ class PreparedFrame:
     parts: Parts
     cleaned: dict[str, Cleaned]
     signals: dict[str, Signal]
+    surfaces: Image
+    """What tells one from another: the roots of the albedo, and the normal along a diagonal."""
     sketch: Image
     """What motion is seen in: the light, the albedo's grey and two channels of the normal."""
     vectors: Image | None
@@ -73,7 +75,7 @@ def prepare(
         signals[name] = signal_of(each.noisy.pixels[used], each.clean[used], parts.threads)
     roots = signals[parts.color].roots
     vectors = _vectors(buffers, roots, monitor)
-    return PreparedFrame(buffers.number, parts, cleaned, signals, _sketch(parts, roots), vectors)
+    return PreparedFrame(buffers.number, parts, cleaned, signals, *_sketch(parts, roots), vectors)
 
 
 def signal_of(noisy: Image, clean: Image, threads: int) -> Signal:
@@ -83,11 +85,13 @@ def signal_of(noisy: Image, clean: Image, threads: int) -> Signal:
     return Signal(roots, residual, blur(noise, 2) + np.float32(1e-12))
 
 
-def _sketch(parts: Parts, roots: Image) -> Image:
+def _sketch(parts: Parts, roots: Image) -> tuple[Image, Image]:
     guides = [guide.pixels for guide in parts.guidance.guides]
     usual = roots[::4, ::4, :3].mean(keepdims=True) + np.float32(1e-12)
     albedo, normal = map(floats, [*guides, roots, roots][:2])  # One that is missing is not read.
-    return fill("sketch", parts.threads, len(guides), roots, usual, albedo, normal, blank(roots))
+    made = blank(roots), blank(roots)
+    fill("sketch", parts.threads, len(guides), roots, usual, albedo, normal, *made)
+    return made
 
 
 def _vectors(buffers: RenderBuffers, color: Image, monitor: Monitor) -> Image | None:

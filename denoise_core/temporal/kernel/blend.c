@@ -19,18 +19,17 @@ INLINE quad detail_at(View image, count y, count x) {
   return *quad_at(image, y, x) - (beside + over) / 4;
 }
 
-// How far a sketch's guides at one pixel lie outside all that another's have around a place, and
-// a share of their range: where there is detail, the guides have noise of their own.
-INLINE float novelty(quad guides, View sketch, count y, count x, float share) {
+// How far one pixel's surface lies outside all that another frame has around a place, and a share
+// of their range: where there is detail, the guides have noise of their own.
+INLINE float novelty(quad surface, View others, count y, count x, float share) {
   quad below = {1, 1, 1, 1}, above = below;
   UNROLL for (int i = 0; i < 9; i++) {
-    const count row = within(y + i / 3 - 1, sketch->height);
-    const quad change = *quad_at(sketch, row, within(x + i % 3 - 1, sketch->width)) - guides;
+    const count row = within(y + i / 3 - 1, others->height);
+    const quad change = *quad_at(others, row, within(x + i % 3 - 1, others->width)) - surface;
     below -= positive(below - change), above -= positive(above + change);
   }
   const quad slack = -share * (below + above);
-  quad beyond = positive(below - slack) + positive(above - slack);
-  beyond[0] = 0;  // The light.
+  const quad beyond = positive(below - slack) + positive(above - slack);
   return dot(beyond, beyond);
 }
 
@@ -44,9 +43,8 @@ EXPORT void quell_match_surfaces(count first, count end, View own, View other, V
       const Point place = *point_at(warp, y, x), p = inside(other, place);
       const count row = (count)(p.y + 0.5f), column = (count)(p.x + 0.5f);
       const quad ours = *quad_at(own, y, x), theirs = *quad_at(other, row, column);
-      const quad change = (ours - theirs) * (quad){0, 1, 1, 1};
       float match = !is_outside(other, place);
-      if (2 * dot(change, change) > unit) {  // Most pixels are spared the search.
+      if (2 * dot(ours - theirs, ours - theirs) > unit) {  // Most pixels are spared the search.
         const float novel =
             novelty(ours, other, row, column, share) + novelty(theirs, own, y, x, share);
         match *= bounded(unit / (novel + 1e-30f), 0, 1) * bounded(unit / (novel + 1e-30f), 0, 1);

@@ -65,17 +65,19 @@ EXPORT void quell_separate(count first, count end, View noisy, View clean, View 
 
 INLINE float grey(quad q) { return (q[0] + q[1] + q[2]) / 3; }
 
-// What motion is seen in. `usual` is one value: the mean of the roots. `guides` counts those given.
+// A frame's surfaces and sketch. `usual` is the mean of the roots. `guides` counts those given.
 EXPORT void quell_sketch(count first, count end, count guides, View roots, View usual, View albedo,
-                         View normal, View sketch) {
+                         View normal, View surfaces, View sketch) {
   for (count y = first; y < end; y++) {
     for (count x = 0; x < sketch->width; x++) {
       const float light = grey(*quad_at(roots, y, x));
-      const quad surface = guides > 0 ? at_most(positive(gather(albedo, y, x)), 1) : (quad){0};
+      const quad color = guides > 0 ? at_most(positive(gather(albedo, y, x)), 1) : (quad){0};
       const quad facing = guides > 1 ? gather(normal, y, x) : (quad){0};
-      *quad_at(sketch, y, x) = (quad){2 * light / (light + *usual->data), root(grey(surface)),
-                                      NORMAL_SHARE * bounded(facing[0], -1, 1),
-                                      NORMAL_SHARE * bounded(facing[1], -1, 1)};
+      const float across = NORMAL_SHARE * bounded(facing[0], -1, 1);
+      const float up = NORMAL_SHARE * bounded(facing[1], -1, 1);
+      *quad_at(surfaces, y, x) = (quad){root(color[0]), root(color[1]), root(color[2]), across + up};
+      *quad_at(sketch, y, x) =
+          (quad){2 * light / (light + *usual->data), root(grey(color)), across, up};
     }
   }
 }
