@@ -1,9 +1,11 @@
 """The one road: split into parts, denoise, blend over time, recombine."""
 
 from collections.abc import Container, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from .backends import EXTERNAL
 from .backends.protocol import DeviceError, Image
 from .errors import Cancelled, NoMemoryError, OptionError, QuellError, enough_memory
 from .filter.arrays import Array
@@ -17,7 +19,7 @@ from .passes.recombine import recombine
 from .passes.selection import tell_of_unknown_passes
 from .passes.split import split
 from .passes.strokes import with_strokes
-from .temporal.neighbours import blend_over_time
+from .temporal.neighbours import blend_over_time, start_comparing
 from .temporal.prepared import prepare
 from .temporal.window import Window, WindowFrame, windows
 
@@ -52,9 +54,13 @@ def _denoise(
     alone, over_time, mattes = monitor.split(costs)
 
     if options.temporal:
-        for frame, step in zip(window.waiting, alone.split([1] * len(window.waiting)), strict=True):
-            _denoise_ahead(runner, options, frame, step)
-        parts, cleaned = blend_over_time(runner, window, over_time)
+        waiting = window.waiting
+        with ThreadPoolExecutor(1, "quell") as pool:
+            # Quell's own kernel has every thread that the options allow.
+            begun = start_comparing(window, pool) if runner.backend.name in EXTERNAL else None
+            for frame, step in zip(waiting, alone.split([1] * len(waiting)), strict=True):
+                _denoise_ahead(runner, options, frame, step)
+        parts, cleaned = blend_over_time(runner, window, begun, over_time)
     else:
         parts = split(runner, options, buffers, alone)
         cleaned = denoise(runner, parts, alone)

@@ -1,6 +1,6 @@
 """What the back ends that work in main memory have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -18,6 +18,9 @@ class HostMemory:
     def upload(self, array: NDArray[Any]) -> Image:
         with np.errstate(over="ignore"):
             return np.require(to_host(array), np.float32, ["ALIGNED", "ENSUREARRAY"])
+
+    def keep(self, owner: object, read: Callable[[], NDArray[Any]]) -> Image:
+        return self.upload(read())
 
     def empty(self, shape: tuple[int, ...]) -> Image:
         return np.empty(shape, np.float32)

@@ -1,6 +1,6 @@
 """What a back end is: a place to keep images, and a way to run a network over them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import IntEnum
@@ -58,6 +58,9 @@ class Memory(Protocol):
 
     def upload(self, array: NDArray[Any]) -> Image:
         """The array as an image, which may share its memory and must not be written."""
+
+    def keep(self, owner: object, read: Callable[[], NDArray[Any]]) -> Image:
+        """Likewise. A GPU reads it once, and holds it until the owner goes, or until `release`."""
 
     def are_finite(self, images: Sequence[Image]) -> list[bool]:
         """For each image whether all its values are. A GPU is waited for once."""

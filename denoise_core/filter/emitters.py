@@ -1,10 +1,11 @@
 """Keeping the light of emitters that the camera sees: the network dims specks and swells lines."""
 
 from collections.abc import Mapping
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
+from ..backends.device_arrays import to_host
 from ..backends.protocol import Image
 from .arrays import Array
 from .guided import Guidance
@@ -49,8 +50,8 @@ def keep_emitted_light(guidance: Guidance, clean: Mapping[Picture, Image]) -> No
 
 def _emitters(albedo: Picture, down: PixelFilter, rows: slice) -> Mask:
     """Cycles adds emission to the albedo, and no surface has more than 1."""
-    glows = np.logical_or.reduce([each > 1 for each in np.moveaxis(albedo.traced(rows), 2, 0)])
-    return down.apply(glows[..., None]) > 0 if glows.any() else down.pick(glows[..., None])
+    glows = reduce(np.logical_or, np.moveaxis(albedo.traced(rows) > 1, 2, 0))[..., None]
+    return to_host(down.apply(glows.astype(np.float32)) > 0 if glows.any() else down.pick(glows))
 
 
 def _around(image: Array) -> Array:

@@ -37,7 +37,7 @@ class Guidance:
     guides: Sequence[Picture] = ()
     """The albedo, then the normal, as far as there are any."""
     pixel_filter: PixelFilter | None = None
-    """With one, all is in main memory, and the pictures and guides have subpixels."""
+    """With one, pictures and guides have subpixels, and their pixels are in main memory."""
     islands: Any = None
     counts: Callable[[slice], Image] | None = None
     """Reads rows of how many samples adaptive sampling gave each subpixel."""
@@ -95,8 +95,8 @@ def _denoised(
         costs += [recipe.cost * area for area in areas[: 1 + picture.kind.is_light]]
     prepare = partial(_prepared, runner, guidance, pictures[0], iter(monitor.split(costs)), rows)
 
-    as_traced = prepare([guide.traced(rows) for guide in guidance.guides], count)
     if pixel_filter is None:
+        as_traced = prepare([guide.traced(rows) for guide in guidance.guides], count)
         for picture, recipe in zip(pictures, recipes, strict=True):
             result = as_traced(picture, picture.traced(rows), recipe)
             result = deliver(runner.backend, result, like=picture.pixels)
@@ -106,23 +106,24 @@ def _denoised(
                 yield result.copy() if guidance.options.quality == "best" else result
         return
 
-    box = pixel_filter.box.apply
-    in_pixels = prepare([box(guide.traced(rows)) for guide in guidance.guides], 1)
+    backend, box = runner.backend, pixel_filter.box.apply
+    guides = [backend.upload(guide.traced(rows)) for guide in guidance.guides]
+    as_traced, in_pixels = prepare(guides, count), prepare(list(map(box, guides)), 1)
+    del guides
     surplus = surplus_of(guidance.counts(rows), pixel_filter) if guidance.counts else None
 
     def finished(picture: Picture, recipe: Recipe) -> Image:
-        """Subpixels that a GPU has made stay there."""
-        traced, backend = picture.traced(rows), runner.backend
+        """Only the output's size leaves a GPU."""
+        traced = backend.upload(picture.traced(rows))
         fine = as_traced(picture, traced, recipe)
-        result = backend.download(pixel_filter.apply(fine))
+        result = pixel_filter.apply(fine)
         if picture.kind.is_light:
             noisy, mirrored = box(traced), replace(picture, mirrored=not picture.mirrored)
-            coarse = backend.download(in_pixels(mirrored, noisy, replace(recipe, runs=1)))
+            coarse = in_pixels(mirrored, noisy, replace(recipe, runs=1))
             mix_scales(result, coarse, noisy, pixel_filter.threads)
         if surplus is not None and picture.kind in (Kind.COLOR, Kind.PART):
-            gain = gain_for(backend.upload(traced), fine, backend.upload(surplus), pixel_filter)
-            result[..., :3] *= backend.download(gain)
-        return result
+            result[..., :3] *= gain_for(traced, fine, backend.upload(surplus), pixel_filter)
+        return backend.download(result)
 
     yield from map(finished, pictures, recipes)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..backends.protocol import Image
-from .bands import in_bands
+from .bands import over_image
 from .finish import channel_sum
 from .regions import blur
 
@@ -31,4 +31,4 @@ def mix_scales(fine: Image, coarse: Image, noisy: Image, threads: int) -> None:
         share = share[rows.start - near.start : rows.stop - near.start].astype(np.float32)
         return share * (coarse[rows, :, :3] - fine[rows, :, :3])
 
-    fine[..., :3] += np.concatenate(in_bands(mix, fine.shape, threads))
+    fine[..., :3] += np.concatenate(over_image(mix, fine, threads))

@@ -2,8 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
 
-from ..backends.protocol import Image
+import numpy as np
+
+from ..backends.device_arrays import on_device
+from ..backends.protocol import Image, Memory
 from ..filter.guided import Guidance
 from ..filter.native import blank, fill, floats
 from ..filter.picture import Picture
@@ -23,17 +28,19 @@ class Accumulation:
     own: PreparedFrame
     contributions: Sequence[Contribution]
     weight: Image
+    memory: Memory
+    """Where subpixels are added up. A GPU keeps each frame's for all the windows that it is in."""
 
     def noisy(self, name: str, blended: Image) -> Image:
         """The blended picture with the frames' noise put back, in which their lost detail is."""
-        return blended + self._mean(lambda frame: frame.signals[name].residual)
+        return blended + self._mean([frame.signals[name].residual for frame in self._frames])
 
     def subpixels(self, name: str) -> Image:
-        return self._mean(lambda frame: frame.cleaned[name].noisy.traced())
+        return self._mean_of(lambda frame: frame.cleaned[name].noisy, self.own.channels(name))
 
     def guidance(self) -> Guidance:
         def mean(index: int, own: Picture) -> Picture:
-            sums = self._mean(lambda frame: frame.guides[index].traced(), is_light=False)[..., :3]
+            sums = self._mean_of(lambda frame: frame.guides[index], 3, is_light=False)
             fine = sums.__getitem__ if own.subpixels else None
             return replace(own, pixels=own.pixels if fine else sums, subpixels=fine)
 
@@ -41,11 +48,55 @@ class Accumulation:
         guidance = replace(self.own.parts.guidance, guides=guides, islands=None)
         return replace(guidance, prefiltered={}) if len(self.own.signals) > 1 else guidance
 
-    def _mean(self, read: Callable[[PreparedFrame], Image], *, is_light: bool = True) -> Image:
-        own, others = floats(read(self.own)), self.contributions
+    @property
+    def _frames(self) -> list[PreparedFrame]:
+        return [self.own, *(each.neighbour for each in self.contributions)]
+
+    def _mean_of(
+        self, pick: Callable[[PreparedFrame], Picture], channels: int, *, is_light: bool = True
+    ) -> Image:
+        pictures = map(pick, self._frames)
+        images = [self.memory.keep(p, p.traced) if p.subpixels else p.pixels for p in pictures]
+        if on_device(images[0]):
+            return self._mean_on_device(images, channels, is_light=is_light)
+        return self._mean(images, is_light=is_light)[..., :channels]
+
+    def _mean(self, images: Sequence[Image], *, is_light: bool = True) -> Image:
+        (own, *sources), others = map(floats, images), self.contributions
         # The nearest subpixel is near enough.
         smooth = not is_light and len(own) == len(self.weight)
-        sources, warps = [floats(read(e.neighbour)) for e in others], [e.warp for e in others]
+        warps = [each.warp for each in others]
         weights = [each.factors if is_light else each.factors[..., 3:] for each in others]
         given = smooth, len(others), sources, warps, weights, own, self.weight, blank(own)
         return fill("accumulate", self.own.threads, *given)
+
+    def _mean_on_device(self, images: Sequence[Image], channels: int, *, is_light: bool) -> Image:
+        """What `reproject.c` does with subpixels, in array operations of the output's size."""
+        own, *sources = (image[..., :channels] for image in images)
+        (height, width), fine = own.shape[:2], len(own) // len(self.weight)
+        sums = np.broadcast_to(own, (height, width, channels)).copy()
+        total, uploaded = self._uploaded
+        for source, (warp, factors) in zip(sources, uploaded, strict=True):
+            weights = factors[..., :channels] if is_light else factors[..., 3:]
+            corners = np.floor(fine * warp[..., :2] + 0.5).astype(np.int32)
+            for row, column in product(range(fine), repeat=2):
+                rows = (corners[..., 1] + row).clip(0, height - 1)
+                columns = (corners[..., 0] + column).clip(0, width - 1)
+                sums[row::fine, column::fine] += weights * source[rows, columns]
+        by_pixel = sums.reshape(-1, fine, width // fine, fine, channels)
+        by_pixel /= total[:, None, :, None]
+        return sums
+
+    @cached_property
+    def _uploaded(self) -> tuple[Image, list[tuple[Image, Image]]]:
+        upload = self.memory.upload
+        return upload(self.weight), [
+            (upload(e.warp), upload(e.factors)) for e in self.contributions
+        ]
+
+
+def bytes_to_accumulate(frame: PreparedFrame, neighbours: int) -> int:
+    """For the subpixels of a window of such frames, their means, and what the work takes."""
+    down = frame.parts.guidance.pixel_filter
+    image = frame.sketch.nbytes * (down.count**2 if down else 1)
+    return image * (len(frame.signals) + len(frame.guides)) * (neighbours + 3)

@@ -1,6 +1,6 @@
 """Warp fields: where each pixel of a frame lies in its neighbours."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from .prepared import PreparedFrame
 # How far a surface may lie outside those around the same place in another frame, and
 # what share of their range there is allowed besides.
 # `python -m benchmarks.animation flies embers interior blurred_walk --constant` tries others.
-_SAME_SURFACE = 0.015, 0.15
+_SAME_SURFACE = 0.02, 0.15
 
 
 def identity_warp(image: Image) -> Image:
@@ -21,24 +21,20 @@ def identity_warp(image: Image) -> Image:
     return warp
 
 
-def warp_fields(own: PreparedFrame, others: Sequence[PreparedFrame]) -> dict[PreparedFrame, Image]:
-    """Each pixel's x and y in each of the others, and how surely its surface is seen there.
+def warp_field(
+    own: PreparedFrame, end: PreparedFrame, known: Mapping[PreparedFrame, Image]
+) -> Image:
+    """Each pixel's x and y in another frame, and how surely its surface is seen there.
 
-    The others come the closest first.
+    It goes on from the last that is known on that side, so take the closest first.
     """
-    found, tolerance = {}, np.array([[_SAME_SURFACE]], np.float32)
-    for side in (-1, 1):
-        chain = [other for other in others if np.sign(other.number - own.number) == side]
-        warp = identity_warp(own.sketch)
-        for start, end in zip([own, *chain], chain, strict=False):
-            if end.number not in start.motions:
-                start.motions[end.number] = _motion(start, end)
-            motion = start.motions[end.number]
-            warp = fill("advance", own.threads, motion, warp, blank(warp, 3))
-            found[end] = fill(
-                "match_surfaces", own.threads, own.surfaces, end.surfaces, tolerance, warp
-            )
-    return found
+    side = [each for each in known if (each.number > own.number) == (end.number > own.number)]
+    start, warp = (side[-1], known[side[-1]]) if side else (own, identity_warp(own.sketch))
+    if end.number not in start.motions:
+        start.motions[end.number] = _motion(start, end)
+    warp = fill("advance", own.threads, start.motions[end.number], warp, blank(warp, 3))
+    tolerance = np.array([[_SAME_SURFACE]], np.float32)
+    return fill("match_surfaces", own.threads, own.surfaces, end.surfaces, tolerance, warp)
 
 
 def _motion(start: PreparedFrame, end: PreparedFrame) -> Image:

@@ -1,21 +1,41 @@
 """Blending a frame with those of its neighbours that fit it."""
 
+from concurrent.futures import Executor, Future
 from dataclasses import replace
+from itertools import takewhile
 
 from ..errors import QuellError
 from ..filter.pictures import Cleaned
 from ..filter.runner import Runner
 from ..monitor import Monitor
 from ..passes.parts import Parts
-from .motion import warp_fields
+from .neighbourhood import Neighbourhood
 from .picture import blend_pictures
 from .prepared import PreparedFrame
 from .seeds import share_their_noise
 from .window import Window
 
 
+def start_comparing(window: Window, pool: Executor) -> Future[Neighbourhood] | None:
+    """With the closest neighbours that are ready, while a GPU denoises the rest."""
+    own, ready = window.own.prepared, []
+    if not isinstance(own, PreparedFrame):
+        return None
+    for other in takewhile(bool, (each.prepared for each in window.neighbours)):
+        if isinstance(other, PreparedFrame) and not _mismatch(own, other):
+            ready.append(other)
+
+    def compared() -> Neighbourhood:
+        near = Neighbourhood(own)
+        near.add(ready)
+        near.compare_ahead()
+        return near
+
+    return pool.submit(compared)
+
+
 def blend_over_time(
-    runner: Runner, window: Window, monitor: Monitor
+    runner: Runner, window: Window, begun: Future[Neighbourhood] | None, monitor: Monitor
 ) -> tuple[Parts, dict[str, Cleaned]]:
     own = window.own.prepared
     if isinstance(own, QuellError):
@@ -37,7 +57,9 @@ def blend_over_time(
             "The frames share their noise, so neighbours gain them little. "
             "Render each frame with another seed (in Cycles: Use Animated Seed)."
         )
-    blended = blend_pictures(runner, own, warp_fields(own, usable), monitor)
+    near = begun.result() if begun else Neighbourhood(own)
+    near.add(usable)
+    blended = blend_pictures(runner, near, monitor)
     return own.parts, {n: replace(each, clean=blended[n]) for n, each in own.cleaned.items()}
 
 

@@ -1,6 +1,5 @@
 """One of a frame's pictures over time: blend it, denoise it again, and blend the two."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -11,28 +10,25 @@ from ..filter.native import halved, widened
 from ..filter.pictures import denoise_with_alpha
 from ..filter.runner import Runner
 from ..monitor import Monitor
-from .accumulate import Accumulation, Contribution
+from .accumulate import Accumulation, Contribution, bytes_to_accumulate
 from .blend import DETAIL, NEIGHBOUR, Blend
 from .comparison import Comparison, compare
 from .motion import identity_warp
-from .prepared import PreparedFrame, Signal, signal_of
-
-Neighbours = Mapping[PreparedFrame, Image]
-"""Each with its warp field."""
+from .neighbourhood import Neighbourhood
+from .prepared import Signal, signal_of
 
 # `pictures.c` clips what is brighter, so such values stay as they were denoised alone.
 _BRIGHTEST = 1e12
 
 
-def blend_pictures(
-    runner: Runner, own: PreparedFrame, neighbours: Neighbours, monitor: Monitor
-) -> dict[str, Image]:
+def blend_pictures(runner: Runner, near: Neighbourhood, monitor: Monitor) -> dict[str, Image]:
+    own = near.own
     pictures, guidance = {name: each.clean for name, each in own.cleaned.items()}, None
     for name, step in zip(own.signals, monitor.split([1] * len(own.signals)), strict=True):
         if not own.signals[name].roots.any():  # A lamp that is off stays black.
             continue
         blending, denoising, merging = step.split([2, 9, 1])
-        blended, accumulation = blend_neighbours(runner, own, neighbours, name, blending)
+        blended, accumulation = blend_neighbours(runner, near, name, blending)
         if not accumulation.contributions:
             continue
         guidance = guidance or accumulation.guidance()
@@ -49,20 +45,15 @@ def blend_pictures(
 
 
 def blend_neighbours(
-    runner: Runner, own: PreparedFrame, neighbours: Neighbours, name: str, monitor: Monitor
+    runner: Runner, near: Neighbourhood, name: str, monitor: Monitor
 ) -> tuple[Image, Accumulation]:
-    blend, contributions = Blend(runner, NEIGHBOUR, own.signals[name]), []
-    alike = [other for other in neighbours if other.channels(name) == own.channels(name)]
-    for other, step in zip(alike, monitor.split([1] * len(alike)), strict=True):
-        warp = neighbours[other]
-        if (factors := blend.add(compare_frames(own, other, name, warp), step)) is not None:
-            contributions.append(Contribution(other, warp, factors))
-    return blend.finish(), Accumulation(own, contributions, blend.weight)
-
-
-def compare_frames(own: PreparedFrame, other: PreparedFrame, name: str, warp: Image) -> Comparison:
-    sketches = own.sketch, other.sketch
-    return compare(own.signals[name], other.signals[name], sketches, warp, own.threads)
+    own, others, contributions = near.own, near.having(name), []
+    blend = Blend(runner, NEIGHBOUR, own.signals[name])
+    for other, step in zip(others, monitor.split([1] * len(others)), strict=True):
+        if (factors := blend.add(near.compared(other, name), step)) is not None:
+            contributions.append(Contribution(other, near.warps[other], factors))
+    memory = runner.memory_for(bytes_to_accumulate(own, len(others)))
+    return blend.finish(), Accumulation(own, contributions, blend.weight, memory)
 
 
 def denoise_again(
@@ -77,7 +68,7 @@ def denoise_again(
     own = accumulation.own
     used = np.s_[..., : own.channels(name)]
     noisy, picture = accumulation.noisy(name, blended)[used], own.cleaned[name].noisy
-    subpixels = accumulation.subpixels(name)[used].__getitem__ if picture.subpixels else None
+    subpixels = accumulation.subpixels(name).__getitem__ if picture.subpixels else None
     picture = replace(picture, pixels=noisy, subpixels=subpixels, mirrored=not picture.mirrored)
     (clean,) = denoise_with_alpha(runner, guidance, [picture], monitor)
 

@@ -51,6 +51,7 @@ class Finish(EveryRender):
 
     def render_layer(self, tracer: Tracer) -> bool:
         if tracer.scene != self.render.scene:
+            session.release()
             return super().render_layer(tracer)
         try:
             self._begin_layer(tracer)
@@ -60,13 +61,15 @@ class Finish(EveryRender):
             raise
         except QuellError as error:  # The trace files hold all that a rescue file would.
             raise RefusedError(str(error)) from None
-        finally:
-            session.release()
         return True
 
     def frame_written(self) -> None:
         takes, self._takes = self._takes, {}
         self._receipts.written(self.render.scene.frame_current, takes)
+
+    def end(self) -> None:
+        super().end()
+        session.release()  # Not sooner: with no rays to trace, a GPU keeps its filters and frames.
 
     def _finish_layer(self, tracer: Tracer) -> None:
         from ...denoise_core.temporal.window import Window

@@ -48,8 +48,9 @@ def test_flying_sparks_keep_their_light(speed, blur, subpixels, tmp_path):
     assert small_light(ours, reference) > 0.9 * small_light(theirs, reference)
 
 
-def test_dark_specks_that_fly_keep_their_contrast(tmp_path):
-    scene, path = small(shots.flies()), tmp_path / "frame.exr"
+@pytest.mark.parametrize("build", [shots.flies, shots.embers])
+def test_dim_specks_that_fly_keep_their_contrast(build, tmp_path):
+    scene, path = small(build()), tmp_path / "frame.exr"
     references = rendered(scene, path, (3, 4), 64, denoise=False)
     theirs = rendered(scene, path, (3, 4), SAMPLES, denoise=True)
     ours = denoised(trace(scene, (3, 4), SAMPLES, subpixels=0), WIDTH, RADIUS)

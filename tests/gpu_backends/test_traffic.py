@@ -6,6 +6,8 @@ from support.pictures import noisy_render, psnr
 
 from denoise_core import Denoiser
 from denoise_core.backends.nvidia.runtime import copies
+from denoise_core.backends.selection.harness import made_up_shot
+from denoise_core.temporal.accumulate import Accumulation
 
 SIZE = (8, 96)
 QUICK = {"quality": "fast", "prefilter": "fast"}
@@ -84,9 +86,55 @@ def test_subpixels_come_down_at_the_outputs_size(cudnn, gpu, is_adaptive):
     passes = {"Combined": color[..., :3]} | ({"Debug Sample Count": counts} if is_adaptive else {})
     ours, peer = (Denoiser(backend=name, subpixels=2, **QUICK) for name in ("cudnn", "cpu"))
     result = counted(gpu, lambda: ours.denoise_passes(passes, *guides))["Combined"]
-    # Denoised in subpixels, denoised in whole pixels, and the gain for adaptive sampling.
-    assert gpu.downloaded // result.nbytes == 2 + is_adaptive
+    assert gpu.downloaded // result.nbytes == 1
     assert psnr(result, peer.denoise_passes(passes, *guides)["Combined"]) >= 55
+
+
+def sliding_shot(subpixels, frames=3):
+    """By parts of a subpixel too, with a lamp in sight and an alpha that is denoised."""
+    shot = made_up_shot(8 * subpixels, 10 * subpixels, frames)
+    for each in shot:
+        each["Vector"] = each["Vector"] + np.float32([0.3, -0.6, 0.3, -0.6])
+        each["Denoising Albedo"] = each["Denoising Albedo"] * np.float32(1.5)
+        alpha = (each["Combined"][..., :1] / each["Combined"].max()) ** 0.5
+        each["Combined"] = np.dstack([each["Combined"], alpha])
+    return shot
+
+
+@pytest.mark.parametrize(("subpixels", "alpha"), [(2, "denoise"), (3, "keep")])
+def test_the_gpu_accumulates_subpixels_as_the_processor_does(cudnn, subpixels, alpha, monkeypatch):
+    means, on_gpu = [], Accumulation._mean_on_device
+
+    def both(self, images, channels, is_light):
+        mean = on_gpu(self, images, channels, is_light=is_light)
+        expected = self._mean([each.get() for each in images], is_light=is_light)
+        means.append((mean.get(), expected[..., :channels], images[0].get()[..., :channels]))
+        return mean
+
+    monkeypatch.setattr(Accumulation, "_mean_on_device", both)
+    shot, options = sliding_shot(subpixels, 2), QUICK | {"subpixels": subpixels, "alpha": alpha}
+    ours, peer = (
+        [each["Combined"] for each in denoiser.denoise_sequence(shot, temporal=1)]
+        for denoiser in (Denoiser(backend=name, **options) for name in ("cudnn", "cpu"))
+    )
+    assert len(means) == 3 * len(shot)
+    for mean, expected, own in means:
+        assert np.abs(mean - expected).max() < 1e-5 < np.abs(mean - own).max()
+    assert psnr(np.stack(ours), np.stack(peer)) >= 55
+
+
+def test_a_frame_stays_on_the_gpu_for_its_windows_until_memory_is_released(cudnn, gpu):
+    denoiser = Denoiser(backend="cudnn", subpixels=2, **QUICK)
+    frames = denoiser.denoise_sequence(shot := sliding_shot(2), temporal=2)
+    next(frames)
+    gpu.reset_counts()
+    next(frames)
+    while_kept = gpu.uploaded
+    denoiser._runner.release()
+    gpu.reset_counts()
+    next(frames)
+    subpixels = sum(p.nbytes for each in shot for name, p in each.items() if name != "Vector")
+    assert while_kept < subpixels < gpu.uploaded - while_kept
 
 
 def test_a_sky_behind_transparent_film_is_parted_on_the_gpu_too(cudnn):

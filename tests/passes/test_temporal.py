@@ -1,6 +1,7 @@
 """Temporal denoising, on made-up shots whose noise-free frames are known."""
 
 import gc
+import threading
 import weakref
 from dataclasses import replace
 
@@ -18,7 +19,7 @@ from denoise_core.options import Options
 from denoise_core.passes.buffers import RenderBuffers
 from denoise_core.passes.roles import Roles
 from denoise_core.pipeline import denoise_frames
-from denoise_core.temporal import flow
+from denoise_core.temporal import flow, neighbourhood
 
 SIZE = (64, 96)
 ROLES = Roles("Combined", albedo="Albedo", normal="Normal", vector="Vector")
@@ -259,3 +260,26 @@ def test_the_network_sees_each_frame_once_and_only_the_window_is_held(monkeypatc
         gc.collect()
         assert len(alive) <= 5
     assert drafted == list(range(9))
+
+
+def test_neighbours_are_compared_while_a_gpu_denoises_the_next_frame(monkeypatch):
+    frames = [view(number, (1.5, -0.5))[0] for number in range(5)]
+    expected, compared, overlapped = pictures(frames), threading.Event(), []
+    compare, denoise = neighbourhood.compare, pipeline.denoise
+
+    def comparing(*arguments):
+        if threading.current_thread() is not threading.main_thread():
+            compared.set()
+        return compare(*arguments)
+
+    def denoising(*arguments):
+        # The first window has nothing ready.
+        overlapped.append(len(overlapped) >= 3 and compared.wait(30))
+        compared.clear()
+        return denoise(*arguments)
+
+    monkeypatch.setattr(neighbourhood, "compare", comparing)
+    monkeypatch.setattr(pipeline, "denoise", denoising)
+    monkeypatch.setattr(pipeline, "EXTERNAL", ["cpu"])
+    assert np.array_equal(pictures(frames), expected)
+    assert overlapped == [False] * 3 + [True] * 2

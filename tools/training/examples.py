@@ -19,17 +19,15 @@ from denoise_core.passes.roles import Roles
 from denoise_core.passes.split import split
 from denoise_core.pipeline import denoise_still
 from denoise_core.temporal.comparison import Comparison
-from denoise_core.temporal.motion import warp_fields
-from denoise_core.temporal.picture import blend_neighbours, compare_frames, denoise_again
+from denoise_core.temporal.neighbourhood import Neighbourhood
+from denoise_core.temporal.picture import blend_neighbours, denoise_again
 from denoise_core.temporal.prepared import PreparedFrame, Signal, prepare
 
 from . import JUDGED, SIDE
 
 Example = dict[str, Array]
 """Images of the two judged frames, as frames x pictures x channels x height x width."""
-Candidates = Callable[
-    [Runner, PreparedFrame, Sequence[PreparedFrame]], tuple[Signal, list[Comparison]]
-]
+Candidates = Callable[[Runner, Neighbourhood], tuple[Signal, list[Comparison]]]
 """What a network has to blend for a frame, given its neighbours."""
 
 
@@ -41,19 +39,12 @@ class Shot(NamedTuple):
     """The exact vectors from the second of those to the first."""
 
 
-def neighbours(
-    runner: Runner, own: PreparedFrame, others: Sequence[PreparedFrame]
-) -> tuple[Signal, list[Comparison]]:
-    warps = warp_fields(own, others)
-    return own.signals["color"], [
-        compare_frames(own, each, "color", warps[each]) for each in others
-    ]
+def neighbours(runner: Runner, near: Neighbourhood) -> tuple[Signal, list[Comparison]]:
+    return near.own.signals["color"], [near.compared(each, "color") for each in near.warps]
 
 
-def detail(
-    runner: Runner, own: PreparedFrame, others: Sequence[PreparedFrame]
-) -> tuple[Signal, list[Comparison]]:
-    blended, samples = blend_neighbours(runner, own, warp_fields(own, others), "color", QUIET)
+def detail(runner: Runner, near: Neighbourhood) -> tuple[Signal, list[Comparison]]:
+    blended, samples = blend_neighbours(runner, near, "color", QUIET)
     signal, again = denoise_again(runner, samples, "color", blended, samples.guidance(), QUIET)
     return signal, [again]
 
@@ -83,9 +74,10 @@ def example(runner: Runner, shot: Shot, candidates: Candidates) -> Example:
     judged = []
     for number, (noisy, clean) in zip(JUDGED, shot.references, strict=True):
         own = shot.frames[number]
-        near = [each for each in shot.frames if 0 < abs(each.number - number) <= RADIUS]
-        near.sort(key=lambda each: abs(each.number - number))
-        images = _images(*candidates(runner, own, near)) | {
+        by_distance = sorted(shot.frames, key=lambda each: abs(each.number - number))
+        near = Neighbourhood(own)
+        near.add(by_distance[1 : 2 * RADIUS + 1])
+        images = _images(*candidates(runner, near)) | {
             "alone": [own.signals["color"].roots[..., :3]],
             # Noise only slows learning, whereas the denoiser's blur would be learned.
             "truth": [np.sqrt((noisy + clean) / 2)],

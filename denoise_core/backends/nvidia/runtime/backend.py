@@ -49,6 +49,7 @@ class GpuBackend:
         self.name, self.hardware = name, hardware
         self._device, self._scheduler, self._threads = device, scheduler, threads
         self._schedules: WeakKeyDictionary[Network, Schedule] = WeakKeyDictionary()
+        self._kept: WeakKeyDictionary[object, Image] = WeakKeyDictionary()
         self._programs = Programs(device)
         self._copier: Copier | None = None
         self._available: int | None = None
@@ -81,6 +82,12 @@ class GpuBackend:
                     f"{self._device.index}. Move it, or give device={array.device.id}."
                 )
             return array.astype(np.float32, copy=False)
+
+    def keep(self, owner: object, read: Callable[[], NDArray[Any]]) -> Image:
+        with self.working():
+            if owner not in self._kept:
+                self._kept[owner] = self.upload(read())
+            return self._kept[owner]
 
     def empty(self, shape: tuple[int, ...]) -> Image:
         with self.working():
@@ -158,6 +165,7 @@ class GpuBackend:
                 self._device.stream.synchronize()
             finally:
                 self._programs.clear()
+                self._kept.clear()
                 self._copier = self._available = None
             self._device.empty_pool()
 
