@@ -8,13 +8,15 @@ import argparse
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import numpy as np
+
+from .free_card import Clock, FreeCard
 
 SIZE, SPEED, FRAMES = (2160, 3840), 6.6, 6
 
@@ -30,36 +32,39 @@ def frames() -> Iterator[dict[str, Any]]:
         yield {"Combined": color, "albedo": albedo, "normal": albedo, "Vector": vector}
 
 
-def seconds_a_frame() -> float:
+def seconds_a_frame(*, on_card: bool) -> float:
     """Of the frames that have every neighbour, and bring a new one into the window."""
     from denoise_core import Denoiser
     from denoise_core.backends.cpu.backend import Cpu
 
-    spent = 0.0
-
     def run(_: Any, network: Any, encoding: Any, sources: Any, target: Any, *rest: Any) -> None:
-        nonlocal spent
-        start = time.process_time()
-        target[...] = 0.5  # So that the blend takes each neighbour.
-        spent += time.process_time() - start
+        with nullcontext() if on_card else Clock.stopped():
+            target[...] = 0.5  # So that the blend takes each neighbour.
 
-    shot, times = list(frames()), []
+    shot = list(frames())
     with mock.patch.object(Cpu, "run", run), Denoiser(subpixels=2, backend="cpu") as denoiser:
-        for _ in denoiser.denoise_sequence(shot, temporal=2):
-            times.append(time.process_time() - spent)
+        if on_card:
+            FreeCard.install(denoiser._runner)
+        times = [Clock.now() for _ in denoiser.denoise_sequence(shot, temporal=2)]
     return float(np.median(np.diff(times)[1:-2]))
 
 
-def in_checkout(folder: Path) -> float:
-    variables = os.environ | {"PYTHONPATH": str(folder.absolute()), "QUELL_THREADS": "1"}
-    return float(subprocess.check_output([sys.executable, "-P", __file__], env=variables))
+def in_checkout(folder: Path, *flags: str) -> float:
+    command = [sys.executable, "-m", __spec__.name, "--only", str(folder.absolute()), *flags]
+    return float(subprocess.check_output(command, env=os.environ | {"QUELL_THREADS": "1"}))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("other", nargs="?", type=Path)
-    if other := parser.parse_args().other:
-        ours, theirs = map(in_checkout, (Path(__file__).parents[1], other))
-        print(f"{ours:.2f} s here, {theirs:.2f} s there: {ours / theirs:.2f}x")
+    parser.add_argument("other", type=Path)
+    parser.add_argument("--only", action="store_true", help="print just that checkout's seconds")
+    parser.add_argument("--on-card", action="store_true", help="with --only: on the model")
+    arguments, here = parser.parse_args(), Path(__file__).parents[1]
+    if arguments.only:
+        sys.path.insert(0, str(arguments.other))
+        print(seconds_a_frame(on_card=arguments.on_card))
     else:
-        print(seconds_a_frame())
+        theirs = in_checkout(arguments.other)
+        for title, flags in ("On the processor", []), ("On a modelled card", ["--on-card"]):
+            ours = in_checkout(here, *flags)
+            print(f"{title}: {ours:.2f} s here, {theirs:.2f} s there: {ours / theirs:.2f}x")
