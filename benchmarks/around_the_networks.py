@@ -1,7 +1,7 @@
 """Processor time for a 1080p frame with subpixels 2 and temporal 2, with the networks made free.
 
 `python -m benchmarks.around_the_networks OTHER` sets it beside that of another checkout, whose
-kernels are built. It is what a graphics card of any speed would have to wait for.
+kernels are built. With a model of a card, it is what one of any speed would have to wait for.
 """
 
 import argparse

@@ -23,7 +23,7 @@ _BUFFERS = 0.1
 # Bytes for each pixel. Of a frame: the colour and the guides, before and after, and sums.
 _FRAME, _LIGHT_PASS = 60, 24
 # With `temporal`: of each frame in the window, of each of its pictures, and of blending one.
-_NEIGHBOUR, _NEIGHBOURS_PICTURE, _BLENDING, _PER_CONTRIBUTION = 60, 45, 170, 24
+_NEIGHBOUR, _NEIGHBOURS_PICTURE, _BLENDING, _PER_CONTRIBUTION = 76, 45, 170, 24
 
 
 def overlaps(header: Header, options: Options) -> bool:

@@ -153,6 +153,17 @@ def test_only_finishing_composites_and_it_keeps_the_manifests(scene, tmp_path, m
         np.testing.assert_array_equal(scenes.pixels(path), frames[number]["Combined"])
 
 
+def test_memory_goes_back_after_each_frame_only_where_cycles_needs_it(scene, quell, monkeypatch):
+    run(scene, "trace")
+    session, frames = quell("operators.session"), []
+    session.runner(quell("operators.settings.options").scene_options(scene))
+    monkeypatch.setattr(session, "release", lambda: frames.append(scene.frame_current))
+    run(scene, "finish")
+    assert len(frames) == 1
+    run(scene, "whole")
+    assert frames[1:] == [1, 2, 3, 4]
+
+
 def test_a_video_is_written_by_finishing_alone(scene, tmp_path):
     scene.quell.traces = ""
     if bpy.app.version >= (5, 0):
