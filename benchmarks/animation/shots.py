@@ -178,9 +178,9 @@ SPARKS = [
     for speed in (2, 4, 8)
 ]
 SPECKS = [Shot(each.__name__, each, _SMALL, 256, (1, 0)) for each in (flies, embers)]
-# Strokes are drawn over the finished frame.
+# Strokes and a backplate need passes that the footage does not keep.
 GALLERY = [
     Shot(each.__name__, partial(tracked, each, 0.015), _SMALL)
     for each in gallery.SCENES
-    if each not in (gallery.freestyle, gallery.grease_pencil)
+    if each not in (gallery.freestyle, gallery.grease_pencil, gallery.shadow_on_photo)
 ]
