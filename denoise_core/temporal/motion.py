@@ -10,9 +10,11 @@ from . import flow
 from .prepared import PreparedFrame
 
 # How far a surface may lie outside those around the same place in another frame, and
-# what share of their range there is allowed besides.
+# what share of their range there is allowed besides. Whole pixels need more: nothing filters away
+# the flicker of one whose noise is taken for a speck.
 # `python -m benchmarks.animation flies embers interior blurred_walk --constant` tries others.
-_SAME_SURFACE = 0.02, 0.15
+_SAME_IN_SUBPIXELS = 0.02, 0.15
+_SAME_IN_PIXELS = 0.02, 0.3
 
 
 def identity_warp(image: Image) -> Image:
@@ -33,7 +35,8 @@ def warp_field(
     if end.number not in start.motions:
         start.motions[end.number] = _motion(start, end)
     warp = fill("advance", own.threads, start.motions[end.number], warp, blank(warp, 3))
-    tolerance = np.array([[_SAME_SURFACE]], np.float32)
+    same = _SAME_IN_SUBPIXELS if own.has_subpixels else _SAME_IN_PIXELS
+    tolerance = np.array([[same]], np.float32)
     return fill("match_surfaces", own.threads, own.surfaces, end.surfaces, tolerance, warp)
 
 

@@ -95,8 +95,8 @@ EXPORT void quell_compare(count first, count end, View own, View own_residual, V
   }
 }
 
-// Adds the weighted picture to `sums` and `weights`. `blend_weights` is at half size: the weight of a
-// pixel that agrees, how fast that falls with its squared difference, and how far to apply
+// Adds the weighted picture to `sums` and `weights`. `blend_weights` is at half size: the weight of
+// a pixel that agrees, how fast that falls with its squared difference, and how far to apply
 // `relighting`, which is at a quarter size. No weight exceeds `most_weight`, so all that agree well
 // enough count exactly alike. `factors` gets the weight last, and before it what the picture's
 // squares count for.

@@ -75,7 +75,8 @@ EXPORT void quell_sketch(count first, count end, count guides, View roots, View 
       const quad facing = guides > 1 ? gather(normal, y, x) : (quad){0};
       const float across = NORMAL_SHARE * bounded(facing[0], -1, 1);
       const float up = NORMAL_SHARE * bounded(facing[1], -1, 1);
-      *quad_at(surfaces, y, x) = (quad){root(color[0]), root(color[1]), root(color[2]), across + up};
+      *quad_at(surfaces, y, x) =
+          (quad){root(color[0]), root(color[1]), root(color[2]), across + up};
       *quad_at(sketch, y, x) =
           (quad){2 * light / (light + *usual->data), root(grey(color)), across, up};
     }

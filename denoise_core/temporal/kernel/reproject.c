@@ -110,7 +110,8 @@ EXPORT void quell_accumulate(count first, count end, count smooth, count neighbo
                              View warps, View weights, View own, View total, View mean) {
   for (count y = first; y < end; y++) {
     quell_widen(y, y + 1, own, mean);
-    for (count i = 0; i < neighbours; i++) add_row(y, smooth, sources[i], warps[i], weights[i], mean);
+    for (count i = 0; i < neighbours; i++)
+      add_row(y, smooth, sources[i], warps[i], weights[i], mean);
     quell_divide(y, y + 1, 0, total, mean);
   }
 }
