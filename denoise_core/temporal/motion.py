@@ -35,7 +35,7 @@ def warp_field(
     if end.number not in start.motions:
         start.motions[end.number] = _motion(start, end)
     warp = fill("advance", own.threads, start.motions[end.number], warp, blank(warp, 3))
-    same = _SAME_IN_SUBPIXELS if own.has_subpixels else _SAME_IN_PIXELS
+    same = _SAME_IN_SUBPIXELS if own.parts.guidance.pixel_filter else _SAME_IN_PIXELS
     tolerance = np.array([[same]], np.float32)
     return fill("match_surfaces", own.threads, own.surfaces, end.surfaces, tolerance, warp)
 

@@ -41,7 +41,6 @@ class PreparedFrame:
     """What motion is seen in: the light, the albedo's grey and two channels of the normal."""
     vectors: Image | None
     """The Vector pass, if it says anything."""
-    has_subpixels: bool
     motions: dict[int, Image] = field(default_factory=dict)
     """How its pixels move on the way to other frames, by their numbers."""
 
@@ -76,11 +75,7 @@ def prepare(
         signals[name] = signal_of(each.noisy.pixels[used], each.clean[used], parts.threads)
     roots = signals[parts.color].roots
     vectors = _vectors(buffers, roots, monitor)
-    surfaces, sketch = _sketch(parts, roots)
-    has_subpixels = buffers.pixel_filter is not None
-    return PreparedFrame(
-        buffers.number, parts, cleaned, signals, surfaces, sketch, vectors, has_subpixels
-    )
+    return PreparedFrame(buffers.number, parts, cleaned, signals, *_sketch(parts, roots), vectors)
 
 
 def signal_of(noisy: Image, clean: Image, threads: int) -> Signal:
