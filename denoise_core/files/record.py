@@ -18,6 +18,10 @@ FROM_RENDER = "quell/render"
 """Marks a record from the add-on. Blender copies that into every file of a frame, noisy or not."""
 TRACE_NOTE = "quell/trace"
 """What a trace file has in its place."""
+SHOT_FIELD = "quell/shot"
+"""The add-on's field for the range of an animation, as `FIRST-LASTxSTEP`, such as `1-240x1`."""
+STATE_FIELD = "quell/state"
+"""The add-on's field for the state of the scene that a frame was traced from, as any text."""
 # Other formats keep no attributes of ours, so the note is the last line of their description.
 _DESCRIPTION, _LEAD = "ImageDescription", "Denoised by Quell "
 
