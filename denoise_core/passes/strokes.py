@@ -1,14 +1,15 @@
 """Keeping what Blender has drawn over a render: Freestyle lines, Grease Pencil and burnt-in text.
 
 They are in the combined pass alone, and denoising starts from the noisy pass if there is one. No
-file says where they are: they are what the combined pass shows and the noisy one cannot explain.
+file says that there are any: they are what the combined pass shows and the noisy one cannot
+explain. Other denoisers smear fireflies over the picture, so with those a stroke needs an outline.
 """
 
 import numpy as np
 
 from ..backends.device_arrays import on_device
 from ..backends.protocol import Image
-from ..filter.regions import Mask, blur, spread
+from ..filter.regions import Mask, blur, label_parts, spread
 from .buffers import RenderBuffers
 
 # These are differences in about the values of a display.
@@ -16,8 +17,16 @@ _FAINT = 0.01
 """More than a lossy file changes a pixel by."""
 _CLEAR = 0.05
 """With the noise around a pixel added, more than two denoisers disagree by, but here and there."""
+_SHARP = 0.015
+"""More than a pixel of a smear differs from the mean of its neighbours."""
+_BRIGHTEST, _BLOWN = 0.8, 0.99
+"""Nearly twice the light of white paint, and fifty times that light."""
 # So a stroke has at least so many such pixels within this distance of one place.
 _FEWEST, _NEAR = 10, 7
+# A pixel may have been smeared from so many times the light around it and the picture's median.
+_FIREFLY = 100
+# In pixels: how far the sharp core of a firefly's smear reaches.
+_CORE = 3
 
 
 def with_strokes(buffers: RenderBuffers, clean: Image) -> Image:
@@ -29,15 +38,15 @@ def with_strokes(buffers: RenderBuffers, clean: Image) -> Image:
         return clean
     if np.allclose(drawn, clean, rtol=0.02, atol=1e-3):  # As a rule after Cycles' own denoiser.
         return clean
-    strokes = _strokes(_seen(drawn), _seen(noisy), _seen(clean)) & np.isfinite(drawn).all(
-        2, keepdims=True
-    )
+    strokes = _strokes(buffers, drawn, noisy, clean) & np.isfinite(drawn).all(2, keepdims=True)
     if not strokes.any():
         return clean
     return np.where(strokes, _unveiled(drawn, noisy, clean), clean).astype(clean.dtype)
 
 
-def _strokes(drawn: Image, noisy: Image, clean: Image) -> Mask:
+def _strokes(buffers: RenderBuffers, drawn: Image, noisy: Image, clean: Image) -> Mask:
+    fireflies = _fireflies(noisy, clean)
+    drawn, noisy, clean = map(_seen, (drawn, noisy, clean))
     changed, had_noise = (
         _exceeds(abs(drawn - noisy), _FAINT),
         _exceeds(abs(clean - noisy), 3 * _FAINT),
@@ -47,6 +56,9 @@ def _strokes(drawn: Image, noisy: Image, clean: Image) -> Mask:
     # Any denoiser, at any strength, stays between the noisy pixel and the clean ones around it.
     low, high = (_around(clean, noisy, extreme) for extreme in (np.minimum, np.maximum))
     beyond = np.maximum(low - drawn, drawn - high)
+    if fireflies.any():
+        explained = _explained(buffers, drawn, clean) | spread(fireflies, _CORE)
+        beyond *= _outlined(drawn, clean, beyond, explained)
     clear = _exceeds(beyond - blur(abs(clean - noisy), 2), _CLEAR)
     if (
         blur(np.pad(clear[..., 0], 1).astype(np.float32), _NEAR).max() * (2 * _NEAR + 1) ** 2
@@ -54,6 +66,55 @@ def _strokes(drawn: Image, noisy: Image, clean: Image) -> Mask:
     ):
         return np.zeros_like(clear)
     return spread(_exceeds(beyond, 3 * _FAINT), 1)
+
+
+def _fireflies(noisy: Image, clean: Image) -> Mask:
+    """Those that Quell leaves to its network count too, since each network smears in its way."""
+    level = np.nan_to_num(noisy[..., :3].astype(np.float32), nan=np.inf).max(2, keepdims=True)
+    level = level.clip(1e-6, 1e20)
+    lit = level[level > 1e-6]
+    usual = np.maximum(np.exp(blur(np.log(level), 2)), np.median(lit) if lit.size else 1)
+    found: Mask = (level > _FIREFLY * usual) & (level / 10 > clean.max(2, keepdims=True))
+    return found
+
+
+def _explained(buffers: RenderBuffers, drawn: Image, clean: Image) -> Mask:
+    """Where a surface ends, and so may a smear on it. Thin lines there are no smear."""
+    ends = _exceeds(_sharpness(clean), _SHARP)
+    if buffers.roles.normal:
+        normal = np.nan_to_num(buffers.pixels[buffers.roles.normal].astype(np.float32))
+        ends |= _exceeds(_sharpness(normal), 5 * _SHARP)
+    without_lines = drawn
+    for extreme in (np.minimum, np.minimum, np.maximum, np.maximum):
+        without_lines = _around(without_lines, without_lines, extreme)
+    return spread(ends, 1) & ~_exceeds(drawn - without_lines, 2 * _CLEAR)
+
+
+def _outlined(drawn: Image, clean: Image, beyond: Image, explained: Mask) -> Mask:
+    """The lines and the areas that have a sharp outline, other than where that is explained."""
+    glare, blown = (
+        _exceeds(np.minimum(drawn - limit, beyond)[..., :3], 0) for limit in (_BRIGHTEST, _BLOWN)
+    )
+    if blown.mean() > 0.1:  # The other denoiser has broken down, and may have drawn anything.
+        return np.zeros_like(glare)
+    sharpness = _sharpness(drawn) - 2 * _sharpness(clean)
+    evidence = (_exceeds(sharpness, _CLEAR) & ~explained & ~spread(glare, _NEAR))[..., 0]
+    outlines = spread(_exceeds(sharpness, _SHARP), 1)[..., 0]
+
+    # An area is filled with paint if most of its rim is an outline, or if it is perfectly even.
+    inside = (_exceeds(beyond, 3 * _FAINT) & ~glare)[..., 0] & ~outlines
+    areas = label_parts(inside)
+    rim = inside & spread(np.pad(~inside, 1, constant_values=True), 1)[1:-1, 1:-1]
+    votes = np.bincount(areas[rim], np.where(spread(outlines, 1), 1, -1)[rim], areas.max() + 1)
+    is_even = ~_exceeds(_around(drawn, drawn, np.maximum) - drawn, 0)[..., 0]
+    marks = label_parts(outlines | (votes > 0)[areas] | (inside & is_even))
+    is_drawn = np.bincount(marks[evidence], minlength=marks.max() + 1) >= _FEWEST
+    found: Mask = is_drawn[marks][..., None]
+    return found
+
+
+def _sharpness(image: Image) -> Image:
+    return np.abs(image - blur(image, 1))
 
 
 def _unveiled(drawn: Image, noisy: Image, clean: Image) -> Image:
