@@ -76,7 +76,7 @@ def recombine(runner: Runner, parts: Parts, cleaned: Mapping[str, Cleaned]) -> d
     if found[color].picture.is_straight:
         result[color] = times_light(result[color], result[color][..., 3:])
     if parts.has_overflow:  # What half floats have clipped has no noise, and has to stay even.
-        result[color] = np.where(noisy == HALF_MAX, noisy, result[color])
+        result[color] = np.where(_clipped(cleaned[color].noisy.pixels), noisy, result[color])
 
     def delivered(name: str) -> Image:
         image = _shaped_like(parts.passes[name], result[name])
@@ -84,6 +84,15 @@ def recombine(runner: Runner, parts: Parts, cleaned: Mapping[str, Cleaned]) -> d
         return runner.backend.download(image) if is_away else image
 
     return {name: delivered(name) for name in result}
+
+
+def _clipped(image: Image) -> Mask:
+    """The largest half float, in patches of three pixels or more. Fewer are noise or spikes."""
+    full = image == HALF_MAX
+    # Beyond the edge, `blur` would count a lone pixel again.
+    around = blur(np.pad(full.astype(np.float32), ((1, 1), (1, 1), (0, 0))), 1)[1:-1, 1:-1]
+    patches: Mask = full & spread(full & (around > 2.5 / 9), 1)
+    return patches
 
 
 def _color_passes(
