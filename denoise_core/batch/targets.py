@@ -71,11 +71,13 @@ def refuse_foreign(targets: Iterable[Path], *, resume: bool) -> None:
             return not is_output(header)
         return not resume or not os.access(path, os.R_OK) or bool(newer_compression(path))
 
-    there = (path for path in targets if format_of(path) in WITH_RECORD and is_taken(path))
-    if foreign := list(filter(is_foreign, there)):
+    if foreign := list(filter(is_foreign, filter(is_taken, targets))):
         others = f" (and {len(foreign) - 1} more)" * (len(foreign) > 1)
+        why = "is no frame that Quell wrote"
+        if format_of(foreign[0]) not in WITH_RECORD:
+            why = "its format does not tell whether Quell wrote it"
         raise OptionError(
-            f"The output {foreign[0]}{others} exists, and is no frame that Quell wrote. "
+            f"The output {foreign[0]}{others} exists, and {why}. "
             "Give another output, or --overwrite to replace it."
         )
 

@@ -78,6 +78,18 @@ def test_only_quells_own_files_are_replaced(tmp_path, suffix):
         assert target.read_bytes() == ours
 
 
+@pytest.mark.parametrize("suffix", ["hdr", "pfm", "bmp", "tga"])
+def test_a_file_that_can_hold_no_record_is_replaced_only_on_request(tmp_path, suffix):
+    noise = np.random.default_rng(0).random((24, 32, 3), np.float32)
+    source, target = write_picture(tmp_path / f"a.{suffix}", noise), tmp_path / f"studio.{suffix}"
+    theirs = write_picture(target, noise / 2).read_bytes()
+    for words in [(), ("--resume",), ("--dry-run",)]:
+        assert "--overwrite" in quick(source, "-o", target, *words, status=2).errors[0]
+    assert target.read_bytes() == theirs
+    quick(source, "-o", target, "--overwrite")
+    assert target.read_bytes() != theirs
+
+
 def test_a_render_that_is_cut_short_is_no_damaged_output(tmp_path):
     (source,), (theirs,) = (write_shot(tmp_path / name, [1]) for name in "ab")
     theirs.write_bytes(theirs.read_bytes()[:-99])
@@ -130,7 +142,7 @@ def test_a_full_disk_leaves_the_older_output(tmp_path, suffix):
     for room in (100, size // 2, size - 30, size - 1):
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, usual[1]))
         try:
-            ran = quick(source, status=1)
+            ran = quick(source, *["--overwrite"] * (suffix in ("hdr", "pfm")), status=1)
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, usual)
         assert "Cannot write" in ran.errors[0]
