@@ -17,7 +17,7 @@ from ..files.image import Header, read_header, read_image
 from ..files.layout import Place, find_passes
 from ..files.passes import pass_of
 from ..filter.arrays import Array
-from ..passes.names import holds_data, is_color, is_light, meaning
+from ..passes.names import holds_data, is_color, is_denoising_data, is_light, meaning
 from ..passes.roles import could_be, find_role
 from .arguments import GUIDES
 from .inputs import Input
@@ -27,6 +27,12 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|(?<![^._ -])-\d+|\d+|[^\W\d_A-
 _VIEWS = ("l", "r", "left", "right")
 _MOST_WORDS = 4
 _GREY = re.compile("mist|alpha|z|.*depth|.*samplecount")
+# A word such as `worldnormal` or `Paranormal` has the name of a pass in it, and may be one or not.
+_LOOKALIKE = re.compile(".*(normal|depth).*|(crypto|denoising).+")
+_PASS_WORD = re.compile(
+    "(world|camera|object|screen|shading|bump|vray|denoising|z)*(normals?|z?depth)(map|pass|world)?"
+    "|.*albedo.*|crypto(matte|object|material|asset).*"
+)
 
 ShotName = tuple[Path, tuple[str, ...]]
 """A folder, and the words and numbers of a file's name without those of its pass."""
@@ -62,6 +68,8 @@ def contents_of(sequences: Sequence[Sequence[Input]], *, in_place: bool = False)
 
     def is_sure(files: Sequence[Input], label: _Label) -> bool:
         """It is all that the name says, or another pass has the same name otherwise."""
+        if _is_lookalike(label.name):
+            return False
         names = [_shot_name(file.path, label) for file in files]
         return all(map(_is_frame_or_view, names[0][1])) or any(len(passes[n]) > 1 for n in names)
 
@@ -175,14 +183,20 @@ def _sample(header: Header, place: Place) -> tuple[Array, bool] | None:
 def _may_hold(name: str, rows: Array, is_unsigned: bool, in_place: bool) -> bool:
     """Whether the pixels could be that pass, as those of `morning_mist` could not."""
     plain, lit = meaning(name), rows.any(axis=2)
-    if re.search("albedo|^crypto.", plain) or could_be("albedo", name) or is_color(name):
+    needs_proof = _is_lookalike(name)
+    if re.search("albedo|^crypto.", plain) and not needs_proof:
         return True
-    if not lit.any() or (rows[lit] < -0.05).mean() > 0.1 or np.abs(rows).max() > 1e9:
+    if could_be("albedo", name) or is_color(name) or not lit.any():
+        return not needs_proof
+    if (rows[lit] < -0.05).mean() > 0.1 or np.abs(rows).max() > 1e9:
         return True
+    is_colored = bool(np.ptp(rows, axis=2).any() and rows.any(axis=(0, 1)).all())
     if "normal" in plain or could_be("normal", name):
         lengths = np.linalg.norm(signed_normal(rows, unsigned_format=is_unsigned), axis=2)
-        return rows.shape[2] == 3 and bool(np.median(np.abs(lengths[lit] - 1)) < 0.05)
-    is_colored = np.ptp(rows, axis=2).any() and rows.any(axis=(0, 1)).all()
+        are_units = rows.shape[2] == 3 and bool(np.median(np.abs(lengths[lit] - 1)) < 0.05)
+        return are_units and (is_colored or not needs_proof)
+    if needs_proof:  # Distances are grey, and mostly larger than light is.
+        return not is_colored and (in_place or bool(np.median(rows[lit].max(axis=1)) > 1))
     # Slopes cancel in this difference, and edges are few.
     bend = np.abs(np.diff(rows[::2] - rows[1::2], axis=1))
     is_noisy = (bend > 0.02 * np.abs(rows[::2, 1:])).any(axis=2).sum() > lit[::2].sum() / 4
@@ -219,6 +233,12 @@ def _is_data(name: str) -> bool:
     is_guide = any(could_be(role, name) for role in GUIDES)
     # Only V-Ray calls its albedo diffuse.
     return (holds_data(name) or is_guide) and name not in ("diffuse", "denoising")
+
+
+def _is_lookalike(name: str) -> bool:
+    word = name.casefold()
+    is_known = _PASS_WORD.fullmatch(word) or is_denoising_data(word) or could_be("normal", word)
+    return " " not in word and bool(_LOOKALIKE.fullmatch(word)) and not is_known
 
 
 @lru_cache(maxsize=64)

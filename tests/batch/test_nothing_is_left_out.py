@@ -38,6 +38,19 @@ def planned(folder, **keywords):
         ("slow_motion_0001", COLOR, True),
         ("p01_lake_0001", SLOPES, True),
         ("normal/lake_0001", COLOR, True),
+        ("Paranormal_0001", COLOR, True),
+        ("Paranormal_0007", np.full_like(COLOR, 0.577), True),
+        ("Paranormal/0001", COLOR, True),
+        ("abnormal_0001", 0 * COLOR, True),
+        ("depths_0001", COLOR, True),
+        ("depths_0001", SLOPES, True),
+        ("the_depths_0001", SLOPES[..., GREY], True),
+        ("Cryptozoo_0001", COLOR, True),
+        ("denoisingtest_0001", SLOPES, True),
+        ("mynormal0001", NORMAL, False),
+        ("lineardepth0001", 20 * SLOPES[..., GREY], False),
+        ("depthmap0001", SLOPES[..., GREY], False),
+        ("cryptoobject0001", COLOR, False),
         ("lake_mist_0001", SLOPES[..., GREY], False),
         ("lake_depth_v2.0001", SLOPES * np.float32([1, 0, 0]), False),
         ("lake_position_0001", SLOPES, False),
@@ -54,6 +67,13 @@ def planned(folder, **keywords):
 def test_pixels_tell_a_pass_from_a_shot_with_its_name(tmp_path, name, pixels, is_picture):
     write(tmp_path, {name: pixels, "other_0007": COLOR})
     assert (Path(name).name in planned(tmp_path, recursive=True)) == is_picture
+
+
+@pytest.mark.parametrize("shot", ["Paranormal", "depths"])
+def test_a_shot_that_has_a_pass_inside_its_name_gets_guides_and_is_none(tmp_path, shot):
+    guides = {f"{shot}_Albedo_0001": ALBEDO, f"{shot}_Normal_0001": NORMAL}
+    write(tmp_path, {f"{shot}_0001": COLOR, **guides, "Image_0001": COLOR, "Albedo_0001": ALBEDO})
+    assert planned(tmp_path) == {f"{shot}_0001": list(guides), "Image_0001": ["Albedo_0001"]}
 
 
 def test_in_place_spares_what_may_be_noisy_data(tmp_path):
