@@ -34,6 +34,8 @@ class Render:
         """The thread that is rendering a frame; None between frames."""
         self.traced: set[str] = set()
         """The scenes that are finished for this frame."""
+        self.metadata: dict[Any, dict[str, str]] = {}
+        """By scene, the fields that Quell has given this frame, for the File Output nodes."""
         self.error: QuellError | None = None
         """Why the scene that is being traced must not be saved."""
         self.stopped = False

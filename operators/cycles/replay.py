@@ -35,6 +35,7 @@ class Replay(Step):
     def finish_scene(self, engine: Any, scene: Any) -> None:
         if snapshot := self._snapshots.pop(scene, None):
             history().slot(scene).copies = dict(snapshot.copies)
+            self.render.metadata[scene] = dict(snapshot.metadata)
             for field in snapshot.metadata.items():
                 engine.get_result().stamp_data_add_field(*field)
 

@@ -83,6 +83,7 @@ class EveryRender(Step):
         fields = {view.PANORAMA_FIELD: "1"} if view.is_panorama(scene) else {}
         if record.replaced and not (self.render.error or is_cancelled(engine)):
             fields |= record.metadata(scene_options(scene))
+        self.render.metadata[scene] = fields
         for each in fields.items():
             engine.get_result().stamp_data_add_field(*each)
 
