@@ -23,6 +23,7 @@ MODULES = (
     "operators.estimate.commands",
     "operators.node.in_render",
     "operators.node.in_editor",
+    "operators.node.file_outputs",
     "operators.node.commands",
     "operators.bake.command",
     "operators.sequence",

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import mmap
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import QuellError
-from ..files.exr_header import attribute_spans
-from ..files.formats import EXR
+from ..files.fields import change_field, read_field
 from ..files.image import Header, read_header, read_image
 from ..files.record import FROM_RENDER, make_record, read_record
 from .arguments import ShotArguments
@@ -76,16 +74,15 @@ def is_fresh(
 
 def is_output(header: Header) -> bool:
     """Whether the command wrote it. A render that the add-on saved has a record too."""
-    mark = header.specs[0].get_string_attribute(FROM_RENDER)
+    mark = read_field(header, FROM_RENDER)
     return read_record(header) is not None and (not mark or mark.endswith(_COPY))
 
 
 def mark_as_copy(path: Path) -> None:
     """One byte tells the command's copy of a render from the render, which it must not replace."""
-    if read_header(path).format == EXR:
-        with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as data:
-            if span := next(attribute_spans(data)).get(FROM_RENDER.encode()):
-                data[span.stop - 1] = ord(_COPY)
+    header = read_header(path)
+    if mark := read_field(header, FROM_RENDER):
+        change_field(header, FROM_RENDER, mark[:-1] + _COPY)
 
 
 def _state(path: Path) -> tuple[int, ...]:

@@ -109,7 +109,9 @@ def _earlier(job: FileTask, arguments: ShotArguments) -> Mapping[str, object] | 
     """The options with which the file was denoised, if it is to stay so."""
     if arguments.again:
         return None
-    return earlier_denoising(read_header(job.source), arguments.options)
+    return earlier_denoising(
+        read_header(job.source), arguments.options, arguments.pass_names.get("color")
+    )
 
 
 def _guides(job: FileTask, arguments: ShotArguments) -> Guides:

@@ -43,3 +43,9 @@ def attribute_spans(data: mmap.mmap) -> Iterator[dict[bytes, slice]]:
         if not data[FLAGS] & _MULTIPART:
             return
         at += 1
+
+
+def header_end(data: mmap.mmap) -> int:
+    """Where the table of chunks starts. A zero ends each part's header, and the list of parts."""
+    last = max(span.stop for part in attribute_spans(data) for span in part.values())
+    return last + 1 + bool(data[FLAGS] & _MULTIPART)

@@ -9,6 +9,7 @@ import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 from ..options import OPTIONS, Options
 from ..passes import names
 from ..passes.names import Copies
+from .fields import JPEG_LEAD, read_field
 from .formats import EXR
 from .image import Header
 from .layout import find_passes
@@ -16,6 +17,8 @@ from .layout import find_passes
 ATTRIBUTE = "quell/denoised"
 FROM_RENDER = "quell/render"
 """Marks a record from the add-on. Blender copies that into every file of a frame, noisy or not."""
+OF_THIS_FILE = "file1"
+"""That mark's text where the add-on has checked that this very file is denoised."""
 TRACE_NOTE = "quell/trace"
 """What a trace file has in its place."""
 SHOT_FIELD = "quell/shot"
@@ -56,8 +59,15 @@ def record_of_a_render(
     return {ATTRIBUTE: make_record(options, replaced, copies=copies), FROM_RENDER: "1"}
 
 
+def replaced_in(metadata: Mapping[str, str]) -> list[str]:
+    """The passes that the record in a render's metadata names."""
+    return list(json.loads(metadata[ATTRIBUTE])["replaced"]) if ATTRIBUTE in metadata else []
+
+
 def add_record(spec: oiio.ImageSpec, format: str, record: str) -> None:
-    spec.erase_attribute(FROM_RENDER)
+    for name in ATTRIBUTE, FROM_RENDER:
+        spec.erase_attribute(name)
+        spec.erase_attribute(JPEG_LEAD + name)
     if format == EXR:
         spec.attribute(ATTRIBUTE, record)
     else:
@@ -69,7 +79,8 @@ def read_record(header: Header) -> dict[str, Any] | None:
     """In the present format, whichever release wrote it. What a damaged one said is None."""
     for spec in header.specs:
         notes = [line.removeprefix(_LEAD) for line in _description(spec) if line.startswith(_LEAD)]
-        for note in filter(None, [spec.get_string_attribute(ATTRIBUTE), *notes]):
+        own = spec.get_string_attribute(ATTRIBUTE)
+        for note in filter(None, [own, *notes, read_field(header, ATTRIBUTE)]):
             try:
                 return _migrated(json.loads(note), header)
             except (ValueError, TypeError, KeyError, AttributeError):
@@ -95,21 +106,28 @@ def noisy_copies(header: Header) -> dict[str, Copies]:
 def can_restart(header: Header) -> bool:
     """Whether the noisy copies are a whole render: the command keeps none of light passes."""
     record = read_record(header)
-    if not record or header.specs[0].get_string_attribute(FROM_RENDER):
+    if not record or read_field(header, FROM_RENDER):
         return True
     words = [word for full in record["replaced"] for word in full.split(".")]
     return not any(names.is_light(word) or names.is_group(word) for word in words)
 
 
-def earlier_denoising(header: Header, options: Options) -> dict[str, Any] | None:
+def earlier_denoising(
+    header: Header, options: Options, color: str | None = None
+) -> dict[str, Any] | None:
     """The recorded options, unless the file is from the add-on and can well be denoised.
 
     That is one which does not hold the denoised passes, or has their noisy copies and is now to be
-    denoised in another way. Noisy copies of subpixels are too coarse for that.
+    denoised in another way. Noisy copies of subpixels are too coarse for that. `color` is the pass
+    that the user has named.
     """
-    earlier = recorded_options(header)
-    if not (earlier and header.specs[0].get_string_attribute(FROM_RENDER)):
+    record, mark = read_record(header), read_field(header, FROM_RENDER)
+    earlier = record and record["options"]
+    if not (record and earlier and mark):
         return earlier
+    if mark[:-1] == OF_THIS_FILE[:-1]:  # The last letter tells the command's copy.
+        clean = [each for full in record["replaced"] for each in (full, full.rpartition(".")[2])]
+        return earlier if color is None or names.matching(color, clean) else None
     there = {name for (layer, _), places in find_passes(header).items() if layer for name in places}
     is_repeat = earlier == json.loads(make_record(options, ()))["options"]
     has_copies = "Noisy Image" in there and earlier["subpixels"] == 1

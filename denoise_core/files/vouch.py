@@ -1,0 +1,36 @@
+"""Giving the record to a file that a File Output node has written."""
+
+import json
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from ..errors import QuellError
+from ..passes.names import is_copy
+from .fields import WITH_FIELDS, add_fields
+from .image import Header, read_header
+from .record import ATTRIBUTE, FROM_RENDER, OF_THIS_FILE
+from .survey import survey
+
+
+def vouch_for(
+    path: Path, fields: Mapping[str, str], clean: Collection[str], noisy: Collection[str]
+) -> None:
+    """Add a render's fields and its record, unless a colour pass of the file is not `clean`.
+
+    `clean` and `noisy` name the file's passes. Those that hold data are in neither.
+    """
+    header = read_header(path)
+    if header.format not in WITH_FIELDS or (noisy and not _has_clean_colors(header, clean)):
+        return
+    record = json.loads(fields[ATTRIBUTE]) | {"replaced": list(clean), "noisy": {}}
+    if not all(is_copy(name, {}) for name in noisy):  # The scene's choice does not hold here.
+        record["options"]["passes"] = "beauty"
+    add_fields(header, {**fields, ATTRIBUTE: json.dumps(record), FROM_RENDER: OF_THIS_FILE})
+
+
+def _has_clean_colors(header: Header, clean: Collection[str]) -> bool:
+    try:
+        pictures = survey(header, {"albedo": "none", "vector": "none"})
+    except QuellError:
+        return False
+    return all(".".join(filter(None, (each.layer, each.roles.color))) in clean for each in pictures)
