@@ -1,6 +1,6 @@
 """Check a shot, and make a movie or a contact sheet of one or two versions of it.
 
-It tells of frames that are missing, not denoised, or made with other settings than the rest.
+It tells of frames that are missing, damaged, not denoised, or made otherwise than the rest.
 Two versions, A and B, lie side by side or are wiped. Each frame shows its number.
 """
 
@@ -8,10 +8,14 @@ import argparse
 import sys
 from fractions import Fraction
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..errors import OptionError, QuellError
 from ..files.formats import MOVIES, format_of
 from .display import Display
+
+if TYPE_CHECKING:
+    from ..review.views import Views
 
 # A sheet shows so many frames at most, evenly spread, and this wide.
 _SHEET_FRAMES, _SHEET_WIDTH = 60, 480
@@ -52,30 +56,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from ..batch.sequences import parse_frames
     from ..review.check import findings
-    from ..review.pictures import find_version
+    from ..review.views import find_views
 
     texts = [text for text in (arguments.first, arguments.second) if text]
     if arguments.output:
         _check(arguments, Path(arguments.output))
-    versions = [find_version(text) for text in texts]
+    versions = [find_views(text) for text in texts]
     ranges = parse_frames(arguments.frames) if arguments.frames else None
-    found = [
-        f"{text}: {finding}" if arguments.second else finding
-        for text, version in zip(texts, versions, strict=True)
-        for finding in findings(version, ranges)
-    ]
-    for finding in found:
-        print(f"quell: {'warning' if arguments.output else 'error'}: {finding}", file=sys.stderr)
+    level, has_faults = "warning" if arguments.output else "error", False
+    for text, views in zip(texts, versions, strict=True):
+        found, lead = findings(views, ranges), f"{text}: " if arguments.second else ""
+        has_faults |= bool(found.faults)
+        for fault in found.faults:
+            print(f"quell: {level}: {lead}{fault}", file=sys.stderr)
+        for remark in found.remarks:
+            print(f"{lead}{remark}", file=sys.stderr)
+        if arguments.output and len(views) > 1:
+            print(f"{lead}Of the views {', '.join(views)}, the first is shown.", file=sys.stderr)
     if arguments.output:
         _save(arguments, versions, ranges)
-    elif not found:
+    elif not has_faults:
         print("All frames are there, and denoised alike.", file=sys.stderr)
-    return int(bool(found and not arguments.output))
+    return int(has_faults and not arguments.output)
 
 
-def _save(
-    arguments: argparse.Namespace, versions: list[dict[int, Path]], ranges: list[range] | None
-) -> None:
+def _save(arguments: argparse.Namespace, shots: "list[Views]", ranges: list[range] | None) -> None:
     import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 
     from ..batch.sequences import missing_frames
@@ -89,7 +94,9 @@ def _save(
 
     target = Path(arguments.output)
     is_movie = target.suffix.lower() in MOVIES
-    check_targets({target: target}, [p for each in versions for p in each.values()], in_place=False)
+    inputs = [path for views in shots for each in views.values() for path in each.values()]
+    check_targets({target: target}, inputs, in_place=False)
+    versions = [next(iter(views.values())) for views in shots]
     if is_taken(target) and not (arguments.overwrite or is_review(target)):
         raise OptionError(
             f"The output {target} exists, and is no review. "

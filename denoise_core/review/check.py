@@ -1,44 +1,124 @@
-"""What is amiss with a shot, told from its files' headers."""
+"""What is amiss with a shot, and what else its files tell."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import os
+from collections import Counter, defaultdict, deque
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
-from ..batch.sequences import missing_frames, span_of
-from ..errors import QuellError
-from ..files.image import Header, read_header
-from ..files.record import recorded_options
+from ..batch.sequences import missing_frames, parse_frames, span_of
+from ..errors import OptionError, QuellError
+from ..files.fields import WITH_FIELDS, read_field
+from ..files.formats import EXR
+from ..files.image import Header, read_header, read_parts
+from ..files.layout import find_passes
+from ..files.record import SHOT_FIELD, STATE_FIELD, recorded_options
+from .views import Views
 
-# In other formats, the frames that Blender saves have no record that can be read.
-_FORMATS_WITH_METADATA = "openexr", "png"
+_PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
+
+Key = tuple[str, int]
+"""A file's view, if each has its own files, and its frame number."""
 
 
-def findings(frames: Mapping[int, Path], ranges: list[range] | None) -> Iterator[str]:
-    """Without ranges, the shot goes from its first frame to its last."""
-    missing, has_more = missing_frames(ranges or [span_of(sorted(frames))], frames.keys())
-    if missing:
-        yield f"Missing: {_listed(missing)}{' and more' * has_more}."
-    settings: dict[int, dict[str, object]] = {}
-    noisy: list[int] = []
-    unknown: list[int] = []
-    for number, path in frames.items():
-        if ranges and not any(number in each for each in ranges):
-            continue
+@dataclass(frozen=True)
+class Findings:
+    faults: list[str]
+    remarks: list[str]
+    """What the user should know, though it may well be meant."""
+
+
+def findings(views: Views, ranges: list[range] | None) -> Findings:
+    """Without ranges, the shot goes from its first file to its last."""
+    frames = {
+        (view, number): path
+        for view, files in views.items()
+        for number, path in files.items()
+        if not ranges or any(number in each for each in ranges)
+    }
+    settings: dict[Key, dict[str, object]] = {}
+    states: dict[str, list[Key]] = defaultdict(list)
+    shots: Counter[str] = Counter()
+    damaged: list[str] = []
+    noisy: list[Key] = []
+    unknown: list[Key] = []
+    for key, path in frames.items():
         try:
-            header = read_header(path)
+            header = _of_a_whole_file(path)
         except QuellError as error:
-            yield str(error)
+            damaged.append(str(error))
             continue
+        shots[read_field(header, SHOT_FIELD)] += 1
+        states[read_field(header, STATE_FIELD)].append(key)
         if (options := recorded_options(header)) is not None:
-            settings[number] = _of_the_render(header) | options
+            settings[key] = _of_the_render(header) | options
         else:
-            (noisy if header.format in _FORMATS_WITH_METADATA else unknown).append(number)
+            (noisy if header.format in WITH_FIELDS else unknown).append(key)
+
+    remarks: list[str] = []
+    if not ranges:
+        span, remarks = _span(sorted({number for _, number in frames}), shots)
+        ranges = [span]
+    faults = [*_missing(views, ranges), *damaged]
     if noisy:
-        yield f"Not denoised by Quell: {_listed(noisy)}."
+        faults.append(f"Not denoised by Quell: {_listed(noisy, views)}.")
     if unknown:
-        yield f"Perhaps not denoised (Blender notes it only in EXR and PNG): {_listed(unknown)}."
-    yield from _odd_ones(settings)
+        where = "Blender notes it only in EXR, PNG and JPEG"
+        faults.append(f"Perhaps not denoised ({where}): {_listed(unknown, views)}.")
+    return Findings([*faults, *_odd_ones(settings, views)], [*remarks, *_states(states, views)])
+
+
+def _of_a_whole_file(path: Path) -> Header:
+    """Reading the header of an EXR or a JPEG has tried its ends. The others are read in full."""
+    header = read_header(path)
+    if header.format not in (EXR, "jpeg"):
+        deque(read_parts(header), maxlen=0)
+    if header.format == "png":  # Its pixels can be read without its end, but not by every program.
+        with path.open("rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - 4096, 0))
+            if _PNG_END not in file.read():
+                raise QuellError(f"Cannot read {path}: it is truncated. Render or copy it again.")
+    return header
+
+
+def _span(numbers: Sequence[int], shots: Counter[str]) -> tuple[range, list[str]]:
+    """The frames that should lie between the first file and the last, and remarks on them."""
+    first, last = numbers[0], numbers[-1]
+    for text, _ in shots.most_common():
+        with suppress(OptionError):
+            shot = parse_frames(text)[0]
+            # The files may have been renumbered, or rendered with another range than the saved one.
+            if any(number in shot for number in numbers):
+                span = range(first + (shot.start - first) % shot.step, last + 1, shot.step)
+                remark = (
+                    f"The shot has the frames {text}, and the files go from {first} to {last}. "
+                    f"To check all of it, give --frames={text}."
+                )
+                return span, [remark] * (shot[0] < first or last < shot[-1])
+    span = span_of(numbers)
+    remark = (
+        f"No frame tells the shot's step, so a step of {span.step} was assumed. "
+        f"If every frame should be there, give --frames={first}..{last}."
+    )
+    return span, [remark] * (span.step > 1)
+
+
+def _missing(views: Views, ranges: list[range]) -> Iterator[str]:
+    found = {view: missing_frames(ranges, files.keys()) for view, files in views.items()}
+    if missing := [(view, n) for view, (numbers, _) in found.items() for n in numbers]:
+        has_more = any(more for _, more in found.values())
+        yield f"Missing: {_listed(missing, views)}{' and more' * has_more}."
+
+
+def _states(states: Mapping[str, list[Key]], views: Views) -> Iterator[str]:
+    if (count := len(states.keys() - {""})) > 1:
+        each = (
+            f"{_listed(keys, views)} from {state or 'an unknown one'}"
+            for state, keys in states.items()
+        )
+        yield f"The frames are from {count} states of the scene: {'; '.join(each)}."
 
 
 def _of_the_render(header: Header) -> dict[str, object]:
@@ -47,24 +127,33 @@ def _of_the_render(header: Header) -> dict[str, object]:
     return {
         "size": f"{spec.full_width} x {spec.full_height}",
         "samples": ", ".join(map(str, samples)),
+        "view count": len({view for _, view in find_passes(header) if view}) or 1,
     }
 
 
-def _odd_ones(settings: Mapping[int, Mapping[str, object]]) -> Iterator[str]:
+def _odd_ones(settings: Mapping[Key, Mapping[str, object]], views: Views) -> Iterator[str]:
     odd = defaultdict(list)
     for name in dict.fromkeys(name for each in settings.values() for name in each):
-        values = {number: str(each.get(name)) for number, each in settings.items()}
+        values = {key: str(each.get(name)) for key, each in settings.items()}
         ((usual, _),) = Counter(values.values()).most_common(1)
-        for number, value in values.items():
+        for key, value in values.items():
             if value != usual:
-                odd[number].append(f"{name} {value or 'unknown'}, not {usual or 'unknown'}")
-    for how, numbers in groupby(sorted(odd), lambda number: "; ".join(odd[number])):
-        yield f"Other settings in {_listed(numbers)}: {how}."
+                odd[key].append(f"{name} {value or 'unknown'}, not {usual or 'unknown'}")
+    for how, keys in groupby(sorted(odd), lambda key: "; ".join(odd[key])):
+        yield f"Other settings in {_listed(list(keys), views)}: {how}."
 
 
-def _listed(numbers: Iterable[int]) -> str:
+def _listed(keys: Collection[Key], views: Views) -> str:
+    """Views are named only where they differ."""
+    lists = {view: _frames(n for own, n in keys if own == view) for view in views}
+    if len(set(lists.values())) == 1:
+        return next(iter(lists.values()))
+    return " and ".join(f"{text} of view {view}" for view, text in lists.items() if text)
+
+
+def _frames(numbers: Iterable[int]) -> str:
     """As `--frames` takes them."""
     ordered: Sequence[int] = sorted(numbers)
     runs = ([n for _, n in run] for _, run in groupby(enumerate(ordered), lambda e: e[1] - e[0]))
     listed = ",".join(f"{run[0]}..{run[-1]}" if run[1:] else str(run[0]) for run in runs)
-    return f"frame{'s' * (len(ordered) > 1)} {listed}"
+    return f"frame{'s' * (len(ordered) > 1)} {listed}" if ordered else ""

@@ -7,9 +7,7 @@ import numpy as np
 import OpenImageIO as oiio  # noqa: N813 (its documented short name)
 from numpy.typing import NDArray
 
-from ..batch.data_files import contents_of
-from ..batch.inputs import find_sequences
-from ..errors import OptionError, QuellError
+from ..errors import QuellError
 from ..files import encoding
 from ..files.convert import converted
 from ..files.frames import Guides, read_source
@@ -19,24 +17,14 @@ from ..files.output import full_name
 from ..files.survey import COMPOSITE
 from ..filter.repair import repaired
 from ..passes.roles import find_role
+from .views import Version
 
 Bytes = NDArray[np.uint8]
 """Height x width x 3, rows top-down."""
-Version = dict[int, Path]
 
 # Five rows of three dots each. Neither Blender's OpenImageIO nor PyPI's is sure to find a font.
 _DOTS = "75557 26227 71747 71717 55711 74717 74757 71111 75757 75717 00700 25755 65656 00000"
 _GLYPHS = dict(zip("0123456789-AB ", _DOTS.split(), strict=True))
-
-
-def find_version(text: str) -> Version:
-    """The frames of the one shot that a folder, a glob or a pattern holds."""
-    contents = contents_of(find_sequences([text]))
-    shots = [each.files for each in contents if not each.data] or [each.files for each in contents]
-    if len(shots) > 1:
-        firsts = ", ".join(files[0].path.name for files in shots[:5])
-        raise OptionError(f"{text} holds several shots ({firsts}). Give one, as in shot_####.exr.")
-    return {file.number or 0: file.path for file in shots[0]}
 
 
 def frames_to_review(
