@@ -58,11 +58,11 @@ def unwanted_by(
     return lambda layer, name: (layer, name) in unwanted
 
 
-def drop_passes(path: Path, is_unwanted: IsUnwanted) -> None:
-    """The file keeps its compression and attributes."""
+def drop_passes(path: Path, is_unwanted: IsUnwanted, compression: str = "") -> None:
+    """The file keeps its attributes, and its compression unless one is given."""
     image = read_image(path)
     header = image.header
-    if not any(
+    if not compression and not any(
         is_unwanted(layer, n) for (layer, _), names in find_passes(header).items() for n in names
     ):
         return
@@ -70,6 +70,11 @@ def drop_passes(path: Path, is_unwanted: IsUnwanted) -> None:
     record = specs[0].get_string_attribute(ATTRIBUTE)
     carried = attributes.set_aside(header, specs)
     specs, parts, carried = without_passes(header, specs, image.parts, carried, is_unwanted)
+    for spec in specs if compression else ():
+        # As in Blender, DWA is kept from parts of data, whose Y it would take for brightness.
+        has_color = any(name.endswith(".R") for name in spec.channelnames)
+        is_harmful = compression.startswith("dwa") and not has_color
+        spec.attribute("compression", "zip" if is_harmful else compression)
     if record:
         specs[0].attribute(ATTRIBUTE, record)
     write_parts(path, EXR, specs, parts, carried)

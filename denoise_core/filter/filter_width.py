@@ -19,8 +19,3 @@ def box_variance(count: int) -> float:
 def variance_to_supply(count: int, deviation: float) -> float:
     """What is missing when the subpixels have the same filter in their own, smaller units."""
     return max(deviation**2 * (1 - 1 / count**2), box_variance(count))
-
-
-def subpixel_deviation(count: int, deviation: float) -> float:
-    """What that leaves for the subpixels. Zero if the whole is too sharp to be matched."""
-    return math.sqrt(max(deviation**2 - variance_to_supply(count, deviation), 0))

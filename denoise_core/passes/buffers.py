@@ -1,7 +1,7 @@
 """What was traced: the one thing that Blender, files and arrays all hand to the pipeline."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ..filter.arrays import Array
@@ -48,6 +48,11 @@ class RenderBuffers:
     """If the passes are subpixels: their scale, and how they become pixels."""
     samples: int | None = None
     """For a pixel of the output, if that is known."""
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    """What replaces Cycles' own fields for the layer, which tell of its last trace alone."""
+    averages_data: bool = False
+    """The pixels that are kept get Cycles' means of motion and denoising depth over all their
+    subpixels, in place of the value of one."""
     kind: Kind = Kind.COLOR
     """What the colour pass shows. It is a guide if that is to be denoised by itself."""
     hdr: bool = True
@@ -91,9 +96,8 @@ class RenderBuffers:
         if self.pixel_filter is None:
             return self.passes
         down = FilterDown(self.passes, self.pixel_filter, self.copies, self.aovs)
-        return _lazily(
-            down.with_own_noise(self.noisy_name(self.roles.color), self.with_noise, clean)
-        )
+        down = down.with_own_noise(self.noisy_name(self.roles.color), self.with_noise, clean)
+        return _lazily(replace(down, normal=self.roles.normal) if self.averages_data else down)
 
     def noisy_name(self, name: str) -> str:
         """Where a pass's noisy pixels are: denoising in Blender moves them to another name."""

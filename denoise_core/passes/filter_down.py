@@ -27,6 +27,8 @@ class FilterDown:
     aovs: Collection[str] = ()
     softness: Mapping[str, Image] = field(default_factory=dict)
     """For some passes: how far each pixel goes from the plain mean of subpixels to the filter."""
+    normal: str | None = None
+    """The pass that tells where a surface is, if data is to be averaged as Cycles does it."""
     _mattes: dict[str, Array] = field(default_factory=dict)
     """The passes of a matte are made together, and wait here until they are asked for."""
 
@@ -39,6 +41,9 @@ class FilterDown:
                 matte = self._by_bands(name, lambda rows: self._matte(ranks, rows))
                 self._mattes.update(zip(ranks, np.split(matte, len(ranks), axis=2), strict=True))
             return self._mattes.pop(name)
+        if self.normal and (names.is_motion(name) or names.is_denoising_data(name)):
+            mean = self._mean_vector(name, self.normal) if channels == 4 else self._averaged(name)
+            return mean / self.filter.count if names.is_motion(name) else mean
         if names.is_motion(name) or is_picked(name, channels):
             picked = self._by_bands(name, lambda rows: self.filter.pick(self._band(name, rows)))
             return picked / self.filter.count if names.is_motion(name) else picked
@@ -89,6 +94,15 @@ class FilterDown:
             return by(self.filter)
         sharp = by(self.filter.box)
         return sharp + self.softness[name] * (by(self.filter) - sharp)
+
+    def _mean_vector(self, name: str, normal: str) -> Image:
+        """Cycles leaves out the samples that hit no surface."""
+
+        def hits(rows: slice) -> Image:
+            moves, faces = (self._band(each, rows).any(2, keepdims=True) for each in (name, normal))
+            return (moves | faces).astype(np.float32)
+
+        return self._averaged(name) / np.maximum(self._averaged(name, hits), 1e-6)
 
     def _matte(self, ranks: Collection[str], rows: slice) -> Array:
         return filter_ranks([self._band(name, rows) for name in ranks], self.filter)

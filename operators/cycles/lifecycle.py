@@ -84,8 +84,8 @@ class SceneInProgress:
             if self._render.borrows_persistence and not same_layer_and_frame:
                 discard_session(engine)
             # Where nothing has changed, it would keep the seed and the filter of the last trace.
-            if self._scene.quell.enabled and (camera := depsgraph.scene_eval.camera):
-                camera.update_tag()
+            if self._scene.quell.enabled:
+                depsgraph.scene_eval.update_tag()
             method(engine, data, depsgraph)
 
         self._update = update

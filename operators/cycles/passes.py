@@ -7,12 +7,13 @@ import _bpy  # type: ignore[import-not-found]
 import bpy
 
 from ..settings.scene import is_wanted
+from .contents import animated_paths, first_in_render
 from .engine import Method
 
 GUIDES = "Denoising Albedo", "Denoising Normal"
 NOISY = "Noisy Image"
 NOISY_CATCHER = "Noisy Shadow Catcher"
-SAMPLE_COUNT = "Debug Sample Count"
+_LOBE_COLORS = {"diffuse": "DiffCol", "glossy": "GlossCol", "transmission": "TransCol"}
 
 
 class _Recorder:
@@ -53,8 +54,7 @@ def declare_passes(
     if is_denoised(scene, view_layer):
         if scene.quell.temporal and not has_motion_blur(scene, view_layer):
             passes["Vector"] = "XYZW", "VECTOR"
-        if scene.cycles.use_adaptive_sampling and scene.quell.subpixels != 1:
-            passes[SAMPLE_COUNT] = "X", "VALUE"
+        passes |= subpixel_passes(scene, view_layer)
         passes[NOISY] = "RGBA", "COLOR"
         if "Shadow Catcher" in passes:
             passes[NOISY_CATCHER] = "RGB", "COLOR"
@@ -71,15 +71,45 @@ def is_denoised(scene: Any, view_layer: Any) -> bool:
     return bool(scene.quell.enabled and is_wanted(view_layer))
 
 
+def subpixel_passes(scene: Any, view_layer: Any) -> dict[str, tuple[str, str]]:
+    """What joining subpixels takes beyond the layer's own passes. No saved frame has these."""
+    passes: dict[str, tuple[str, str]] = {}
+    if scene.quell.subpixels == 1:
+        return passes
+    if scene.cycles.use_adaptive_sampling and not view_layer.cycles.pass_debug_sample_count:
+        passes["Debug Sample Count"] = "X", "VALUE"
+    # Cycles divides Direct and Indirect by their Color, and only the product can be filtered.
+    for lobe, short_name in _LOBE_COLORS.items():
+        direct, indirect, color = (
+            getattr(view_layer, f"use_pass_{lobe}_{part}")
+            for part in ("direct", "indirect", "color")
+        )
+        if (direct or indirect) and not color:
+            name = f"{lobe.title()} Color" if bpy.app.version >= (5, 0) else short_name
+            passes[name] = "RGB", "COLOR"
+    return passes
+
+
 def backplate_passes(scene: Any, view_layer: Any) -> list[str]:
     """What tells the world from the shadows that Cycles lays over it, beyond the layer's own."""
     if scene.render.film_transparent or view_layer.cycles.use_pass_shadow_catcher:
         return []
-    # For a light, the same property means that it is in the photograph already.
-    if not any(each.is_shadow_catcher and each.type != "LIGHT" for each in _bpy.data.objects):
+    if not shadow_catcher(scene, view_layer):
         return []
     world = "Environment" if bpy.app.version >= (5, 0) else "Env"
     return ["Shadow Catcher", *([] if view_layer.use_pass_environment else [world])]
+
+
+def shadow_catcher(scene: Any, view_layer: Any) -> Any:
+    """One that the layer may show, or None."""
+    # For a light, the same property means that it is in the photograph already.
+    catchers = (
+        each
+        for each in _bpy.data.objects
+        if each.type != "LIGHT"
+        and (each.is_shadow_catcher or "is_shadow_catcher" in animated_paths(each))
+    )
+    return first_in_render(catchers, scene, view_layer)
 
 
 def has_motion_blur(scene: Any, view_layer: Any) -> bool:

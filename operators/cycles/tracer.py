@@ -14,8 +14,8 @@ from ...denoise_core.errors import QuellError
 from .. import main_thread
 from ..interrupt import is_cancelled
 from .camera import CameraShift
+from .camera_motion import CameraMotion
 from .engine import collect_tiles, discard_session
-from .passes import has_motion_blur
 from .scripted import set_frame
 
 if TYPE_CHECKING:
@@ -83,6 +83,7 @@ class Tracer:
         self._update, self._render, self._guard = update, render, guard
         self._borrows_persistence = borrows_persistence
         self._tiled, self._is_fresh = False, True
+        self._motion: CameraMotion
 
     @property
     def views(self) -> "Mapping[str, Passes]":
@@ -125,15 +126,13 @@ class Tracer:
     def trace(self, overrides: Overrides) -> "dict[str, Mapping[str, Array]]":
         """The passes of each view. They are valid until the next trace.
 
-        Tracing a frame again synchronises nothing: Cycles reads only the camera and the samples.
+        Tracing a frame again synchronises it only if Cycles would lose the camera's motion.
         """
         number, (name, passes) = self.scene.frame_current, next(iter(self.views.items()))
-        if (
-            not self._is_fresh
-            and bpy.app.version < (5, 0)
-            and has_motion_blur(self.scene, self.layer)
-        ):
-            self._guard.allow(False)  # It would forget the camera's motion.
+        if self._is_fresh:
+            self._motion = CameraMotion(self.engine, self.depsgraph)
+        elif self._motion.would_be_lost:
+            self._guard.allow(False)
             main_thread.call(partial(self.engine.frame_set, number, self.scene.frame_subframe))
             self._update(True)
         self._is_fresh = False
@@ -159,20 +158,26 @@ class Tracer:
 
     @contextmanager
     def _overridden(self, overrides: Overrides) -> Iterator[None]:
+        def unshift(*_: Any) -> None:  # Modifiers that read the camera must see the artist's.
+            shift.undo()
+
         def set_again(scene: Any, depsgraph: Any) -> None:
             if depsgraph == self.depsgraph:
+                self._motion.note(depsgraph)
                 self._exchange(overrides)
                 shift.apply()
 
         before, shift = self._exchange(overrides), CameraShift(self.depsgraph, overrides.shift)
         shift.apply()
         # Cycles visits other frames for motion, and at a camera marker the copy is made anew.
-        handlers: list[Any] = bpy.app.handlers.frame_change_post
-        handlers.append(set_again)
+        handlers: Any = bpy.app.handlers
+        handlers.frame_change_pre.append(unshift)
+        handlers.frame_change_post.append(set_again)
         try:
             yield
         finally:
-            handlers.remove(set_again)
+            handlers.frame_change_pre.remove(unshift)
+            handlers.frame_change_post.remove(set_again)
             if self.can_repeat:
                 self._exchange(before)
                 shift.undo()

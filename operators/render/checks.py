@@ -48,9 +48,10 @@ def spoilers(scene: Any) -> Iterator[str]:
                     f'Turn on {label} under Denoising Data in "{layer.name}". Without it the '
                     "albedo of metal is black, and it loses detail."
                 )
-    scale = scene.quell.subpixels
-    if scene.quell.enabled and scale > 1 and (reason := obstacle(scene, scale)):
-        yield f"{reason}, so frames are denoised without subpixels."
+    if scene.quell.enabled and (scale := scene.quell.subpixels) > 1:
+        for reason in dict.fromkeys(obstacle(scene, layer, scale) for layer in _layers(scene)):
+            if reason:
+                yield f"{reason}, so frames are denoised without subpixels."
     if scene.quell.enabled and scene.render.use_border and bpy.app.background:
         yield REGION_WARNING
     if scene.quell.enabled and any(map(_denoises_the_image, running_nodes(scene))):

@@ -7,7 +7,7 @@ from ...denoise_core.filter import filter_width as widths
 from ..cycles.tracer import Settings
 
 _DEVIATIONS = {"BLACKMAN_HARRIS": widths.BLACKMAN_HARRIS, "GAUSSIAN": widths.GAUSSIAN}
-NARROWEST_FILTER = 0.01
+NARROWEST_FILTER, _DEFAULT_FILTER = 0.01, 1.5
 _MOST_SAMPLES = 2**24
 # Cycles asks whether a pixel is done only at every so many samples.
 _ADAPTIVE_STEP = 16
@@ -41,9 +41,20 @@ def filter_width(scene: Any) -> float:
     return float(min(deviation / widths.BLACKMAN_HARRIS, 10))
 
 
+def filter_down_width(scene: Any) -> float:
+    """The width for which the filter down is made.
+
+    Passes that stay noisy get little of that filter. So whatever the scene's filter has beyond
+    Cycles' default goes into the traces, or those passes would be visibly too sharp.
+    """
+    return min(round(filter_width(scene), 6), _DEFAULT_FILTER)
+
+
 def subpixel_filter_width(scene: Any, scale: int) -> float:
-    deviation = filter_width(scene) * widths.BLACKMAN_HARRIS
-    return widths.subpixel_deviation(scale, deviation) / widths.BLACKMAN_HARRIS
+    """The width that gives the traces what the filter down lacks of the scene's softness."""
+    unit = widths.BLACKMAN_HARRIS
+    supplied = widths.variance_to_supply(scale, filter_down_width(scene) * unit) / unit**2
+    return math.sqrt(max(filter_width(scene) ** 2 - supplied, 0))
 
 
 def trace_settings(scene: Any, layer: Any, scale: int, index: int) -> Settings:

@@ -5,41 +5,67 @@ taken out of each file once it is written.
 """
 
 import re
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import bpy
 
 from ...denoise_core.errors import QuellError
+from .. import main_thread
 from ..cycles import view
 from ..cycles.history import history
-from ..cycles.passes import GUIDES, NOISY, NOISY_CATCHER, SAMPLE_COUNT, backplate_passes
-from ..cycles.render import Step
+from ..cycles.passes import GUIDES, NOISY, NOISY_CATCHER, backplate_passes, subpixel_passes
+from ..cycles.render import Render, Step
+from ..overrides import overridden
+
+# Blender's codecs that OpenImageIO knows by the same name.
+_CODECS = "ZIP", "ZIPS", "PIZ", "RLE", "PXR24", "B44", "B44A", "DWAA", "DWAB"
 
 
 class SavedFiles(Step):
-    _is_animation: bool | None = None
-    """None unless Cycles has rendered this frame."""
+    def __init__(self, render: Render) -> None:
+        super().__init__(render)
+        self._is_animation: bool | None = None
+        """None unless this frame has passes to take out."""
+        self._compression, self._undo = "", ExitStack()
 
     def begin_frame(self) -> None:
         self._is_animation = None
 
     def finish_scene(self, engine: Any, scene: Any) -> None:
-        if scene == self.render.scene:
-            self._is_animation = engine.is_animation
+        settings = scene.render.image_settings
+        if scene != self.render.scene or settings.file_format != "OPEN_EXR_MULTILAYER":
+            return
+        layers = engine.get_result().layers
+        if not any(_is_extra(scene, a.name, each.name) for a in layers for each in a.passes):
+            return
+        self._is_animation, self._compression = engine.is_animation, _compression(settings)
+        if self._compression:  # Compressing twice would take time, and a lossy codec more detail.
+            uncompressed = overridden(settings, exr_codec="NONE")
+            main_thread.call(lambda: self._undo.enter_context(uncompressed))
+
+    def end_frame(self) -> None:
+        if self._compression:
+            main_thread.call(self._undo.close)
 
     def frame_written(self) -> None:
-        scene = self.render.scene
-        is_multilayer = scene.render.image_settings.file_format == "OPEN_EXR_MULTILAYER"
-        if scene.quell.save_extra_passes or self._is_animation is None or not is_multilayer:
+        if self._is_animation is None:
             return
         from ...denoise_core.files.drop import drop_passes
 
+        scene = self.render.scene
         for name in view.file_views(scene):
             try:
-                drop_passes(self._path(name).resolve(), lambda *which: _is_extra(scene, *which))
+                drop_passes(
+                    self._path(name).resolve(), partial(_is_extra, scene), self._compression
+                )
             except (QuellError, MemoryError) as error:
                 self.render.warn(f"The extra passes stay in the saved frame. {error}")
+
+    def end(self) -> None:
+        self.end_frame()
 
     def _path(self, view_name: str) -> Path:
         scene = self.render.scene
@@ -47,6 +73,12 @@ class SavedFiles(Step):
         if not view_name or len(view.view_names(scene)) == 1:
             return path
         return path.with_stem(path.stem + scene.render.views[view_name].file_suffix)
+
+
+def _compression(settings: Any) -> str:
+    """OpenImageIO's name for the scene's codec, or nothing if it has none."""
+    name = settings.exr_codec.lower() if settings.exr_codec in _CODECS else ""
+    return f"{name}:{4.5 * (100 - settings.quality):.0f}" if name.startswith("dwa") else name
 
 
 def _still_path(scene: Any) -> Path:
@@ -67,14 +99,16 @@ def _is_extra(scene: Any, layer_name: str, name: str) -> bool:
     layer = scene.view_layers.get(layer_name)
     if layer is None:
         return False
+    copies = history().slot(scene).copies.get(layer_name, {})
+    if any(name in (each, copies.get(each)) for each in subpixel_passes(scene, layer)):
+        return True
+    if scene.quell.save_extra_passes:
+        return False
     if name in GUIDES:
         return not layer.cycles.denoising_store_passes
-    if name == SAMPLE_COUNT:
-        return not layer.cycles.pass_debug_sample_count
     if name == "Vector":
         return not layer.use_pass_vector
-    copies = history().slot(scene).copies.get(layer_name, {}).values()
-    return name in (NOISY, NOISY_CATCHER, *copies, *backplate_passes(scene, layer))
+    return name in (NOISY, NOISY_CATCHER, *copies.values(), *backplate_passes(scene, layer))
 
 
 steps = (SavedFiles,)

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import bpy
 
 from ..cycles import view
-from ..cycles.passes import GUIDES, NOISY, backplate_passes
+from ..cycles.contents import first_in_render
+from ..cycles.passes import GUIDES, NOISY, shadow_catcher
 from . import sampling
 
 # `python -m benchmarks.equal_time --scales` shows what each scale gains with these samples.
@@ -27,7 +28,7 @@ class Choice(NamedTuple):
 
 def choose(scene: Any, layer: Any) -> Choice:
     asked = scene.quell.subpixels
-    if asked != 1 and (reason := obstacle(scene, asked or 2)):
+    if asked != 1 and (reason := obstacle(scene, layer, asked or 2)):
         return Choice(1, reason)
     return Choice(asked) if asked else _automatic(scene, layer)
 
@@ -38,10 +39,6 @@ def _automatic(scene: Any, layer: Any) -> Choice:
     cycles, samples = scene.cycles, sampling.layer_samples(scene, layer)
     if samples < _FEWEST_SAMPLES[2]:
         return Choice(1, f"Subpixels need {_FEWEST_SAMPLES[2]} samples")
-    if backplate_passes(scene, layer):
-        return Choice(
-            1, "On opaque film, Cycles outlines a shadow catcher differently in subpixels"
-        )
     # A time limit leaves the samples open, and temporal denoising holds whole frames of subpixels.
     if cycles.time_limit or scene.quell.temporal:
         return Choice(2)
@@ -53,24 +50,32 @@ def _automatic(scene: Any, layer: Any) -> Choice:
     return Choice(next(fit, 2))
 
 
-def obstacle(scene: Any, scale: int) -> str | None:
-    """Why this scene has to be traced in whole pixels."""
+def obstacle(scene: Any, layer: Any, scale: int) -> str | None:
+    """Why this layer has to be traced in whole pixels."""
     cameras = [scene.camera, *(marker.camera for marker in scene.timeline_markers)]
     if any(each and each.type != "CAMERA" for each in cameras):
         return "Subpixels need a camera, and the scene is seen through another object"
     if scene.cycles.use_sample_subset:
         return "Subpixels cannot share a Sample Subset"
+    if getattr(scene.cycles, "use_pixel_jitter", False):
+        return "Pixel Jitter puts all of a pixel's samples in one place"
+    # Cycles' Box is always a whole pixel wide, and its other filters reach into the next pixel.
+    if scene.cycles.pixel_filter_type == "BOX":
+        return "Subpixels would soften the edges that the Box filter keeps exact"
     if sampling.subpixel_filter_width(scene, scale) < sampling.NARROWEST_FILTER:
         return "Subpixels need a pixel filter with a Width of 1 or more"
-    if name := next(_users_of_window_coordinates(), None):
-        return f'"{name}" uses Window coordinates, which do not follow subpixels'
+    # The shadow is a ratio of two sums of samples, which comes out darker from fewer samples.
+    if catcher := shadow_catcher(scene, layer):
+        return f'Subpixels would darken the shadows on the shadow catcher "{catcher.name}"'
+    if owner := first_in_render(_users_of_window_coordinates(), scene, layer):
+        return f'"{owner.name}" uses Window coordinates, which do not follow subpixels'
     return None
 
 
-def _users_of_window_coordinates() -> Iterator[str]:
+def _users_of_window_coordinates() -> Iterator[Any]:
     data: Any = bpy.data
     for owner in (*data.worlds, *data.materials, *data.lights, *data.node_groups):
         tree = getattr(owner, "node_tree", owner)
-        for node in tree.nodes if tree and owner.users > owner.use_fake_user else ():
-            if node.type == "TEX_COORD" and node.outputs["Window"].is_linked:
-                yield owner.name
+        nodes = (node for node in tree.nodes if node.type == "TEX_COORD") if tree else ()
+        if any(node.outputs["Window"].is_linked for node in nodes):
+            yield owner

@@ -1,9 +1,12 @@
 """From a view layer to render buffers. A result's size is fixed, so each subpixel takes a trace."""
 
-from collections.abc import Iterator, Mapping, Set
+import time
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import partial
 from itertools import product
+from statistics import median
+from typing import Any
 
 import bpy
 from bpy.types import Scene
@@ -53,6 +56,7 @@ def trace_layer(tracer: Tracer, radius: int = 0) -> list[RenderBuffers]:
         selection=layer_passes(scene)[layer.name],
         samples=None if evaluated.cycles.time_limit else sampling.traced_samples(samples, count),
         aovs=aovs,
+        averages_data=True,
     )
     if count == 1 and not radius:
         tracer.announce(0, 1)
@@ -64,15 +68,16 @@ def trace_layer(tracer: Tracer, radius: int = 0) -> list[RenderBuffers]:
     reserve = 2 * sum(each.size for each in tracer.views.values())
     weaves = {each.view: Weave(count, bpy.app.tempdir, reserve, aovs) for each in views}
 
-    def woven() -> list[RenderBuffers]:
-        return [replace(v, passes=weaves[v.view].passes, pixel_filter=pixel_filter) for v in views]
+    def woven(**facts: Any) -> list[RenderBuffers]:
+        facts |= {"pixel_filter": pixel_filter}
+        return [replace(each, passes=weaves[each.view].passes, **facts) for each in views]
 
     try:
-        _trace_shares(tracer, count, radius, weaves, _CENTRED - aovs)
+        seconds = _trace_shares(tracer, count, radius, weaves, _CENTRED - aovs)
     except BaseException:
         write_noisy(tracer, woven())
         raise
-    return woven()
+    return woven(metadata=_metadata(layer.name, views[0].samples, seconds))
 
 
 def without_denoiser(tracer: Tracer) -> Overrides:
@@ -82,13 +87,15 @@ def without_denoiser(tracer: Tracer) -> Overrides:
 
 
 def _pixel_filter(scene: Scene, count: int) -> PixelFilter:
-    width = round(sampling.filter_width(scene), 6)
+    width = sampling.filter_down_width(scene)
     return PixelFilter.of(replace(scene_options(scene), subpixels=count, filter_width=width))
 
 
 def _trace_shares(
     tracer: Tracer, count: int, radius: int, weaves: Mapping[str, Weave], centred: Set[str]
-) -> None:
+) -> list[float]:
+    """Fill the weaves, and give the seconds that each share of the samples took."""
+
     def traced(settings: Settings, shift: tuple[float, float]) -> Iterator[tuple[Weave, Passes]]:
         views = tracer.trace(Overrides({**overrides.scene, **settings}, overrides.layer, shift))
         if is_cancelled(tracer.engine):
@@ -99,10 +106,13 @@ def _trace_shares(
     share = partial(sampling.trace_settings, evaluated, tracer.layer, count)
     turn = partial(sampling.frame_turn, evaluated, tracer.layer, radius, tracer.scene.frame_current)
     shares = [turn(share(index) if count > 1 else {}) for index in range(count**2)]
+    seconds = []
     for (row, column), settings in zip(product(range(count), repeat=2), shares, strict=True):
         tracer.announce(row * count + column, count**2)
         shift = (column + 0.5) / count - 0.5, (row + 0.5) / count - 0.5
-        for weave, passes in traced(settings, shift):
+        start, views = time.perf_counter(), traced(settings, shift)
+        seconds.append(time.perf_counter() - start)
+        for weave, passes in views:
             if row or column:
                 weave.add(passes, passes.keys() - centred, row, column)
             else:
@@ -112,3 +122,19 @@ def _trace_shares(
         first_sample = {**shares[0], "sample_offset": 0, "sample_subset_length": 1}
         for weave, passes in traced(first_sample, (0, 0)):
             weave.fill(passes, there)
+    return seconds
+
+
+def _metadata(layer: str, samples: int | None, seconds: Sequence[float]) -> dict[str, str]:
+    """Cycles' fields for all traces together. Python cannot read those of each."""
+    total, set_up = sum(seconds), max(seconds[0] - median(seconds[1:] or seconds), 0)
+    times = {"total": total, "render": total - set_up, "synchronization": set_up}
+    fields = {f"{name}_time": _clock(value) for name, value in times.items()}
+    fields |= {"samples": str(samples)} if samples else {}
+    return {f"cycles.{layer}.{name}": text for name, text in fields.items()}
+
+
+def _clock(seconds: float) -> str:
+    """As Cycles writes a time."""
+    hours, minutes = divmod(int(seconds) // 60, 60)
+    return f"{hours:02d}:" * bool(hours) + f"{minutes:02d}:{int(seconds % 60 * 100) / 100:05.2f}"

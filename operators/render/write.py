@@ -22,8 +22,8 @@ class Record:
     copies: dict[str, Copies]
     """By layer."""
     replaced: list[str] = field(default_factory=list)
-    samples: dict[str, str] = field(default_factory=dict)
-    """As metadata. Cycles notes those of its last trace."""
+    fields: dict[str, str] = field(default_factory=dict)
+    """The metadata of the layers' buffers."""
     pixel_filter: PixelFilter | None = None
     temporal: int = 0
 
@@ -37,15 +37,14 @@ class Record:
             named[name] = copy_name(name, [*buffers.passes, *named.values()], room)
         self.replaced += replaced_names([outcome])
         self.pixel_filter = self.pixel_filter or buffers.pixel_filter
-        if buffers.samples and (buffers.pixel_filter or self.temporal):
-            self.samples[f"cycles.{buffers.layer}.samples"] = str(buffers.samples)
+        self.fields |= buffers.metadata
         return {**outcome.passes, **{with_cycles(named)[n]: noisy[n] for n in outcome.passes}}
 
     def metadata(self, options: Options) -> dict[str, str]:
         if fine := self.pixel_filter:
             options = replace(options, subpixels=fine.count, filter_width=fine.width)
         options = replace(options, temporal=self.temporal)
-        return self.samples | record_of_a_render(options, self.replaced, self.copies)
+        return self.fields | record_of_a_render(options, self.replaced, self.copies)
 
 
 def write_denoised(tracer: Tracer, outcome: Denoised, record: Record) -> None:

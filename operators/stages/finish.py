@@ -9,7 +9,7 @@ from ...denoise_core.errors import Cancelled, QuellError
 from ...denoise_core.options import Options
 from .. import session
 from ..cycles import view
-from ..cycles.passes import NOISY, NOISY_CATCHER, is_denoised
+from ..cycles.passes import NOISY, NOISY_CATCHER, is_denoised, subpixel_passes
 from ..cycles.render import RefusedError, Render
 from ..cycles.tracer import Tracer
 from ..render.every_render import EveryRender
@@ -128,6 +128,7 @@ class Finish(EveryRender):
         note.check(path, number, settings, is_neighbour=number != tracer.scene.frame_current)
         # Quell adds these itself, and can do without.
         spare = {NOISY, NOISY_CATCHER, *([] if tracer.layer.use_pass_vector else ["Vector"])}
+        spare |= subpixel_passes(tracer.scene, tracer.layer).keys()
         traced = {name for _, name, *_ in note.parts}
         if lacking := next(iter(tracer.views.values())).keys() - traced - spare:
             listed = ", ".join(sorted(lacking))
@@ -158,6 +159,7 @@ class Finish(EveryRender):
             selection=layer_passes(scene)[layer],
             samples=note.samples,
             aovs=note.aovs,
+            averages_data=True,
             pixel_filter=fine and fine.wrapping(panorama),
         )
         if not is_denoised(scene, tracer.layer):  # Cycles may have denoised it.

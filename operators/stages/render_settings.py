@@ -1,9 +1,9 @@
 """The settings that shape traced pixels, without those of the machine and of denoising."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from ..cycles import view
+from ..cycles.contents import animated_paths
 from ..cycles.passes import is_denoised
 
 _BOUNCES = "max", "diffuse", "glossy", "transmission", "volume", "transparent_max"
@@ -42,18 +42,9 @@ def render_settings(scene: Any, layer: Any) -> dict[str, object]:
 
 def animated(scene: Any, layer: Any) -> list[str]:
     """Those that may differ from frame to frame."""
-    paths = {curve.data_path for curve in _curves(scene.animation_data)}
+    paths = animated_paths(scene)
     if any(marker.camera for marker in scene.timeline_markers):
         paths.add("the camera")
     if any(path.startswith("render.border") for path in paths):
         paths.add("the region")
     return sorted(paths.intersection(render_settings(scene, layer)))
-
-
-def _curves(data: Any) -> Iterator[Any]:
-    if not data:
-        return
-    yield from data.drivers
-    actions = data.action, *(strip.action for track in data.nla_tracks for strip in track.strips)
-    strips = (s for action in filter(None, actions) for each in action.layers for s in each.strips)
-    yield from (curve for strip in strips for bag in strip.channelbags for curve in bag.fcurves)

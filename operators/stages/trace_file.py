@@ -49,8 +49,7 @@ def writer(
         for name in own
     }
     fields = {"Frame": str(number)} | ({PANORAMA_FIELD: "1"} if first.panorama else {})
-    if first.samples:
-        fields[f"cycles.{layer.name}.samples"] = str(first.samples)
+    fields |= first.metadata
     write = partial(write_trace, path, note, layer.name, passes, letters, exact)
     return lambda metadata: write(fields if note.is_handle else metadata | fields)
 

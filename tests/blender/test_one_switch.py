@@ -102,12 +102,80 @@ def test_no_subpixel_stops_before_32_samples(scene, tmp_path):
     assert shares.min() == pytest.approx(32 / 64)
 
 
-def test_a_shadow_catcher_has_subpixels_on_transparent_film_alone(scene, choose):
+@pytest.mark.parametrize("asked", [0, 2])
+@pytest.mark.parametrize("is_transparent", [False, True])
+def test_a_shadow_catcher_is_traced_in_whole_pixels(scene, choose, is_transparent, asked):
     renders.use_shadow_catcher(scene)
-    assert choose().scale == 2
-    scene.render.film_transparent = False
+    scene.render.film_transparent, scene.quell.subpixels = is_transparent, asked
     assert choose().scale == 1
-    assert "shadow catcher" in choose().reason
+    assert 'shadow catcher "Plane"' in choose().reason
+
+
+def moved_to(collection, thing):
+    for each in thing.users_collection:
+        each.objects.unlink(thing)
+    collection.objects.link(thing)
+    return collection
+
+
+def hide(scene, thing):
+    thing.hide_render = True
+
+
+def hide_and_be_a_parent(scene, thing):
+    thing.hide_render, bpy.data.objects["Cube"].parent = True, thing
+
+
+def exclude(scene, thing):
+    scene.collection.children.link(moved_to(bpy.data.collections.new("Own"), thing))
+    scene.view_layers[0].layer_collection.children["Own"].exclude = True
+
+
+def hide_the_collection(scene, thing):
+    scene.collection.children.link(moved_to(bpy.data.collections.new("Own"), thing))
+    bpy.data.collections["Own"].hide_render = True
+
+
+def move_to_another_scene(scene, thing):
+    moved_to(bpy.data.scenes.new("Other").collection, thing)
+
+
+def hide_with_a_key(scene, thing):
+    hide(scene, thing)
+    thing.keyframe_insert("hide_render")
+
+
+def exclude_and_instance(scene, thing):
+    exclude(scene, thing)
+    bpy.ops.object.collection_instance_add(collection="Own")
+
+
+def move_to_the_background_set(scene, thing):
+    move_to_another_scene(scene, thing)
+    scene.background_set = bpy.data.scenes["Other"]
+
+
+def hide_and_instance_with_nodes(scene, thing):
+    hide(scene, thing)
+    tree = bpy.data.node_groups.new("Scatter", "GeometryNodeTree")
+    tree.nodes.new("GeometryNodeObjectInfo").inputs["Object"].default_value = thing
+    bpy.data.objects["Cube"].modifiers.new("Scatter", "NODES").node_group = tree
+
+
+UNSEEN = hide, hide_and_be_a_parent, exclude, hide_the_collection, move_to_another_scene
+SEEN = hide_with_a_key, exclude_and_instance, move_to_the_background_set
+
+
+@pytest.mark.parametrize("is_catcher", [False, True])
+@pytest.mark.parametrize("change", [*UNSEEN, *SEEN, hide_and_instance_with_nodes])
+def test_only_what_the_layer_may_show_turns_subpixels_off(scene, choose, change, is_catcher):
+    floor = bpy.data.objects["Plane"]
+    floor.is_shadow_catcher = is_catcher
+    if not is_catcher:
+        floor.active_material = bpy.data.materials["Material"].copy()
+        use_window_coordinates(floor.active_material)
+    change(scene, floor)
+    assert choose().scale == (2 if change in UNSEEN else 1)
 
 
 def test_a_material_that_nothing_uses_has_no_say(choose):

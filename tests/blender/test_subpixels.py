@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,7 +10,7 @@ from types import SimpleNamespace
 import bpy
 import numpy as np
 import pytest
-from support import nodes, renders, scenes
+from support import drawn_scenes, nodes, renders, scenes
 from support.pictures import psnr
 from support.renders import LAYER
 
@@ -84,10 +85,6 @@ def use_gaussian(scene):
     scene.cycles.pixel_filter_type, scene.cycles.filter_width = "GAUSSIAN", 2.5
 
 
-def use_box(scene):
-    scene.cycles.pixel_filter_type = "BOX"
-
-
 def use_blur_with_moving_shift(scene):
     scene.render.use_motion_blur = True
     scene.camera.data.driver_add("shift_x").driver.expression = "frame / 20"
@@ -113,7 +110,7 @@ def use_blur_at_a_cut(scene):
             use_portrait_with_wide_pixels,
             use_vertical_fit,
         ),
-        *(renders.use_panorama, use_fisheye, use_gaussian, use_box, use_blur_with_moving_shift),
+        *(renders.use_panorama, use_fisheye, use_gaussian, use_blur_with_moving_shift),
         *(use_blur_at_a_cut, renders.use_cropped_border, renders.use_everything),
     ],
 )
@@ -229,8 +226,64 @@ def test_a_frame_is_synchronised_once(scene, has_blur):
             bpy.ops.render.render()
         counts.append(sum("Synchronizing object | Cube" in line for line in lines))
     assert sum("Sample 2/2" in line for line in lines) >= 4
-    # Blender 4.5 forgets the camera's motion between two traces.
-    assert counts[1] == counts[0] > 0 or (has_blur and bpy.app.version < (5, 0))
+    assert counts[1] == counts[0] > 0
+
+
+@pytest.mark.parametrize("moves", ["nothing", "location", "lens"])
+def test_it_is_synchronised_again_only_where_cycles_forgets(scene, monkeypatch, moves):
+    from cycles import engine
+
+    if moves != "nothing":
+        getattr(drawn_scenes, {"location": "travel", "lens": "zoom"}[moves])(scene)
+    scene.render.use_motion_blur, updates, reset = True, [], engine.reset
+    monkeypatch.setattr(engine, "reset", lambda *given: updates.append(reset(*given)))
+    bpy.ops.render.render()
+    forgets = moves == "lens" or (moves == "location" and bpy.app.version < (5, 2))
+    assert len(updates) == (4 if forgets else 1)
+
+
+def test_persistent_data_dices_a_still_set_once(scene):
+    drawn_scenes.adaptive_subdivision(scene)
+    renders.animate(scene, 3)
+    scene.render.use_persistent_data, diced = True, set()
+
+    def note(line, *_):
+        diced.update([scene.frame_current] * ("Tessellating" in line))
+
+    with renders.handling("render_stats", note):
+        bpy.ops.render.render(animation=True)
+    assert diced == {1}
+
+
+def test_the_file_has_the_time_of_all_traces(scene, tmp_path, monkeypatch):
+    from cycles import engine
+
+    render = engine.render
+    monkeypatch.setattr(engine, "render", lambda *given: (time.sleep(0.1), render(*given)))
+    renders.render(scene, tmp_path)
+    spec = read_header(tmp_path / "result.exr").specs[0]
+    times = [spec[f"cycles.ViewLayer.{n}_time"] for n in ("total", "render", "synchronization")]
+    total, tracing, set_up = (60 * int(each[:2]) + float(each[3:]) for each in times)
+    assert tracing >= 0.4
+    assert total == pytest.approx(tracing + set_up, abs=0.021)
+
+
+@pytest.mark.parametrize("codec", ["ZIP", "DWAA"])
+def test_a_saved_frame_has_no_pass_that_only_subpixels_need(scene, tmp_path, codec):
+    scene.cycles.use_adaptive_sampling = scene.view_layers[0].use_pass_diffuse_direct = True
+    settings, scene.frame_end, scene.quell.passes = scene.render.image_settings, 1, "all"
+    settings.exr_codec, settings.quality, settings.color_depth = codec, 70, "16"
+    bpy.ops.render.render(animation=True)
+    assert settings.exr_codec == codec
+    saved = renders.frames_in(tmp_path)[1]
+    guides = "Denoising Albedo", "Denoising Normal"
+    assert {*saved} == {"Combined", "Noisy Image", nodes.DIRECT, f"Noisy {nodes.DIRECT}", *guides}
+    # It is compressed once, as Blender does it.
+    renders.assert_same(saved, renders.result(scene, tmp_path)[LAYER], saved.keys() - {guides[1]})
+    own = renders.result(scene, tmp_path)[LAYER][guides[1]]
+    if bpy.app.version[:2] not in ((5, 0), (5, 1)):  # These compress the normal's Y with loss.
+        np.testing.assert_array_equal(saved[guides[1]], own)
+    assert read_header(tmp_path / "frame_0001.exr").specs[0]["compression"] == codec.lower()
 
 
 @pytest.mark.parametrize("has_blur", [False, True])

@@ -132,11 +132,8 @@ def test_extra_passes_stay_out_of_saved_files(scene, tmp_path, how, name):
         saved += (tmp_path / str(len(saved))).iterdir()
     whole, slim = map(read_passes, saved)
     guides = {"Denoising Albedo", "Denoising Normal"}
-    assert whole[LAYER].keys() - slim[LAYER].keys() == {
-        "Noisy Image",
-        "Debug Sample Count",
-        *guides,
-    }
+    assert whole[LAYER].keys() - slim[LAYER].keys() == {"Noisy Image", *guides}
+    assert ["Debug Sample Count" in whole[key] for key in (LAYER, SECOND)] == [False, True]
     assert whole[SECOND].keys() - slim[SECOND].keys() == {"Noisy Image"}
     for key, passes in slim.items():
         renders.assert_same(whole[key], passes)

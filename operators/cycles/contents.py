@@ -1,0 +1,66 @@
+"""Whether a view layer's render may contain a data-block, known without evaluating the scene."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+# Its `data` is `bpy.data`, which is hidden while an add-on registers.
+import _bpy  # type: ignore[import-not-found]
+
+
+def first_in_render(blocks: Iterable[Any], scene: Any, layer: Any) -> Any:
+    """The first of these data-blocks that any frame may show, or None."""
+    if not (blocks := list(blocks)):
+        return None
+    users, shown = _bpy.data.user_map(), set(_shown(scene.original, layer.name))
+    seen = set()
+    for block in blocks:
+        waiting = [block]
+        while waiting:
+            if (each := waiting.pop()) in shown:
+                return block
+            if each not in seen:
+                seen.add(each)
+                waiting += (user for user in users.get(each, ()) if _can_show(user, each))
+    return None
+
+
+def _shown(scene: Any, layer_name: str) -> Iterator[Any]:
+    """What the layer renders without going through another data-block."""
+    layer = scene.view_layers.get(layer_name, scene.view_layers[0])
+    yield from (layer.world_override or scene.world, layer.material_override)
+    _ = layer.active_layer_collection  # Asking for it brings a layer that is not in use up to date.
+    yield from _objects(layer.layer_collection)
+    if scene.background_set:
+        yield from _shown(scene.background_set, "")
+
+
+def _objects(branch: Any) -> Iterator[Any]:
+    if branch.collection.hide_render:
+        return
+    if not branch.exclude:
+        yield from filter(_may_render, branch.collection.objects)
+    for child in branch.children:
+        yield from _objects(child)
+
+
+def _may_render(thing: Any) -> bool:
+    return not thing.hide_render or "hide_render" in animated_paths(thing)
+
+
+def _can_show(user: Any, block: Any) -> bool:
+    """Parents, constraints and the like use an object without bringing it into the picture."""
+    if block.id_type == user.id_type == "OBJECT":
+        return any(modifier.type == "NODES" for modifier in user.modifiers)
+    if (block.id_type, user.id_type) == ("OBJECT", "COLLECTION"):
+        return _may_render(block)
+    return bool(user.id_type != "SCENE")
+
+
+def animated_paths(block: Any) -> set[str]:
+    """Those of its properties that have keys or a driver."""
+    if not (data := block.animation_data):
+        return set()
+    actions = data.action, *(strip.action for track in data.nla_tracks for strip in track.strips)
+    strips = (s for action in filter(None, actions) for each in action.layers for s in each.strips)
+    curves = (curve for strip in strips for bag in strip.channelbags for curve in bag.fcurves)
+    return {curve.data_path for curve in (*data.drivers, *curves)}
