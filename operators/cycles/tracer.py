@@ -16,6 +16,7 @@ from ..interrupt import is_cancelled
 from .camera import CameraShift
 from .camera_motion import CameraMotion
 from .engine import collect_tiles, discard_session
+from .projections import tag_projections
 from .scripted import set_frame
 
 if TYPE_CHECKING:
@@ -115,6 +116,7 @@ class Tracer:
     def _go_to(self, frame: int, subframe: float) -> None:
         self._guard.allow(False)
         self._is_fresh = False
+        tag_projections()
         main_thread.call(partial(set_frame, self.engine, frame, subframe))
 
     def release(self) -> None:

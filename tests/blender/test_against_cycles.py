@@ -17,6 +17,7 @@ from denoise_core.files.record import noisy_copies
 from denoise_core.passes.names import CYCLES_COPIES
 
 SCENES = int(os.environ.get("QUELL_TEST_SCENES", 16))
+WAYS = "still", "animation", "temporal", "stages"
 BLUR = {"render.use_motion_blur": True, "render.motion_blur_shutter": 1}
 VECTOR = {"layer.use_pass_vector": True}
 STEREO = {"render.use_multiview": True, "stereo.interocular_distance": 0.6}
@@ -65,13 +66,14 @@ def noisy_passes(scene, folder, way):
 
 def differences(quell, description, way, folder):
     scene = drawn_scenes.build(description)
-    scene.quell.enabled, scene.quell.temporal = True, int(way != "still")
+    scene.quell.enabled, scene.quell.temporal = True, int(way in ("temporal", "stages"))
     ours = noisy_passes(scene, folder / "quell", way)
     theirs = []
     for seed in 101, 202:
         scene = drawn_scenes.build(description | {"cycles.seed": seed})
         scene.cycles.use_denoising = False
-        theirs.append(noisy_passes(scene, folder / str(seed), "still"))
+        own_way = "still" if way == "still" else "animation"
+        theirs.append(noisy_passes(scene, folder / str(seed), own_way))
     view = quell("operators.cycles.view")
     region = view.region(scene) if view.is_padded(view.border_of(scene)) else view.WHOLE
     return [
@@ -86,9 +88,14 @@ def test_a_set_up_that_is_hard_on_subpixels(quell, tmp_path, name):
     assert not differences(quell, KNOWN[name], "still", tmp_path)
 
 
+@pytest.mark.parametrize("way", WAYS[1:])
+def test_a_camera_projection_follows_a_zoom(quell, tmp_path, way):
+    assert not differences(quell, {"zoom": True, "camera_projection": True}, way, tmp_path)
+
+
 @pytest.mark.parametrize("seed", range(SCENES))
 def test_a_drawn_scene(quell, tmp_path, seed):
     description = drawn_scenes.draw(seed)
-    way = random.Random(seed).choice(["still", "still", "temporal", "stages"])
+    way = random.Random(seed).choice(WAYS)
     found = differences(quell, description, way, tmp_path)
     assert not found, "\n".join([*found, way, str(description)])
