@@ -58,9 +58,17 @@ def _can_show(user: Any, block: Any) -> bool:
 
 def animated_paths(block: Any) -> set[str]:
     """Those of its properties that have keys or a driver."""
-    if not (data := block.animation_data):
-        return set()
-    actions = data.action, *(strip.action for track in data.nla_tracks for strip in track.strips)
-    strips = (s for action in filter(None, actions) for each in action.layers for s in each.strips)
-    curves = (curve for strip in strips for bag in strip.channelbags for curve in bag.fcurves)
-    return {curve.data_path for curve in (*data.drivers, *curves)}
+    return {curve.data_path for curve in curves_of(block)}
+
+
+def curves_of(block: Any) -> Iterator[Any]:
+    """Its drivers, and the F-curves of its action and of its NLA strips."""
+    if not (data := getattr(block, "animation_data", None)):
+        return
+    yield from data.drivers
+    users = [data, *(strip for track in data.nla_tracks for strip in track.strips)]
+    for user in users:
+        users += getattr(user, "strips", ())  # Those of a meta strip.
+        for layer in user.action.layers if user.action and user.action_slot else ():
+            bags = (strip.channelbag(user.action_slot) for strip in layer.strips)
+            yield from (curve for bag in filter(None, bags) for curve in bag.fcurves)

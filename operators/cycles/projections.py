@@ -12,11 +12,15 @@ import bpy
 from .. import main_thread
 
 
-def tag_projections() -> None:
-    """Call it before a change of frame."""
+def tag_projections() -> bool:
+    """Have the next evaluation make them again, and say whether there are any.
+
+    Call it once the frame is evaluated, since Blender may evaluate a projection before the lens.
+    """
     objects: Any = bpy.data.objects
-    for each in filter(_has_animated_projector, objects):
+    for each in (found := list(filter(_has_animated_projector, objects))):
         main_thread.call(partial(each.update_tag, refresh={"DATA"}))
+    return bool(found)
 
 
 def _has_animated_projector(thing: Any) -> bool:

@@ -10,7 +10,6 @@ import bpy
 from ...denoise_core.errors import QuellError
 from ..interrupt import holding_interrupts
 from ..overrides import overridden
-from .projections import tag_projections
 
 if TYPE_CHECKING:
     from .tracer import Tracer
@@ -79,8 +78,6 @@ class Render:
             self._has_begun = True
             self._until_end.enter_context(holding_interrupts())
             self._until_first_frame.close()  # The render has its own copy of the settings by now.
-        elif self.borrows_persistence:
-            tag_projections()
         for step in self.steps:
             step.begin_frame()
 

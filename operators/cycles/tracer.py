@@ -116,7 +116,6 @@ class Tracer:
     def _go_to(self, frame: int, subframe: float) -> None:
         self._guard.allow(False)
         self._is_fresh = False
-        tag_projections()
         main_thread.call(partial(set_frame, self.engine, frame, subframe))
 
     def release(self) -> None:
@@ -133,7 +132,7 @@ class Tracer:
         number, (name, passes) = self.scene.frame_current, next(iter(self.views.items()))
         if self._is_fresh:
             self._motion = CameraMotion(self.engine, self.depsgraph)
-        elif self._motion.would_be_lost:
+        if self._motion.would_be_lost or (self._is_fresh and self.can_repeat and tag_projections()):
             self._guard.allow(False)
             main_thread.call(partial(self.engine.frame_set, number, self.scene.frame_subframe))
             self._update(True)

@@ -71,7 +71,8 @@ def differences(quell, description, way, folder):
     theirs = []
     for seed in 101, 202:
         scene = drawn_scenes.build(description | {"cycles.seed": seed})
-        scene.cycles.use_denoising = False
+        # With Persistent Data, Cycles itself misses some changes from frame to frame.
+        scene.cycles.use_denoising = scene.render.use_persistent_data = False
         own_way = "still" if way == "still" else "animation"
         theirs.append(noisy_passes(scene, folder / str(seed), own_way))
     view = quell("operators.cycles.view")

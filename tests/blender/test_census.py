@@ -44,7 +44,7 @@ CANNOT_MATTER = {
         cycles.direct_light_sampling_type cycles.use_deterministic_guiding cycles.guiding_*_type
         cycles.*_guiding_probability cycles.use_guiding_* cycles.guiding_roughness_threshold
         layer_cycles.use_pass_volume_scatter layer_cycles.use_pass_volume_transmit
-        layer_cycles.use_pass_volume_majorant""",
+        layer_cycles.use_pass_volume_majorant cycles.use_pixel_jitter""",
     "The pass tells of the tracing itself, not of the scene": """
         layer_cycles.pass_debug_sample_count layer_cycles.pass_render_time""",
 }

@@ -111,6 +111,12 @@ def test_a_shadow_catcher_is_traced_in_whole_pixels(scene, choose, is_transparen
     assert 'shadow catcher "Plane"' in choose().reason
 
 
+@pytest.mark.skipif(bpy.app.version < (5, 2), reason="this Blender has no Pixel Jitter")
+def test_pixel_jitter_is_traced_in_whole_pixels(scene, choose):
+    scene.cycles.use_pixel_jitter = True
+    assert choose() == (1, "Pixel Jitter puts all of a pixel's samples in one place")
+
+
 def moved_to(collection, thing):
     for each in thing.users_collection:
         each.objects.unlink(thing)

@@ -97,7 +97,6 @@ SETTINGS = {
     "cycles.seed": (0.3, [7, 1000]),
     "cycles.use_animated_seed": (0.3, ON),
     "cycles.use_denoising": (0.3, ON),
-    "cycles.use_pixel_jitter": (0.03, ON),
     "cycles.pixel_filter_type": (0.25, ["GAUSSIAN", "BOX"]),
     "cycles.filter_width": (0.35, [0.01, 0.9, 1, 1.2, 2, 3]),
     "cycles.film_exposure": (0.15, [0.5, 2]),

@@ -1,5 +1,7 @@
 """Whether a noisy render shows what Cycles' does, judged beside Cycles' own noise."""
 
+import re
+
 import numpy as np
 
 from denoise_core.filter.regions import spread
@@ -40,7 +42,8 @@ def _linear(passes, name, ids):
         return np.dstack([((pairs[..., ::2] == one) * pairs[..., 1::2]).sum(2) for one in ids])
     if color := names.color_of(name, passes, {}):
         return image * passes[color]
-    if name == "Vector":  # However little of a pixel a surface covers, it has the whole vector.
+    # However little of a pixel a surface covers, these have its whole value.
+    if name == "Vector" or re.fullmatch("(diffuse|glossy|trans).*direct", names.meaning(name)):
         return image * np.linalg.norm(passes["Denoising Normal"], axis=2, keepdims=True)
     return np.minimum(image, 30) if "Depth" in name else image
 
