@@ -15,6 +15,7 @@ MODULES = (
     "operators.settings.gpu_support",
     "operators.cycles.lifecycle",
     "operators.render.frames",
+    "operators.leftovers",
     "operators.stages.choice",
     "operators.stages.commands",
     "operators.render.saved_files",

@@ -1,8 +1,11 @@
 """A frame's set-up with Every Render, as a share of the ordinary render's.
 
-The scene has 90,000 instances and a keyed object, and next to no rays.
+The scene has 90,000 instances and a keyed object, and next to no rays. The stages' check of
+the scene's state is timed on it too, and on any .blend files that are given as arguments.
 """
 
+import sys
+from functools import partial
 from importlib import import_module
 from statistics import median
 from typing import Any
@@ -29,19 +32,47 @@ def crowded_scene() -> Any:
     return scene
 
 
+def with_every_render(bpy: Any, scene: Any) -> str:
+    times = []
+    for is_ours in (False, True) * 4:
+        scene.quell.enabled = is_ours
+        times.append(seconds(bpy.ops.render.render))
+    plain, ours = median(times[2::2]), median(times[3::2])
+    return f"{ours:.2f} s for {plain:.2f}, {ours / plain:.2f}x"
+
+
+def state_check(bpy: Any, scene: Any) -> str:
+    """A task of the stages takes it once, with nothing known of Blender's types yet."""
+    walk = import_module(f"{ADDON}.operators.state.walk")
+    scene.quell.enabled = scene.cycles.use_denoising = scene.render.use_motion_blur = False
+    scene.render.resolution_x, scene.render.resolution_y, scene.cycles.samples = 32, 24, 1
+    times = []
+    for _ in range(5):
+        walk.layout_of.cache_clear()
+        times.append([seconds(partial(walk.digests_of, scene)), seconds(bpy.ops.render.render)])
+    check, plain = np.median(times, axis=0)
+    return f"{check:.3f} s beside {plain:.2f}, {check / plain:.2f}x"
+
+
 def main() -> None:
+    from .quality import kit
+
     bpy, scene = import_module("bpy"), crowded_scene()
     bpy.ops.preferences.addon_enable(module=ADDON)
-    scene.quell.quality, lines = "fast", []
-    for has_blur in (False, True):
-        scene.render.use_motion_blur, times = has_blur, []
-        for is_ours in (False, True) * 4:
-            scene.quell.enabled = is_ours
-            times.append(seconds(bpy.ops.render.render))
-        plain, ours = median(times[2::2]), median(times[3::2])
-        lines.append(f"Motion blur {has_blur}: {ours:.2f} s for {plain:.2f}, {ours / plain:.2f}x")
+    scene.quell.quality, lines = "fast", [f"Blender {bpy.app.version_string}"]
+    lines.append(f"No blur: {with_every_render(bpy, scene)}")
+    scene.render.use_motion_blur = True
+    lines.append(f"Blur: {with_every_render(bpy, scene)}")
+    kit.animate(scene.camera, "location", {0: (-4, -4, 3), 2: (-4, -3, 3)})
+    lines.append(f"Blur, and the camera travels: {with_every_render(bpy, scene)}")
+    kit.animate(scene.camera.data, "lens", {0: 40, 2: 50})
+    lines.append(f"Blur, and it zooms too: {with_every_render(bpy, scene)}")
+    lines.append(f"The state of the scene: {state_check(bpy, scene)}")
+    for path in sys.argv[1:]:
+        bpy.ops.wm.open_mainfile(filepath=path)
+        lines.append(f"The state of {path}: {state_check(bpy, bpy.context.scene)}")
     bpy.ops.preferences.addon_disable(module=ADDON)
-    print(f"Blender {bpy.app.version_string}", *lines, sep="\n")
+    print(*lines, sep="\n")
 
 
 if __name__ == "__main__":

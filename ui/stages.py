@@ -8,8 +8,12 @@ from bpy.types import Context
 from ..operators import session
 from ..operators.render.progress import StatusLine
 from ..operators.stages.choice import VARIABLE, stage_of
-from ..operators.stages.commands import QUELL_OT_finish_shot, QUELL_OT_trace_shot
-from ..operators.stages.folder import TraceFolder, shot_bytes
+from ..operators.stages.commands import (
+    QUELL_OT_finish_shot,
+    QUELL_OT_retake_frames,
+    QUELL_OT_trace_shot,
+)
+from ..operators.stages.folder import shot_bytes, traces_path
 from .layout import draw_text, split
 from .panels import SubPanel
 
@@ -22,7 +26,7 @@ class QUELL_PT_stages(SubPanel):
         layout.prop(scene.quell, "stage")
         if (stage := stage_of(scene)) != scene.quell.stage:
             draw_text(layout.box(), f"{VARIABLE} makes it {stage}.", "INFO")
-        layout.prop(scene.quell, "traces", placeholder=TraceFolder(scene).path.name)
+        layout.prop(scene.quell, "traces", placeholder=traces_path(scene).name)
         row, gigabytes = layout.row(), shot_bytes(scene) / 1e9
         row.active = False
         size = f"{gigabytes:.1f} GB" if gigabytes >= 1 else f"{max(gigabytes * 1000, 1):.0f} MB"
@@ -30,6 +34,7 @@ class QUELL_PT_stages(SubPanel):
         row = layout.row(align=True)
         row.operator(QUELL_OT_trace_shot.bl_idname, icon="RENDER_ANIMATION")
         row.operator(QUELL_OT_finish_shot.bl_idname, icon="CHECKMARK")
+        layout.operator(QUELL_OT_retake_frames.bl_idname, icon="FILE_REFRESH")
 
 
 def _draw_status(header: Any, context: Context) -> None:

@@ -1,7 +1,6 @@
 """What an output was made from, so that a later run can tell whether it is stale."""
 
 import hashlib
-import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from typing import Any
 from ..errors import QuellError
 from ..files.fields import change_field, read_field
 from ..files.image import Header, read_header, read_image
-from ..files.record import FROM_RENDER, make_record, read_record
+from ..files.record import FROM_RENDER, is_fresh, read_record
 from .arguments import ShotArguments
 from .jobs import FileTask, Shot
 
@@ -50,7 +49,7 @@ def made_from(arguments: ShotArguments, digests: Mapping[int, str]) -> dict[str,
     return {"frames": frames, **{name: value for name, value in asked.items() if value}}
 
 
-def is_fresh(
+def is_done(
     job: FileTask, shot: Shot, digest_of: Callable[[Path], str], size_of: Callable[[Path], object]
 ) -> bool:
     """Whether the output is whole, and is what denoising would give now.
@@ -68,8 +67,7 @@ def is_fresh(
         # A neighbour that was left out counts only once it would be used.
         if not used or str(distance) in used or size_of(each.source) == size_of(job.source):
             now[distance] = digest_of(each.source)
-    wanted = json.loads(make_record(shot.arguments.options, (), made_from(shot.arguments, now)))
-    return all(record.get(key) == wanted[key] for key in ("options", "from"))
+    return is_fresh(record, shot.arguments.options, made_from(shot.arguments, now))
 
 
 def is_output(header: Header) -> bool:

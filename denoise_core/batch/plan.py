@@ -15,7 +15,7 @@ from .arguments import GUIDES, ShotArguments
 from .data_files import Content, contents_of, guides_beside
 from .inputs import Input, find_sequences, guide_finder
 from .jobs import FileResult, FileTask, Shot
-from .origin import Fingerprint, is_fresh
+from .origin import Fingerprint, is_done
 from .per_file import OpenFile, load
 from .sequences import missing_frames, parse_frames, span_of
 from .targets import check_targets, is_taken, links_among, refuse_foreign, target_finder
@@ -146,7 +146,7 @@ def _done(shot: Shot, progress: Progress) -> list[FileTask]:
         return content.size if isinstance(content, OpenFile) else None
 
     there = (job for job in shot.wanted if job.target and is_taken(job.target))
-    return [job for job in there if is_fresh(job, shot, digest_of, size_of)]
+    return [job for job in there if is_done(job, shot, digest_of, size_of)]
 
 
 def _check_view(view: str | None, targets: Iterable[Path]) -> None:

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 
 from ..errors import OptionError
@@ -121,3 +121,11 @@ def span_of(numbers: Sequence[int]) -> range:
     """Two frames alone do not show that a shot was rendered with a frame step."""
     step = math.gcd(*(number - numbers[0] for number in numbers)) if len(numbers) > 2 else 1
     return range(numbers[0], numbers[-1] + 1, step)
+
+
+def in_words(numbers: Iterable[int]) -> str:
+    """Such as "frames 1..3,7", with the numbers as `--frames` takes them."""
+    ordered = sorted(numbers)
+    runs = ([n for _, n in run] for _, run in groupby(enumerate(ordered), lambda e: e[1] - e[0]))
+    listed = ",".join(f"{run[0]}..{run[-1]}" if run[1:] else str(run[0]) for run in runs)
+    return f"frame{'s' * (len(ordered) > 1)} {listed}" if ordered else ""

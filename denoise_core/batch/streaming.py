@@ -101,7 +101,9 @@ class _ShotRun:
             number = file.job.number or 0
             told = list(self._left_out(number)), self._digests(number)
             own, radius = file.source.trace, self.shot.arguments.options.temporal
-            near = own and lacking_neighbours(own, radius, self._traces, self._unusable)
+            near = own and lacking_neighbours(
+                file.job.source, own, radius, self._traces, self._unusable
+            )
             if reason := next(near, None) if near else None:
                 self.outbox.send(partial(file.job.result, "failed", reason))
             else:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..errors import OptionError, QuellError
 from ..files.image import peek_header
+from ..files.retakes import Retakes
 from ..files.traces import TraceNote, peek_note
 from ..options import Options
 from .jobs import FileTask, Shot
@@ -39,14 +40,22 @@ def check_subpixels(job: FileTask, note: TraceNote | None, options: Options) -> 
 
 
 def lacking_neighbours(
-    own: TraceNote, radius: int, read: Mapping[int, TraceNote], unusable: Mapping[int | None, str]
+    path: Path,
+    own: TraceNote,
+    radius: int,
+    read: Mapping[int, TraceNote],
+    unusable: Mapping[int | None, str],
 ) -> Iterator[str]:
-    """Why a frame cannot be finished. The mappings are by frame number."""
+    """Why the frame in a trace file cannot be finished. The mappings are by frame number."""
+    retaken = Retakes(path.parent, path.name.partition(".")[0]).states().values()
     for number in own.window(radius):
         if not (note := read.get(number)):
             yield f"It needs frame {number}. {unusable.get(number, 'That trace file is missing.')}"
-        elif difference := note.difference(own.settings, is_neighbour=True):
-            yield f"Frame {number} is from other render settings: {difference}."
+            continue
+        changes = note.changes(own.digests) if note.state != own.state else []
+        is_meant = bool(changes) and (note.state in retaken or own.state in retaken)
+        if why := note.objection(own.settings, changes, is_neighbour=True, in_a_retake=is_meant):
+            yield f"Frame {number} {why}."
 
 
 def _is_handle(path: Path) -> bool:

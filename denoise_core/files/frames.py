@@ -160,6 +160,7 @@ def _source(
             pixel_filter=pixel_filter,
             samples=note.samples if note else _samples(image.header, picture.layer, pixel_filter),
             aovs=note.aovs if note else (),
+            state=note.state if note else "",
             averages_data=bool(note),
             is_disposable=image.parts[0].flags.writeable,
         )

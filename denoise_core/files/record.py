@@ -24,7 +24,10 @@ TRACE_NOTE = "quell/trace"
 SHOT_FIELD = "quell/shot"
 """The add-on's field for the range of an animation, as `FIRST-LASTxSTEP`, such as `1-240x1`."""
 STATE_FIELD = "quell/state"
-"""The add-on's field for the state of the scene that a frame was traced from, as any text."""
+"""The add-on's field for the state of the scene that a frame was traced from.
+
+Its last word tells states apart, and what comes before is the name of the .blend file.
+"""
 # Other formats keep no attributes of ours, so the note is the last line of their description.
 _DESCRIPTION, _LEAD = "ImageDescription", "Denoised by Quell "
 
@@ -50,6 +53,12 @@ def make_record(
     noisy = {layer: dict(own) for layer, own in (copies or {}).items() if own}
     record = {"format": FORMAT, "replaced": list(replaced), "options": _settings(options)}
     return json.dumps(record | {"from": made_from, "noisy": noisy})
+
+
+def is_fresh(record: Mapping[str, Any], options: Options, made_from: object) -> bool:
+    """Whether the output with this record is what these options would make of these inputs."""
+    wanted = json.loads(make_record(options, (), made_from))
+    return all(record.get(key) == wanted[key] for key in ("options", "from"))
 
 
 def record_of_a_render(

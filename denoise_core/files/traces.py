@@ -5,7 +5,8 @@ Each is an ordinary multilayer EXR of subpixels, with a part for each pass and a
 
 import json
 import zlib
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -17,12 +18,15 @@ from ..errors import QuellError
 from ..filter.arrays import Array
 from ..filter.pixel_filter import PixelFilter
 from ..options import Options
+from .atomic import sweeping
 from .formats import EXR
-from .image import Header, Pixels, peek_header, read_parts
+from .image import Header, Pixels, peek_header, read_header, read_parts
 from .record import TRACE_NOTE
 from .write import write_parts
 
-FORMAT = 1
+FORMAT = 2
+# Frames in which these differ cannot be in one shot, not even as a retake.
+_OF_THE_SHOT = "the resolution", "the region", "the list of views", "denoising with Quell"
 
 ViewPass = tuple[str, str]
 """A view and the name of a pass."""
@@ -47,6 +51,12 @@ class TraceNote:
     """The render settings that shape the pixels."""
     animated: list[str]
     """Those of them that may differ from frame to frame."""
+    source: str = ""
+    """The name of the .blend file."""
+    state: str = ""
+    """A digest of the scene as the run began, the same for all frames. Format 1 has none."""
+    digests: dict[str, str] = field(default_factory=dict)
+    """By type of data-block, the scene at this frame, which handlers may have set up."""
     parts: list[tuple[str, str, list[str], int]] = field(default_factory=list)
     """For each: its view, its pass, its channels and the checksum of its pixels."""
 
@@ -54,24 +64,40 @@ class TraceNote:
         """The frames that finishing this one takes."""
         return range(max(self.frame - radius, self.first), min(self.frame + radius, self.last) + 1)
 
-    def check(
-        self, path: Path, frame: int, settings: Mapping[str, object], *, is_neighbour: bool
-    ) -> None:
-        """That it is this frame, traced with these settings."""
-        if frame != self.frame:
-            raise QuellError(f"{path} holds frame {self.frame}. Trace frame {frame} again.")
-        if self.is_handle and not is_neighbour:
-            raise QuellError(f"{path} was traced only as a neighbour. Trace frame {frame}.")
-        if difference := self.difference(settings, is_neighbour=is_neighbour):
-            raise QuellError(
-                f"{path} is from other render settings: {difference}. Trace frame {frame} again."
-            )
+    @property
+    def origin(self) -> str:
+        """The state of the scene, for people to read."""
+        return (
+            f"{self.source or 'an unsaved file'} {self.state}" if self.state else "an unknown state"
+        )
 
-    def difference(self, settings: Mapping[str, object], *, is_neighbour: bool) -> str | None:
-        free = self.animated if is_neighbour else ()
+    def changes(self, digests: Mapping[str, str]) -> list[str]:
+        """The types of data-block that differ in these digests, as far as both are known."""
+        kinds = self.digests.keys() | digests.keys() if self.digests and digests else ()
+        return sorted(each for each in kinds if self.digests.get(each) != digests.get(each))
+
+    def objection(
+        self,
+        settings: Mapping[str, object],
+        changes: Sequence[str],
+        *,
+        is_neighbour: bool,
+        in_a_retake: bool,
+    ) -> str | None:
+        """Why it does not belong to a shot with these settings, as the end of a sentence.
+
+        `changes` is what differs between its state of the scene and the shot's.
+        """
+        if self.is_handle and not is_neighbour:
+            return "was traced only as a neighbour"
         for name, value in self.settings.items():
-            if name not in free and settings.get(name, value) != value:
-                return f"{name} was {value}, not {settings[name]}"
+            is_animated = is_neighbour and name in self.animated
+            may_differ = is_animated or (in_a_retake and name not in _OF_THE_SHOT)
+            if not may_differ and settings.get(name, value) != value:
+                return f"is from other render settings: {name} was {value}, not {settings[name]}"
+        if changes and not in_a_retake:
+            differing = ", ".join(changes)
+            return f"is from another state of the scene ({self.origin}; it differs in: {differing})"
         return None
 
     def in_options(self, options: Options) -> Options:
@@ -103,6 +129,15 @@ def peek_note(path: Path) -> TraceNote | None:
     return None
 
 
+def is_intact(path: Path) -> bool:
+    """Whether all its pixels are as they were written."""
+    with suppress(QuellError):
+        if note := note_of(header := read_header(path)):
+            deque(read_trace(header, note), maxlen=0)
+            return True
+    return False
+
+
 def write_trace(
     path: Path,
     note: TraceNote,
@@ -131,7 +166,8 @@ def write_trace(
     for key, value in {"BlenderMultiChannel": "Quell", **metadata, TRACE_NOTE: text}.items():
         specs[0].attribute(key, value)
     stored = (_stored(read(), kind) for read, kind in zip(passes.values(), kinds, strict=True))
-    write_parts(path, EXR, specs, stored)
+    with sweeping([path]):
+        write_parts(path, EXR, specs, stored)
 
 
 def read_trace(

@@ -50,6 +50,8 @@ class RenderBuffers:
     """For a pixel of the output, if that is known."""
     metadata: Mapping[str, str] = field(default_factory=dict)
     """What replaces Cycles' own fields for the layer, which tell of its last trace alone."""
+    state: str = ""
+    """The state of the scene that it was traced from, if known. Other states are not blended in."""
     averages_data: bool = False
     """The pixels that are kept get Cycles' means of motion and denoising depth over all their
     subpixels, in place of the value of one."""

@@ -1,13 +1,12 @@
 """Weaving traces, each with one subpixel of every pixel, into passes of N times the size."""
 
+import os
 import shutil
 import tempfile
 import weakref
 from collections.abc import Callable, Container, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
-from itertools import count
-from pathlib import Path
 
 import numpy as np
 
@@ -17,16 +16,19 @@ from .buffers import LazyPasses
 
 
 class Weave:
-    """The passes lie on disk, as long as it or they are referred to: at 4K, each is gigabytes."""
+    """The passes lie on disk, as long as it or they are referred to: at 4K, each is gigabytes.
+
+    Their file has no name, so the system frees it however the process ends.
+    """
 
     def __init__(
-        self, scale: int, parent: str, reserve: int = 0, aovs: Container[str] = ()
+        self, scale: int, folder: str, reserve: int = 0, aovs: Container[str] = ()
     ) -> None:
         """Passes that would leave fewer than `reserve` bytes on the disk stay in memory."""
-        self._scale, self._reserve, self._aovs, self._numbers = scale, reserve, aovs, count()
+        self._scale, self._folder, self._reserve, self._aovs = scale, folder, reserve, aovs
         self._openers: dict[str, Callable[[], Array]] = {}
-        self._folder = Path(tempfile.mkdtemp(prefix="quell-subpixels-", dir=parent))
-        weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+        self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115 (closed below)
+        weakref.finalize(self, self._file.close)
 
     @property
     def passes(self) -> Mapping[str, Array]:
@@ -48,14 +50,16 @@ class Weave:
         return self._openers[name]()
 
     def _enlarged(self, pixels: Array) -> Callable[[], Array]:
-        path, scale = self._folder / str(next(self._numbers)), self._scale
-        height, width, channels = pixels.shape
-        shape = height * scale, width * scale, channels
+        scale, (height, width, channels) = self._scale, pixels.shape
+        shape, start = (height * scale, width * scale, channels), self._file.seek(0, os.SEEK_END)
+        size = pixels.nbytes * scale**2
         with suppress(OSError):
-            if shutil.disk_usage(self._folder).free - pixels.nbytes * scale**2 >= self._reserve:
-                with path.open("wb") as file:  # A mapped file on a full disk would end the process.
-                    file.writelines(row.repeat(scale, 0).tobytes() * scale for row in pixels)
-                return partial(np.memmap, path, pixels.dtype, shape=shape)
-        path.unlink(missing_ok=True)
+            if shutil.disk_usage(self._folder).free - size >= self._reserve:
+                # It is written first, since a mapped file on a full disk would end the process.
+                self._file.writelines(row.repeat(scale, 0).tobytes() * scale for row in pixels)
+                if self._file.tell() == start + size:
+                    return partial(np.memmap, self._file, pixels.dtype, "r+", start, shape)
+        with suppress(OSError):
+            self._file.truncate(start)
         in_memory = pixels.repeat(scale, 0).repeat(scale, 1)
         return lambda: in_memory

@@ -2,13 +2,13 @@
 
 import os
 from collections import Counter, defaultdict, deque
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
-from ..batch.sequences import missing_frames, parse_frames, span_of
+from ..batch.sequences import in_words, missing_frames, parse_frames, span_of
 from ..errors import OptionError, QuellError
 from ..files.fields import WITH_FIELDS, read_field
 from ..files.formats import EXR
@@ -40,6 +40,7 @@ def findings(views: Views, ranges: list[range] | None) -> Findings:
     }
     settings: dict[Key, dict[str, object]] = {}
     states: dict[str, list[Key]] = defaultdict(list)
+    names: dict[str, str] = {}  # Save As gives one state a second name.
     shots: Counter[str] = Counter()
     damaged: list[str] = []
     noisy: list[Key] = []
@@ -51,7 +52,8 @@ def findings(views: Views, ranges: list[range] | None) -> Findings:
             damaged.append(str(error))
             continue
         shots[read_field(header, SHOT_FIELD)] += 1
-        states[read_field(header, STATE_FIELD)].append(key)
+        state = read_field(header, STATE_FIELD)
+        states[names.setdefault(state.rpartition(" ")[2], state)].append(key)
         if (options := recorded_options(header)) is not None:
             settings[key] = _of_the_render(header) | options
         else:
@@ -145,15 +147,7 @@ def _odd_ones(settings: Mapping[Key, Mapping[str, object]], views: Views) -> Ite
 
 def _listed(keys: Collection[Key], views: Views) -> str:
     """Views are named only where they differ."""
-    lists = {view: _frames(n for own, n in keys if own == view) for view in views}
+    lists = {view: in_words(n for own, n in keys if own == view) for view in views}
     if len(set(lists.values())) == 1:
         return next(iter(lists.values()))
     return " and ".join(f"{text} of view {view}" for view, text in lists.items() if text)
-
-
-def _frames(numbers: Iterable[int]) -> str:
-    """As `--frames` takes them."""
-    ordered: Sequence[int] = sorted(numbers)
-    runs = ([n for _, n in run] for _, run in groupby(enumerate(ordered), lambda e: e[1] - e[0]))
-    listed = ",".join(f"{run[0]}..{run[-1]}" if run[1:] else str(run[0]) for run in runs)
-    return f"frame{'s' * (len(ordered) > 1)} {listed}" if ordered else ""

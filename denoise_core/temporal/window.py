@@ -1,6 +1,6 @@
 """Holding just the frames that the next outcome depends on."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ..errors import QuellError
@@ -25,55 +25,68 @@ class Window:
     missing: Sequence[int] = ()
     """The numbers within the radius that the shot skips."""
 
-    @classmethod
-    def around(
-        cls,
-        number: int,
-        frames: Mapping[int, WindowFrame],
-        radius: int,
-        step: int = 1,
-        shot: Container[int] = (),
-    ) -> "Window":
-        near = [number + side * step * each for each in range(1, radius + 1) for side in (-1, 1)]
-        missing = [n for n in near if n in shot and n not in frames]
-        return cls(frames[number], [frames[n] for n in near if n in frames], missing)
-
     @property
     def waiting(self) -> list[WindowFrame]:
         """The frames that the networks have yet to see."""
         return [each for each in (self.own, *self.neighbours) if each.prepared is None]
 
 
+class SlidingWindow:
+    """The frames at hand, of any layers and views. Each is denoised once, however often it is a
+    neighbour."""
+
+    def __init__(self, radius: int, step: int = 1) -> None:
+        self.radius, self._step = radius, step
+        self._frames: dict[int, dict[tuple[str, str], WindowFrame]] = {}
+
+    def __contains__(self, number: int) -> bool:
+        return number in self._frames
+
+    def add(self, *views: RenderBuffers) -> None:
+        for each in views:
+            self._frames.setdefault(each.number, {})[each.layer, each.view] = WindowFrame(each)
+
+    def keep_only(self, is_needed: Callable[[int], bool]) -> None:
+        self._frames = {n: views for n, views in self._frames.items() if is_needed(n)}
+
+    def buffers(self, number: int) -> list[RenderBuffers]:
+        return [each.buffers for each in self._frames.get(number, {}).values()]
+
+    def around(self, own: RenderBuffers, shot: Container[int] = ()) -> Window:
+        """Frames of the `shot` that are not at hand count as missing."""
+        key, distances = (own.layer, own.view), range(1, self.radius + 1)
+        near = [own.number + side * self._step * each for each in distances for side in (-1, 1)]
+        there = {n: self._frames[n][key] for n in near if key in self._frames.get(n, ())}
+        alike = [f for f in there.values() if len({f.buffers.state, own.state} - {""}) < 2]
+        missing = [n for n in near if n in shot and n not in there]
+        return Window(self._frames[own.number][key], alike, missing)
+
+    def windows(self, number: int) -> list[Window]:
+        """One for each layer and view of a frame."""
+        return list(map(self.around, self.buffers(number)))
+
+
 def windows(
     frames: Iterable[RenderBuffers], radius: int, step: int, wanted: Container[int] | None
 ) -> Iterator[Window]:
-    """The window of each wanted frame, as soon as it is complete."""
-    tracks: dict[tuple[str, str], dict[int, WindowFrame]] = {}
-    waiting: list[tuple[dict[int, WindowFrame], int]] = []
-    reach, shot = radius * step, range(0)
+    """The window of each wanted frame of a stream, as soon as it is complete."""
+    at_hand, reach, shot = SlidingWindow(radius, step), radius * step, range(0)
+    waiting: list[RenderBuffers] = []
 
-    def is_complete(latest: int) -> bool:
-        track, number = waiting[0]
-        return latest > number + reach or number + reach in track
-
-    def next_window() -> Window:
-        track, number = waiting.pop(0)
-        return Window.around(number, track, radius, step, shot)
+    def is_complete(own: RenderBuffers, latest: int) -> bool:
+        last = [(each.layer, each.view) for each in at_hand.buffers(own.number + reach)]
+        return latest > own.number + reach or (own.layer, own.view) in last
 
     for buffers in frames:
-        latest, track = buffers.number, tracks.setdefault((buffers.layer, buffers.view), {})
-        track[latest], shot = (
-            WindowFrame(buffers),
-            range(shot.start if shot else latest, latest + 1),
-        )
-        del buffers  # Not to hold them while the next are read.
+        latest = buffers.number
+        shot = range(shot.start if shot else latest, latest + 1)
+        at_hand.add(buffers)
         if wanted is None or latest in wanted:
-            waiting.append((track, latest))
-        while waiting and is_complete(latest):
-            yield next_window()
-        oldest = (waiting[0][1] if waiting else latest + (not radius)) - reach
-        for each in tracks.values():
-            for number in [number for number in each if number < oldest]:
-                del each[number]
+            waiting.append(buffers)
+        del buffers  # Not to hold them while the next are read.
+        while waiting and is_complete(waiting[0], latest):
+            yield at_hand.around(waiting.pop(0), shot)
+        oldest = (waiting[0].number if waiting else latest + (not radius)) - reach
+        at_hand.keep_only(oldest.__le__)
     while waiting:
-        yield next_window()
+        yield at_hand.around(waiting.pop(0), shot)

@@ -4,6 +4,7 @@
 #   deadline.sh BLENDER BLEND FIRST-LAST[:STEP] OUTPUT [DEADLINECOMMAND_OPTION...]
 #
 # OUTPUT is as for Blender's -o. CHUNK in the environment is the most frames that a task finishes.
+# RETAKE=1 traces these frames again after an edit, and keeps the others.
 # Further options, such as -pool cycles, go to both jobs.
 set -euo pipefail
 
@@ -52,7 +53,8 @@ submit() {
     echo "$job"
 }
 
-trace=$(submit trace 1 "$@")
+[[ ${RETAKE-} == 1 ]] && stage=retake || stage=trace
+trace=$(submit "$stage" 1 "$@")
 echo "Job $trace traces."
 finish=$(submit finish "$chunk" "$@" -prop "JobDependencies=$trace")
 echo "Job $finish finishes."

@@ -37,6 +37,12 @@ const JOB_TYPE = {
       description: "The most frames that a task finishes",
     },
     {
+      key: "retake",
+      type: "bool",
+      default: false,
+      description: "Trace these frames again after an edit, and keep the shot's other frames",
+    },
+    {
       key: "blender",
       type: "string",
       default: "{blender}",
@@ -82,5 +88,6 @@ function compileJob(job) {
       return task;
     });
 
-  addStage("finish", settings.chunk_size || 20, addStage("trace", 1, []));
+  const tracing = addStage(settings.retake ? "retake" : "trace", 1, []);
+  addStage("finish", settings.chunk_size || 20, tracing);
 }

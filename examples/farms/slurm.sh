@@ -4,6 +4,7 @@
 #   slurm.sh BLENDER BLEND FIRST-LAST[:STEP] OUTPUT [SBATCH_OPTION...]
 #
 # OUTPUT is as for Blender's -o. CHUNK in the environment is the most frames that a task finishes.
+# RETAKE=1 traces these frames again after an edit, and keeps the others.
 # Each task asks for the following, unless options such as --mem=32G say otherwise.
 #SBATCH --ntasks=1
 #SBATCH --cpus-per-task=8
@@ -57,7 +58,8 @@ submit() {
         "$first" "$last" "$step" "$output" | cut -d ';' -f 1
 }
 
-trace=$(submit trace 1 "$@")
+[[ ${RETAKE-} == 1 ]] && stage=retake || stage=trace
+trace=$(submit "$stage" 1 "$@")
 echo "Job $trace traces."
 # After a trace task has failed, finishing would otherwise wait in the queue for good.
 finish=$(submit finish "$chunk" "$@" --dependency="afterok:$trace" --kill-on-invalid-dep=yes)

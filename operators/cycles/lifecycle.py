@@ -125,6 +125,7 @@ class SceneInProgress:
             fail_frame(engine, self._scene, error, by_script=render.by_script)
         if error or self._was_cancelled or is_cancelled(engine):
             render.stopped = True
+        if render.stopped or any(step.catches_errors for step in render.steps):
             gc.collect()  # Tracebacks refer to the engine too.
 
     @contextmanager

@@ -88,7 +88,8 @@ class Render:
         self.tell_warnings()
 
     def end(self) -> None:
-        with self._until_end, self._until_first_frame:
+        with self._until_end:
+            self._until_first_frame.close()  # If there was none. A step's own changes came sooner.
             while self.steps:
                 self.steps.pop().end()
             if self.borrows_persistence:  # Assigning it frees what Cycles has kept.
@@ -100,6 +101,9 @@ class Step:
 
     The methods stand in the order of their calls. No step may depend on its place among the others.
     """
+
+    catches_errors = False
+    """It goes on after errors that were raised while it had a tracer."""
 
     def __init__(self, render: Render) -> None:
         self.render = render

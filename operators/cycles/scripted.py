@@ -35,10 +35,15 @@ def set_frame(engine: Any, frame: int, subframe: float) -> None:
 
 def state_of(depsgraph: Any) -> int | None:
     """A digest of what handlers may have changed, or None if there are none."""
-    if not any(map(_foreign, _EVENTS)):
+    if not has_handlers():
         return None
     blocks = (each for each in depsgraph.ids if each.id_type != "SCENE")
     return hash(frozenset((each.name_full, *_values(each)) for each in blocks))
+
+
+def has_handlers() -> bool:
+    """Whether a script or another add-on may change the scene from frame to frame."""
+    return any(map(_foreign, _EVENTS))
 
 
 def _foreign(event: str) -> list[Any]:

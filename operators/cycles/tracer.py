@@ -113,6 +113,15 @@ class Tracer:
         if self.scene.frame_current != self._home[0]:
             self._go_to(*self._home)
 
+    @contextmanager
+    def looking_at(self, frame: int) -> Iterator[None]:
+        """Evaluate another frame for a while, without tracing it."""
+        try:
+            self._go_to(frame, 0)
+            yield
+        finally:
+            self.go_back()
+
     def _go_to(self, frame: int, subframe: float) -> None:
         self._guard.allow(False)
         self._is_fresh = False

@@ -8,6 +8,8 @@ from typing import Any
 import bpy
 
 PANORAMA_FIELD = "quell/panorama"
+CAMERA_NAME = "{camera_name}"
+"""In an output path, Blender replaces this with the name of each frame's camera."""
 
 Region = tuple[slice, slice]
 WHOLE = (slice(None), slice(None))
@@ -76,6 +78,15 @@ def output_pattern(scene: Any, view: str = "") -> tuple[str, int, str]:
     marks = re.findall("#+", bpy.path.basename(scene.render.filepath))
     digits = len(marks[-1]) if marks else 4
     return first[: end - digits], digits, first[end:]
+
+
+def camera_at(scene: Any, frame: int) -> Any:
+    """That of the last marker up to the frame, or else of the first, as Blender switches them."""
+    cuts = [m for m in scene.timeline_markers if m.camera and not m.camera.hide_render]
+    passed = [each for each in cuts if each.frame <= frame]
+    if not cuts:
+        return scene.camera
+    return (max if passed else min)(passed or cuts, key=lambda each: each.frame).camera
 
 
 def file_views(scene: Any) -> list[str]:

@@ -21,7 +21,7 @@ from ..cycles.tracer import Overrides, Tracer
 from ..interrupt import is_cancelled
 from ..settings.options import scene_options
 from .checks import fixed_seed, spoilers
-from .frames import frames_of, listed_frames
+from .frames import frames_of, listed_frames, shot_field
 from .progress import Progress, StatusLine
 
 if TYPE_CHECKING:
@@ -83,6 +83,8 @@ class EveryRender(Step):
         fields = {view.PANORAMA_FIELD: "1"} if view.is_panorama(scene) else {}
         if record.replaced and not (self.render.error or is_cancelled(engine)):
             fields |= record.metadata(scene_options(scene))
+            if engine.is_animation and scene == self.render.scene:
+                fields |= shot_field(scene)
         self.render.metadata[scene] = fields
         for each in fields.items():
             engine.get_result().stamp_data_add_field(*each)

@@ -50,6 +50,14 @@ def shot_of(scene: Any) -> range:
     return range(first, max(last, now[1]) + 1, scene.frame_step)
 
 
+def shot_field(scene: Any) -> dict[str, str]:
+    """The metadata by which a review knows which frames should be there."""
+    from ...denoise_core.files.record import SHOT_FIELD
+
+    shot = shot_of(scene)
+    return {SHOT_FIELD: f"{shot[0]}-{shot[-1]}x{shot.step}"}
+
+
 def handles_of(frame: int, shot: range, radius: int) -> list[int]:
     """The neighbours that are traced along with a frame, since they are no frames of the shot."""
 

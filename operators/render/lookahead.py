@@ -4,13 +4,12 @@ Each frame is traced once, and waits until it has left the window. Neighbours be
 are traced too, so a frame comes out the same whichever range it was rendered in.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 
 from bpy.types import Depsgraph
 
 from ...denoise_core.passes.buffers import RenderBuffers
-from ...denoise_core.temporal.window import Window, WindowFrame
+from ...denoise_core.temporal.window import SlidingWindow, Window
 from ..cycles.render import RefusedError
 from ..cycles.scripted import state_of
 from ..cycles.tracer import Overrides, Tracer
@@ -20,37 +19,29 @@ from .trace import trace_layer, without_denoiser
 _MATTES = ("object", "material", "asset")
 
 
-@dataclass(frozen=True)
-class _Traced:
-    views: list[WindowFrame]
-    matte_names: frozenset[tuple[str, ...]]
-    """Whatever Cryptomatte's manifests list, if there are any."""
-
-
 class Lookahead:
     """One view layer's frames, which last from one of Blender's frames to the next."""
 
-    def __init__(self, radius: int) -> None:
-        self.radius = radius
-        self._frames: dict[int, _Traced] = {}
+    def __init__(self, radius: int, on_arrival: Callable[[], object] = lambda: None) -> None:
+        """`on_arrival` is called at each frame that is about to be traced."""
+        self.radius, self._on_arrival = radius, on_arrival
+        self._frames = SlidingWindow(radius)
         self._states: dict[int, int | None] = {}
+        self._matte_names: dict[int | None, frozenset[tuple[str, ...]]] = {}
+        """By frame, whatever Cryptomatte's manifests list, if there are any."""
 
     def windows(self, tracer: Tracer, number: int) -> list[Window]:
         """One for each view."""
-        numbers = range(number - self.radius, number + self.radius + 1)
-        self.trace(tracer, number, numbers)
-        tracks = zip(*(self._frames[each].views for each in numbers), strict=True)
-        return [
-            Window.around(number, dict(zip(numbers, track, strict=True)), self.radius)
-            for track in tracks
-        ]
+        self.trace(tracer, number, range(number - self.radius, number + self.radius + 1))
+        return self._frames.windows(number)
 
     def trace(self, tracer: Tracer, number: int, numbers: Sequence[int]) -> None:
         """Have these frames and no others, for the one that Blender is at."""
         if self.radius and (obstacle := unbaked(tracer.scene)):
             raise RefusedError(obstacle)
-        self._frames = {n: self._frames[n] for n in numbers if n in self._frames}
+        self._frames.keep_only(numbers.__contains__)
         self._states = {n: self._states[n] for n in numbers if n in self._states}
+        self._matte_names = {n: self._matte_names[n] for n in numbers if n in self._matte_names}
         self._check_state(tracer)
         for each in numbers:
             self.buffers(tracer, each)
@@ -63,11 +54,11 @@ class Lookahead:
         if number not in self._frames:
             tracer.visit(number)
             self._check_state(tracer)
-            views = trace_layer(tracer, self.radius)
-            has_mattes = any(getattr(tracer.layer, f"use_pass_cryptomatte_{n}") for n in _MATTES)
-            names = _matte_names(tracer.depsgraph) if has_mattes else frozenset()
-            self._frames[number] = _Traced(list(map(WindowFrame, views)), names)
-        return [each.buffers for each in self._frames[number].views]
+            self._on_arrival()
+            self._frames.add(*trace_layer(tracer, self.radius))
+            if any(getattr(tracer.layer, f"use_pass_cryptomatte_{n}") for n in _MATTES):
+                self._matte_names[number] = _matte_names(tracer.depsgraph)
+        return self._frames.buffers(number)
 
     def _check_state(self, tracer: Tracer) -> None:
         number, state = tracer.scene.frame_current, self.radius and state_of(tracer.depsgraph)
@@ -79,8 +70,7 @@ class Lookahead:
 
     def _restore_manifests(self, tracer: Tracer, number: int) -> None:
         """A manifest cannot be read back, only made again by a trace."""
-        latest = frozenset() if tracer.traced is None else self._frames[tracer.traced].matte_names
-        if latest != self._frames[number].matte_names:
+        if self._matte_names.get(tracer.traced) != self._matte_names.get(number):
             tracer.visit(number)
             overrides = without_denoiser(tracer)
             one_sample = {**overrides.scene, "samples": 1, "use_layer_samples": "IGNORE"}

@@ -10,25 +10,36 @@ from ..cycles.passes import is_denoised
 from ..cycles.render import RefusedError, Render, Step
 from ..cycles.tracer import Tracer
 from ..render.every_render import EveryRender
+from ..render.frames import listed_frames
 from ..render.scale import choose
 from ..settings.scene import STAGES
 from .finish import Finish
-from .trace import Trace
+from .trace import NothingToTrace, Trace
 
 VARIABLE = "QUELL_STAGE"
+_ALL_STAGES = *STAGES, "retake"
+"""A retake is asked for each time, so it is not saved with the scene."""
 
 
 class Request:
-    stage: str | None = None
     """What a button has asked of the next render."""
 
+    stage: str | None = None
+    frames: range | None = None
 
-class _Unknown(Step):
+
+class _Refused(Step):
+    def __init__(self, render: Render, reason: str) -> None:
+        super().__init__(render)
+        self._reason = reason
+        # Blender opens a movie before its first frame, which would empty the one that is there.
+        render.copy_with(filepath=f"{bpy.app.tempdir}refused")
+
     def supplies_pixels(self, scene: Any) -> bool:
         return True
 
     def render_layer(self, tracer: Tracer) -> bool:
-        raise RefusedError(f"{VARIABLE} is {os.environ[VARIABLE]!r}. Give {', '.join(STAGES)}.")
+        raise RefusedError(self._reason)
 
 
 def stage_of(scene: Any) -> str:
@@ -38,7 +49,7 @@ def stage_of(scene: Any) -> str:
 def outlook(scene: Any, layer: Any) -> str:
     """What a render will do, in one line."""
     if (stage := stage_of(scene)) != "whole":
-        return "Animations are " + ("only traced" if stage == "trace" else "finished from traces")
+        return "Animations are " + ("finished from traces" if stage == "finish" else "only traced")
     if not is_denoised(scene, layer):
         by_cycles = scene.cycles.use_denoising and layer.cycles.use_denoising
         return "Cycles denoises renders" if by_cycles else "Renders stay noisy"
@@ -50,11 +61,26 @@ def outlook(scene: Any, layer: Any) -> str:
 def _step(render: Render) -> Step:
     if render.nested or render.is_errand or render.scene.render.engine != "CYCLES":
         return EveryRender(render)
-    request = session.per_file(Request)
-    stage, request.stage = request.stage or stage_of(render.scene), None
+    scene, request = render.scene, session.per_file(Request)
+    stage, frames = request.stage or stage_of(scene), request.frames
+    request.stage = request.frames = None
     if stage == "whole" or main_thread.call(_is_render_image):
         return EveryRender(render)
-    return {"trace": Trace, "finish": Finish}.get(stage, _Unknown)(render)
+    if stage not in _ALL_STAGES:
+        known = ", ".join(_ALL_STAGES)
+        return _Refused(render, f"{VARIABLE} is {os.environ[VARIABLE]!r}. Give {known}.")
+    if stage != "finish":
+        return NothingToTrace(render) if _is_an_edit(scene) else Trace(render, stage, frames)
+    if scene.render.is_movie_format and listed_frames(render)[1:]:
+        reason = "With -f, Blender writes the video anew for each frame. Give -s, -e and -a."
+        return _Refused(render, reason)
+    return EveryRender(render) if _is_an_edit(scene) else Finish(render)
+
+
+def _is_an_edit(scene: Any) -> bool:
+    """Whether the picture comes from the sequencer, whose scene strips are rendered whole."""
+    editor = scene.sequence_editor if scene.render.use_sequencer else None
+    return any(each.type != "SOUND" for each in (editor.strips if editor else ()))
 
 
 def _is_render_image() -> bool:

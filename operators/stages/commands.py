@@ -3,14 +3,20 @@
 from typing import Any
 
 import bpy
+from bpy.props import IntProperty
 from bpy.types import Context, Operator
 
 from .. import session
+from ..render.frames import shot_of
 from .choice import Request
 
 
 class _RenderStage(Operator):
     stage: str
+
+    def frames(self) -> range | None:
+        """Those to render, if not all."""
+        return None
 
     @classmethod
     def poll(cls, context: Any) -> bool:
@@ -22,13 +28,13 @@ class _RenderStage(Operator):
         how: Any = "INVOKE_DEFAULT" if self.options.is_invoke else "EXEC_DEFAULT"
         outcome: Any = set()
         request = session.per_file(Request)
-        request.stage = self.stage
+        request.stage, request.frames = self.stage, self.frames()
         try:
             outcome = bpy.ops.render.render(how, animation=True)
         except RuntimeError as error:
             self.report({"ERROR"}, str(error).strip().removeprefix("Error: "))
         if "RUNNING_MODAL" not in outcome:
-            request.stage = None
+            request.stage = request.frames = None
         return {"FINISHED" if outcome - {"CANCELLED"} else "CANCELLED"}
 
     def invoke(self, context: Context, event: Any) -> set[Any]:
@@ -47,4 +53,38 @@ class QUELL_OT_finish_shot(_RenderStage):
     bl_idname, bl_label, stage = "quell.finish_shot", "Finish Shot", "finish"
 
 
-classes = (QUELL_OT_trace_shot, QUELL_OT_finish_shot)
+def _frame_property(name: str) -> Any:
+    description = f"The {name.lower()} frame to retake"
+    return IntProperty(name=name, description=description, options={"SKIP_SAVE"})
+
+
+class QUELL_OT_retake_frames(_RenderStage):
+    """Trace some frames again after an edit, and keep the other frames' trace files as they are"""
+
+    bl_idname, bl_label, stage = "quell.retake_frames", "Retake Frames", "retake"
+
+    first: _frame_property("First")  # type: ignore[valid-type]
+    last: _frame_property("Last")  # type: ignore[valid-type]
+
+    def frames(self) -> range:
+        return range(self.first, max(self.first, self.last) + 1)
+
+    def execute(self, context: Any) -> set[Any]:
+        self._start_at_the_current_frame(context)
+        if not any(each in self.frames() for each in shot_of(context.scene)):
+            self.report({"ERROR"}, "None of these frames is in the scene's range.")
+            return {"CANCELLED"}
+        return super().execute(context)
+
+    def invoke(self, context: Any, event: Any) -> set[Any]:
+        self._start_at_the_current_frame(context)
+        return context.window_manager.invoke_props_dialog(self, confirm_text="Retake")
+
+    def _start_at_the_current_frame(self, context: Any) -> None:
+        if not self.properties.is_property_set("first"):
+            self.first = context.scene.frame_current
+        if not self.properties.is_property_set("last"):
+            self.last = self.first
+
+
+classes = (QUELL_OT_trace_shot, QUELL_OT_retake_frames, QUELL_OT_finish_shot)

@@ -1,6 +1,7 @@
 """The finish stage: Blender's render as ever, but with pixels from trace files."""
 
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import bpy
@@ -9,7 +10,7 @@ from ...denoise_core.errors import Cancelled, QuellError
 from ...denoise_core.options import Options
 from .. import session
 from ..cycles import view
-from ..cycles.passes import NOISY, NOISY_CATCHER, is_denoised, subpixel_passes
+from ..cycles.passes import is_denoised
 from ..cycles.render import RefusedError, Render
 from ..cycles.tracer import Tracer
 from ..render.every_render import EveryRender
@@ -17,33 +18,38 @@ from ..render.frames import frames_of, listed_frames
 from ..render.progress import tell
 from ..settings.options import layer_passes, scene_options
 from .folder import TraceFolder
-from .receipts import Receipts, Takes
-from .render_settings import render_settings
+from .present import Present
 
 if TYPE_CHECKING:
-    from ...denoise_core.files.image import Header
-    from ...denoise_core.files.traces import TraceNote
-    from ...denoise_core.temporal.window import WindowFrame
+    from ...denoise_core.passes.buffers import RenderBuffers
+    from ...denoise_core.temporal.window import SlidingWindow
+    from .receipts import Takes
+    from .sources import Source
 
 
-@dataclass(frozen=True)
-class _Opened:
-    take: str
-    views: "list[WindowFrame]"
-
-
-class _Frames(dict[tuple[str, Options], dict[int, _Opened]]):
-    """By view layer and number, those that are in the window."""
+@dataclass
+class _Run:
+    windows: "dict[tuple[str, Options], SlidingWindow]" = field(default_factory=dict)
+    """By view layer."""
+    takes: "Takes" = field(default_factory=lambda: defaultdict(dict))
+    """Those that the windows hold."""
+    has_told_of_states: bool = False
 
 
 class Finish(EveryRender):
     """Scenes that the compositor reads are rendered whole."""
 
+    catches_errors = True
+
     def __init__(self, render: Render) -> None:
+        from .receipts import Receipts
+        from .sources import Sources
+
         super().__init__(render)
-        self._folder, self._all = TraceFolder(render.scene), frames_of(render)
-        self._receipts = Receipts(render, self._folder, self._all)
-        self._frames = session.per_file(_Frames) if listed_frames(render) else _Frames()
+        folder, self._all = TraceFolder(render.scene), frames_of(render)
+        self._sources = Sources(render.scene, folder, Present.of(render))
+        self._receipts = Receipts(render, folder, self._sources, self._all)
+        self._held = session.per_file(_Run) if listed_frames(render) else _Run()
         self._takes: Takes = {}
 
     def supplies_pixels(self, scene: Any) -> bool:
@@ -69,10 +75,12 @@ class Finish(EveryRender):
 
     def end(self) -> None:
         super().end()
+        self._receipts.end()
         session.release()  # Not sooner: with no rays to trace, a GPU keeps its filters and frames.
 
     def _finish_layer(self, tracer: Tracer) -> None:
-        from ...denoise_core.temporal.window import Window
+        from ...denoise_core.files.record import STATE_FIELD
+        from ...denoise_core.temporal.window import SlidingWindow
         from ..cycles.snapshot import metadata_of
 
         scene, name, frame = tracer.scene, tracer.layer.name, tracer.scene.frame_current
@@ -80,88 +88,72 @@ class Finish(EveryRender):
             tell(
                 tracer.engine, f"Frame {frame}, finishing", self._all.index(frame) / len(self._all)
             )
-        options, wanted = scene_options(scene), is_denoised(scene, tracer.layer)
-        header, own = self._vetted(tracer, frame)
-        numbers = own.window(options.temporal if wanted else 0)
-        notes = {each: self._vetted(tracer, each) for each in numbers}
-        if wanted and len(numbers) <= 2 * options.temporal:
-            self.render.warn(
-                f"The shot was traced for Temporal {own.temporal}, so its first and last frames "
-                "have fewer neighbours."
-            )
-        known = self._frames.get((name, options), {})
+        options, sources = scene_options(scene), self._sources.of(tracer)
+        self._tell_of(tracer, sources[frame])
+        window = self._held.windows.setdefault((name, options), SlidingWindow(options.temporal))
+        held, takes = self._held.takes[name], {n: each.note.take for n, each in sources.items()}
         # Before the next frame is read, those that have left the window go.
-        known = self._frames[name, options] = {
-            n: known[n]
-            for n, (_, note) in notes.items()
-            if n in known and known[n].take == note.take
-        }
-        known |= {n: self._opened(tracer, *each) for n, each in notes.items() if n not in known}
-        self._takes[name] = [known[each].take for each in numbers]
+        window.keep_only(lambda number: number in takes and held.get(number) == takes[number])
+        self._takes[name] = self._held.takes[name] = takes
+        for number in sorted(sources):
+            if number not in window:
+                window.add(*_opened(tracer, sources[number]))
 
-        for key, text in metadata_of(header).items():
+        for key, text in metadata_of(sources[frame].header).items():
             if key.startswith((f"cycles.{name}.", "cryptomatte/")):
                 tracer.engine.get_result().stamp_data_add_field(key, text)
-        tracks = zip(*(known[each].views for each in numbers), strict=True)
-        windows = [
-            Window.around(frame, dict(zip(numbers, track, strict=True)), options.temporal)
-            for track in tracks
-        ]
-        if wanted:
-            return self._finish(tracer, options, windows)
-        for buffers in (each.own.buffers for each in windows):
+        if sources[frame].note.state:
+            self._records[scene].fields[STATE_FIELD] = sources[frame].note.origin
+        if is_denoised(scene, tracer.layer):
+            return self._finish(tracer, options, window.windows(frame))
+        for buffers in window.buffers(frame):
             for pass_name, pixels in buffers.passes.items():
                 tracer.views[buffers.view].write(pass_name, pixels)
         return None
 
-    def _vetted(self, tracer: Tracer, number: int) -> "tuple[Header, TraceNote]":
-        from ...denoise_core.files.image import read_header
-        from ...denoise_core.files.traces import note_of
+    def _tell_of(self, tracer: Tracer, own: "Source") -> None:
+        note, radius = own.note, tracer.scene.quell.temporal
+        if is_denoised(tracer.scene, tracer.layer) and len(note.window(radius)) <= 2 * radius:
+            self.render.warn(
+                f"The shot was traced for Temporal {note.temporal}, so its first and last frames "
+                "have fewer neighbours."
+            )
+        if not note.state:
+            self.render.warn(
+                "An earlier version of Quell traced these frames, and they do not tell whether the "
+                "scene has changed since. If it has, trace them again."
+            )
+        if self._sources.has_retakes and not self._held.has_told_of_states:
+            self._held.has_told_of_states = True
+            self.render.warn(f"The shot has a retake: {self._sources.summary(tracer.layer.name)}.")
 
-        path = self._folder.file(tracer.layer.name, number)
-        if not path.exists():
-            raise QuellError(f"{path} is missing. Trace frame {number}.")
-        header = read_header(path)
-        if not (note := note_of(header)):
-            raise QuellError(f"{path} is no trace file. Trace frame {number} again.")
-        settings = render_settings(tracer.scene, tracer.layer)
-        note.check(path, number, settings, is_neighbour=number != tracer.scene.frame_current)
-        # Quell adds these itself, and can do without.
-        spare = {NOISY, NOISY_CATCHER, *([] if tracer.layer.use_pass_vector else ["Vector"])}
-        spare |= subpixel_passes(tracer.scene, tracer.layer).keys()
-        traced = {name for _, name, *_ in note.parts}
-        if lacking := next(iter(tracer.views.values())).keys() - traced - spare:
-            listed = ", ".join(sorted(lacking))
-            raise QuellError(f"{path} was traced without {listed}. Trace frame {number} again.")
-        return header, note
 
-    def _opened(self, tracer: Tracer, header: "Header", note: "TraceNote") -> _Opened:
-        import numpy as np
+def _opened(tracer: Tracer, source: "Source") -> "list[RenderBuffers]":
+    import numpy as np
 
-        from ...denoise_core.files.traces import read_trace
-        from ...denoise_core.passes.weave import Weave
-        from ...denoise_core.temporal.window import WindowFrame
-        from ..cycles.noisy import buffers_of
-        from ..cycles.result import result_of
+    from ...denoise_core.files.traces import read_trace
+    from ...denoise_core.passes.weave import Weave
+    from ..cycles.noisy import buffers_of
+    from ..cycles.result import result_of
 
-        scene, layer = tracer.scene, tracer.layer.name
-        weaves = {name: Weave(1, bpy.app.tempdir) for name in tracer.views}
-        for (view_name, name), pixels in read_trace(header, note):
-            if name in tracer.views[view_name]:
-                weaves[view_name].fill({name: pixels.astype(np.float32)}, [name])
-        panorama = bool(header.specs[0].get_string_attribute(view.PANORAMA_FIELD))
-        fine = note.pixel_filter(scene_options(scene))
-        views = buffers_of(
-            {**result_of(tracer.engine), layer: {n: each.passes for n, each in weaves.items()}},
-            layer,
-            number=note.frame,
-            panorama=panorama,
-            selection=layer_passes(scene)[layer],
-            samples=note.samples,
-            aovs=note.aovs,
-            averages_data=True,
-            pixel_filter=fine and fine.wrapping(panorama),
-        )
-        if not is_denoised(scene, tracer.layer):  # Cycles may have denoised it.
-            views = [replace(each, passes=weaves[each.view].passes) for each in views]
-        return _Opened(note.take, list(map(WindowFrame, views)))
+    scene, layer, header, note = tracer.scene, tracer.layer.name, source.header, source.note
+    weaves = {name: Weave(1, bpy.app.tempdir) for name in tracer.views}
+    for (view_name, name), pixels in read_trace(header, note):
+        if name in tracer.views[view_name]:
+            weaves[view_name].fill({name: pixels.astype(np.float32)}, [name])
+    panorama = bool(header.specs[0].get_string_attribute(view.PANORAMA_FIELD))
+    fine = note.pixel_filter(scene_options(scene))
+    views = buffers_of(
+        {**result_of(tracer.engine), layer: {n: each.passes for n, each in weaves.items()}},
+        layer,
+        number=note.frame,
+        panorama=panorama,
+        selection=layer_passes(scene)[layer],
+        samples=note.samples,
+        aovs=note.aovs,
+        averages_data=True,
+        pixel_filter=fine and fine.wrapping(panorama),
+    )
+    if not is_denoised(scene, tracer.layer):  # Cycles may have denoised it.
+        views = [replace(each, passes=weaves[each.view].passes) for each in views]
+    return views

@@ -2,18 +2,25 @@
 
 import math
 import re
+import zlib
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import bpy
 
+from .. import main_thread
 from ..cycles import view
+from ..cycles.contents import animated_paths
 from ..cycles.passes import GUIDES, NOISY, is_denoised
+from ..overrides import overridden
 from ..render.frames import shot_of
 from ..render.scale import choose
 
 if TYPE_CHECKING:
+    from ...denoise_core.files.retakes import Retakes
     from ...denoise_core.files.traces import TraceNote
 
 # For a channel of a subpixel. `python -m benchmarks.stages` sets it beside real files.
@@ -22,22 +29,58 @@ _BYTES = 1.1
 
 class TraceFolder:
     def __init__(self, scene: Any) -> None:
-        """By default it is named after the output, which no two shots share."""
-        own = scene.quell.traces.strip()
-        self.path = Path(
-            bpy.path.abspath(own) if own else _output_stem(scene) + "traces"
-        ).absolute()
-        self.layers = [layer.name for layer in scene.view_layers if layer.use]
-        self._scene = _as_file_name(scene.name)
+        self._scene = scene
+        self.path = main_thread.call(partial(_path_for_all_cameras, scene))
+        self._prefix = _as_file_name(scene.name, bpy.data.scenes.keys())
+
+    @property
+    def retakes(self) -> "Retakes":
+        from ...denoise_core.files.retakes import Retakes
+
+        return Retakes(self.path, self._prefix)
 
     def file(self, layer: str, frame: int) -> Path:
-        return self.path / f"{self._scene}.{_as_file_name(layer)}.{frame:04d}.exr"
+        name = _as_file_name(layer, self._scene.view_layers.keys())
+        return self.path / f"{self._prefix}.{name}.{frame:04d}.exr"
+
+    def side_file(self, layer: str, frame: int) -> Path:
+        """For a handle whose place is taken by a frame from another state of the scene."""
+        return self.path / ".handles" / self.file(layer, frame).name
+
+    def replaced_file(self, layer: str, frame: int) -> Path:
+        """For what a retake has replaced, which the frames that stay need as their neighbour."""
+        return self.retakes.folder / self.file(layer, frame).name
+
+    def files(self, layer: str, frame: int) -> list[Path]:
+        """All that may hold the frame. The first is the one from which it is finished."""
+        own, names = self.file(layer, frame), map(_as_file_name, (self._scene.name, layer))
+        of_format_1 = own.with_name("{}.{}.{:04d}.exr".format(*names, frame))
+        own = of_format_1 if of_format_1 != own and of_format_1.exists() > own.exists() else own
+        return [own, self.side_file(layer, frame), self.replaced_file(layer, frame)]
 
     def note(self, layer: str, frame: int) -> "TraceNote | None":
         """None if there is no trace file that can be read."""
         from ...denoise_core.files.traces import peek_note
 
-        return peek_note(self.file(layer, frame))
+        return peek_note(self.files(layer, frame)[0])
+
+
+def traces_path(scene: Any) -> Path:
+    """By default it is named after the output, which no two shots share."""
+    own = scene.quell.traces.strip()
+    return Path(bpy.path.abspath(own) if own else _output_stem(scene) + "traces").absolute()
+
+
+def _path_for_all_cameras(scene: Any) -> Path:
+    output, has_cuts = scene.render.filepath, any(each.camera for each in scene.timeline_markers)
+    output = output.replace(view.CAMERA_NAME, "cameras") if has_cuts else output
+    with overridden(scene.render, filepath=output):
+        return traces_path(scene)
+
+
+def is_keyed(layer: Any) -> bool:
+    """Whether the view layer is rendered in some frames only."""
+    return layer.path_from_id("use") in animated_paths(layer.id_data)
 
 
 def shot_bytes(scene: Any) -> float:
@@ -64,6 +107,8 @@ def _output_stem(scene: Any) -> str:
     return view.output_pattern(scene)[0]
 
 
-def _as_file_name(name: str) -> str:
-    """Without a path's separators, and different for different names."""
-    return re.sub(r"[^\w -]", lambda found: quote(found[0], "").replace(".", "%2E"), name)
+def _as_file_name(name: str, others: Iterable[str] = ()) -> str:
+    """Without a path's separators, and different for different names, also where case is not."""
+    plain = re.sub(r"[^\w -]", lambda found: quote(found[0], "").replace(".", "%2E"), name)
+    has_twin = any(each != name and each.casefold() == name.casefold() for each in others)
+    return f"{plain}~{zlib.crc32(name.encode()):08x}" if has_twin else plain

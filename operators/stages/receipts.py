@@ -1,49 +1,54 @@
-"""What each frame was finished from, so that with Overwrite off a retake still gets through.
+"""What each frame was finished from, so that with Overwrite off just the stale ones are redone.
 
-Not every format can hold a note, so these lie beside the trace files.
+Not every format can hold a record, so these lie beside the trace files.
 """
 
 import hashlib
 import json
 import os
-import shutil
-import tempfile
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import bpy
-
 from ...denoise_core.errors import QuellError
+from ...denoise_core.files.record import is_fresh, make_record
+from .. import main_thread
 from ..cycles import view
-from ..cycles.passes import is_denoised
 from ..cycles.render import Render
 from ..overrides import overridden
-from ..settings.options import layer_passes, scene_settings
+from ..settings.options import layer_passes, scene_options
+from .claims import Claims
 from .folder import TraceFolder
+from .skipping import Decoy
+from .sources import Sources
 
-Takes = dict[str, list[str | None]]
-"""By view layer, those of the frames in a window."""
+Takes = dict[str, dict[int, str]]
+"""By view layer and frame, those of a window."""
 
 
 class Receipts:
-    def __init__(self, render: Render, folder: TraceFolder, frames: Iterable[int]) -> None:
+    def __init__(
+        self, render: Render, folder: TraceFolder, sources: Sources, frames: Sequence[int]
+    ) -> None:
         self._render, self._scene, self._folder = render, render.scene, folder
+        self._sources, self._waiting = sources, list(frames)
         settings = render.scene.render
-        self._keeps = not (settings.use_overwrite or settings.is_movie_format)
-        self._decoy: Path | None = None
+        self._claims = Claims(folder.path, settings)
         self._begun: int | None = None
-        there = [each for each in frames if self._keeps and _outputs(self._scene, each)[0].exists()]
-        if len(fresh := list(filter(self._is_fresh, there))) < len(there):
-            self._skip_only(fresh)
+        self._decoy: Decoy | None = None
+        if not (settings.use_overwrite or settings.is_movie_format):
+            skipped = self._next_to_skip()  # Until the first frame, the decoy hides the output.
+            self._decoy = Decoy(render)
+            self._decoy.skip(skipped)
 
     def begin(self, frame: int, is_animation: bool) -> None:
         """From now on the output counts as Quell's own, and as unfinished."""
-        output = _outputs(self._scene, frame)[0]
+        output = self._outputs(frame)[0]
         if not is_animation or self._scene.render.is_movie_format:
             return
-        if self._keeps and _size(output) and not self._path(frame).exists():
+        if self._decoy and _size(output) and not self._path(frame).exists():
             raise QuellError(
                 f"{output} is there already, but was not finished from these trace files. "
                 "Move it away, or turn Overwrite on."
@@ -52,44 +57,52 @@ class Receipts:
         self._begun = frame
 
     def written(self, frame: int, takes: Takes) -> None:
-        # Blender saves a still where its own copy of the settings says.
-        for stray in filter(_size, self._decoy.iterdir() if self._decoy else ()):
-            folder = _outputs(self._scene, frame)[0].parent
-            folder.mkdir(parents=True, exist_ok=True)
-            shutil.move(stray, folder / stray.name)
+        if self._decoy:
+            self._decoy.move_stills(self._outputs(frame)[0].parent)
         if self._begun == frame:
-            self._write(frame, self._text(takes))
+            self._write(frame, make_record(scene_options(self._scene), (), self._made_from(takes)))
+            if self._decoy:
+                self._decoy.skip(self._next_to_skip())
 
-    def _is_fresh(self, frame: int) -> bool:
-        """So is a placeholder, and a frame whose trace files have been cleared away."""
-        folder, takes = self._folder, {}
-        for name in folder.layers:
-            if not (own := folder.note(name, frame)):
-                return not folder.file(name, frame).exists()
-            is_blended = is_denoised(self._scene, self._scene.view_layers[name])
-            numbers = own.window(self._scene.quell.temporal if is_blended else 0)
-            takes[name] = [note.take if (note := folder.note(name, n)) else None for n in numbers]
-        with suppress(OSError):
-            if self._path(frame).read_text() == self._text(takes):
-                return True
-        return not _size(_outputs(self._scene, frame)[0])
+    def end(self) -> None:
+        self._claims.release()
+        if self._decoy:
+            self._decoy.remove()
 
-    def _skip_only(self, frames: Iterable[int]) -> None:
-        """Blender looks for frames to skip under the path that it has copied, but saves under the
-        scene's. So it is given a folder that has an empty file for each of these."""
-        self._decoy = Path(tempfile.mkdtemp(dir=bpy.app.tempdir))
-        path = f"{self._decoy}{os.sep}{bpy.path.basename(self._scene.render.filepath)}"
-        with overridden(self._scene.render, filepath=path):
-            for each in (each for frame in frames for each in _outputs(self._scene, frame)):
-                each.touch()
-        self._render.copy_with(filepath=path)
+    def _next_to_skip(self) -> list[int]:
+        """The frames that are done. Workers that share the shot look as far as a free one."""
+        skipped = []
+        while self._waiting:
+            frame = self._waiting.pop(0)
+            if not self._claims.take(self._path(frame).name) or self._is_done(frame):
+                skipped.append(frame)
+            elif self._claims.are_used:
+                return skipped
+        self._claims.release()
+        return skipped
 
-    def _text(self, takes: Takes) -> str:
-        settings = scene_settings(self._scene) | {"passes": layer_passes(self._scene)}
-        return json.dumps({"takes": takes, "settings": settings}, sort_keys=True)
+    def _is_done(self, frame: int) -> bool:
+        """A frame whose trace files have been cleared away stays as it is."""
+        if not all(map(_size, self._outputs(frame))):
+            return False
+        layers = self._scene.view_layers.keys()
+        if not any(self._folder.files(each, frame)[0].exists() for each in layers):
+            return not self._path(frame).exists() or bool(_size(self._path(frame)))
+        with suppress(OSError, ValueError):
+            record, takes = json.loads(self._path(frame).read_text()), self._sources.takes(frame)
+            return is_fresh(record, scene_options(self._scene), self._made_from(takes))
+        return False
+
+    def _made_from(self, takes: Takes | None) -> object:
+        return {"takes": takes, "passes": layer_passes(self._scene)}
+
+    def _outputs(self, frame: int) -> list[Path]:
+        if view.CAMERA_NAME not in self._scene.render.filepath:
+            return _outputs(self._scene, frame)
+        return main_thread.call(partial(_outputs_of_its_camera, self._scene, frame))
 
     def _path(self, frame: int) -> Path:
-        name = str(_outputs(self._scene, frame)[0])
+        name = str(self._outputs(frame)[0])
         with suppress(ValueError):  # Machines mount a share in different places.
             name = Path(os.path.relpath(name, self._folder.path)).as_posix()
         return self._folder.path / ".finished" / hashlib.sha256(os.fsencode(name)).hexdigest()[:16]
@@ -110,6 +123,11 @@ def _outputs(scene: Any, frame: int) -> list[Path]:
     return [
         Path(scene.render.frame_path(frame=frame, view=each)) for each in view.file_views(scene)
     ]
+
+
+def _outputs_of_its_camera(scene: Any, frame: int) -> list[Path]:
+    with overridden(scene, camera=view.camera_at(scene, frame)):
+        return _outputs(scene, frame)
 
 
 def _size(path: Path) -> int:

@@ -1,10 +1,8 @@
 """The trace stage: each frame goes into a trace file, and nothing into the artist's output."""
 
-import shutil
 import sys
 import tempfile
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,102 +18,111 @@ from ..cycles.render import RefusedError, Render, Step
 from ..cycles.tracer import Overrides, Tracer
 from ..headless import fail_the_run
 from ..interrupt import hold
-from ..overrides import overridden
 from ..render.checks import spoilers
 from ..render.frames import frames_of, handles_of, listed_frames, shot_of
 from ..render.progress import Progress, StatusLine
 from .claims import Claims
-from .folder import TraceFolder
+from .folder import TraceFolder, is_keyed
+from .present import Present
+from .render_settings import render_settings
+from .skipping import Decoy
 
 if TYPE_CHECKING:
     from ...denoise_core.passes.buffers import RenderBuffers
 
-Metadata = dict[str, str]
+Writer = Callable[[Path, dict[str, str]], None]
 
 
 class _Run:
     progress: Progress | None = None
+    is_marked = False
+
+
+class NothingToTrace(Step):
+    """For an edit in the sequencer, which finishing renders whole."""
+
+    def __init__(self, render: Render) -> None:
+        from .scrap import Scrap
+
+        super().__init__(render)
+        print("Quell: The sequencer makes this picture, so finishing renders it whole.", flush=True)
+        self._scrap, self._decoy = Scrap(render.scene, use_compositing=False), Decoy(render)
+        self._decoy.skip(frames_of(render))
+
+    def end(self) -> None:
+        self._decoy.remove()
+        self._scrap.close()
 
 
 class Trace(Step):
-    def __init__(self, render: Render) -> None:
-        from ..cycles.snapshot import output_as
+    catches_errors = True
+
+    def __init__(self, render: Render, stage: str, chosen: range | None) -> None:
+        """Of the render's frames, only those that are `chosen` are traced, if any are."""
+        from .scrap import Scrap
 
         super().__init__(render)
-        scene, settings = render.scene, render.scene.render
-        self._folder, self._shot = TraceFolder(scene), shot_of(scene)
+        scene, self._is_retake = render.scene, stage == "retake"
+        self._folder, self._shot, self._present = (
+            TraceFolder(scene),
+            shot_of(scene),
+            Present.of(render),
+        )
+        self._frames = [each for each in frames_of(render) if chosen is None or each in chosen]
         self._radius = scene.quell.temporal if scene.quell.enabled else 0
-        self._claims = Claims(self._folder, settings)
+        self._overwrites = scene.render.use_overwrite
+        self._claims = Claims(self._folder.path, scene.render)
         self._run = session.per_file(_Run) if listed_frames(render) else _Run()
-        self._writers: list[Callable[[Metadata], None]] = []
+        self._writers: list[tuple[str, int, Path, Writer]] = []
         self._skips = False
         for other in scenes_read_by(scene) - {scene}:
             render.warn(f'"{other.name}", which the compositor reads, is traced in finishing.')
-
-        # Blender insists on saving each frame. That file is the one way to Cycles' metadata.
-        self._undo, self._scrap = ExitStack(), Path(tempfile.mkdtemp(dir=bpy.app.tempdir))
-        self._undo.callback(shutil.rmtree, self._scrap, ignore_errors=True)
-        off = dict.fromkeys(("use_compositing", "use_sequencer", "use_placeholder"), False)
-        changes = overridden(settings, **off, use_overwrite=True), output_as(scene, "OPEN_EXR")
-        main_thread.call(lambda: [self._undo.enter_context(each) for each in changes])
-        self._divert()
+        self._scrap = Scrap(scene, use_compositing=False, use_sequencer=False)
+        self._decoy = Decoy(render)
+        self._decoy.skip({*frames_of(render)} - {*self._frames})
         render.keep_depsgraph()
 
     def supplies_pixels(self, scene: Any) -> bool:
         """Of a frame that is skipped, it supplies nothing."""
-        frame, self._skips = scene.frame_current, not self._claims.take(scene.frame_current)
-        if self._skips:
+        self._present.digests()  # Before Cycles visits the times around the frame.
+        frame = scene.frame_current
+        self._skips = True
+        if not self._claims.take(self._folder.file("", frame).stem):
+            print(f"Quell: Another worker is tracing frame {frame}.", flush=True)
+        elif not self._overwrites and self._is_traced(scene, frame):
             print(f"Quell: Frame {frame} has its trace file, and Overwrite is off.", flush=True)
+        else:
+            self._skips = False
         return self._skips
 
     def render_layer(self, tracer: Tracer) -> bool:
         from ..cycles.result import allocate
-        from ..render.lookahead import Lookahead
-        from ..render.write import write_noisy
-        from .trace_file import writer
 
-        def keep(views: "list[RenderBuffers]", number: int) -> None:
-            path = self._folder.file(layer.name, number)
-            self._writers.append(writer(path, tracer, views, number, self._shot, self._radius))
-
-        scene, layer, frame = tracer.scene, tracer.layer, tracer.scene.frame_current
+        self._check_folder()
+        self._mark(tracer)
         if self._skips:
             allocate(tracer.engine)  # Blender saves the result all the same.
             return True
-        self._check_folder()
-        for warning in spoilers(scene):
+        for warning in spoilers(tracer.scene):
             self.render.warn(warning)
         self.render.tell_warnings(tracer.engine)
-        if not is_denoised(scene, layer):
-            keep(_as_cycles_gives_it(tracer), frame)
-            return True
-
-        self._run.progress = self._run.progress or self._plan(tracer)
-        self._run.progress.follow(tracer)
-        lookahead, handles = Lookahead(self._radius), handles_of(frame, self._shot, self._radius)
-        numbers = sorted(
-            [frame, *(each for each in handles if self._claims.lacks(layer.name, each))]
-        )
-        try:
-            lookahead.trace(tracer, frame, numbers)
-        finally:
-            tracer.go_back()
-        for each in numbers:
-            keep(lookahead.buffers(tracer, each), each)
-        if not bpy.app.background:
-            write_noisy(tracer, lookahead.buffers(tracer, frame))
+        if is_denoised(tracer.scene, tracer.layer):
+            self._trace_with_handles(tracer)
+        else:
+            self._keep(tracer, _as_cycles_gives_it(tracer))
         return True
 
     def finish_scene(self, engine: Any, scene: Any) -> None:
-        self._divert()  # A handler may have set the output for this frame.
+        self._scrap.before_saving()
 
     def end_frame(self) -> None:
-        writers, self._writers = self._writers, []
+        writers, self._writers = [] if self.render.stopped else self._writers, []
         try:
-            if writers and not self.render.stopped:
-                metadata = self._metadata()
-                for write in writers:
-                    write(metadata)
+            metadata = self._scrap.after_saving(is_wanted=bool(writers))
+            for layer, number, path, write in writers:
+                self._make_way(layer, number, path)
+                write(path, metadata)
+                print(f"Saved: '{path}'", flush=True)
         except Exception as error:  # The engine, which could report it, is gone.
             frame = self.render.scene.frame_current
             message = f"Quell could not keep frame {frame}. {explain(error)}"
@@ -124,18 +131,108 @@ class Trace(Step):
             main_thread.call(lambda: stop_render(message))
             if bpy.app.module:
                 hold(RuntimeError(message))
-        for each in self._scrap.iterdir():
-            each.unlink()
+        self._claims.release()
 
     def end(self) -> None:
         self._claims.release()
+        self._decoy.remove()
         session.per_file(StatusLine).text = ""
-        main_thread.call(self._undo.close)
+        self._scrap.close()
 
-    def _divert(self) -> None:
-        settings, path = self.render.scene.render, str(self._scrap / "frame")
-        if settings.filepath != path:
-            main_thread.call(lambda: self._undo.enter_context(overridden(settings, filepath=path)))
+    def _trace_with_handles(self, tracer: Tracer) -> None:
+        from ..render.lookahead import Lookahead
+        from ..render.write import write_noisy
+
+        frame = tracer.scene.frame_current
+        self._run.progress = self._run.progress or self._plan(tracer)
+        self._run.progress.follow(tracer)
+        lookahead = Lookahead(self._radius, self._present.digests)
+        numbers = sorted([frame, *self._lacking_handles(tracer)])
+        try:
+            lookahead.trace(tracer, frame, numbers)
+        finally:
+            tracer.go_back()
+        for each in numbers:
+            self._keep(tracer, lookahead.buffers(tracer, each))
+        if not bpy.app.background:
+            write_noisy(tracer, lookahead.buffers(tracer, frame))
+
+    def _keep(self, tracer: Tracer, views: "list[RenderBuffers]") -> None:
+        """A handle never replaces a frame that was traced for its own sake."""
+        from .trace_file import writer
+
+        layer, number = tracer.layer.name, views[0].number
+        there = self._folder.note(layer, number)
+        is_taken = number != tracer.scene.frame_current and there and not there.is_handle
+        path = (self._folder.side_file if is_taken else self._folder.file)(layer, number)
+        write = writer(tracer, views, self._shot, self._radius, self._present)
+        self._writers.append((layer, number, path, write))
+
+    def _make_way(self, layer: str, number: int, path: Path) -> None:
+        if path != self._folder.file(layer, number):
+            return
+        self._folder.side_file(layer, number).unlink(missing_ok=True)
+        there = self._folder.note(layer, number)
+        if self._is_retake and there and there.state != self._present.state and path.exists():
+            path.replace(self._folder.replaced_file(layer, number))
+
+    def _handles(self, frame: int) -> list[int]:
+        """In a retake, the neighbours that are not retaken are traced as handles too."""
+        if not self._is_retake:
+            return handles_of(frame, self._shot, self._radius)
+        retaken, state = self._folder.retakes.states(), self._present.state
+        return [each for each in self._neighbours(frame) if retaken.get(each) != state]
+
+    def _neighbours(self, frame: int) -> list[int]:
+        return [n for n in range(frame - self._radius, frame + self._radius + 1) if n != frame]
+
+    def _lacking_handles(self, tracer: Tracer) -> Iterator[int]:
+        frame, layer = tracer.scene.frame_current, tracer.layer
+        handles = self._handles(frame)
+        for number in self._neighbours(frame):
+            is_handle = number in handles or (is_keyed(layer) and not _is_on(tracer, number))
+            if is_handle and not self._is_sound(layer, number, tracer):
+                yield number
+
+    def _is_traced(self, scene: Any, frame: int) -> bool:
+        def has_all(layer: Any) -> bool:
+            near = self._neighbours(frame) if is_keyed(layer) else self._handles(frame)
+            near = near if is_denoised(scene, layer) else []
+            return all(self._is_sound(layer, n) for n in (frame, *near))
+
+        return all(has_all(layer) for layer in scene.view_layers if layer.use)
+
+    def _is_sound(self, layer: Any, number: int, tracer: Tracer | None = None) -> bool:
+        """Whether a trace file is there that is whole, and is what tracing would give now.
+
+        Without a tracer to look at a neighbour, the state in which its run began has to do.
+        """
+        from ...denoise_core.files.traces import is_intact, peek_note
+
+        settings, present = render_settings(self.render.scene, layer), self._present
+        is_neighbour = number != self.render.scene.frame_current
+        for path in self._folder.files(layer.name, number)[: 1 + is_neighbour]:
+            note = peek_note(path)
+            if not (note and note.state and (note.frame, note.temporal) == (number, self._radius)):
+                continue
+            changes = present.changes(note, tracer) if tracer else note.changes(present.digests())
+            if is_neighbour and not tracer and note.state == present.state:
+                changes = []
+            is_to_go = note.is_handle and self._overwrites and not self._is_retake
+            why = note.objection(settings, changes, is_neighbour=is_neighbour, in_a_retake=False)
+            if not (why or is_to_go) and is_intact(path):
+                return True
+        return False
+
+    def _mark(self, tracer: Tracer) -> None:
+        """A retake marks all its frames at once, so that finishing misses those that it lacks."""
+        if self._run.is_marked or (self._skips and not self._is_retake):
+            return
+        self._run.is_marked = True
+        if self._is_retake:
+            self._folder.retakes.mark(self._own_frames(tracer), self._present.state)
+        else:
+            self._folder.retakes.end()
 
     def _check_folder(self) -> None:
         try:
@@ -144,18 +241,18 @@ class Trace(Step):
         except OSError as error:
             raise RefusedError(f"Cannot write to {self._folder.path}: {error.strerror}.") from None
 
+    def _own_frames(self, tracer: Tracer) -> set[int]:
+        return {tracer.scene.frame_current, *(self._frames if tracer.engine.is_animation else ())}
+
     def _plan(self, tracer: Tracer) -> Progress:
-        own = frames_of(self.render) if tracer.engine.is_animation else [tracer.scene.frame_current]
         return Progress(
-            {n for each in own for n in (each, *handles_of(each, self._shot, self._radius))}
+            {n for each in self._own_frames(tracer) for n in (each, *self._handles(each))}
         )
 
-    def _metadata(self) -> Metadata:
-        from ...denoise_core.files.image import read_header
-        from ..cycles.snapshot import metadata_of, read_metadata
 
-        saved = next(self._scrap.iterdir(), None)
-        return metadata_of(read_header(saved)) if saved else read_metadata(self.render.scene)
+def _is_on(tracer: Tracer, frame: int) -> bool:
+    with tracer.looking_at(frame):
+        return bool(tracer.depsgraph.view_layer_eval.use)
 
 
 def _as_cycles_gives_it(tracer: Tracer) -> "list[RenderBuffers]":
@@ -163,5 +260,7 @@ def _as_cycles_gives_it(tracer: Tracer) -> "list[RenderBuffers]":
     from ..cycles.result import result_of
 
     traced = tracer.trace(Overrides())
-    views = buffers_of(result_of(tracer.engine), tracer.layer.name)
+    views = buffers_of(
+        result_of(tracer.engine), tracer.layer.name, number=tracer.scene.frame_current
+    )
     return [replace(each, passes=dict(traced[each.view])) for each in views]

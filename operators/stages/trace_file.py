@@ -6,8 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import bpy
 import numpy as np
 
+from ...denoise_core.files.record import STATE_FIELD
 from ...denoise_core.files.traces import TraceNote, write_trace
 from ...denoise_core.filter.arrays import Array
 from ...denoise_core.passes import names
@@ -15,6 +17,8 @@ from ...denoise_core.passes.buffers import RenderBuffers
 from ..cycles.passes import GUIDES, is_denoised
 from ..cycles.tracer import Tracer
 from ..cycles.view import PANORAMA_FIELD
+from ..render.frames import shot_field
+from .present import Present
 from .render_settings import animated, render_settings
 
 # A float's many digits near zero would take a fifth of the file, and mean nothing in these.
@@ -22,10 +26,11 @@ _STEPS = {"Denoising Normal": 2**-10, "Vector": 2**-8}
 
 
 def writer(
-    path: Path, tracer: Tracer, views: list[RenderBuffers], number: int, shot: range, radius: int
-) -> Callable[[dict[str, str]], None]:
-    """It takes the frame's metadata, and so has to outlive the engine."""
+    tracer: Tracer, views: list[RenderBuffers], shot: range, radius: int, present: Present
+) -> Callable[[Path, dict[str, str]], None]:
+    """It takes the path and the frame's metadata, and so has to outlive the engine."""
     scene, layer, first, fine = tracer.scene, tracer.layer, views[0], views[0].pixel_filter
+    number = first.number
     note = TraceNote(
         take=secrets.token_hex(8),
         frame=number,
@@ -39,6 +44,9 @@ def writer(
         aovs=sorted(first.aovs),
         settings=render_settings(scene, layer),
         animated=animated(scene, layer),
+        source=bpy.path.basename(bpy.data.filepath),
+        state=present.state,
+        digests=present.digests(number),
     )
     letters, exact = next(iter(tracer.views.values())).letters, _exact(scene, layer, first)
     # Whole pixels of a single trace are still in the result.
@@ -49,9 +57,14 @@ def writer(
         for name in own
     }
     fields = {"Frame": str(number)} | ({PANORAMA_FIELD: "1"} if first.panorama else {})
-    fields |= first.metadata
-    write = partial(write_trace, path, note, layer.name, passes, letters, exact)
-    return lambda metadata: write(fields if note.is_handle else metadata | fields)
+    fields |= {**first.metadata, **shot_field(scene), STATE_FIELD: note.origin}
+    name = layer.name
+
+    def write(path: Path, metadata: dict[str, str]) -> None:
+        own = fields if note.is_handle else metadata | fields
+        write_trace(path, note, name, passes, letters, exact, own)
+
+    return write
 
 
 def _read(passes: Mapping[str, Array], name: str, step: float | None) -> Array:

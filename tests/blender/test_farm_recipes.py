@@ -86,11 +86,16 @@ def test_a_worker_without_quell_fails_and_writes_no_frame(job, tmp_path, manager
 
 
 @pytest.mark.slurm
-def test_slurm_gives_the_frames_of_a_whole_render_though_tasks_are_requeued(cluster, job, tmp_path):
+@pytest.mark.parametrize("overwrites", [False, True])
+def test_slurm_gives_the_frames_of_a_whole_render_though_tasks_are_requeued(
+    cluster, job, scene, tmp_path, overwrites
+):
+    scene.render.use_overwrite, scene.render.use_placeholder = overwrites, True
+    bpy.ops.wm.save_mainfile()
     stalling = launcher(job.blender.with_name("stall"), "--addons", ADDON, "--python-expr", STALL)
     arguments = replace(job, blender=stalling).arguments
     options = "--cpus-per-task=3", "--mem=6G"
-    variables = {"CHUNK": 2, "TMPDIR": tmp_path}  # A killed Blender leaves its temporary folder.
+    variables = {"CHUNK": 2, "TMPDIR": tmp_path}
     said = cluster.run(RECIPES / "slurm.sh", *arguments, *options, folder=tmp_path, **variables)
     trace, finish = re.findall(r"Job (\d+)", said)
     for stage, task in ("trace", f"{trace}_1"), ("finish", f"{finish}_0"):
@@ -112,6 +117,7 @@ def test_slurm_gives_the_frames_of_a_whole_render_though_tasks_are_requeued(clus
     killed, again = log.split("DUE TO JOB REQUEUE")
     assert "with 3 threads" in killed
     assert "with 3 threads" in again
+    assert not list(tmp_path.glob("blender_*"))
     assert_frames_are_those_of_a_whole_render(job, tmp_path / "whole")
 
 

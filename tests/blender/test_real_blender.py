@@ -143,5 +143,35 @@ def test_workers_share_the_trace_stage_by_placeholders(scene, shot, tmp_path):
         said = "".join(pool.map(work, ["trace"] * 3))
     assert sorted(re.findall(r"Quell: Frame (\d), trace", said)) == list("01234567")
     assert not renders.frames_in(tmp_path)
-    assert ", trace" not in work("finish")
+    with ThreadPoolExecutor(2) as pool:
+        said = "".join(pool.map(work, ["finish"] * 2))
+    assert ", trace" not in said
+    assert sorted(re.findall(r"Quell: Frame (\d), finishing", said)) == list("123456")
     assert sorted(renders.frames_in(tmp_path)) == [1, 2, 3, 4, 5, 6]
+
+
+def test_finishing_listed_frames_into_a_video_is_refused(scene, shot, tmp_path):
+    if bpy.app.version >= (5, 0):
+        scene.render.image_settings.media_type = "VIDEO"
+    scene.render.image_settings.file_format = "FFMPEG"
+    bpy.ops.wm.save_mainfile()
+    blender(tmp_path, "-b", shot, "-a", launcher=("env", "QUELL_STAGE=trace"))
+    finish = "env", "QUELL_STAGE=finish"
+    blender(tmp_path, "-b", shot, "-a", launcher=finish)
+    (video,) = tmp_path.glob("frame_0001-0003.*")
+    whole = video.read_bytes()
+    assert "Give -s, -e and -a" in blender(
+        tmp_path, "-b", shot, "-f", "1..3", status=1, launcher=finish
+    )
+    assert video.read_bytes() == whole
+
+
+def test_a_terminated_task_leaves_no_subpixels_and_the_next_clears_its_folder(shot, tmp_path):
+    (temporary := tmp_path / "temporary").mkdir()
+    script = INTERRUPT.replace("SIGINT", "SIGTERM")
+    launcher = "env", f"TMPDIR={temporary}"
+    blender(tmp_path, "-b", shot, "--python-expr", script, "-a", status=None, launcher=launcher)
+    left = [each for each in temporary.rglob("*") if each.is_file()]
+    assert [each.suffix for each in left] == [".lock"]
+    blender(tmp_path, "-b", shot, "-f", "1", launcher=launcher)
+    assert not list(temporary.iterdir())

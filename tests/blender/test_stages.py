@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from support import renders, scenes
 from support.files import quell as quell_command
+from support.stages import ages, assert_alike, make_a_shot, names, run, trace_file
 
 from denoise_core import denoise_files
 from denoise_core.files.image import read_header
@@ -17,47 +18,7 @@ from denoise_core.files.record import recorded_options
 
 @pytest.fixture
 def scene(scene, tmp_path):
-    scene.render.resolution_x, scene.render.resolution_y = 48, 40
-    scene.quell.enabled, scene.quell.temporal = True, 1
-    scene.quell.traces = str(tmp_path / "traces")
-    scene.render.filepath = str(tmp_path / "out" / "frame_")
-    renders.animate(scene, 4)
-    return scene
-
-
-def run(scene, stage, first=None, last=None):
-    before = scene.frame_start, scene.frame_end
-    scene.quell.stage = stage
-    if first:
-        scene.frame_start, scene.frame_end = first, last or first
-    try:
-        bpy.ops.render.render(animation=True)
-    finally:
-        scene.frame_start, scene.frame_end = before
-
-
-def trace_file(folder, number):
-    return folder / "traces" / f"Scene.ViewLayer.{number:04d}.exr"
-
-
-def names(folder):
-    return sorted(path.name for path in folder.iterdir())
-
-
-def ages(folder):
-    return {int(path.stem[-4:]): path.stat().st_mtime_ns for path in folder.glob("frame_*")}
-
-
-def assert_alike(folder, expected):
-    """Every pass of every layer and view, to 60 dB of its own range."""
-    assert names(folder) == names(expected)
-    for path in expected.glob("*.exr"):
-        ours, theirs = read_passes(folder / path.name), read_passes(path)
-        assert {key: set(ours[key]) for key in ours} == {key: set(theirs[key]) for key in theirs}
-        for key, passes in theirs.items():
-            for name, pixels in passes.items():
-                error = np.sqrt(np.mean(np.square(ours[key][name] - pixels, dtype=float)))
-                assert error <= 1e-3 * np.abs(pixels).max(), (path.name, key, name)
+    return make_a_shot(scene, tmp_path)
 
 
 def use_subpixels_and_all_passes(scene):
@@ -146,7 +107,10 @@ def test_only_finishing_composites_and_it_keeps_the_manifests(scene, tmp_path, m
     run(scene, "finish")
     assert not (tmp_path / "node").exists()
     assert bpy.ops.quell.finish_shot() == {"FINISHED"}
-    assert metadata() == expected
+    finished = metadata()
+    assert len({each.pop("quell/state") for each in finished}) == 1
+    assert finished == expected
+    assert expected[0]["quell/shot"] == "1-2x1"
     assert ["Suzanne" in str(each) for each in expected] == [False, True]
     frames = renders.frames_in(tmp_path / "out")
     for number, path in enumerate(sorted((tmp_path / "node").iterdir()), 1):
@@ -222,16 +186,19 @@ def test_with_overwrite_off_a_frame_from_elsewhere_is_neither_lost_nor_passed(sc
     assert names(tmp_path / "out") == [f"frame_{n}.exr" for n in ("", "0001", "0002")]
 
 
-def test_a_placeholder_keeps_other_workers_off_and_is_no_trace(scene, tmp_path, traced):
+def test_a_live_worker_keeps_others_off_its_frame(scene, quell, tmp_path, traced):
     scene.render.use_overwrite, scene.render.use_placeholder = False, True
-    (tmp_path / "traces").mkdir()
-    trace_file(tmp_path, 2).touch()
+    other = quell("operators.stages.claims").Claims(tmp_path / "traces", scene.render)
+    assert other.take("Scene..0002")
     run(scene, "trace")
     assert traced == [0, 1, 3, 4, 5]
     assert not (tmp_path / "out").exists()
-    with pytest.raises(RuntimeError, match=r"0002\.exr: it is empty"):
+    with pytest.raises(RuntimeError, match=r"0002\.exr is missing"):
         run(scene, "finish")
-    assert not list((tmp_path / "out").iterdir())
+    assert not ages(tmp_path / "out")
+    other.release()
+    run(scene, "trace")
+    assert traced[5:] == [2]
 
 
 def remove(scene, path):

@@ -11,6 +11,7 @@ import bpy
 import numpy as np
 import pytest
 from support import drawn_scenes, nodes, renders, scenes
+from support.files import unnamed_bytes
 from support.pictures import psnr
 from support.renders import LAYER
 
@@ -356,7 +357,7 @@ def test_the_traces_leave_room_on_the_disk_for_cycles_tiles(scene, tmp_path, mon
     expected, folder = renders.render(scene, tmp_path)[LAYER], Path(bpy.app.tempdir)
 
     def used():
-        return sum(each.stat().st_size for each in folder.glob("quell-subpixels-*/*"))
+        return unnamed_bytes(folder)
 
     room = used() * 0.9
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=room - used()))

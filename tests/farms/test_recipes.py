@@ -60,6 +60,13 @@ def test_each_frame_is_traced_alone_and_then_finished_in_a_chunk(
         assert sorted(order, key=arguments.index) == order
 
 
+@pytest.mark.parametrize("manager", farms.MANAGERS.values())
+def test_a_retake_is_a_stage_of_its_own(job, blender, manager):
+    manager(replace(job, first=2, last=3, is_retake=True))
+    stages = [stage_of(*call) for call in blender.calls if "-o" in call[1]]
+    assert stages == ["retake", "retake", "finish"]
+
+
 def test_slurm_finishes_after_tracing_and_passes_options_on(job):
     trace, finish = farms.submit_to_slurm(job, "--mem=2G", "--comment=two words")
     assert {"--mem=2G", "--comment=two words"} <= {*trace} & {*finish}

@@ -1,11 +1,13 @@
 """Traces of single subpixels, woven on disk."""
 
 import gc
+import tempfile
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
+from support.files import unnamed_bytes
 
 from denoise_core.passes.buffers import RenderBuffers
 from denoise_core.passes.roles import Roles
@@ -25,11 +27,12 @@ def woven(folder, traces=9):
 @pytest.mark.parametrize("disk_is_full", [False, True])
 def test_each_trace_lands_in_its_subpixel(tmp_path, monkeypatch, disk_is_full):
     if disk_is_full:
-        monkeypatch.setattr(Path, "open", lambda *_: open("/dev/full", "wb"))  # noqa: PTH123, SIM115
+        full = Path("/dev/full").open("r+b", buffering=0)  # noqa: SIM115
+        monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: full)
     buffers = woven(tmp_path)
     np.testing.assert_array_equal(buffers.traced("Combined", slice(4, 7)), FINE[4:7])
     np.testing.assert_array_equal(buffers.traced("Vector"), 3 * FINE)
-    assert len(list(tmp_path.glob("*/*"))) == (0 if disk_is_full else 2)
+    assert unnamed_bytes(tmp_path) == (0 if disk_is_full else 2 * FINE.nbytes)
 
 
 def test_the_first_trace_stands_in_for_missing_ones(tmp_path):
@@ -37,9 +40,10 @@ def test_the_first_trace_stands_in_for_missing_ones(tmp_path):
     np.testing.assert_array_equal(woven(tmp_path, traces=1).traced("Combined"), expected)
 
 
-def test_the_files_go_with_the_buffers(tmp_path):
+def test_the_file_has_no_name_and_goes_with_the_buffers(tmp_path):
     buffers = woven(tmp_path)
     gc.collect()
-    assert list(tmp_path.iterdir())
-    del buffers
+    assert unnamed_bytes(tmp_path)
     assert not list(tmp_path.iterdir())
+    del buffers
+    assert not unnamed_bytes(tmp_path)

@@ -223,7 +223,7 @@ def _ball(location, material):
     return bpy.context.object
 
 
-def _key(owner, name, change, index=-1):
+def key(owner, name, change, index=-1):
     """Have a value change by so much in each frame."""
     value = getattr(owner, name) if index < 0 else getattr(owner, name)[index]
     for step in -3, 3:
@@ -244,33 +244,33 @@ def _feature(chance, sets=""):
 
 @_feature(0.35)
 def travel(scene):
-    _key(scene.camera, "location", 0.5, 1)
+    key(scene.camera, "location", 0.5, 1)
 
 
 @_feature(0.2)
 def pan(scene):
-    _key(scene.camera, "rotation_euler", 0.04, 2)
+    key(scene.camera, "rotation_euler", 0.04, 2)
 
 
 @_feature(0.25)
 def zoom(scene):
-    _key(scene.camera.data, "lens", scene.camera.data.lens / 8)
-    _key(scene.camera.data, "ortho_scale", 0.5)
+    key(scene.camera.data, "lens", scene.camera.data.lens / 8)
+    key(scene.camera.data, "ortho_scale", 0.5)
 
 
 @_feature(0.05)
 def keyed_sensor(scene):
-    _key(scene.camera.data, "sensor_width", 4)
+    key(scene.camera.data, "sensor_width", 4)
 
 
 @_feature(0.15)
 def keyed_shift(scene):
-    _key(scene.camera.data, "shift_x", 0.04)
+    key(scene.camera.data, "shift_x", 0.04)
 
 
 @_feature(0.15)
 def focus_pull(scene):
-    _key(scene.camera.data.dof, "focus_distance", 1.5)
+    key(scene.camera.data.dof, "focus_distance", 1.5)
 
 
 @_feature(0.1, "dof.focus_object dof.focus_subtarget")
@@ -282,7 +282,7 @@ def focus_on_the_cube(scene):
 def camera_on_a_rig(scene):
     scene.camera.parent = bpy.data.objects.new("Rig", None)
     scene.collection.objects.link(scene.camera.parent)
-    _key(scene.camera.parent, "rotation_euler", 0.08, 2)
+    key(scene.camera.parent, "rotation_euler", 0.08, 2)
 
 
 @_feature(0.06)
@@ -324,13 +324,13 @@ def custom_camera(scene):
 
 @_feature(0.4)
 def moving_cube(scene):
-    _key(bpy.data.objects["Cube"], "location", 0.6, 0)
+    key(bpy.data.objects["Cube"], "location", 0.6, 0)
 
 
 @_feature(0.2)
 def swelling_ball(scene):
     ball = _ball((1, 2, 0), _checks("Ball", 2.1))
-    _key(ball.modifiers.new("Swell", "DISPLACE"), "strength", 0.5)
+    key(ball.modifiers.new("Swell", "DISPLACE"), "strength", 0.5)
 
 
 @_feature(0.1, "cycles.feature_set cycles.dicing_camera")

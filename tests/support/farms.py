@@ -31,11 +31,16 @@ class Job:
     last: int
     step: int = 1
     chunk: int = 20
+    is_retake: bool = False
 
     @property
     def arguments(self):
         """As the two shell scripts take them."""
         return self.blender, self.blend, f"{self.first}-{self.last}:{self.step}", self.output
+
+    @property
+    def variables(self):
+        return {"CHUNK": self.chunk, "RETAKE": int(self.is_retake)}
 
 
 def run(*command, status=0, folder=None, **variables):
@@ -83,7 +88,7 @@ def after(flag, arguments):
 def submit_to_slurm(job, *options):
     """The arguments of each `sbatch`."""
     sbatch = Recorder(job.blend.parent / "bin" / "sbatch", 'echo "$call;cluster"')
-    run(RECIPES / "slurm.sh", *job.arguments, *options, PATH=sbatch.search_path, CHUNK=job.chunk)
+    run(RECIPES / "slurm.sh", *job.arguments, *options, PATH=sbatch.search_path, **job.variables)
     return [arguments for _, arguments in sbatch.calls]
 
 
@@ -100,7 +105,7 @@ def submit_to_deadline(job, *options):
     answer = r"printf 'Result=Success\r\nJobID=job%s\r\n' $call"
     command = Recorder(job.blend.parent / "bin" / "deadlinecommand", answer)
     recipe = RECIPES / "deadline.sh"
-    run(recipe, *job.arguments, *options, PATH=command.search_path, CHUNK=job.chunk)
+    run(recipe, *job.arguments, *options, PATH=command.search_path, **job.variables)
     return [arguments for _, arguments in command.calls]
 
 
@@ -132,6 +137,7 @@ def run_as_flamenco(job):
         frames=f"{job.first}-{job.last}",
         step=job.step,
         chunk_size=job.chunk,
+        retake=job.is_retake,
     )
     for task in compiled["tasks"]:
         (given,) = (command["parameters"] for command in task["commands"])
@@ -149,6 +155,7 @@ def run_with_openjd(job):
         "Last": job.last,
         "Step": job.step,
         "Chunk": job.chunk,
+        "Stage": "retake" if job.is_retake else "trace",
     }
     flags = (word for name, value in parameters.items() for word in ("-p", f"{name}={value}"))
     run(sys.executable, "-m", "openjd", "run", RECIPES / "openjd" / "template.yaml", *flags)

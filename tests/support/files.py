@@ -150,3 +150,13 @@ def read_picture(path, kind="float"):
     pixels = reader.read_image(kind)
     reader.close()
     return pixels
+
+
+def unnamed_bytes(folder):
+    """The size of the files without a name that this process has open in a folder, on Linux."""
+    sizes = {}
+    for link in Path("/proc/self/fd").iterdir():
+        with contextlib.suppress(OSError):
+            if link.readlink().parent == Path(folder) and not link.stat().st_nlink:
+                sizes[link.stat().st_ino] = link.stat().st_size
+    return sum(sizes.values())

@@ -38,6 +38,11 @@ parameterDefinitions:
     maxValue: 150 # Deadline Cloud allows no more.
     default: 20
     description: The most frames that a task finishes.
+  - name: Stage
+    type: STRING
+    allowedValues: [trace, retake]
+    default: trace
+    description: A retake traces these frames again after an edit, and keeps the shot's others.
   - name: Blender
     type: STRING
     default: blender
@@ -61,7 +66,7 @@ steps:
   - name: Trace
     stepEnvironments:
       - name: Stage
-        variables: { QUELL_STAGE: trace }
+        variables: { QUELL_STAGE: "{{Param.Stage}}" }
     parameterSpace:
       taskParameterDefinitions:
         - name: Frame

@@ -1,0 +1,67 @@
+"""Checksums of what is too much to read one property at a time."""
+
+import zlib
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+_TYPES = {"FLOAT": np.float32, "INT": np.int32, "ENUM": np.int32, "BOOLEAN": np.bool_}
+_NOTHING = np.zeros(0)
+_TOPOLOGY = ".edge_verts", ".corner_vert"
+
+
+def is_numeric(each: Any) -> bool:
+    return each.type in _TYPES
+
+
+def column(items: Any, each: Any) -> int:
+    """The checksum of one numeric property of all the items of a collection."""
+    width = getattr(each, "array_length", 0)
+    return zlib.crc32(_read(items, each.identifier, width, _TYPES[each.type]).data)
+
+
+def _read(items: Any, name: str, width: int, kind: Any) -> Any:
+    values = np.empty(len(items) * max(width, 1), kind)
+    items.foreach_get(name, values)
+    return values
+
+
+@cache
+def _value_of(kind: Any) -> tuple[str, int, Any] | None:
+    """An attribute's first property is its value. Any other is another way to write that."""
+    each = next(filter(is_numeric, kind.bl_rna.properties), None)
+    if each is None:
+        return None
+    # Blender copies at once only into its own type, and custom normals are many.
+    is_short = kind.__name__.startswith("Short")
+    return each.identifier, each.array_length, np.int16 if is_short else _TYPES[each.type]
+
+
+def geometry_of(owner: Any) -> Iterator[object]:
+    """Of a mesh, curves, a point cloud or a drawing."""
+    attributes = owner.attributes
+    for name, attribute in sorted(attributes.items()):
+        # Other names with a dot in front are those of what is selected, hidden or pinned.
+        if (name in _TOPOLOGY or name[0] != ".") and (items := attribute.data):
+            values = _read(items, *value) if (value := _value_of(items[0].__class__)) else _NOTHING
+            # Blender adds and removes flags that nothing has set as it sees fit.
+            if values.dtype != np.bool_ or values.any():
+                yield name, attribute.domain, zlib.crc32(values.data)
+    yield getattr(attributes, "default_color_name", None)
+    yield [layer.name for layer in getattr(owner, "uv_layers", ()) if layer.active_render]
+    for name, start in ("polygons", "loop_start"), ("curve_offset_data", "value"):
+        if items := getattr(owner, name, None):
+            yield zlib.crc32(_read(items, start, 1, np.int32).data)
+
+
+def weights_of(mesh: Any) -> list[object]:
+    """Those of its vertex groups. Python can only read them one by one."""
+    return [[(each.group, each.weight) for each in vertex.groups] for vertex in mesh.vertices]
+
+
+def hair_of(system: Any) -> list[int]:
+    """Particles are simulated, unless they are hair that has been combed."""
+    strands = (each.hair_keys for each in system.particles) if system.is_edited else ()
+    return [column(keys, keys[0].bl_rna.properties["co_local"]) for keys in strands if keys]

@@ -1,0 +1,64 @@
+"""How to read the counted properties of a type of struct with few calls from Python."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from operator import attrgetter
+from typing import Any
+
+import bpy
+
+from .geometry import is_numeric
+from .ignored import counted_properties
+
+Getter = Callable[[Any], Sequence[Any]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    is_block: bool
+    names: list[str]
+    """Those of the scalars, the vectors and the others, in that order."""
+    scalars: Getter
+    vectors: Getter
+    others: Getter
+    """Matrices and sets."""
+    pointers: Getter
+    collections: Getter
+    paths: Getter
+    readers: Getter
+    """Strings that may name a custom property."""
+    columns: list[Any]
+    """All of its properties, if they are nothing but numbers."""
+
+
+@cache
+def layout_of(kind: Any) -> Layout:
+    properties, names = counted_properties(kind), defaultdict(list)
+    for each in properties:
+        names[_sort_of(each)].append(each.identifier)
+    readers = [n for n in names["scalars"] if n in ("data_path", "expression", "attribute_name")]
+    sorts = "scalars", "vectors", "others", "pointers", "collections", "paths"
+    return Layout(
+        is_block=issubclass(kind, bpy.types.ID),
+        names=[*names["scalars"], *names["vectors"], *names["others"]],
+        readers=_getter(readers),
+        columns=properties if all(map(is_numeric, properties)) else [],
+        **{sort: _getter(names[sort]) for sort in sorts},
+    )
+
+
+def _sort_of(each: Any) -> str:
+    if each.type in ("POINTER", "COLLECTION"):
+        return f"{each.type.lower()}s"
+    if each.type == "STRING" and each.subtype in ("FILE_PATH", "DIR_PATH"):
+        return "paths"
+    if getattr(each, "is_array", False):
+        return "others" if each.array_dimensions[1] or each.subtype == "MATRIX" else "vectors"
+    return "others" if each.is_enum_flag else "scalars"
+
+
+def _getter(names: list[str]) -> Getter:
+    """With fewer than two names, `attrgetter` would give no tuple."""
+    return attrgetter(*names) if names[1:] else lambda struct: [getattr(struct, n) for n in names]
