@@ -4,7 +4,7 @@ example   denoise the example render
 zip       build the add-on into dist/; further arguments go to tools/package.py
 test      run the tests; further arguments go to pytest. With --gpu-libraries, first install
           CuPy and cuDNN (1.5 GB), against which the GPU back ends are checked without a card.
-          With --newest-blender, Python 3.13 gets Blender 5.3 in place of 5.2
+          With --blender=5.3 or another version, that Blender takes the place of 4.5 or 5.2
 try-zip   install this system's zip from dist/ into bpy, and compare a render with Blender's
 release   build all that a release has into dist/; the argument is its tag
 lint      run ruff and mypy
@@ -57,9 +57,14 @@ def release(arguments: list[str]) -> None:
 
 
 def test(arguments: list[str]) -> None:
-    groups = {"--gpu-libraries": "gpu-checks", "--newest-blender": "newest-blender"}
-    for_pytest = [each for each in arguments if each not in groups]
-    install("--group", next((groups[each] for each in arguments if each in groups), "test"))
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--gpu-libraries", action="store_true")
+    parser.add_argument("--blender")
+    chosen, for_pytest = parser.parse_known_args(arguments)
+    if chosen.blender:
+        install("--group", "test-tools", f"bpy=={chosen.blender}.*")
+    else:
+        install("--group", "gpu-checks" if chosen.gpu_libraries else "test")
     python("-m", "pytest", "--numprocesses", "auto", "--maxprocesses", "4", *for_pytest)
 
 
