@@ -28,7 +28,10 @@ def set_frame(engine: Any, frame: int, subframe: float) -> None:
     handlers: list[Any] = bpy.app.handlers.frame_change_pre
     handlers.insert(0, set_up)
     try:
+        camera = engine.camera_override
         engine.frame_set(frame, subframe)
+        if engine.camera_override != camera:  # A marker has switched it after the evaluation.
+            engine.frame_set(frame, subframe)
     finally:
         handlers.remove(set_up)
 

@@ -146,7 +146,8 @@ class Tracer:
             main_thread.call(partial(self.engine.frame_set, number, self.scene.frame_subframe))
             self._update(True)
         self._is_fresh = False
-        self._mark(name)
+        for each in self.views:
+            self._mark(each)
         with self._overridden(overrides):
             self._guard.allow(True)
             self._render()
@@ -156,7 +157,9 @@ class Tracer:
             self._guard.allow(False)
             collect_tiles(self.engine)
             combined = passes["Combined"]
-        if combined[0, 0, 3] == _UNTRACED and not is_cancelled(self.engine):
+        others = (each["Combined"] for view, each in self.views.items() if view != name)
+        has_failed = any(each[0, 0, 3] == _UNTRACED for each in (combined, *others))
+        if has_failed and not is_cancelled(self.engine):
             raise QuellError("Cycles has failed to trace it.")
         return {**self.views, name: ChainMap({"Combined": combined}, passes)}  # type: ignore[arg-type]
 

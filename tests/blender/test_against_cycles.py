@@ -94,6 +94,19 @@ def test_a_camera_projection_follows_a_zoom(quell, tmp_path, way):
     assert not differences(quell, {"zoom": True, "camera_projection": True}, way, tmp_path)
 
 
+@pytest.mark.parametrize(
+    "description",
+    [
+        {"ball_that_follows_the_active_camera": True},
+        {**BLUR, **STEREO, "render.motion_blur_position": "END", "adaptive_subdivision": True},
+    ],
+)
+def test_a_frame_that_is_traced_ahead_is_evaluated_with_its_own_camera(
+    quell, tmp_path, description
+):
+    assert not differences(quell, description | {"cut_at_the_frame": True}, "temporal", tmp_path)
+
+
 @pytest.mark.parametrize("seed", range(SCENES))
 def test_a_drawn_scene(quell, tmp_path, seed):
     description = drawn_scenes.draw(seed)

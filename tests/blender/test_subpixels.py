@@ -387,6 +387,24 @@ def test_an_error_in_cycles_ends_the_frame_at_once(scene, tmp_path, monkeypatch)
     assert not list(tmp_path.glob("frame_*"))
 
 
+def test_a_view_that_cycles_has_not_delivered_fails_the_frame(scene, monkeypatch):
+    from cycles import engine
+
+    render = engine.render
+
+    def keep_the_old_right_view(cycles, depsgraph):
+        passes = cycles.get_result().layers[0].passes
+        right = next(each for each in passes if (each.name, each.view_id) == ("Combined", 1))
+        old = [tuple(each) for each in right.rect]
+        render(cycles, depsgraph)
+        right.rect = old
+
+    renders.use_stereo(scene)
+    monkeypatch.setattr(engine, "render", keep_the_old_right_view)
+    with pytest.raises(RuntimeError, match="Cycles has failed"):
+        bpy.ops.render.render()
+
+
 @pytest.mark.parametrize("setup", [as_it_is, renders.use_border, renders.use_everything])
 def test_the_button_starts_from_the_subpixels(scene, tmp_path, setup):
     setup(scene)

@@ -188,6 +188,8 @@ def _chequered_scene():
     scene = scenes.fresh_scene(40, 30)
     scene.cycles.samples, scene.quell.quality, scene.quell.prefilter = 64, "fast", "fast"
     scene.quell.passes = "beauty"
+    if bpy.app.version[:2] in ((5, 0), (5, 1)):  # These cannot save parts with a pixel aspect.
+        scene.render.image_settings.use_exr_interleave = True
     for index, (name, scale) in enumerate((("Cube", 1.9), ("Plane", 9.3)), 1):
         thing = bpy.data.objects[name]
         thing.data.materials.clear()
@@ -416,6 +418,20 @@ def camera_projection(scene):
     floor.modifiers.new("Project", "UV_PROJECT").projectors[0].object = scene.camera
     places = tree.nodes.new("ShaderNodeTexCoord").outputs["UV"]
     tree.links.new(places, tree.nodes["Checker Texture"].inputs["Vector"])
+
+
+@_feature(0.1)
+def ball_that_follows_the_active_camera(scene):
+    tree = bpy.data.node_groups.new("Follow", "GeometryNodeTree")
+    for way in "INPUT", "OUTPUT":
+        tree.interface.new_socket("Geometry", in_out=way, socket_type="NodeSocketGeometry")
+    kinds = "GeometryNodeInputActiveCamera", "GeometryNodeObjectInfo", "GeometryNodeSetPosition"
+    camera, place, move = map(tree.nodes.new, kinds)
+    tree.links.new(camera.outputs[0], place.inputs["Object"])
+    tree.links.new(place.outputs["Location"], move.inputs["Offset"])
+    tree.links.new(tree.nodes.new("NodeGroupInput").outputs[0], move.inputs[0])
+    tree.links.new(move.outputs[0], tree.nodes.new("NodeGroupOutput").inputs[0])
+    _ball((-6, 6, -4), _checks("Follower", 2)).modifiers.new("Follow", "NODES").node_group = tree
 
 
 @_feature(0.15, "layer.lightgroups")
