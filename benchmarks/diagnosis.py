@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from denoise_core import Denoiser
-from denoise_core.filter.spikes import find_spikes
+from denoise_core.correct.spikes import find_spikes
 
 
 def alarms(folder: Path) -> None:

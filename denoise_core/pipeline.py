@@ -1,4 +1,4 @@
-"""The one road: split into parts, denoise, blend over time, recombine."""
+"""The one road: denoise a frame's parts, blend them over time, and make passes of them."""
 
 from collections.abc import Container, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -7,18 +7,14 @@ from functools import cached_property
 
 from .backends import EXTERNAL
 from .backends.protocol import DeviceError, Image
+from .correct.stage import denoise_parts, put_back
 from .errors import Cancelled, NoMemoryError, OptionError, QuellError, enough_memory
 from .filter.arrays import Array
 from .filter.runner import Runner
 from .monitor import QUIET, Monitor, Progress
 from .options import Options
 from .passes.buffers import RenderBuffers
-from .passes.mattes import denoise_mattes
-from .passes.parts import denoise
-from .passes.recombine import recombine
 from .passes.selection import tell_of_unknown_passes
-from .passes.split import split
-from .passes.strokes import with_strokes
 from .temporal.neighbours import blend_over_time, start_comparing
 from .temporal.prepared import prepare
 from .temporal.window import Window, WindowFrame, windows
@@ -60,25 +56,20 @@ def _denoise(
             begun = start_comparing(window, pool) if runner.backend.name in EXTERNAL else None
             for frame, step in zip(waiting, alone.split([1] * len(waiting)), strict=True):
                 _denoise_ahead(runner, options, frame, step)
-        parts, cleaned = blend_over_time(runner, window, begun, over_time)
+        cleaned = blend_over_time(runner, window, begun, over_time)
     else:
-        parts = split(runner, options, buffers, alone)
-        cleaned = denoise(runner, parts, alone)
-    passes = recombine(runner, parts, cleaned)
-
-    if options.mattes == "denoise":
-        passes |= denoise_mattes(runner, options, buffers, passes[parts.color], mattes)
-    passes[parts.color] = with_strokes(buffers, passes[parts.color])
+        cleaned = denoise_parts(runner, options, buffers, alone)
+    passes = put_back(runner, options, buffers, cleaned, mattes)
     tell_of_unknown_passes(buffers, options.passes, monitor)
     return passes
 
 
 def _denoise_ahead(runner: Runner, options: Options, frame: WindowFrame, step: Monitor) -> None:
-    """The same two steps, kept for each window that the frame is in."""
+    """Denoise a frame by itself, and keep that for each window that the frame is in."""
     monitor = replace(step, warn=frame.warnings.append)
     try:
-        parts = split(runner, options, frame.buffers, monitor)
-        frame.prepared = prepare(frame.buffers, parts, denoise(runner, parts, monitor), monitor)
+        cleaned = denoise_parts(runner, options, frame.buffers, monitor)
+        frame.prepared = prepare(frame.buffers, cleaned, monitor)
     except (Cancelled, DeviceError, NoMemoryError):  # No frame may depend on the machine.
         raise
     except QuellError as error:

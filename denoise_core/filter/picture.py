@@ -10,7 +10,6 @@ import numpy as np
 from ..backends.protocol import Image
 from .arrays import Array
 from .pixel_filter import PixelFilter
-from .spikes import Spikes
 
 
 class Kind(Enum):
@@ -52,7 +51,6 @@ class Picture:
     """The network would fill it with a faint glow."""
     is_signed: bool = False
     """It has negative values that are to be kept."""
-    spikes: Spikes | None = None
     has_noisy_alpha: bool = False
     is_straight: bool = False
     """Its alpha is not multiplied in."""

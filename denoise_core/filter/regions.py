@@ -23,6 +23,13 @@ def spread(mask: Mask, radius: int) -> Mask:
     return _over_squares(np.logical_or, mask, radius)
 
 
+def patches(mask: Mask) -> Mask:
+    """Of the marked values in each channel, those in patches of three pixels or more."""
+    # Beyond the edge, `blur` would count a lone pixel again.
+    around = blur(np.pad(mask.astype(np.float32), ((1, 1), (1, 1), (0, 0))), 1)[1:-1, 1:-1]
+    return mask & spread(mask & (around > 2.5 / 9), 1)
+
+
 def blur(image: Array, radius: int) -> Array:
     """The mean of the square around each pixel."""
     side = 2 * radius + 1

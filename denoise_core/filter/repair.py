@@ -9,7 +9,7 @@ from ..backends.protocol import Image, Memory
 from ..errors import QuellError
 from ..monitor import Monitor
 from .arrays import Array
-from .regions import NEIGHBOURS, Mask, blur, nearest, spread
+from .regions import NEIGHBOURS, Mask, nearest, patches, spread
 
 _SILENT = Monitor(warn=lambda warning: None)
 HALF_MAX = 65504
@@ -64,9 +64,7 @@ def _overflowed(image: Image) -> Mask:
     """Infinite light in a patch of three pixels or more."""
     infinite = image == np.inf
     infinite[..., 3:] = False
-    # Beyond the edge, `blur` would count a lone pixel again.
-    around = blur(np.pad(infinite.astype(np.float32), ((1, 1), (1, 1), (0, 0))), 1)[1:-1, 1:-1]
-    return infinite & spread(infinite & (around > 2.5 / 9), 1)
+    return patches(infinite)
 
 
 def _fill(channel: Image) -> None:

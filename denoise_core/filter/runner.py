@@ -16,9 +16,9 @@ from ..errors import NoMemoryError, QuellError
 from ..monitor import Monitor, log
 from ..network.catalogue import load_variant
 from ..network.graph import Network
+from ..network.tiles import Tile, plan_tiles, smallest_tile
 from ..network.unet import load_unet
 from ..options import Options
-from .tiles import Tile, plan_tiles, smallest_tile
 
 MEGABYTE = 1_000_000
 _POLL_SECONDS = 0.05

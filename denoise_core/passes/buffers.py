@@ -3,11 +3,12 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 from ..filter.arrays import Array
-from ..filter.islands import Atlas
 from ..filter.picture import Kind
 from ..filter.pixel_filter import PixelFilter
+from ..filter.regions import Indices
 from . import names
 from .filter_down import FilterDown
 from .roles import Roles
@@ -32,6 +33,17 @@ class LazyPasses(Mapping[str, Array]):
 
     def __len__(self) -> int:
         return len(self._makers)
+
+
+@dataclass(frozen=True, eq=False)
+class Atlas:
+    """Islands together with what a mesh knows of them."""
+
+    labels: Any
+    with_seams: Collection[int] = ()
+    beyond: Callable[[int, tuple[int, int], tuple[int, ...], int], Indices] | None = None
+    """For a label, a box's corner and size, and a reach: the flat index of the texel that
+    continues the surface at each place, or `NOWHERE`."""
 
 
 @dataclass(frozen=True, eq=False)

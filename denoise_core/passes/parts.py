@@ -6,11 +6,7 @@ from typing import Any
 from ..backends.protocol import Image
 from ..filter.guided import Guidance
 from ..filter.picture import Picture
-from ..filter.pictures import Cleaned, denoise_pictures
 from ..filter.regions import Mask
-from ..filter.runner import Runner
-from ..monitor import Monitor
-from .backplate import Backplate
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +37,8 @@ class Parts:
     """The passes that were read, as they came but for bad pixels."""
     guidance: Guidance
     threads: int
-    backplate: Backplate | None
-    has_overflow: bool
+    inspected: Image
+    """The colour, where it can be looked at without waiting for a GPU."""
     stays_on_device: bool
     """The passes came from a GPU's memory, and the results are wanted there."""
     by_name: dict[str, Part] = field(default_factory=dict)
@@ -52,13 +48,11 @@ class Parts:
     subtotals: list[Sum] = field(default_factory=list)
     """Their wholes are made of their members."""
 
+    @property
+    def summands(self) -> set[str]:
+        return {name for each in self.sums for name in each.members}
+
     def change(self, name: str, **changes: Any) -> None:
         """Of a part's picture."""
         part = self.by_name[name]
         self.by_name[name] = replace(part, picture=replace(part.picture, **changes))
-
-
-def denoise(runner: Runner, parts: Parts, monitor: Monitor) -> dict[str, Cleaned]:
-    pictures = [part.picture for part in parts.by_name.values()]
-    cleaned = denoise_pictures(runner, parts.guidance, pictures, monitor)
-    return dict(zip(parts.by_name, cleaned, strict=True))

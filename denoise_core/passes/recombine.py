@@ -1,19 +1,16 @@
 """Putting a frame's denoised pictures together again, as passes that still add up."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
 
 import numpy as np
 
 from ..backends.device_arrays import on_device
 from ..backends.protocol import Image
-from ..filter.alpha import settled
 from ..filter.bands import over_image
-from ..filter.finish import channel_sum, divided, grain_factor, mixed, plus_light, times_light
+from ..filter.finish import channel_sum, divided, times_light
 from ..filter.halves import as_floats, store
-from ..filter.pictures import Cleaned
 from ..filter.regions import Mask, blur, spread
-from ..filter.repair import HALF_MAX
 from ..filter.runner import Runner
 from . import names
 from .parts import Parts, Sum
@@ -24,7 +21,7 @@ _DARKEST = 1e-4
 # The most that a light pass may hold, so that it fits a file of half floats.
 _BRIGHTEST = 60_000
 # Lets parts that all came out black share what light the colour has there.
-_TRACE = np.float32(1e-20)
+TINY = np.float32(1e-20)
 # `python -m benchmarks.gallery.sweep` shows what other values of the next three would give.
 # A sum that differs from the colour by this share counts half as much.
 _AGREEMENT = 0.04
@@ -34,65 +31,51 @@ _EDGE_REACH = 4
 _SOURCE_DOUBT = 0.6
 
 
-def recombine(runner: Runner, parts: Parts, cleaned: Mapping[str, Cleaned]) -> dict[str, Image]:
-    """The passes to replace. It uses up the denoised pictures."""
-    color, found, options = parts.color, parts.by_name, parts.guidance.options
-    noisy, clean = parts.passes[color], {name: each.clean for name, each in cleaned.items()}
-    color_passes = {name: part.color_pass for name, part in found.items() if part.color_pass}
-    clean |= _color_passes(parts, clean, color_passes.values())
-    room = {name: clean[each] > 0 for name, each in color_passes.items()}
-    room |= {name: part.reach for name, part in found.items() if part.reach is not None}
+class Recombination:
+    """A frame's denoised parts on their way to passes. Call its methods in their order."""
 
-    if (plate := parts.backplate) and plate.catcher in clean:
-        clean[color][..., :3] = plate.over(clean[color][..., :3], clean[plate.catcher])
-    if parts.sums:
-        clean[color][..., :3] = _consensus(clean, color, parts.sums, room, parts.threads)
-    if found[color].picture.has_noisy_alpha:
-        clean[color] = settled(noisy, clean[color])
-    if options.grain and found[color].picture.kind.is_light:
-        factor = grain_factor(cleaned[color].noisy.pixels, clean[color], options.grain)
-        lit = (name for name, part in found.items() if part.picture.kind.is_light)
-        clean |= {name: times_light(clean[name], factor) for name in lit}
-    for each in parts.sums:
-        _fit(clean, color, each.members, room, parts.threads)
+    def __init__(self, parts: Parts, clean: Mapping[str, Image]) -> None:
+        """It uses up the denoised pictures."""
+        self._parts, found = parts, parts.by_name
+        self._color_passes = {n: part.color_pass for n, part in found.items() if part.color_pass}
+        self.clean = {**clean, **_color_passes(parts, clean, self._color_passes.values())}
+        self._room = {name: self.clean[each] > 0 for name, each in self._color_passes.items()}
+        self._room |= {name: part.reach for name, part in found.items() if part.reach is not None}
 
-    asides = _asides(parts.sums, cleaned)
+    def average_with_sums(self) -> None:
+        parts, clean = self._parts, self.clean
+        if parts.sums:
+            mean = _consensus(clean, parts.color, parts.sums, self._room, parts.threads)
+            clean[parts.color][..., :3] = mean
 
-    def finished(name: str, image: Image) -> Image:
-        image = mixed(cleaned[name].noisy.pixels, image, options.strength)
-        return plus_light(image, asides[name]) if name in asides else image
+    def fit_to_color(self) -> None:
+        for each in self._parts.sums:
+            _fit(self.clean, self._parts.color, each.members, self._room, self._parts.threads)
 
-    result = {n: finished(n, clean[n]) for n, part in found.items() if part.reach is None}
-    for name, part in found.items():
-        if sky := part.sky:
-            result[name] = result[name] + finished(sky, clean[sky] * room.get(sky, True))
-    for each in parts.subtotals:
-        result[each.whole] = reduce(np.add, (result[name] for name in each.members))
-    for name, other in color_passes.items():
-        if other in result:
-            result[other] = np.maximum(result[other], room[name] * result[name] / _BRIGHTEST)
-    for name, other in color_passes.items():
-        result[name] = divided(result[name], result.get(other, clean[other]))
-    if found[color].picture.is_straight:
-        result[color] = times_light(result[color], result[color][..., 3:])
-    if parts.has_overflow:  # What half floats have clipped has no noise, and has to stay even.
-        result[color] = np.where(_clipped(cleaned[color].noisy.pixels), noisy, result[color])
-
-    def delivered(name: str) -> Image:
-        image = _shaped_like(parts.passes[name], result[name])
-        is_away = on_device(image) and not parts.stays_on_device
-        return runner.backend.download(image) if is_away else image
-
-    return {name: delivered(name) for name in result}
+    def passes(self, finished: Callable[[str, Image], Image]) -> dict[str, Image]:
+        """`finished` gives a part's final light, from its name and its denoised light."""
+        color, found, clean, room = self._parts.color, self._parts.by_name, self.clean, self._room
+        result = {n: finished(n, clean[n]) for n, part in found.items() if part.reach is None}
+        for name, part in found.items():
+            if sky := part.sky:
+                result[name] = result[name] + finished(sky, clean[sky] * room.get(sky, True))
+        for each in self._parts.subtotals:
+            result[each.whole] = reduce(np.add, (result[name] for name in each.members))
+        for name, other in self._color_passes.items():
+            if other in result:
+                result[other] = np.maximum(result[other], room[name] * result[name] / _BRIGHTEST)
+        for name, other in self._color_passes.items():
+            result[name] = divided(result[name], result.get(other, clean[other]))
+        if found[color].picture.is_straight:
+            result[color] = times_light(result[color], result[color][..., 3:])
+        return result
 
 
-def _clipped(image: Image) -> Mask:
-    """The largest half float, in patches of three pixels or more. Fewer are noise or spikes."""
-    full = image == HALF_MAX
-    # Beyond the edge, `blur` would count a lone pixel again.
-    around = blur(np.pad(full.astype(np.float32), ((1, 1), (1, 1), (0, 0))), 1)[1:-1, 1:-1]
-    patches: Mask = full & spread(full & (around > 2.5 / 9), 1)
-    return patches
+def delivered(runner: Runner, parts: Parts, name: str, image: Image) -> Image:
+    """A pass with the channels of its original, and where that one came from."""
+    image = _shaped_like(parts.passes[name], image)
+    is_away = on_device(image) and not parts.stays_on_device
+    return runner.backend.download(image) if is_away else image
 
 
 def _color_passes(
@@ -110,20 +93,6 @@ def _color_passes(
     return colors
 
 
-def _asides(sums: Sequence[Sum], cleaned: Mapping[str, Cleaned]) -> dict[str, Image]:
-    """What was set aside, made to add up as well."""
-    asides = {name: each.aside for name, each in cleaned.items() if each.aside is not None}
-    for each in sums:
-        own = {name: asides[name] for name in each.members if name in asides}
-        if own:
-            lacking = asides.get(each.whole, 0) - sum(own.values())
-            shares = _shares(np.abs(np.stack(list(own.values()))) + _TRACE)
-            asides |= {
-                name: own[name] + share * lacking for name, share in zip(own, shares, strict=True)
-            }
-    return asides
-
-
 def _clean_color(noisy: Image, clean: Image) -> Image:
     """A denoised Color pass that is black where its surfaces are not, and nowhere else."""
     seen = noisy > 0
@@ -138,7 +107,7 @@ def _confined(
     """A band of each part: above zero exactly where it can hold light."""
     return [
         np.multiply(
-            as_floats(clean[name][rows]) + _TRACE,
+            as_floats(clean[name][rows]) + TINY,
             room[name][rows] if name in room else True,
         )
         for name in members
@@ -164,7 +133,7 @@ def _consensus(
     mean, weights, lit = own.copy(), np.ones_like(brightness), np.ones_like(own, bool)
     for each in sums:
         total = _total(clean, each.members, room, threads)
-        gap = (channel_sum(total) - brightness) / (blur(brightness, 1) + _TRACE) / _AGREEMENT
+        gap = (channel_sum(total) - brightness) / (blur(brightness, 1) + TINY) / _AGREEMENT
         weight = is_safe / (1 + blur(np.square(gap.clip(-1e3, 1e3)), 2))
         mean += weight * total
         weights += weight
@@ -198,19 +167,19 @@ def _fit(
         whole = clean[color][rows, :, :3]
         values = np.stack(_confined(clean, members, room, rows))
         # Bright parts have the larger errors, so they take more than their share of the change.
-        shares = _shares(values)
+        shares = shares_of(values)
         doubt = shares * np.sqrt(shares)
         for index in sources:
             doubt[index] *= _SOURCE_DOUBT
-        change = _shares(doubt) * (whole - values.sum(axis=0))
+        change = shares_of(doubt) * (whole - values.sum(axis=0))
         values = np.maximum(values + change, 1e-3 * values)
-        for name, share in zip(members, _shares(values), strict=True):
+        for name, share in zip(members, shares_of(values), strict=True):
             store(clean[name][rows], share * whole)
 
     over_image(work, clean[color], threads, len(members))
 
 
-def _shares(values: Image) -> Image:
+def shares_of(values: Image) -> Image:
     shares: Image = values / np.maximum(values.sum(axis=0), np.finfo(np.float32).tiny)
     return shares
 

@@ -1,7 +1,7 @@
-"""From buffers to parts: reading the passes, and finding what the network would fail on."""
+"""From buffers to parts: reading the chosen passes, and finding those that add up."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -10,21 +10,19 @@ from ..backends.device_arrays import on_device
 from ..backends.host import HOST, HostMemory
 from ..backends.protocol import Image, Memory
 from ..errors import QuellError
-from ..filter.alpha import is_coverage, unpremultiplied
 from ..filter.arrays import Array, as_array, check_same_size
 from ..filter.bands import over_image
 from ..filter.guided import Guidance
 from ..filter.halves import as_floats, halves_as_floats
 from ..filter.picture import Kind, Picture
 from ..filter.regions import Mask
-from ..filter.repair import HALF_MAX, upload_repaired
+from ..filter.repair import upload_repaired
 from ..filter.runner import Runner
-from ..filter.spikes import Spikes, find_spikes
 from ..monitor import Monitor
 from ..options import Options
 from . import names, selection
-from .backplate import find_backplate
 from .buffers import RenderBuffers
+from .coverage import is_coverage, unpremultiplied
 from .parts import Part, Parts
 from .sums import Light, Rows, add_parts, has_negative_light, read_subpixels
 
@@ -34,8 +32,21 @@ _IMAGES_A_PICTURE = 8
 _SAMPLES_FOR_TWO_RUNS = 32
 
 
-def split(runner: Runner, options: Options, buffers: RenderBuffers, monitor: Monitor) -> Parts:
-    options, threads = _options_for(buffers, options), runner.options.thread_count
+@dataclass(frozen=True, eq=False)
+class Chosen:
+    """The passes that are to be denoised or that add up with those, before anything is changed."""
+
+    color: Picture
+    others: list[str]
+    """The other passes to denoise."""
+    arrays: dict[str, Array]
+    titles: dict[str, str]
+    """What messages call each."""
+    guidance: Guidance
+
+
+def choose(options: Options, buffers: RenderBuffers, monitor: Monitor) -> Chosen:
+    options = _options_for(buffers, options)
     color, *others = selection.select(buffers, options.passes)
     needed = selection.with_their_sums(buffers, [color, *others])
     titles = {name: f"pass {name}" if others else buffers.kind.title for name in needed}
@@ -51,13 +62,19 @@ def split(runner: Runner, options: Options, buffers: RenderBuffers, monitor: Mon
     fine = partial(read_subpixels, buffers, titles, monitor, color, 4)
     raw = Picture(color, given[color], buffers.kind, fine if buffers.pixel_filter else None)
     check_same_size({"colour": raw.pixels} | {each.name: each.pixels for each in guidance.guides})
-    spikes = _spikes(guidance, raw, monitor)
-    backplate, guides = find_backplate(buffers, raw.pixels, guidance.guides)
+    return Chosen(raw, others, given, titles, guidance)
 
+
+def split(
+    runner: Runner, buffers: RenderBuffers, chosen: Chosen, monitor: Monitor, *, on_host: bool
+) -> Parts:
+    """`on_host` keeps the parts in main memory, even where the back end is a GPU."""
+    color, others, given, titles = chosen.color.name, chosen.others, chosen.arrays, chosen.titles
+    guidance, threads = chosen.guidance, runner.options.thread_count
+    options, guides = guidance.options, guidance.guides
     in_main_memory = (
-        *(spikes, backplate, options.grain, options.temporal, buffers.pixel_filter),
+        *(on_host, options.grain, options.temporal, buffers.pixel_filter),
         *(buffers.islands is not None, buffers.straight_alpha),
-        set(others) - set(selection.in_sums(buffers)),  # They are yet to be searched for spikes.
     )
     size = 4 * _IMAGES_A_PICTURE * sum(array.size for array in given.values())
     memory = runner.backend if on_device(given[color]) else runner.memory_for(size)
@@ -67,8 +84,7 @@ def split(runner: Runner, options: Options, buffers: RenderBuffers, monitor: Mon
     # The colour is looked at where it came from, since a GPU would have to be waited for.
     seen = given[color] if bad is None and on_device(passes[color]) else passes[color]
     guidance = replace(guidance, guides=guides)
-    overflows = bool(seen.max() >= HALF_MAX)
-    parts = Parts(color, passes, guidance, threads, backplate, overflows, on_device(given[color]))
+    parts = Parts(color, passes, guidance, threads, seen, on_device(given[color]))
     light = Light(buffers, passes, titles, monitor)
     picture = replace(
         light.with_alpha(color, buffers.kind),
@@ -84,13 +100,10 @@ def split(runner: Runner, options: Options, buffers: RenderBuffers, monitor: Mon
 
     has_samples = buffers.pixel_filter and (buffers.samples or 0) >= _SAMPLES_FOR_TWO_RUNS
     runs = 2 if has_samples and options.quality == "high" else 1
-    # Those of a sum lose the colour's spikes, so that they still add up.
-    summed = {color, *(name for each in parts.sums for name in each.members)}
     for name, part in parts.by_name.items():
-        own = spikes if name in summed else _spikes(guidance, part.picture, monitor)
         target = part.picture.pixels if _may_overwrite(runner, buffers, parts, name) else None
-        is_whole = part.picture.kind.is_light and (name == color or name not in summed)
-        parts.change(name, spikes=own, target=target, runs=runs if is_whole else 1)
+        is_whole = part.picture.kind.is_light and name not in parts.summands
+        parts.change(name, target=target, runs=runs if is_whole else 1)
     return parts
 
 
@@ -139,33 +152,6 @@ def _counts(buffers: RenderBuffers, monitor: Monitor) -> Rows | None:
     if name is None or name in buffers.aovs:
         return None
     return partial(read_subpixels, buffers, {name: f"pass {name}"}, monitor, name, 1)
-
-
-@np.errstate(all="ignore")  # Bad pixels may be yet to be filled.
-def _spikes(guidance: Guidance, picture: Picture, monitor: Monitor) -> Spikes | None:
-    """Searching arrays on a GPU would mean waiting for it."""
-    options, guides = guidance.options, guidance.guides
-    step = 2 if options.noise == "shared" else 1
-    is_hdr = options.hdr is not False and not options.srgb and options.lightmap != "directional"
-    if not (is_hdr and picture.kind.is_light) or any(
-        on_device(p.pixels) for p in (picture, *guides)
-    ):
-        return None
-
-    def search(rows: slice) -> Spikes | None:
-        count = guidance.pixel_filter.count if guidance.pixel_filter else 1
-        return find_spikes(
-            picture.traced(rows), lambda: [g.traced(rows) for g in guides], step, count
-        )
-
-    found = {rows.start: each for rows in guidance.bands(picture) if (each := search(rows))}
-    spikes = Spikes.joined(found) if found else None
-    if spikes and (count := spikes.fireflies):
-        monitor.warn(
-            f"Removed {count} firefl{'y' if count == 1 else 'ies'}: lone pixels, thousands of "
-            "times as bright as the picture. Clamp in the renderer to avoid them."
-        )
-    return spikes
 
 
 def _upload(

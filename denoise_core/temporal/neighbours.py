@@ -4,11 +4,10 @@ from concurrent.futures import Executor, Future
 from dataclasses import replace
 from itertools import takewhile
 
+from ..correct.stage import CleanedFrame
 from ..errors import QuellError
-from ..filter.pictures import Cleaned
 from ..filter.runner import Runner
 from ..monitor import Monitor
-from ..passes.parts import Parts
 from .neighbourhood import Neighbourhood
 from .picture import blend_pictures
 from .prepared import PreparedFrame
@@ -36,7 +35,7 @@ def start_comparing(window: Window, pool: Executor) -> Future[Neighbourhood] | N
 
 def blend_over_time(
     runner: Runner, window: Window, begun: Future[Neighbourhood] | None, monitor: Monitor
-) -> tuple[Parts, dict[str, Cleaned]]:
+) -> CleanedFrame:
     own = window.own.prepared
     if isinstance(own, QuellError):
         raise own
@@ -60,7 +59,8 @@ def blend_over_time(
     near = begun.result() if begun else Neighbourhood(own)
     near.add(usable)
     blended = blend_pictures(runner, near, monitor)
-    return own.parts, {n: replace(each, clean=blended[n]) for n, each in own.cleaned.items()}
+    cleaned = {name: replace(each, clean=blended[name]) for name, each in own.cleaned.items()}
+    return CleanedFrame(own.parts, own.findings, cleaned)
 
 
 def _mismatch(own: PreparedFrame, other: PreparedFrame) -> str | None:

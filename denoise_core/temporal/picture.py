@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..backends.protocol import Image
+from ..correct.networks import denoise_with_alpha
 from ..filter.guided import Guidance
 from ..filter.native import halved, widened
-from ..filter.pictures import denoise_with_alpha
 from ..filter.runner import Runner
 from ..monitor import Monitor
 from .accumulate import Accumulation, Contribution, bytes_to_accumulate

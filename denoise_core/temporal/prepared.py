@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..backends.protocol import Image
+from ..correct.set_aside import Cleaned
+from ..correct.stage import CleanedFrame
 from ..filter.arrays import as_array, check_same_size
 from ..filter.native import blank, fill, floats
 from ..filter.picture import Picture
-from ..filter.pictures import Cleaned
 from ..filter.regions import blur
 from ..filter.repair import repaired
 from ..monitor import Monitor
@@ -30,10 +31,8 @@ class Signal:
 
 
 @dataclass(frozen=True, eq=False)
-class PreparedFrame:
+class PreparedFrame(CleanedFrame):
     number: int
-    parts: Parts
-    cleaned: dict[str, Cleaned]
     signals: dict[str, Signal]
     surfaces: Image
     """What tells one from another: the roots of the albedo, and the normal along a diagonal."""
@@ -66,16 +65,16 @@ def _channels(picture: Cleaned) -> int:
     return min(picture.clean.shape[2], 4 if picture.noisy.has_noisy_alpha else 3)
 
 
-def prepare(
-    buffers: RenderBuffers, parts: Parts, cleaned: dict[str, Cleaned], monitor: Monitor
-) -> PreparedFrame:
-    signals = {}
+def prepare(buffers: RenderBuffers, frame: CleanedFrame, monitor: Monitor) -> PreparedFrame:
+    parts, cleaned, signals = frame.parts, frame.cleaned, {}
     for name, each in cleaned.items():
         used = np.s_[..., : _channels(each)]
         signals[name] = signal_of(each.noisy.pixels[used], each.clean[used], parts.threads)
     roots = signals[parts.color].roots
     vectors = _vectors(buffers, roots, monitor)
-    return PreparedFrame(buffers.number, parts, cleaned, signals, *_sketch(parts, roots), vectors)
+    return PreparedFrame(
+        parts, frame.findings, cleaned, buffers.number, signals, *_sketch(parts, roots), vectors
+    )
 
 
 def signal_of(noisy: Image, clean: Image, threads: int) -> Signal:

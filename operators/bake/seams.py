@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...denoise_core.filter.islands import Atlas
 from ...denoise_core.filter.regions import NOWHERE, Indices, nearest
+from ...denoise_core.passes.buffers import Atlas
 from .atlas import Layout
 from .raster import covered
 

@@ -11,8 +11,8 @@ from denoise_core import Cancelled, QuellError, denoise
 from denoise_core.backends.protocol import DeviceError, Encoding, Transfer
 from denoise_core.backends.reference import Reference
 from denoise_core.filter.runner import Runner
-from denoise_core.filter.tiles import plan_tiles, smallest_tile
 from denoise_core.monitor import QUIET
+from denoise_core.network.tiles import plan_tiles, smallest_tile
 from denoise_core.options import Options
 from denoise_core.passes.buffers import RenderBuffers
 from denoise_core.passes.roles import Roles

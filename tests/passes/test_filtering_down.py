@@ -9,10 +9,11 @@ from support.lights import GROUPS, lit_render, products
 from support.pictures import mirrored_outwards, noisy_render, psnr
 
 from denoise_core import Denoiser, QuellError, denoise
+from denoise_core.correct import scales
 from denoise_core.files.image import read_header, read_image
 from denoise_core.files.passes import read_passes
 from denoise_core.files.write import write_passes
-from denoise_core.filter import pixel_filter, scales
+from denoise_core.filter import pixel_filter
 from denoise_core.filter.pixel_filter import PixelFilter
 from denoise_core.options import Options
 

@@ -248,14 +248,14 @@ def test_light_groups_share_the_prefiltering_of_the_accumulated_guides(monkeypat
 
 
 def test_the_network_sees_each_frame_once_and_only_the_window_is_held(monkeypatch):
-    drafted, alive, draft = [], weakref.WeakSet(), pipeline.split
+    drafted, alive, draft = [], weakref.WeakSet(), pipeline.denoise_parts
 
     def counting(runner, options, frame, monitor):
         drafted.append(frame.number)
         alive.add(frame)
         return draft(runner, options, frame, monitor)
 
-    monkeypatch.setattr(pipeline, "split", counting)
+    monkeypatch.setattr(pipeline, "denoise_parts", counting)
     for _ in outcomes(view(number)[0] for number in range(9)):
         gc.collect()
         assert len(alive) <= 5
@@ -265,7 +265,7 @@ def test_the_network_sees_each_frame_once_and_only_the_window_is_held(monkeypatc
 def test_neighbours_are_compared_while_a_gpu_denoises_the_next_frame(monkeypatch):
     frames = [view(number, (1.5, -0.5))[0] for number in range(5)]
     expected, compared, overlapped = pictures(frames), threading.Event(), []
-    compare, denoise = neighbourhood.compare, pipeline.denoise
+    compare, denoise = neighbourhood.compare, pipeline.denoise_parts
 
     def comparing(*arguments):
         if threading.current_thread() is not threading.main_thread():
@@ -279,7 +279,7 @@ def test_neighbours_are_compared_while_a_gpu_denoises_the_next_frame(monkeypatch
         return denoise(*arguments)
 
     monkeypatch.setattr(neighbourhood, "compare", comparing)
-    monkeypatch.setattr(pipeline, "denoise", denoising)
+    monkeypatch.setattr(pipeline, "denoise_parts", denoising)
     monkeypatch.setattr(pipeline, "EXTERNAL", ["cpu"])
     assert np.array_equal(pictures(frames), expected)
     assert overlapped == [False] * 3 + [True] * 2

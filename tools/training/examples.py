@@ -9,14 +9,13 @@ import numpy as np
 from numpy.random import Generator
 
 from benchmarks.animation.traces import PASSES, RADIUS, as_frames
+from denoise_core.correct.stage import denoise_parts
 from denoise_core.filter.arrays import Array
 from denoise_core.filter.runner import Runner
 from denoise_core.monitor import QUIET
 from denoise_core.options import Options
 from denoise_core.passes.buffers import RenderBuffers
-from denoise_core.passes.parts import denoise
 from denoise_core.passes.roles import Roles
-from denoise_core.passes.split import split
 from denoise_core.pipeline import denoise_still
 from denoise_core.temporal.comparison import Comparison
 from denoise_core.temporal.neighbourhood import Neighbourhood
@@ -122,8 +121,7 @@ def _exposures(random: Generator, count: int) -> Array:
 
 
 def _prepared(runner: Runner, options: Options, buffers: RenderBuffers) -> PreparedFrame:
-    parts = split(runner, options, buffers, QUIET)
-    return prepare(buffers, parts, denoise(runner, parts, QUIET), QUIET)
+    return prepare(buffers, denoise_parts(runner, options, buffers, QUIET), QUIET)
 
 
 def _reference(runner: Runner, frame: RenderBuffers) -> tuple[Array, Array]:

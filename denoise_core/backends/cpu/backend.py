@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from ctypes import CDLL
 from functools import lru_cache
 
-from ...filter.tiles import Tile, plan_tiles
 from ...monitor import Monitor, Progress
 from ...network.graph import Network, align
+from ...network.tiles import Tile, plan_tiles
 from ..host import HostMemory
 from ..protocol import Encoding, Image
 from . import abi

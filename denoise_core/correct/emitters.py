@@ -7,11 +7,11 @@ import numpy as np
 
 from ..backends.device_arrays import to_host
 from ..backends.protocol import Image
-from .arrays import Array
-from .guided import Guidance
-from .picture import Kind, Picture
-from .pixel_filter import PixelFilter
-from .regions import Mask, blur, spread
+from ..filter.arrays import Array
+from ..filter.guided import Guidance
+from ..filter.picture import Kind, Picture
+from ..filter.pixel_filter import PixelFilter
+from ..filter.regions import Mask, blur, spread
 
 # Light is counted in squares of this side, over some dozen of them, in which its noise cancels.
 _CELL = 8

@@ -10,7 +10,7 @@ import numpy as np
 from ..backends.device_arrays import on_device
 from ..backends.protocol import Image
 from ..filter.regions import Mask, blur, label_parts, spread
-from .buffers import RenderBuffers
+from ..passes.buffers import RenderBuffers
 
 # These are differences in about the values of a display.
 _FAINT = 0.01

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import product
 
-from ..network.graph import ALIGNMENT, align
+from .graph import ALIGNMENT, align
 
 # Below this many useful pixels a side, nearly all the time would go into the overlap.
 _SMALLEST_STEP = 4 * ALIGNMENT

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..backends.protocol import Image
-from .picture import Kind, Picture
-from .regions import Mask, blur, nearest, spread
+from ..filter.picture import Kind, Picture
+from ..filter.regions import blur, spread
+from ..passes.coverage import is_partial
 
 # `python -m benchmarks.gallery.sweep` shows what other values of these would give.
 # Keeps the ratio of two nearly empty pixels from magnifying their errors.
@@ -20,28 +21,6 @@ _OWN_ERROR, _EDGE_ERROR = 5e-4, 0.07
 _MOST_CHANGE = 0.9
 # Of the squares in which noise and errors are compared.
 _RADIUS = 5
-
-
-def is_coverage(rgba: Image) -> bool:
-    """An even alpha has no noise, nor has a hard mask. One far outside 0 to 1 holds other data."""
-    alpha = rgba[..., 3:]
-    if not alpha.size:
-        return False
-    least, most = alpha.min(), alpha.max()
-    return bool((least < most) & (least > -0.5) & (most < 1.5)) and bool(_is_partial(alpha).any())
-
-
-def _is_partial(alpha: Image) -> Mask:
-    return (alpha > 0) & (alpha < 1)
-
-
-def unpremultiplied(rgba: Image) -> Image:
-    """Where nothing shows, it has the colour of the nearest pixel that does."""
-    shows = rgba[..., 3] > 0
-    if not shows.any():
-        return rgba
-    closest = rgba.reshape(-1, 4)[nearest(shows)]
-    return np.dstack([closest[..., :3] / closest[..., 3:], rgba[..., 3]])
 
 
 def alpha_pictures(color: Picture) -> list[Picture]:
@@ -68,7 +47,7 @@ def combine(noisy: Image, denoised: Sequence[Image]) -> tuple[Image, Image]:
     removed = blur(np.square(mean - before), _RADIUS) + np.float32(1e-12)
     contrast = np.abs(before - blur(before, 1))
     own = np.square(_EDGE_ERROR * contrast) + _OWN_ERROR**2
-    edges = spread(_is_partial(before), 2) & spread(contrast > 1e-6, 1)
+    edges = spread(is_partial(before), 2) & spread(contrast > 1e-6, 1)
 
     def trust(error: Image) -> Image:
         return edges * (1 - blur(np.square(error) + own, _RADIUS) / removed).clip(0, 1)

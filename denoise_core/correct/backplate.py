@@ -14,8 +14,8 @@ from ..filter.arrays import Array
 from ..filter.picture import Picture
 from ..filter.regions import Mask
 from ..filter.repair import repaired
-from . import names
-from .buffers import RenderBuffers
+from ..passes import names
+from ..passes.buffers import RenderBuffers
 
 # A file's compression leaves this share between a product and its factors.
 _TOLERANCE = 0.01

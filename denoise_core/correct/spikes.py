@@ -10,8 +10,8 @@ import numpy as np
 
 from ..backends.protocol import Image
 from ..backends.reference import Reference
-from .arrays import Array
-from .regions import NEIGHBOURS, Indices, Mask
+from ..filter.arrays import Array
+from ..filter.regions import NEIGHBOURS, Indices, Mask
 
 # Times the picture's usual brightness. `python -m benchmarks.diagnosis` shows where harm begins.
 _BRIGHT = 2000

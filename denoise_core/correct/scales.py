@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..backends.protocol import Image
-from .bands import over_image
-from .finish import channel_sum
-from .regions import blur
+from ..filter.bands import over_image
+from ..filter.finish import channel_sum
+from ..filter.regions import blur
 
 # `python -m benchmarks.equal_time --constant` tries other values.
 # Detail counts as much as noise of this many times its variance.

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..backends.protocol import Image
 from ..filter.arrays import as_array
-from ..filter.guided import Guidance, denoise_guided
+from ..filter.guided import Guidance
 from ..filter.picture import Kind, Picture
 from ..filter.pixel_filter import PixelFilter
 from ..filter.regions import Indices, spread
@@ -20,9 +20,10 @@ from ..filter.repair import repaired
 from ..filter.runner import Runner
 from ..monitor import Monitor
 from ..options import Options
-from . import names
-from .buffers import RenderBuffers
-from .cryptomatte import filter_ranks
+from ..passes import names
+from ..passes.buffers import RenderBuffers
+from ..passes.cryptomatte import filter_ranks
+from .subpixels import denoise_guided
 
 _CHANNELS = 6
 # How far an ID may spread.

@@ -9,9 +9,9 @@ from itertools import product
 import numpy as np
 
 from ..backends.protocol import Image
-from .arrays import Array
-from .pixel_filter import PixelFilter
-from .regions import blur
+from ..filter.arrays import Array
+from ..filter.pixel_filter import PixelFilter
+from ..filter.regions import blur
 
 # `python -m benchmarks.equal_time --constant` tries other values.
 _REACH = 3

@@ -1,7 +1,7 @@
 """Bakes: each UV island is denoised as a picture of its own, so that no stranger can tint it."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,29 +9,20 @@ import numpy as np
 from ..backends.device_arrays import to_host
 from ..backends.protocol import Image
 from ..errors import QuellError
+from ..filter.arrays import any_array
+from ..filter.guided import Guidance
+from ..filter.picture import Picture
+from ..filter.regions import NOWHERE, Indices, label_parts, nearest
+from ..filter.runner import Runner
 from ..monitor import Monitor
 from ..network.graph import align
-from .arrays import any_array
-from .guided import Guidance, denoise_guided
-from .picture import Picture
-from .regions import NOWHERE, Indices, label_parts, nearest
-from .runner import Runner
+from ..passes.buffers import Atlas
+from .subpixels import denoise_guided
 
 # Texels of made-up surroundings on each side of an island, at least.
 _SURROUND = 4
 # And of the islands that it meets on the mesh.
 _REACH = 32
-
-
-@dataclass(frozen=True, eq=False)
-class Atlas:
-    """Islands together with what a mesh knows of them."""
-
-    labels: Any
-    with_seams: Collection[int] = ()
-    beyond: Callable[[int, tuple[int, int], tuple[int, ...], int], Indices] | None = None
-    """For a label, a box's corner and size, and a reach: the flat index of the texel that
-    continues the surface at each place, or `NOWHERE`."""
 
 
 def denoise_islands(

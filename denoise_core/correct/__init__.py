@@ -1,0 +1,1 @@
+"""What the networks get wrong, and the corrections around them. `stage` has them in order."""

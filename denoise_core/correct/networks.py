@@ -1,0 +1,32 @@
+"""Pictures through the networks, with the corrections that belong to one run of them."""
+
+from collections.abc import Sequence
+
+from ..backends.protocol import Image
+from ..filter.guided import Guidance
+from ..filter.picture import Kind, Picture
+from ..filter.runner import Runner
+from ..monitor import Monitor
+from . import alpha
+from .emitters import keep_emitted_light
+from .islands import denoise_islands
+from .subpixels import denoise_guided
+
+
+def denoise_with_alpha(
+    runner: Runner, guidance: Guidance, pictures: Sequence[Picture], monitor: Monitor
+) -> list[Image]:
+    """Denoise the pictures, and the alpha channel of the first."""
+    color = pictures[0]
+    everything = [*pictures, *(alpha.alpha_pictures(color) if color.has_noisy_alpha else [])]
+    lit = [each for each in everything if not each.is_black]
+    denoise = denoise_guided if guidance.islands is None else denoise_islands
+    clean = dict(zip(lit, denoise(runner, guidance, lit, monitor) if lit else [], strict=True))
+    keep_emitted_light(guidance, clean)
+    results = [each.pixels.copy() if each.is_black else clean[each] for each in everything]
+    if color.has_noisy_alpha:
+        results[0][..., 3:], factor = alpha.combine(color.pixels, results[len(pictures) :])
+        for picture, result in zip(pictures, results, strict=False):
+            if (picture is color and not color.is_straight) or picture.kind is Kind.PART:
+                result[..., :3] *= factor
+    return results[: len(pictures)]

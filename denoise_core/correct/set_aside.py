@@ -1,0 +1,88 @@
+"""Light that the networks cannot take, which is kept from them and added again at the end."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ..backends.protocol import Image
+from ..filter.finish import mixed
+from ..filter.picture import Kind, Picture
+from ..filter.pixel_filter import PixelFilter
+from ..filter.regions import spread
+from ..passes.parts import Sum
+from ..passes.recombine import TINY, shares_of
+from .spikes import Spikes
+
+# How far from a negative sample denoising may carry it.
+_NEGATIVE_REACH = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Cleaned:
+    """A picture that the networks are done with."""
+
+    noisy: Picture
+    """Without what was set aside."""
+    clean: Image
+    aside: Image | None = None
+    """Light to add at the very end: spikes, and negative values."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tamed:
+    """A picture, and what the networks see of it."""
+
+    original: Picture
+    picture: Picture
+    stars: Image | None = None
+    """The light of the spikes that are no fireflies."""
+    negative: Picture | None = None
+    """What is to be taken off again, once it too is denoised."""
+
+    def cleaned(self, results: Mapping[Picture, Image], strength: float) -> Cleaned:
+        if self.picture is self.original:
+            return Cleaned(self.picture, results[self.picture])
+        taken = (self.original.pixels - self.picture.pixels)[..., :3]
+        kept = np.zeros_like(taken) + (0 if self.stars is None else self.stars)
+        if self.negative:  # The network would fill the rest of the picture with a faint glow.
+            kept = kept - results[self.negative] * spread(self.negative.pixels > 0, _NEGATIVE_REACH)
+        return Cleaned(self.picture, results[self.picture], mixed(taken, kept, strength))
+
+
+def set_aside(original: Picture, spikes: Spikes | None, down: PixelFilter | None) -> Tamed:
+    """First the spikes, and then the negative light."""
+    picture, stars, negative = original, None, None
+    if spikes:
+        picture = original.remade(spikes.removed, down)
+        with_stars = original.remade(partial(spikes.removed, keep_real=True), down)
+        stars = (with_stars.pixels - picture.pixels)[..., :3]
+    if original.is_signed:
+        negative = picture.derived(_overshoot, down, kind=Kind.COLOR)
+        picture = picture.derived(_magnitude, down)
+    return Tamed(original, picture, stars, negative)
+
+
+def light_to_add(sums: Sequence[Sum], cleaned: Mapping[str, Cleaned]) -> dict[str, Image]:
+    """What was set aside from each picture, made to add up as well."""
+    asides = {name: each.aside for name, each in cleaned.items() if each.aside is not None}
+    for each in sums:
+        own = {name: asides[name] for name in each.members if name in asides}
+        if own:
+            lacking = asides.get(each.whole, 0) - sum(own.values())
+            shares = shares_of(np.abs(np.stack(list(own.values()))) + TINY)
+            asides |= {
+                name: own[name] + share * lacking for name, share in zip(own, shares, strict=True)
+            }
+    return asides
+
+
+def _magnitude(image: Image) -> Image:
+    """Clipping instead would leave pure colours, whose hue the network shifts."""
+    return np.dstack([np.abs(image[..., :3]), image[..., 3:]])
+
+
+def _overshoot(image: Image) -> Image:
+    """How far the magnitude lies above the value."""
+    return (-2 * image[..., :3]).clip(0)
