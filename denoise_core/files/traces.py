@@ -57,6 +57,8 @@ class TraceNote:
     """A digest of the scene as the run began, the same for all frames. Format 1 has none."""
     digests: dict[str, str] = field(default_factory=dict)
     """By type of data-block, the scene at this frame, which handlers may have set up."""
+    shapes: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    """By object, sums over the geometry at this frame, where no digest can tell of a change."""
     parts: list[tuple[str, str, list[str], int]] = field(default_factory=list)
     """For each: its view, its pass, its channels and the checksum of its pixels."""
 

@@ -1,23 +1,19 @@
 """What is amiss with a shot, and what else its files tell."""
 
-import os
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
-from pathlib import Path
 
 from ..batch.sequences import in_words, missing_frames, parse_frames, span_of
 from ..errors import OptionError, QuellError
 from ..files.fields import WITH_FIELDS, read_field
-from ..files.formats import EXR
-from ..files.image import Header, read_header, read_parts
+from ..files.image import Header
 from ..files.layout import find_passes
 from ..files.record import SHOT_FIELD, STATE_FIELD, recorded_options
+from ..files.whole import read_whole_header
 from .views import Views
-
-_PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
 
 Key = tuple[str, int]
 """A file's view, if each has its own files, and its frame number."""
@@ -47,7 +43,7 @@ def findings(views: Views, ranges: list[range] | None) -> Findings:
     unknown: list[Key] = []
     for key, path in frames.items():
         try:
-            header = _of_a_whole_file(path)
+            header = read_whole_header(path)
         except QuellError as error:
             damaged.append(str(error))
             continue
@@ -70,19 +66,6 @@ def findings(views: Views, ranges: list[range] | None) -> Findings:
         where = "Blender notes it only in EXR, PNG and JPEG"
         faults.append(f"Perhaps not denoised ({where}): {_listed(unknown, views)}.")
     return Findings([*faults, *_odd_ones(settings, views)], [*remarks, *_states(states, views)])
-
-
-def _of_a_whole_file(path: Path) -> Header:
-    """Reading the header of an EXR or a JPEG has tried its ends. The others are read in full."""
-    header = read_header(path)
-    if header.format not in (EXR, "jpeg"):
-        deque(read_parts(header), maxlen=0)
-    if header.format == "png":  # Its pixels can be read without its end, but not by every program.
-        with path.open("rb") as file:
-            file.seek(max(file.seek(0, os.SEEK_END) - 4096, 0))
-            if _PNG_END not in file.read():
-                raise QuellError(f"Cannot read {path}: it is truncated. Render or copy it again.")
-    return header
 
 
 def _span(numbers: Sequence[int], shots: Counter[str]) -> tuple[range, list[str]]:

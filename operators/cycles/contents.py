@@ -62,13 +62,20 @@ def animated_paths(block: Any) -> set[str]:
 
 
 def curves_of(block: Any) -> Iterator[Any]:
-    """Its drivers, and the F-curves of its action and of its NLA strips."""
+    """Its drivers, and the F-curves of its action and its NLA strips that set a value."""
     if not (data := getattr(block, "animation_data", None)):
         return
-    yield from data.drivers
-    users = [data, *(strip for track in data.nla_tracks for strip in track.strips)]
-    for user in users:
+    yield from (each for each in data.drivers if not each.mute)
+    soloed = [each for each in data.nla_tracks if each.is_solo]
+    tracks = soloed or [each for each in data.nla_tracks if not each.mute]
+    users = [] if soloed and data.use_nla else [data]
+    users += [strip for track in tracks for strip in track.strips if data.use_nla]
+    for user in (each for each in users if not getattr(each, "mute", False)):
         users += getattr(user, "strips", ())  # Those of a meta strip.
         for layer in user.action.layers if user.action and user.action_slot else ():
-            bags = (strip.channelbag(user.action_slot) for strip in layer.strips)
-            yield from (curve for bag in filter(None, bags) for curve in bag.fcurves)
+            bags = filter(None, (strip.channelbag(user.action_slot) for strip in layer.strips))
+            yield from filter(_sets_a_value, (curve for bag in bags for curve in bag.fcurves))
+
+
+def _sets_a_value(curve: Any) -> bool:
+    return not (curve.mute or curve.is_empty or (curve.group and curve.group.mute))

@@ -110,7 +110,10 @@ class Tracer:
 
     def go_back(self) -> None:
         """To the frame that Blender is rendering."""
-        if self.scene.frame_current != self._home[0]:
+        # Cycles comes back from the other side of a cut with that side's camera still evaluated.
+        camera = self.depsgraph.scene_eval.camera
+        is_stale = (camera and camera.original) != self.scene.camera
+        if is_stale or self.scene.frame_current != self._home[0]:
             self._go_to(*self._home)
 
     @contextmanager

@@ -22,7 +22,7 @@ _MATTES = ("object", "material", "asset")
 class Lookahead:
     """One view layer's frames, which last from one of Blender's frames to the next."""
 
-    def __init__(self, radius: int, on_arrival: Callable[[], object] = lambda: None) -> None:
+    def __init__(self, radius: int, on_arrival: Callable[[Tracer], None] = lambda _: None) -> None:
         """`on_arrival` is called at each frame that is about to be traced."""
         self.radius, self._on_arrival = radius, on_arrival
         self._frames = SlidingWindow(radius)
@@ -54,7 +54,7 @@ class Lookahead:
         if number not in self._frames:
             tracer.visit(number)
             self._check_state(tracer)
-            self._on_arrival()
+            self._on_arrival(tracer)
             self._frames.add(*trace_layer(tracer, self.radius))
             if any(getattr(tracer.layer, f"use_pass_cryptomatte_{n}") for n in _MATTES):
                 self._matte_names[number] = _matte_names(tracer.depsgraph)

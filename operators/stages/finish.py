@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import bpy
 
 from ...denoise_core.errors import Cancelled, QuellError
 from ...denoise_core.options import Options
-from .. import session
+from .. import main_thread, session
 from ..cycles import view
 from ..cycles.passes import is_denoised
 from ..cycles.render import RefusedError, Render
@@ -18,6 +19,7 @@ from ..render.frames import frames_of, listed_frames
 from ..render.progress import tell
 from ..settings.options import layer_passes, scene_options
 from .folder import TraceFolder
+from .movie import PartialMovie
 from .present import Present
 
 if TYPE_CHECKING:
@@ -33,6 +35,8 @@ class _Run:
     """By view layer."""
     takes: "Takes" = field(default_factory=lambda: defaultdict(dict))
     """Those that the windows hold."""
+    applied: str = ""
+    """A digest of what finishing applies, as the run began."""
     has_told_of_states: bool = False
 
 
@@ -42,15 +46,19 @@ class Finish(EveryRender):
     catches_errors = True
 
     def __init__(self, render: Render) -> None:
+        from ..state.walk import finishing_digest
         from .receipts import Receipts
         from .sources import Sources
 
         super().__init__(render)
         folder, self._all = TraceFolder(render.scene), frames_of(render)
         self._sources = Sources(render.scene, folder, Present.of(render))
-        self._receipts = Receipts(render, folder, self._sources, self._all)
         self._held = session.per_file(_Run) if listed_frames(render) else _Run()
+        applied = partial(finishing_digest, render.scene)
+        self._held.applied = self._held.applied or main_thread.call(applied)
+        self._receipts = Receipts(render, folder, self._sources, self._all, self._held.applied)
         self._takes: Takes = {}
+        self._movie = PartialMovie(render) if render.scene.render.is_movie_format else None
 
     def supplies_pixels(self, scene: Any) -> bool:
         return bool(scene == self.render.scene)
@@ -76,6 +84,8 @@ class Finish(EveryRender):
     def end(self) -> None:
         super().end()
         self._receipts.end()
+        if self._movie:
+            self._movie.end()
         session.release()  # Not sooner: with no rays to trace, a GPU keeps its filters and frames.
 
     def _finish_layer(self, tracer: Tracer) -> None:
@@ -113,10 +123,10 @@ class Finish(EveryRender):
 
     def _tell_of(self, tracer: Tracer, own: "Source") -> None:
         note, radius = own.note, tracer.scene.quell.temporal
-        if is_denoised(tracer.scene, tracer.layer) and len(note.window(radius)) <= 2 * radius:
+        if is_denoised(tracer.scene, tracer.layer) and note.temporal < radius:
             self.render.warn(
-                f"The shot was traced for Temporal {note.temporal}, so its first and last frames "
-                "have fewer neighbours."
+                f"The shot was traced for Temporal {note.temporal}, so it has too few different "
+                f"samples to gain more from Temporal {radius}. Trace it again for that."
             )
         if not note.state:
             self.render.warn(

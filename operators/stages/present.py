@@ -12,14 +12,18 @@ from ..render.frames import listed_frames
 
 if TYPE_CHECKING:
     from ...denoise_core.files.traces import TraceNote
+    from ..state.shapes import Shapes
 
 
 class Present:
     def __init__(self, scene: Any) -> None:
+        from ..state.shapes import is_opaque
         from ..state.walk import digest
 
         self._scene, self._at_start = scene, _digests(scene)
-        self._by_frame: dict[int, dict[str, str]] = {}
+        self._has_shapes = any(map(is_opaque, bpy.data.objects))
+        self._digests: dict[int, dict[str, str]] = {}
+        self._shapes: dict[tuple[str, int], Shapes] = {}
         self.state = digest(self._at_start)
         """The same for all tasks that open the same file."""
 
@@ -30,26 +34,32 @@ class Present:
         shared.present = shared.present or cls(render.scene)
         return shared.present
 
-    def digests(self, frame: int | None = None) -> dict[str, str]:
-        """Of the frame that the scene is at, or of one for which they have been asked before.
+    def note(self, tracer: Tracer) -> None:
+        """Take in the frame that the tracer is at, as far as frames can differ."""
+        from ..state.shapes import shapes_of
 
-        Only handlers can make them differ from frame to frame.
-        """
-        if not has_handlers():
-            return self._at_start
-        frame = self._scene.frame_current if frame is None else frame
-        if frame not in self._by_frame:
-            self._by_frame[frame] = _digests(self._scene)
-        return self._by_frame[frame]
+        frame = self._scene.frame_current
+        if frame not in self._digests:
+            self._digests[frame] = _digests(self._scene) if has_handlers() else self._at_start
+        if (key := (tracer.layer.name, frame)) not in self._shapes:
+            self._shapes[key] = shapes_of(tracer.depsgraph) if self._has_shapes else {}
+
+    def at(self, layer: str, frame: int) -> "tuple[dict[str, str], Shapes]":
+        """What has been taken in of a frame."""
+        return self._digests[frame], self._shapes[layer, frame]
 
     def changes(self, note: "TraceNote", tracer: Tracer) -> list[str]:
-        """The types of data-block that have changed since a frame was traced."""
-        if not (changes := note.changes(self.digests())) or not has_handlers():
-            return changes
-        if note.frame not in self._by_frame:
-            with tracer.looking_at(note.frame):
-                self.digests()
-        return note.changes(self.digests(note.frame))
+        """The types of data-block, or else the objects, that have changed since a trace."""
+        from ..state.shapes import differing
+
+        self.note(tracer)
+        frame = note.frame if has_handlers() or self._has_shapes else self._scene.frame_current
+        if (tracer.layer.name, frame) not in self._shapes:
+            with tracer.looking_at(frame):
+                self.note(tracer)
+        digests, shapes = self.at(tracer.layer.name, frame)
+        objects = (f'the geometry of "{each}"' for each in differing(note.shapes, shapes))
+        return note.changes(digests) or list(objects)
 
 
 class _Shared:

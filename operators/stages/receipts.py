@@ -14,6 +14,7 @@ from typing import Any
 
 from ...denoise_core.errors import QuellError
 from ...denoise_core.files.record import is_fresh, make_record
+from ...denoise_core.files.whole import read_whole_header
 from .. import main_thread
 from ..cycles import view
 from ..cycles.render import Render
@@ -30,10 +31,16 @@ Takes = dict[str, dict[int, str]]
 
 class Receipts:
     def __init__(
-        self, render: Render, folder: TraceFolder, sources: Sources, frames: Sequence[int]
+        self,
+        render: Render,
+        folder: TraceFolder,
+        sources: Sources,
+        frames: Sequence[int],
+        applied: str,
     ) -> None:
+        """`applied` is a digest of all else that goes into a frame."""
         self._render, self._scene, self._folder = render, render.scene, folder
-        self._sources, self._waiting = sources, list(frames)
+        self._sources, self._waiting, self._applied = sources, list(frames), applied
         settings = render.scene.render
         self._claims = Claims(folder.path, settings)
         self._begun: int | None = None
@@ -60,7 +67,8 @@ class Receipts:
         if self._decoy:
             self._decoy.move_stills(self._outputs(frame)[0].parent)
         if self._begun == frame:
-            self._write(frame, make_record(scene_options(self._scene), (), self._made_from(takes)))
+            record = json.loads(make_record(scene_options(self._scene), (), self._made_from(takes)))
+            self._write(frame, json.dumps(record | {"sizes": [*map(_size, self._outputs(frame))]}))
             if self._decoy:
                 self._decoy.skip(self._next_to_skip())
 
@@ -88,13 +96,16 @@ class Receipts:
         layers = self._scene.view_layers.keys()
         if not any(self._folder.files(each, frame)[0].exists() for each in layers):
             return not self._path(frame).exists() or bool(_size(self._path(frame)))
-        with suppress(OSError, ValueError):
+        with suppress(OSError, ValueError, QuellError):
             record, takes = json.loads(self._path(frame).read_text()), self._sources.takes(frame)
+            if record.get("sizes") != [*map(_size, self._outputs(frame))]:
+                for each in self._outputs(frame):  # One that was retouched stays, if it is whole.
+                    read_whole_header(each)
             return is_fresh(record, scene_options(self._scene), self._made_from(takes))
         return False
 
     def _made_from(self, takes: Takes | None) -> object:
-        return {"takes": takes, "passes": layer_passes(self._scene)}
+        return {"takes": takes, "passes": layer_passes(self._scene), "applied": self._applied}
 
     def _outputs(self, frame: int) -> list[Path]:
         if view.CAMERA_NAME not in self._scene.render.filepath:

@@ -26,12 +26,14 @@ _OF_THE_SCENE = {
 def render_settings(scene: Any, layer: Any) -> dict[str, object]:
     """By their paths from the scene, or else in words."""
     rows, columns = view.region(scene)
+    by_cycles = scene.cycles.use_denoising and layer.cycles.use_denoising
     return {
         "the resolution": "{1} x {0}".format(*view.full_size(scene)),
         "the region": f"{columns.start}-{columns.stop} x {rows.start}-{rows.stop}",
         "the list of views": ", ".join(view.view_names(scene)) or "empty",
         "the camera": scene.camera and scene.camera.name,
         "denoising with Quell": "on" if is_denoised(scene, layer) else "off",
+        "Cycles' own denoiser": "on" if by_cycles and not is_denoised(scene, layer) else "off",
         layer.path_from_id("samples"): layer.samples,
     } | {
         f"{group}.{name}": getattr(getattr(scene, group), name)

@@ -104,7 +104,7 @@ class Sources:
         for path in filter(Path.exists, (first, *others)):
             with suppress(QuellError):
                 source = self._vetted(tracer, path, number, may_be_older=own.is_older)
-                if not own.is_older or source.note.state == own.note.state:
+                if not own.is_older or (source.is_older and source.note.state == own.note.state):
                     return source
         source = self._vetted(tracer, first, number, may_be_older=own.is_older)
         return None if own.is_older else source
@@ -132,11 +132,10 @@ class Sources:
         lacking = next(iter(tracer.views.values())).keys() - {p[1] for p in note.parts} - spare
         if lacking and not why:
             why = f"was traced without {', '.join(sorted(lacking))}"
-        why = why or note.objection({}, changes, is_neighbour=True, in_a_retake=is_older)
-        if why:
-            raise QuellError(
-                f"{path} {why}. {self._advice(layer.name, note) if changes else again}"
-            )
+        if why and (is_older or not changes or (is_own and note.is_handle)):
+            raise QuellError(f"{path} {why}. {again}")
+        if why := why or note.objection({}, changes, is_neighbour=True, in_a_retake=is_older):
+            raise QuellError(f"{path} {why}. {self._advice(layer.name, note)}")
         return Source(header, note, is_older)
 
     def _advice(self, layer: str, stale: TraceNote) -> str:

@@ -35,7 +35,6 @@ Writer = Callable[[Path, dict[str, str]], None]
 
 class _Run:
     progress: Progress | None = None
-    is_marked = False
 
 
 class NothingToTrace(Step):
@@ -74,7 +73,8 @@ class Trace(Step):
         self._claims = Claims(self._folder.path, scene.render)
         self._run = session.per_file(_Run) if listed_frames(render) else _Run()
         self._writers: list[tuple[str, int, Path, Writer]] = []
-        self._skips = False
+        self._is_taken = False
+        self._first: int | None = None
         for other in scenes_read_by(scene) - {scene}:
             render.warn(f'"{other.name}", which the compositor reads, is traced in finishing.')
         self._scrap = Scrap(scene, use_compositing=False, use_sequencer=False)
@@ -83,26 +83,25 @@ class Trace(Step):
         render.keep_depsgraph()
 
     def supplies_pixels(self, scene: Any) -> bool:
-        """Of a frame that is skipped, it supplies nothing."""
-        self._present.digests()  # Before Cycles visits the times around the frame.
-        frame = scene.frame_current
-        self._skips = True
-        if not self._claims.take(self._folder.file("", frame).stem):
-            print(f"Quell: Another worker is tracing frame {frame}.", flush=True)
-        elif not self._overwrites and self._is_traced(scene, frame):
-            print(f"Quell: Frame {frame} has its trace file, and Overwrite is off.", flush=True)
-        else:
-            self._skips = False
-        return self._skips
+        """Of a frame that another worker has, it supplies nothing."""
+        self._is_taken = not self._claims.take(self._folder.file("", scene.frame_current).stem)
+        return self._is_taken
 
     def render_layer(self, tracer: Tracer) -> bool:
         from ..cycles.result import allocate
 
         self._check_folder()
-        self._mark(tracer)
-        if self._skips:
+        self._present.note(tracer)
+        frame, name = tracer.scene.frame_current, tracer.layer.name
+        if self._is_retake:
+            self._mark(tracer)
+        if self._is_taken or (not self._overwrites and self._is_traced(tracer)):
+            why = "another worker has it" if self._is_taken else "its trace file is up to date"
+            print(f'Quell: Frame {frame} of "{name}" is skipped, since {why}.', flush=True)
             allocate(tracer.engine)  # Blender saves the result all the same.
             return True
+        if not self._is_retake:
+            self._folder.retakes.end()
         for warning in spoilers(tracer.scene):
             self.render.warn(warning)
         self.render.tell_warnings(tracer.engine)
@@ -146,7 +145,7 @@ class Trace(Step):
         frame = tracer.scene.frame_current
         self._run.progress = self._run.progress or self._plan(tracer)
         self._run.progress.follow(tracer)
-        lookahead = Lookahead(self._radius, self._present.digests)
+        lookahead = Lookahead(self._radius, self._present.note)
         numbers = sorted([frame, *self._lacking_handles(tracer)])
         try:
             lookahead.trace(tracer, frame, numbers)
@@ -191,48 +190,42 @@ class Trace(Step):
         handles = self._handles(frame)
         for number in self._neighbours(frame):
             is_handle = number in handles or (is_keyed(layer) and not _is_on(tracer, number))
-            if is_handle and not self._is_sound(layer, number, tracer):
+            if is_handle and not self._is_sound(tracer, number):
                 yield number
 
-    def _is_traced(self, scene: Any, frame: int) -> bool:
-        def has_all(layer: Any) -> bool:
-            near = self._neighbours(frame) if is_keyed(layer) else self._handles(frame)
-            near = near if is_denoised(scene, layer) else []
-            return all(self._is_sound(layer, n) for n in (frame, *near))
+    def _is_traced(self, tracer: Tracer) -> bool:
+        frame = tracer.scene.frame_current
+        if not self._is_sound(tracer, frame):
+            return False
+        # After a new bake, an object may be where it was, and still move in another way.
+        following = self._folder.note(tracer.layer.name, frame + 1)
+        if following and following.shapes and self._present.changes(following, tracer):
+            return False
+        return not (is_denoised(tracer.scene, tracer.layer) and [*self._lacking_handles(tracer)])
 
-        return all(has_all(layer) for layer in scene.view_layers if layer.use)
-
-    def _is_sound(self, layer: Any, number: int, tracer: Tracer | None = None) -> bool:
-        """Whether a trace file is there that is whole, and is what tracing would give now.
-
-        Without a tracer to look at a neighbour, the state in which its run began has to do.
-        """
+    def _is_sound(self, tracer: Tracer, number: int) -> bool:
+        """Whether a trace file is there that is whole, and is what tracing would give now."""
         from ...denoise_core.files.traces import is_intact, peek_note
 
-        settings, present = render_settings(self.render.scene, layer), self._present
-        is_neighbour = number != self.render.scene.frame_current
-        for path in self._folder.files(layer.name, number)[: 1 + is_neighbour]:
+        settings = render_settings(tracer.scene, tracer.layer)
+        is_neighbour = number != tracer.scene.frame_current
+        for path in self._folder.files(tracer.layer.name, number)[: 1 + is_neighbour]:
             note = peek_note(path)
             if not (note and note.state and (note.frame, note.temporal) == (number, self._radius)):
                 continue
-            changes = present.changes(note, tracer) if tracer else note.changes(present.digests())
-            if is_neighbour and not tracer and note.state == present.state:
-                changes = []
-            is_to_go = note.is_handle and self._overwrites and not self._is_retake
+            if note.is_handle and self._overwrites and not self._is_retake:
+                continue
+            changes = self._present.changes(note, tracer)
             why = note.objection(settings, changes, is_neighbour=is_neighbour, in_a_retake=False)
-            if not (why or is_to_go) and is_intact(path):
+            if not why and is_intact(path):
                 return True
         return False
 
     def _mark(self, tracer: Tracer) -> None:
         """A retake marks all its frames at once, so that finishing misses those that it lacks."""
-        if self._run.is_marked or (self._skips and not self._is_retake):
-            return
-        self._run.is_marked = True
-        if self._is_retake:
-            self._folder.retakes.mark(self._own_frames(tracer), self._present.state)
-        else:
-            self._folder.retakes.end()
+        retakes, state = self._folder.retakes, self._present.state
+        marked = {frame for frame, each in retakes.states().items() if each == state}
+        retakes.mark(self._own_frames(tracer) - marked, state)
 
     def _check_folder(self) -> None:
         try:
@@ -242,7 +235,11 @@ class Trace(Step):
             raise RefusedError(f"Cannot write to {self._folder.path}: {error.strerror}.") from None
 
     def _own_frames(self, tracer: Tracer) -> set[int]:
-        return {tracer.scene.frame_current, *(self._frames if tracer.engine.is_animation else ())}
+        """Only the first tells that a script has asked for other frames than the scene's."""
+        frame = tracer.scene.frame_current
+        self._first = frame if self._first is None else self._first
+        is_known = listed_frames(self.render) or self._frames[:1] == [self._first]
+        return {frame, *(self._frames if tracer.engine.is_animation and is_known else ())}
 
     def _plan(self, tracer: Tracer) -> Progress:
         return Progress(

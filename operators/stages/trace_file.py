@@ -31,6 +31,7 @@ def writer(
     """It takes the path and the frame's metadata, and so has to outlive the engine."""
     scene, layer, first, fine = tracer.scene, tracer.layer, views[0], views[0].pixel_filter
     number = first.number
+    digests, shapes = present.at(layer.name, number)
     note = TraceNote(
         take=secrets.token_hex(8),
         frame=number,
@@ -46,7 +47,8 @@ def writer(
         animated=animated(scene, layer),
         source=bpy.path.basename(bpy.data.filepath),
         state=present.state,
-        digests=present.digests(number),
+        digests=digests,
+        shapes=shapes,
     )
     letters, exact = next(iter(tracer.views.values())).letters, _exact(scene, layer, first)
     # Whole pixels of a single trace are still in the result.

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..cycles.contents import curves_of
+from .ignored import is_derived
 
 Target = tuple[int, str]
 """A struct's address, and the name of a property or, in brackets, that of a custom one."""
@@ -14,14 +15,35 @@ _LAST_STEP = re.compile(r'(.*?)\.?(\w+|\["(?:[^"\\]|\\.)*"\])')
 
 
 def curves_by_target(block: Any) -> dict[Target, list[Any]]:
-    """Muted ones, and those whose property is gone, set nothing."""
+    """Those whose property is gone set nothing."""
     found = defaultdict(list)
     for curve in curves_of(block):
-        if not curve.mute and (steps := _LAST_STEP.fullmatch(curve.data_path)):
-            with suppress(ValueError, AttributeError):
-                owner = block.path_resolve(steps[1]) if steps[1] else block
-                found[owner.as_pointer(), steps[2]].append(curve)
+        if place := _place_of(block, curve.data_path):
+            found[place[0].as_pointer(), place[1]].append(curve)
     return dict(found)
+
+
+def driver_input(target: Any) -> Any:
+    """The value that a driver reads, since it may be one that does not count by itself.
+
+    None if it changes with the frame, in which case what sets it counts.
+    """
+    path = re.sub(r"\[\d+\]$", "", target.data_path)
+    if not (target.id and (place := _place_of(target.id, path))) or is_derived(*place):
+        return None
+    owner, name = place
+    if (owner.as_pointer(), name) in curves_by_target(owner.id_data):
+        return None
+    return getattr(owner, name, None)
+
+
+def _place_of(block: Any, path: str) -> tuple[Any, str] | None:
+    """The struct that has the property at a path, and the property's name."""
+    if steps := _LAST_STEP.fullmatch(path):
+        with suppress(ValueError):
+            owner = block.path_resolve(steps[1]) if steps[1] else block
+            return (owner, steps[2]) if hasattr(owner, "as_pointer") else None
+    return None
 
 
 def without_animated(value: Any, curves: list[Any]) -> list[Any]:

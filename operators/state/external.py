@@ -15,8 +15,10 @@ _MOST_BYTES, _PIECE = 2**26, 2**14
 _NUMBER = re.compile(r"<UDIM>|<UVTILE>|\d+(?=\D*$)")
 
 
-def content_of(path: str, owner: Any) -> list[tuple[int, int]]:
+def content_of(path: str, owner: Any) -> object:
     """The size and checksum of each file that a property of this struct names."""
+    if getattr(owner, "type", "") == "OUTPUT_FILE":  # This node writes its files.
+        return path
     if not path or getattr(owner, "cache_type", "") == "REPLAY":  # Rendering fills such a cache.
         return []
     full = Path(os.path.normpath(bpy.path.abspath(path, library=owner.id_data.library)))

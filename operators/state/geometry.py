@@ -1,11 +1,16 @@
 """Checksums of what is too much to read one property at a time."""
 
+import re
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+import bpy
 import numpy as np
+
+from ..cycles.contents import animated_paths
 
 _TYPES = {"FLOAT": np.float32, "INT": np.int32, "ENUM": np.int32, "BOOLEAN": np.bool_}
 _NOTHING = np.zeros(0)
@@ -39,26 +44,53 @@ def _value_of(kind: Any) -> tuple[str, int, Any] | None:
     return each.identifier, each.array_length, np.int16 if is_short else _TYPES[each.type]
 
 
-def geometry_of(owner: Any) -> Iterator[object]:
+def geometry_of(owner: Any) -> list[object]:
     """Of a mesh, curves, a point cloud or a drawing."""
-    attributes = owner.attributes
-    for name, attribute in sorted(attributes.items()):
+    with _outside_edit_mode(owner) as stored:
+        found = [*_attributes(stored, _keyed_vertices(owner))]
+        found.append(getattr(stored.attributes, "default_color_name", None))
+        if maps := getattr(stored, "uv_layers", None):
+            found.append([(each.name, each.active, each.active_render) for each in maps])
+        for name, start in ("polygons", "loop_start"), ("curve_offset_data", "value"):
+            if items := getattr(stored, name, None):
+                found.append(zlib.crc32(_read(items, start, 1, np.int32).data))
+        return found
+
+
+def _attributes(owner: Any, keyed: list[int]) -> Iterator[object]:
+    for name, attribute in sorted(owner.attributes.items()):
         # Other names with a dot in front are those of what is selected, hidden or pinned.
         if (name in _TOPOLOGY or name[0] != ".") and (items := attribute.data):
             values = _read(items, *value) if (value := _value_of(items[0].__class__)) else _NOTHING
+            if keyed and name == "position":
+                values.reshape(-1, 3)[[each for each in keyed if each < len(items)]] = 0
             # Blender adds and removes flags that nothing has set as it sees fit.
             if values.dtype != np.bool_ or values.any():
                 yield name, attribute.domain, zlib.crc32(values.data)
-    yield getattr(attributes, "default_color_name", None)
-    yield [layer.name for layer in getattr(owner, "uv_layers", ()) if layer.active_render]
-    for name, start in ("polygons", "loop_start"), ("curve_offset_data", "value"):
-        if items := getattr(owner, name, None):
-            yield zlib.crc32(_read(items, start, 1, np.int32).data)
+
+
+def _keyed_vertices(owner: Any) -> list[int]:
+    found = (re.fullmatch(r"vertices\[(\d+)\]\.co", each) for each in animated_paths(owner))
+    return [int(each[1]) for each in found if each]
+
+
+@contextmanager
+def _outside_edit_mode(owner: Any) -> Iterator[Any]:
+    """A mesh that is being edited shows Python no data, so a copy stands in for it."""
+    if not (isinstance(owner, bpy.types.Mesh) and owner.is_editmode):
+        yield owner
+        return
+    user: Any = next(each for each in bpy.data.objects if each.data == owner)
+    try:
+        yield user.to_mesh()
+    finally:
+        user.to_mesh_clear()
 
 
 def weights_of(mesh: Any) -> list[object]:
     """Those of its vertex groups. Python can only read them one by one."""
-    return [[(each.group, each.weight) for each in vertex.groups] for vertex in mesh.vertices]
+    with _outside_edit_mode(mesh) as stored:
+        return [[(each.group, each.weight) for each in vertex.groups] for vertex in stored.vertices]
 
 
 def hair_of(system: Any) -> list[int]:

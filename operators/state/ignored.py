@@ -8,16 +8,17 @@ from typing import Any
 
 _APPLIED_IN_FINISHING = """
     Scene.node_tree Scene.use_nodes Scene.compositing_node_group Scene.compositor_*
-    Scene.sequence* Scene.view_settings Scene.display_settings Scene.use_stamp_note
-    Scene.grease_pencil* Scene.audio_* Scene.use_audio* Scene.frame_start Scene.frame_end
-    Scene.frame_step RenderSettings.image_settings RenderSettings.ffmpeg RenderSettings.filepath
-    RenderSettings.ppm_* RenderSettings.dither_intensity RenderSettings.use_placeholder
+    Scene.view_settings Scene.display_settings Scene.use_stamp_note Scene.grease_pencil_settings
+    RenderSettings.image_settings RenderSettings.ppm_* RenderSettings.dither_intensity
+    RenderSettings.*stamp* RenderSettings.metadata_input RenderSettings.*composit*
+    RenderSettings.line_thickness* *.*freestyle* *.lineart* *.line_color *.line_priority"""
+_OF_THE_JOB = """
+    Scene.sequence* Scene.audio_* Scene.use_audio* Scene.frame_start Scene.frame_end
+    Scene.frame_step RenderSettings.ffmpeg RenderSettings.filepath RenderSettings.use_placeholder
     RenderSettings.use_overwrite RenderSettings.use_file_extension RenderSettings.save_output
-    RenderSettings.use_render_cache RenderSettings.*stamp* RenderSettings.metadata_input
-    RenderSettings.*composit* RenderSettings.*sequencer* RenderSettings.line_thickness*
-    RenderSettings.simplify_gpencil* RenderSettings.use_single_layer SceneRenderView.file_suffix
-    *.*freestyle* *.lineart* *.line_color *.line_priority ViewLayer.use
-    CyclesRenderSettings.*denois* CyclesRenderLayerSettings.use_denoising"""
+    RenderSettings.use_render_cache RenderSettings.*sequencer* RenderSettings.use_single_layer
+    SceneRenderView.file_suffix ViewLayer.use CyclesRenderSettings.*denois*
+    CyclesRenderLayerSettings.use_denoising"""
 _OF_THE_MACHINE = """
     RenderSettings.threads* RenderSettings.use_persistent_data RenderSettings.use_lock_interface
     CyclesRenderSettings.device CyclesRenderSettings.debug_* CyclesRenderSettings.*tile*"""
@@ -42,7 +43,8 @@ _OF_THE_WINDOW = """
     NodeSocket.pin_gizmo NodeSocket.bl_* NodeSocket.link_limit NodeSocket.enabled FCurve.hide
     FCurve.lock FCurve.color* FCurve.group Keyframe.type BezierSplinePoint.hide SplinePoint.hide
     Text.current_* Text.select_end_* Text.filepath Image.render_slots NodesModifier.panels
-    NodesModifier.open_*_panel Modifier.open_*_panel"""
+    Modifier.open_*_panel Modifier.levels Modifier.sculpt_levels Modifier.viewport_*
+    RenderSettings.simplify_gpencil*"""
 # These follow from other properties, from the current frame, or from what has been evaluated.
 _DERIVED = """
     *.rna_type ID.original ID.library* ID.override_library ID.tag ID.use_extra_user
@@ -73,25 +75,38 @@ def _matcher(patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns.replace(".", r"\.").replace("*", r"\w*").split()))
 
 
-_IGNORED = _matcher(_APPLIED_IN_FINISHING + _OF_THE_MACHINE + _OF_THE_WINDOW + _DERIVED)
-_COUNTS_ANYWAY = _matcher(_STORED)
+_FINISHING, _FOLLOWS, _COUNTS_ANYWAY = map(_matcher, (_APPLIED_IN_FINISHING, _DERIVED, _STORED))
+_NEVER = _matcher(_OF_THE_JOB + _OF_THE_MACHINE + _OF_THE_WINDOW + _DERIVED)
 
 
-def counted_properties(kind: Any) -> list[Any]:
-    """Those of a type of struct that belong to the state."""
-    lineage = [each.__name__ for each in kind.__mro__ if hasattr(each, "bl_rna")]
-
-    def is_in(matcher: re.Pattern[str], name: str) -> bool:
-        return any(matcher.fullmatch(f"{each}.{name}") for each in lineage)
+def counted_properties(kind: Any, *, in_finishing: bool = False) -> list[Any]:
+    """Those of a type of struct that belong to the state, or else to what finishing applies."""
+    lineage = _lineage(kind)
 
     def counts(each: Any) -> bool:
         name = each.identifier
-        if getattr(each, "is_deprecated", False):
+        if getattr(each, "is_deprecated", False) or _is_in(_NEVER, lineage, name):
             return False
         if each.is_readonly and each.type not in ("POINTER", "COLLECTION"):
-            return is_in(_COUNTS_ANYWAY, name) and not is_in(_IGNORED, name)
+            return not in_finishing and _is_in(_COUNTS_ANYWAY, lineage, name)
         # Machines differ in their add-ons, whose properties are attributes of the class.
         is_of_an_add_on = each.is_runtime and hasattr(kind, name) and not name.startswith("cycles")
-        return not (is_of_an_add_on or is_in(_IGNORED, name))
+        return not is_of_an_add_on and _is_in(_FINISHING, lineage, name) == in_finishing
 
     return list(filter(counts, kind.bl_rna.properties))
+
+
+def is_derived(struct: Any, name: str) -> bool:
+    """Whether a property is no plain setting, but follows from the frame or from others."""
+    each = struct.bl_rna.properties.get(name)
+    if each is None or each.is_readonly or each.type in ("POINTER", "COLLECTION"):
+        return True
+    return _is_in(_FOLLOWS, _lineage(type(struct)), name)
+
+
+def _lineage(kind: Any) -> list[str]:
+    return [each.__name__ for each in kind.__mro__ if hasattr(each, "bl_rna")]
+
+
+def _is_in(matcher: re.Pattern[str], lineage: list[str], name: str) -> bool:
+    return any(matcher.fullmatch(f"{each}.{name}") for each in lineage)

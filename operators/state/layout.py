@@ -34,8 +34,8 @@ class Layout:
 
 
 @cache
-def layout_of(kind: Any) -> Layout:
-    properties, names = counted_properties(kind), defaultdict(list)
+def layout_of(kind: Any, in_finishing: bool = False) -> Layout:
+    properties, names = counted_properties(kind, in_finishing=in_finishing), defaultdict(list)
     for each in properties:
         names[_sort_of(each)].append(each.identifier)
     readers = [n for n in names["scalars"] if n in ("data_path", "expression", "attribute_name")]

@@ -9,22 +9,32 @@ from typing import Any
 import bpy
 
 from . import geometry
-from .animation import Target, curves_by_target, without_animated
+from .animation import Target, curves_by_target, driver_input, without_animated
 from .external import content_of, image_content
-from .layout import layout_of
+from .layout import Layout, layout_of
 
 _FEWEST_IN_BULK = 8
 
 
 def digests_of(scene: Any) -> dict[str, str]:
     """By Blender's name for each type of data-block."""
+    for each in bpy.data.objects:
+        if each.mode == "EDIT":
+            each.update_from_editmode()
     walk = _Walk()
     walk.waiting += [scene, *(each for each in bpy.data.texts if each.use_module)]
-    while walk.waiting or walk.take_custom_properties():
-        if walk.waiting:
-            walk.read(walk.waiting.pop())
+    walk.finish()
     titles = bpy.types.ID.bl_rna.properties["id_type"].enum_items  # type: ignore[attr-defined]
     return {titles[kind].name: digest(sorted(found)) for kind, found in sorted(walk.found.items())}
+
+
+def finishing_digest(scene: Any) -> str:
+    """Of what finishing adds: strokes, the compositor with all that it reads, and the output."""
+    walk = _Walk()
+    settings = walk.read_finishing(scene)
+    walk.waiting += filter(_is_drawn_in_finishing, scene.objects)
+    walk.finish()
+    return digest([settings, *sorted(each for found in walk.found.values() for each in found)])
 
 
 def digest(value: Any) -> str:
@@ -45,13 +55,26 @@ class _Walk:
         self._seen: dict[tuple[int, type], int] = {}
         self._curves: dict[Target, list[Any]] = {}
 
-    def read(self, block: Any) -> None:
+    def finish(self) -> None:
+        while self.waiting or self._take_custom_properties():
+            if self.waiting:
+                self._read_block(self.waiting.pop())
+
+    def read_finishing(self, scene: Any) -> object:
+        """Only the settings that finishing applies. The rest of the scene counts as read."""
+        self._read.add(scene)
+        self._block, self._curves = scene, curves_by_target(scene)
+        self._seen = {(scene.as_pointer(), type(scene)): 0}
+        owners = scene, scene.render, *scene.view_layers
+        return [self._values(each, layout_of(each.__class__, True)) for each in owners]
+
+    def _read_block(self, block: Any) -> None:
         if block not in self._read:
             self._read.add(block)
             self._block, self._seen = block, {}
             self.found[block.id_type].append(digest(self._animated(block)))
 
-    def take_custom_properties(self) -> bool:
+    def _take_custom_properties(self) -> bool:
         """Read those that anything read so far names, and say whether there were any."""
         text, custom = "\n".join(self._readers), self._custom
         self._custom = [each for each in custom if each[1] not in text]
@@ -85,18 +108,22 @@ class _Walk:
         address, count = struct.as_pointer(), len(self._seen)
         if (number := self._seen.setdefault((address, kind), count)) < count:
             return number
+        values = self._values(struct, layout)
+        if issubclass(kind, _SPECIAL):
+            values += self._beyond_properties(struct)
+        return values
+
+    def _values(self, struct: Any, layout: Layout) -> list[Any]:
         values = [*layout.scalars(struct), *[each[:] for each in layout.vectors(struct)]]
         values += map(self._plain, layout.others(struct))
         for index, name in enumerate(layout.names if self._curves else ()):
-            if curves := self._curves.pop((address, name), None):
+            if curves := self._curves.pop((struct.as_pointer(), name), None):
                 values[index] = self._with_curves(values[index], curves)
         values += [each and self._pointer(each) for each in layout.pointers(struct)]
         values += [self._collection(each) if each else 0 for each in layout.collections(struct)]
         for path in layout.paths(struct):
             values.append(content_of(path, struct))
         self._readers.update(layout.readers(struct))
-        if issubclass(kind, _SPECIAL):
-            values += self._beyond_properties(struct)
         return values
 
     def _pointer(self, struct: Any) -> object:
@@ -109,7 +136,7 @@ class _Walk:
             first = items[0].__class__
             if (columns := layout_of(first).columns) and first is type(items[-1]):
                 return [geometry.column(items, each) for each in columns]
-        return [self._struct(each) for each in items if not _is_drawn_in_finishing(each)]
+        return [self._struct(each) for each in items if not _is_left_out(each)]
 
     def _with_curves(self, value: object, curves: list[Any]) -> object:
         """The value that was saved with an animated property is only that of some frame."""
@@ -135,6 +162,10 @@ class _Walk:
             cuts = [(each.frame, each.camera) for each in struct.timeline_markers if each.camera]
             yield [(n, self._struct(camera)) for n, camera in cuts or [(0, struct.camera)]]
             yield struct.quell.subpixels
+            for name in "frame_start", "frame_end":  # These count if an expression names them.
+                self._custom.append((struct, name, getattr(struct, name), []))
+        elif isinstance(struct, types.DriverTarget):
+            yield self._plain(driver_input(struct))
         elif isinstance(struct, types.Image):
             yield image_content(struct)
         elif isinstance(struct, types.ParticleSystem):
@@ -142,6 +173,7 @@ class _Walk:
         elif isinstance(struct, types.ActionConstraint):
             yield self._struct(struct.action), struct.action_slot_handle
         elif isinstance(struct, types.Object):
+            yield struct.show_only_shape_key and struct.active_shape_key_index
             if struct.vertex_groups and struct.type == "MESH" and struct.data not in self._weighed:
                 self._weighed.add(struct.data)
                 self.found["MESH"].append(digest(geometry.weights_of(struct.data)))
@@ -169,6 +201,10 @@ class _Walk:
                 self._custom.append((self._block, name, value, curves))
 
 
+def _is_left_out(item: Any) -> bool:
+    return isinstance(item, bpy.types.NodeFrame) or _is_drawn_in_finishing(item)
+
+
 def _is_drawn_in_finishing(item: Any) -> bool:
     """Cycles sees nothing of Grease Pencil, unless geometry nodes make meshes of it."""
     if not (isinstance(item, bpy.types.Object) and item.type == "GREASEPENCIL"):
@@ -181,5 +217,5 @@ _WITH_CUSTOM_PROPERTIES = tuple(
 )
 _SPECIAL = _WITH_CUSTOM_PROPERTIES + tuple(
     getattr(bpy.types, name)
-    for name in ("ParticleSystem", "ActionConstraint", "GreasePencilDrawing")
+    for name in ("ParticleSystem", "ActionConstraint", "DriverTarget", "GreasePencilDrawing")
 )

@@ -98,13 +98,15 @@ def test_a_camera_projection_follows_a_zoom(quell, tmp_path, way):
     "description",
     [
         {"ball_that_follows_the_active_camera": True},
+        {"ball_that_follows_the_active_camera": True, "camera_moved_by_a_handler": True},
         {**BLUR, **STEREO, "render.motion_blur_position": "END", "adaptive_subdivision": True},
     ],
 )
+@pytest.mark.parametrize("way", ["temporal", "stages"])
 def test_a_frame_that_is_traced_ahead_is_evaluated_with_its_own_camera(
-    quell, tmp_path, description
+    quell, tmp_path, description, way
 ):
-    assert not differences(quell, description | {"cut_at_the_frame": True}, "temporal", tmp_path)
+    assert not differences(quell, description | {"cut_at_the_frame": True}, way, tmp_path)
 
 
 @pytest.mark.parametrize("seed", range(SCENES))

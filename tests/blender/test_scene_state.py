@@ -29,6 +29,9 @@ def scene(quell, tmp_path):
     add_a_rig(cube)
     add_nodes(bpy.data.objects["Plane"])
     cube.shape_key_add()
+    drawn_scenes.key(bpy.data.objects["Plane"].data.vertices[0], "co", 0.1, 2)
+    drive(bpy.data.objects["Light"], scene, "frame_current")
+    drive(bpy.data.objects["Light"], cube, "location[0]")
     drawn_scenes.key(cube.shape_key_add(name="Smile"), "value", 0.1)
     drawn_scenes.key(
         bpy.data.materials["Cube"].node_tree.nodes["Checker Texture"].inputs["Scale"],
@@ -74,6 +77,11 @@ def curve_of(action):
     return bpy.data.actions[action].layers[0].strips[0].channelbags[0].fcurves[0]
 
 
+def drive(thing, source, path):
+    target = thing.driver_add("location", 2).driver.variables.new().targets[0]
+    target.id_type, target.id, target.data_path = source.id_type, source, path
+
+
 def run(line, tmp_path):
     data = bpy.data
     names = {"cube": data.objects["Cube"], "floor": data.objects["Plane"]}
@@ -107,7 +115,6 @@ EDITS = f"""
     cube.vertex_groups[0].add([0], 0.7, 'REPLACE')
     cube.modifiers['Hair'].show_render = False
     cube.particle_systems[0].settings.count = 61
-    cube.animation_data.nla_tracks[0].mute = True
     cube.animation_data.nla_tracks[0].strips[0].scale = 2
     curve_of('CubeAction').keyframe_points[0].co.y = 9
     curve_of('SceneAction').extrapolation = 'LINEAR'
@@ -142,6 +149,16 @@ EDITS = f"""
     scene.quell.subpixels = 3
     scene.timeline_markers[0].frame = 2
     scene.gravity.z = -1
+    cube.animation_data.nla_tracks[0].mute = True
+    cube.location.x = 3  # Its track is muted by now.
+    cube.show_only_shape_key = True
+    cube.active_shape_key_index = 1
+    cube.data.uv_layers.new()
+    cube.data.uv_layers.active_index = 1
+    drive(floor, scene, 'frame_end')
+    scene.frame_end = 17
+    drive(floor, floor, 'empty_display_size')
+    floor.empty_display_size = 3
     cube.name = 'Box'
 """
 NO_EDITS = """
@@ -151,7 +168,10 @@ NO_EDITS = """
     bpy.ops.object.select_all(action='SELECT')
     bpy.context.view_layer.objects.active = cube
     cube.data.vertices[0].select = False
-    bpy.ops.object.editmode_toggle(); bpy.ops.object.editmode_toggle()
+    bpy.ops.object.editmode_toggle()
+    bpy.ops.object.editmode_toggle()
+    data.objects['Icosphere.001'].modifiers['Dice'].levels = 3
+    tree.nodes['Checker Texture'].parent = tree.nodes.new('NodeFrame')
     tree.nodes['Checker Texture'].location.x += 50; tree.nodes.active = tree.nodes[0]
     cube['notes'] = 'An add-on has been here'
     cube.hide_viewport, cube.display_type = True, 'WIRE'

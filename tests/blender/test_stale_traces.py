@@ -1,6 +1,7 @@
 """Finishing never delivers a frame from an earlier state of the scene as a new one."""
 
 import shutil
+from itertools import pairwise
 from pathlib import Path
 
 import bpy
@@ -172,6 +173,82 @@ def test_a_scene_that_a_handler_sets_up_is_held_to_each_frame(scene, tmp_path):
             run(scene, "finish")
 
 
+def add_a_simulation_zone():
+    """It lifts the cube further in each frame, once it is baked."""
+    tree = bpy.data.node_groups.new("Rise", "GeometryNodeTree")
+    for way in "INPUT", "OUTPUT":
+        tree.interface.new_socket("Geometry", in_out=way, socket_type="NodeSocketGeometry")
+    kinds = "SimulationInput", "SetPosition", "SimulationOutput"
+    first, move, last = (tree.nodes.new(f"GeometryNode{each}") for each in kinds)
+    first.pair_with_output(last)
+    move.inputs["Offset"].default_value.z = 0.2
+    chain = tree.nodes.new("NodeGroupInput"), first, move, last, tree.nodes.new("NodeGroupOutput")
+    for before, after in pairwise(chain):
+        tree.links.new(before.outputs["Geometry"], after.inputs["Geometry"])
+    cube = bpy.context.view_layer.objects.active = bpy.data.objects["Cube"]
+    cube.modifiers.new("Rise", "NODES").node_group = tree
+    cube.select_set(True)
+
+
+def test_a_packed_bake_is_an_edit(scene, tmp_path):
+    add_a_simulation_zone()
+    scene.render.use_overwrite, scene.view_layers[0].use_pass_vector = False, True
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
+    run(scene, "trace")
+    bpy.ops.object.simulation_nodes_cache_bake(selected=True)
+    with pytest.raises(RuntimeError, match='the geometry of "Cube"'):
+        run(scene, "finish")
+    run(scene, "trace")
+    bpy.ops.wm.save_mainfile()
+    bpy.ops.wm.revert_mainfile()
+    for first in 3, 1:
+        run(bpy.context.scene, "finish", first, first + 1)
+    assert_alike(tmp_path / "out", render_whole(bpy.context.scene, tmp_path / "whole"))
+
+
+def move_the_strokes(scene):
+    bpy.data.objects["Suzanne"].location.z += 0.5
+
+
+def grade(scene):
+    scene.view_settings.exposure = 1
+
+
+def add_a_node(scene):
+    tree = scene.node_tree if bpy.app.version < (5, 0) else bpy.data.node_groups["Tree"]
+    tree.nodes.new("CompositorNodeInvert")
+
+
+@pytest.mark.parametrize("edit", [move_the_strokes, grade, add_a_node])
+def test_with_overwrite_off_what_finishing_applies_makes_frames_stale(scene, tmp_path, edit):
+    renders.add_pencil_stroke(scene)
+    tree, layers, _ = scenes.compositor(scene)
+    scenes.file_output(tree, layers.outputs["Image"], tmp_path / "node")
+    scene.render.use_overwrite, scene.frame_end = False, 1
+    for stage in "trace", "finish":
+        run(scene, stage)
+    before = ages(tmp_path / "out")
+    run(scene, "finish")
+    assert ages(tmp_path / "out") == before
+    edit(scene)
+    run(scene, "finish")
+    assert ages(tmp_path / "out") != before
+
+
+def test_a_refusal_leaves_the_finished_video(scene, tmp_path):
+    if bpy.app.version >= (5, 0):
+        scene.render.image_settings.media_type = "VIDEO"
+    scene.render.image_settings.file_format = "FFMPEG"
+    for stage in "trace", "finish":
+        run(scene, stage)
+    (video,) = (tmp_path / "out").iterdir()
+    whole = video.read_bytes()
+    recolour()
+    with pytest.raises(RuntimeError, match="another state"):
+        run(scene, "finish")
+    assert [each.read_bytes() for each in (tmp_path / "out").iterdir()] == [whole]
+
+
 def cut(path):
     path.write_bytes(path.read_bytes()[:-500])
 
@@ -197,10 +274,10 @@ def test_running_the_tasks_again_mends_what_a_killed_worker_left(scene, tmp_path
     run(scene, "trace")
     assert traced == [0, 1, 2]
     run(scene, "finish")
-    empty(tmp_path / "out/frame_0003.exr")
+    (cut if harm is flip_a_bit else harm)(tmp_path / "out/frame_0003.exr")
     before = ages(tmp_path / "out")
     run(scene, "finish")
-    assert [n for n, age in ages(tmp_path / "out").items() if age != before[n]] == [3]
+    assert [n for n, age in ages(tmp_path / "out").items() if age != before.get(n)] == [3]
     assert_alike(tmp_path / "out", render_whole(scene, tmp_path / "whole"))
 
 
