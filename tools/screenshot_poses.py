@@ -53,7 +53,7 @@ def panel() -> Steps:
     area.spaces.active.context = "RENDER"
     yield from picture("panel", area, top=292, height=376)
     yield from click(area, 629)
-    yield from picture("farm", area, top=617, height=140)
+    yield from picture("farm", area, top=617, height=162)
     scene.quell.enabled = scene.cycles.use_denoising = False
     scene.quell.temporal, scene.cycles.samples = 0, 4
     area.spaces.active.context = "VIEW_LAYER"

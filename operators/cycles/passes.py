@@ -102,11 +102,12 @@ def backplate_passes(scene: Any, view_layer: Any) -> list[str]:
 
 def shadow_catcher(scene: Any, view_layer: Any) -> Any:
     """One that the layer may show, or None."""
-    # For a light, the same property means that it is in the photograph already.
+    # For a light, the same property means that it is in the photograph already. A rig shows
+    # nothing, and has too many curves to search whenever a panel is drawn.
     catchers = (
         each
         for each in _bpy.data.objects
-        if each.type != "LIGHT"
+        if each.type not in ("LIGHT", "ARMATURE")
         and (each.is_shadow_catcher or "is_shadow_catcher" in animated_paths(each))
     )
     return first_in_render(catchers, scene, view_layer)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -110,33 +110,22 @@ class Sources:
         return None if own.is_older else source
 
     def _vetted(self, tracer: Tracer, path: Path, number: int, may_be_older: bool = True) -> Source:
-        again = f"Trace frame {number} again."
-        if not path.exists():
-            raise QuellError(f"{path} is missing. Trace frame {number}.")
-        if not (note := note_of(header := read_header(path))):
-            raise QuellError(f"{path} is no trace file. {again}")
-        if note.frame != number:
-            raise QuellError(f"{path} holds frame {note.frame}. {again}")
-        changes, layer = self._present.changes(note, tracer), tracer.layer
+        """A trace file that holds this frame, from the present scene or from before a retake."""
+        header, note = _read(path, number)
+        changes, is_own = self._present.changes(note, tracer), number == tracer.scene.frame_current
         retake = self._retake(tracer) if may_be_older and (changes or not note.state) else None
-        is_asked_for = self._retaken.get(number) == retake and path.parent == self._folder.path
-        is_older = bool(retake) and not is_asked_for
-        settings, is_own = (
-            render_settings(tracer.scene, layer),
-            number == tracer.scene.frame_current,
-        )
-        why = note.objection(settings, [], is_neighbour=not is_own, in_a_retake=is_older)
-        # Quell adds these itself, and can do without.
-        spare = {NOISY, NOISY_CATCHER, *subpixel_passes(tracer.scene, layer)}
-        spare |= set() if layer.use_pass_vector else {"Vector"}
-        lacking = next(iter(tracer.views.values())).keys() - {p[1] for p in note.parts} - spare
-        if lacking and not why:
-            why = f"was traced without {', '.join(sorted(lacking))}"
-        if why and (is_older or not changes or (is_own and note.is_handle)):
-            raise QuellError(f"{path} {why}. {again}")
-        if why := why or note.objection({}, changes, is_neighbour=True, in_a_retake=is_older):
-            raise QuellError(f"{path} {why}. {self._advice(layer.name, note)}")
-        return Source(header, note, is_older)
+        is_retaken = self._retaken.get(number) == retake and path.parent == self._folder.path
+        is_older = bool(retake) and not is_retaken
+
+        settings = render_settings(tracer.scene, tracer.layer)
+        objection = partial(note.objection, is_neighbour=not is_own, in_a_retake=is_older)
+        # Settings and passes come first, since they name the cause more exactly than the state.
+        why = objection(settings, []) or _lacking_passes(tracer, note) or objection({}, changes)
+        if not why:
+            return Source(header, note, is_older)
+        if changes and not is_older and not (is_own and note.is_handle):
+            raise QuellError(f"{path} {why}. {self._advice(tracer.layer.name, note)}")
+        raise QuellError(f"{path} {why}. Trace frame {number} again.")
 
     def _advice(self, layer: str, stale: TraceNote) -> str:
         alike = [n for n, note in self._notes(layer).items() if note.state == stale.state]
@@ -148,3 +137,22 @@ class Sources:
     def _notes(self, layer: str) -> dict[int, TraceNote]:
         notes = {number: self._folder.note(layer, number) for number in shot_of(self._scene)}
         return {number: note for number, note in notes.items() if note and not note.is_handle}
+
+
+def _read(path: Path, number: int) -> tuple[Header, TraceNote]:
+    if not path.exists():
+        raise QuellError(f"{path} is missing. Trace frame {number}.")
+    if not (note := note_of(header := read_header(path))):
+        raise QuellError(f"{path} is no trace file. Trace frame {number} again.")
+    if note.frame != number:
+        raise QuellError(f"{path} holds frame {note.frame}. Trace frame {number} again.")
+    return header, note
+
+
+def _lacking_passes(tracer: Tracer, note: TraceNote) -> str | None:
+    # Quell adds these itself, and can do without.
+    spare = {NOISY, NOISY_CATCHER, *subpixel_passes(tracer.scene, tracer.layer)}
+    spare |= set() if tracer.layer.use_pass_vector else {"Vector"}
+    traced = {name for _, name, *_ in note.parts}
+    lacking = next(iter(tracer.views.values())).keys() - traced - spare
+    return f"was traced without {', '.join(sorted(lacking))}" if lacking else None

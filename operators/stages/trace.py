@@ -2,7 +2,7 @@
 
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,12 +19,12 @@ from ..cycles.tracer import Overrides, Tracer
 from ..headless import fail_the_run
 from ..interrupt import hold
 from ..render.checks import spoilers
-from ..render.frames import frames_of, handles_of, listed_frames, shot_of
+from ..render.frames import frames_of, listed_frames, shot_of
 from ..render.progress import Progress, StatusLine
 from .claims import Claims
-from .folder import TraceFolder, is_keyed
+from .folder import TraceFolder
+from .needs import Needs
 from .present import Present
-from .render_settings import render_settings
 from .skipping import Decoy
 
 if TYPE_CHECKING:
@@ -70,6 +70,9 @@ class Trace(Step):
         self._frames = [each for each in frames_of(render) if chosen is None or each in chosen]
         self._radius = scene.quell.temporal if scene.quell.enabled else 0
         self._overwrites = scene.render.use_overwrite
+        self._needs = Needs(
+            self._folder, self._present, self._shot, self._radius, self._overwrites, self._is_retake
+        )
         self._claims = Claims(self._folder.path, scene.render)
         self._run = session.per_file(_Run) if listed_frames(render) else _Run()
         self._writers: list[tuple[str, int, Path, Writer]] = []
@@ -95,7 +98,7 @@ class Trace(Step):
         frame, name = tracer.scene.frame_current, tracer.layer.name
         if self._is_retake:
             self._mark(tracer)
-        if self._is_taken or (not self._overwrites and self._is_traced(tracer)):
+        if self._is_taken or (not self._overwrites and self._needs.is_traced(tracer)):
             why = "another worker has it" if self._is_taken else "its trace file is up to date"
             print(f'Quell: Frame {frame} of "{name}" is skipped, since {why}.', flush=True)
             allocate(tracer.engine)  # Blender saves the result all the same.
@@ -146,7 +149,7 @@ class Trace(Step):
         self._run.progress = self._run.progress or self._plan(tracer)
         self._run.progress.follow(tracer)
         lookahead = Lookahead(self._radius, self._present.note)
-        numbers = sorted([frame, *self._lacking_handles(tracer)])
+        numbers = sorted([frame, *self._needs.lacking_handles(tracer)])
         try:
             lookahead.trace(tracer, frame, numbers)
         finally:
@@ -175,52 +178,6 @@ class Trace(Step):
         if self._is_retake and there and there.state != self._present.state and path.exists():
             path.replace(self._folder.replaced_file(layer, number))
 
-    def _handles(self, frame: int) -> list[int]:
-        """In a retake, the neighbours that are not retaken are traced as handles too."""
-        if not self._is_retake:
-            return handles_of(frame, self._shot, self._radius)
-        retaken, state = self._folder.retakes.states(), self._present.state
-        return [each for each in self._neighbours(frame) if retaken.get(each) != state]
-
-    def _neighbours(self, frame: int) -> list[int]:
-        return [n for n in range(frame - self._radius, frame + self._radius + 1) if n != frame]
-
-    def _lacking_handles(self, tracer: Tracer) -> Iterator[int]:
-        frame, layer = tracer.scene.frame_current, tracer.layer
-        handles = self._handles(frame)
-        for number in self._neighbours(frame):
-            is_handle = number in handles or (is_keyed(layer) and not _is_on(tracer, number))
-            if is_handle and not self._is_sound(tracer, number):
-                yield number
-
-    def _is_traced(self, tracer: Tracer) -> bool:
-        frame = tracer.scene.frame_current
-        if not self._is_sound(tracer, frame):
-            return False
-        # After a new bake, an object may be where it was, and still move in another way.
-        following = self._folder.note(tracer.layer.name, frame + 1)
-        if following and following.shapes and self._present.changes(following, tracer):
-            return False
-        return not (is_denoised(tracer.scene, tracer.layer) and [*self._lacking_handles(tracer)])
-
-    def _is_sound(self, tracer: Tracer, number: int) -> bool:
-        """Whether a trace file is there that is whole, and is what tracing would give now."""
-        from ...denoise_core.files.traces import is_intact, peek_note
-
-        settings = render_settings(tracer.scene, tracer.layer)
-        is_neighbour = number != tracer.scene.frame_current
-        for path in self._folder.files(tracer.layer.name, number)[: 1 + is_neighbour]:
-            note = peek_note(path)
-            if not (note and note.state and (note.frame, note.temporal) == (number, self._radius)):
-                continue
-            if note.is_handle and self._overwrites and not self._is_retake:
-                continue
-            changes = self._present.changes(note, tracer)
-            why = note.objection(settings, changes, is_neighbour=is_neighbour, in_a_retake=False)
-            if not why and is_intact(path):
-                return True
-        return False
-
     def _mark(self, tracer: Tracer) -> None:
         """A retake marks all its frames at once, so that finishing misses those that it lacks."""
         retakes, state = self._folder.retakes, self._present.state
@@ -243,13 +200,8 @@ class Trace(Step):
 
     def _plan(self, tracer: Tracer) -> Progress:
         return Progress(
-            {n for each in self._own_frames(tracer) for n in (each, *self._handles(each))}
+            {n for each in self._own_frames(tracer) for n in (each, *self._needs.handles(each))}
         )
-
-
-def _is_on(tracer: Tracer, frame: int) -> bool:
-    with tracer.looking_at(frame):
-        return bool(tracer.depsgraph.view_layer_eval.use)
 
 
 def _as_cycles_gives_it(tracer: Tracer) -> "list[RenderBuffers]":
