@@ -61,9 +61,9 @@ class SlidingWindow:
         missing = [n for n in near if n in shot and n not in there]
         return Window(self._frames[own.number][key], alike, missing)
 
-    def windows(self, number: int) -> list[Window]:
+    def windows(self, number: int, shot: Container[int] = ()) -> list[Window]:
         """One for each layer and view of a frame."""
-        return list(map(self.around, self.buffers(number)))
+        return [self.around(each, shot) for each in self.buffers(number)]
 
 
 def windows(

@@ -23,6 +23,7 @@ from .movie import PartialMovie
 from .present import Present
 
 if TYPE_CHECKING:
+    from ...denoise_core.files.traces import TraceNote
     from ...denoise_core.passes.buffers import RenderBuffers
     from ...denoise_core.temporal.window import SlidingWindow
     from .receipts import Takes
@@ -99,7 +100,7 @@ class Finish(EveryRender):
                 tracer.engine, f"Frame {frame}, finishing", self._all.index(frame) / len(self._all)
             )
         options, sources = scene_options(scene), self._sources.of(tracer)
-        self._tell_of(tracer, sources[frame])
+        self._tell_of(tracer, own := sources[frame].note)
         window = self._held.windows.setdefault((name, options), SlidingWindow(options.temporal))
         held, takes = self._held.takes[name], {n: each.note.take for n, each in sources.items()}
         # Before the next frame is read, those that have left the window go.
@@ -112,17 +113,19 @@ class Finish(EveryRender):
         for key, text in metadata_of(sources[frame].header).items():
             if key.startswith((f"cycles.{name}.", "cryptomatte/")):
                 tracer.engine.get_result().stamp_data_add_field(key, text)
-        if sources[frame].note.state:
-            self._records[scene].fields[STATE_FIELD] = sources[frame].note.origin
+        if own.state:
+            self._records[scene].fields[STATE_FIELD] = own.origin
         if is_denoised(scene, tracer.layer):
-            return self._finish(tracer, options, window.windows(frame))
+            return self._finish(
+                tracer, options, window.windows(frame, own.window(options.temporal))
+            )
         for buffers in window.buffers(frame):
             for pass_name, pixels in buffers.passes.items():
                 tracer.views[buffers.view].write(pass_name, pixels)
         return None
 
-    def _tell_of(self, tracer: Tracer, own: "Source") -> None:
-        note, radius = own.note, tracer.scene.quell.temporal
+    def _tell_of(self, tracer: Tracer, note: "TraceNote") -> None:
+        radius = tracer.scene.quell.temporal
         if is_denoised(tracer.scene, tracer.layer) and note.temporal < radius:
             self.render.warn(
                 f"The shot was traced for Temporal {note.temporal}, so it has too few different "

@@ -114,8 +114,10 @@ class Farm:
         frames, new = renders.frames_in(self.folder / "out"), self.whole()
         for number in FRAMES if self.is_traced else written:
             may_be_older = number not in self.retaken.get(self.state, FRAMES) and not self.is_traced
+            # A frame that a retake has kept may have lost a neighbour, so only its rays tell.
             wholes = self.wholes.values() if may_be_older else [new]
-            errors = (frames[number]["Combined"] - each[number]["Combined"] for each in wholes)
+            name = "Noisy Image" if may_be_older else "Combined"
+            errors = (frames[number][name] - each[number][name] for each in wholes)
             assert min(np.abs(each).mean() for each in errors) < 2e-4, number
 
 
