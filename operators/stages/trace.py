@@ -96,6 +96,7 @@ class Trace(Step):
         self._check_folder()
         self._present.note(tracer)
         frame, name = tracer.scene.frame_current, tracer.layer.name
+        self._first = frame if self._first is None else self._first
         if self._is_retake:
             self._mark(tracer)
         if self._is_taken or (not self._overwrites and self._needs.is_traced(tracer)):
@@ -192,9 +193,8 @@ class Trace(Step):
             raise RefusedError(f"Cannot write to {self._folder.path}: {error.strerror}.") from None
 
     def _own_frames(self, tracer: Tracer) -> set[int]:
-        """Only the first tells that a script has asked for other frames than the scene's."""
+        """Only the run's first frame tells that a script has asked for another range."""
         frame = tracer.scene.frame_current
-        self._first = frame if self._first is None else self._first
         is_known = listed_frames(self.render) or self._frames[:1] == [self._first]
         return {frame, *(self._frames if tracer.engine.is_animation and is_known else ())}
 

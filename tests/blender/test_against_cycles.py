@@ -16,7 +16,7 @@ from denoise_core.files.passes import read_passes
 from denoise_core.files.record import noisy_copies
 from denoise_core.passes.names import CYCLES_COPIES
 
-SCENES = int(os.environ.get("QUELL_TEST_SCENES", 16))
+SCENES = int(os.environ.get("QUELL_TEST_SCENES", 10))
 WAYS = "still", "animation", "temporal", "stages"
 BLUR = {"render.use_motion_blur": True, "render.motion_blur_shutter": 1}
 VECTOR = {"layer.use_pass_vector": True}

@@ -132,6 +132,7 @@ WEIGHTS |= dict.fromkeys(
 )
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("seed", range(int(os.environ.get("QUELL_TEST_HISTORIES", 4))))
 def test_a_drawn_history(scene, tmp_path, seed):
     generator = random.Random(seed)
