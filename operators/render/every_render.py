@@ -21,7 +21,7 @@ from ..cycles.tracer import Overrides, Tracer
 from ..interrupt import is_cancelled
 from ..settings.options import scene_options
 from .checks import fixed_seed, spoilers
-from .frames import frames_of, listed_frames, shot_field
+from .frames import frames_of, per_run, shot_field
 from .progress import Progress, StatusLine
 
 if TYPE_CHECKING:
@@ -44,8 +44,7 @@ class _Run:
 class EveryRender(Step):
     def __init__(self, render: Render) -> None:
         super().__init__(render)
-        # Blender makes a render of each frame that `--render-frame` lists.
-        self._run = session.per_file(_Run) if listed_frames(render) else _Run()
+        self._run = per_run(render, _Run)
         self._records: dict[Scene, Record] = {}
         """For each scene that is being traced."""
         self._checked: set[Scene] = set()

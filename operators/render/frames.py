@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -40,6 +40,11 @@ def listed_frames(render: Render) -> list[int]:
         for first, last in spans
         for frame in range(_frame(render.scene, first), _frame(render.scene, last or first) + 1)
     ]
+
+
+def per_run(render: Render, kind: Callable[[], session.State]) -> session.State:
+    """State for all of a run. Blender makes a render of each frame that `--render-frame` lists."""
+    return session.per_file(kind) if listed_frames(render) else kind()
 
 
 def shot_of(scene: Any) -> range:

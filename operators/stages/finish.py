@@ -15,7 +15,7 @@ from ..cycles.passes import is_denoised
 from ..cycles.render import RefusedError, Render
 from ..cycles.tracer import Tracer
 from ..render.every_render import EveryRender
-from ..render.frames import frames_of, listed_frames
+from ..render.frames import frames_of, per_run
 from ..render.progress import tell
 from ..settings.options import layer_passes, scene_options
 from .folder import TraceFolder
@@ -54,7 +54,7 @@ class Finish(EveryRender):
         super().__init__(render)
         folder, self._all = TraceFolder(render.scene), frames_of(render)
         self._sources = Sources(render.scene, folder, Present.of(render))
-        self._held = session.per_file(_Run) if listed_frames(render) else _Run()
+        self._held = per_run(render, _Run)
         applied = partial(finishing_digest, render.scene)
         self._held.applied = self._held.applied or main_thread.call(applied)
         self._receipts = Receipts(render, folder, self._sources, self._all, self._held.applied)

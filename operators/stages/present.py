@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import bpy
 
-from .. import main_thread, session
+from .. import main_thread
 from ..cycles.render import Render
 from ..cycles.scripted import has_handlers
 from ..cycles.tracer import Tracer
-from ..render.frames import listed_frames
+from ..render.frames import per_run
 
 if TYPE_CHECKING:
     from ...denoise_core.files.traces import TraceNote
@@ -29,8 +29,8 @@ class Present:
 
     @classmethod
     def of(cls, render: Render) -> "Present":
-        """Blender makes a render of each frame that `--render-frame` lists, and those share it."""
-        shared = session.per_file(_Shared) if listed_frames(render) else _Shared()
+        """The one that all renders of a run share."""
+        shared = per_run(render, _Shared)
         shared.present = shared.present or cls(render.scene)
         return shared.present
 

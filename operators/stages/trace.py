@@ -19,7 +19,7 @@ from ..cycles.tracer import Overrides, Tracer
 from ..headless import fail_the_run
 from ..interrupt import hold
 from ..render.checks import spoilers
-from ..render.frames import frames_of, listed_frames, shot_of
+from ..render.frames import frames_of, listed_frames, per_run, shot_of
 from ..render.progress import Progress, StatusLine
 from .claims import Claims
 from .folder import TraceFolder
@@ -69,12 +69,12 @@ class Trace(Step):
         )
         self._frames = [each for each in frames_of(render) if chosen is None or each in chosen]
         self._radius = scene.quell.temporal if scene.quell.enabled else 0
-        self._overwrites = scene.render.use_overwrite
+        overwrites = scene.render.use_overwrite
         self._needs = Needs(
-            self._folder, self._present, self._shot, self._radius, self._overwrites, self._is_retake
+            self._folder, self._present, self._shot, self._radius, overwrites, self._is_retake
         )
         self._claims = Claims(self._folder.path, scene.render)
-        self._run = session.per_file(_Run) if listed_frames(render) else _Run()
+        self._run = per_run(render, _Run)
         self._writers: list[tuple[str, int, Path, Writer]] = []
         self._is_taken = False
         self._first: int | None = None
@@ -99,7 +99,7 @@ class Trace(Step):
         self._first = frame if self._first is None else self._first
         if self._is_retake:
             self._mark(tracer)
-        if self._is_taken or (not self._overwrites and self._needs.is_traced(tracer)):
+        if self._is_taken or (not self._needs.overwrites and self._needs.is_traced(tracer)):
             why = "another worker has it" if self._is_taken else "its trace file is up to date"
             print(f'Quell: Frame {frame} of "{name}" is skipped, since {why}.', flush=True)
             allocate(tracer.engine)  # Blender saves the result all the same.
