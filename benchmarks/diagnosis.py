@@ -1,6 +1,6 @@
 """Checks the thresholds by which fireflies are told from an ordinary render.
 
-`python -m benchmarks.diagnosis FOLDER`, with shots from `tools.training.render` in the folder.
+`python -m benchmarks.diagnosis FOLDER`, with shots from `tools.training.temporal.render` in it.
 """
 
 import sys

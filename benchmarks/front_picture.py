@@ -22,7 +22,7 @@ LEFT, BOTTOM, SIDE = 100, 330, 120
 
 def close_up(folder: str, denoiser: str, samples: int) -> tuple[Array, float]:
     """With the processor's seconds for the frame. What is not denoised is traced only there."""
-    from .equal_time.crops import Crop, Mode, measure, open_scene
+    from .equal_time.crops import Crop, Mode, measure, open_scene, pixels_of
 
     scene = open_scene(Crop("staircase", "", 0.5, 0.5))
     settings = scene.render
@@ -33,7 +33,7 @@ def close_up(folder: str, denoiser: str, samples: int) -> tuple[Array, float]:
         setattr(settings, f"border_min_{axis}", (start - 1) / length)
         setattr(settings, f"border_max_{axis}", (start + SIDE + 1) / length)
     began = time.process_time()
-    pixels = measure(Path(folder, "frame.exr"), scene, Mode(denoiser, samples)).pixels
+    pixels = pixels_of(measure(Path(folder, "frame.exr"), scene, Mode(denoiser, samples)))
     return shown(pixels[np.s_[BOTTOM:, LEFT:]][:SIDE, :SIDE]), time.process_time() - began
 
 

@@ -1,11 +1,13 @@
 """Print the gains at equal time. The first run takes one to three hours."""
 
 import argparse
+from ast import literal_eval
 from functools import cache, partial
 from itertools import product
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
+from unittest import mock
 
 import numpy as np
 
@@ -74,12 +76,14 @@ def main() -> None:
     arguments = parser.parse_args()
     folder = arguments.renders.resolve()
     folder.mkdir(parents=True, exist_ok=True)
+    if arguments.constant:
+        mock.patch(arguments.constant[0], literal_eval(arguments.constant[1])).start()
     usual = TUNING if arguments.scales or arguments.constant else CROPS
     crops = [each for each in CROPS if each.name in (arguments.crops or ())] or usual
     settings = [each for each in SETTINGS if each[1] or not arguments.adaptive]
     scales, lines = (2, 3, 4) if arguments.scales else (0,), []
     for (samples, threshold), scale in product(settings, scales):
-        mode = Mode("Quell", samples, threshold, scale, constant=" ".join(arguments.constant))
+        mode = Mode("Quell", samples, threshold, scale)
         found = [gains(folder, crop, mode, arguments.reference) for crop in crops]
         same_samples, same_time = np.array(found).T
         cells = [f"{gain:+.1f}" for gain in same_time]

@@ -1,9 +1,12 @@
-"""Rendering crops of 1080p frames. Each render is kept in a folder, with what it cost."""
+"""Rendering crops of 1080p frames. Each render is kept in a folder, with what it cost.
+
+Quell's are kept as they were traced, and are denoised by the present code.
+"""
 
 import time
-from ast import literal_eval
+from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib import import_module
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,9 +16,10 @@ import numpy as np
 from denoise_core.files.passes import read_passes
 from denoise_core.filter.arrays import Array
 
-from ..blender_host import ADDON, timed
+from ..blender_host import ADDON
 from ..quality import kit, scenes
 from ..quality.renders import render
+from ..quality.traces import denoised, recorded
 
 WIDTH, HEIGHT = 96, 64
 FRAME_PIXELS = 1920 * 1080
@@ -57,8 +61,6 @@ class Mode:
     """Of adaptive sampling."""
     subpixels: int = 0
     seed: int = 0
-    constant: str = ""
-    """The dotted name of one of Quell's, and a value for it."""
 
 
 class Rendered(NamedTuple):
@@ -68,13 +70,17 @@ class Rendered(NamedTuple):
     scale: int
 
 
+@cache
 def rendered(folder: Path, crop: Crop, mode: Mode) -> Rendered:
-    path = folder / f"{crop.name} {' '.join(map(str, vars(mode).values())).strip()}.npz"
+    path = folder / f"{crop.name} {' '.join(map(str, vars(mode).values()))}.npz"
     if not path.exists():
-        scene = open_scene(crop)
-        np.savez(path, *measure(path.with_suffix(".exr"), scene, mode))
-    pixels, seconds, scale = np.load(path).values()
-    return Rendered(pixels, float(seconds), int(scale))
+        np.savez(path, **measure(path.with_suffix(".exr"), open_scene(crop), mode))
+    kept = dict(np.load(path))
+    return Rendered(pixels_of(kept), float(kept["seconds"]), int(kept.get("scale", 1)))
+
+
+def pixels_of(measured: Mapping[str, Array]) -> Array:
+    return measured["pixels"] if "pixels" in measured else denoised(measured)
 
 
 def open_scene(crop: Crop) -> Any:
@@ -101,37 +107,29 @@ def switch_on(scene: Any, mode: Mode) -> None:
     scene.quell.enabled, scene.quell.subpixels = True, mode.subpixels
 
 
-def measure(path: Path, scene: Any, mode: Mode) -> Rendered:
-    cycles, layer, scale = scene.cycles, scene.view_layers[0], 1
+def measure(path: Path, scene: Any, mode: Mode) -> dict[str, Any]:
+    cycles, size = scene.cycles, (scene.render.resolution_x, scene.render.resolution_y)
     cycles.use_adaptive_sampling, cycles.adaptive_threshold = bool(mode.threshold), mode.threshold
-    cycles.samples = mode.samples
     if mode.denoiser == "Quell":
         switch_on(scene, mode)
-        scale = import_module(f"{ADDON}.operators.render.scale").choose(scene, layer).scale
-    if mode.constant:
-        name, value = mode.constant.split()
-        module, _, attribute = name.rpartition(".")
-        setattr(import_module(f"{ADDON}.{module}"), attribute, literal_eval(value))
-    size, start = (scene.render.resolution_x, scene.render.resolution_y), time.process_time()
-    with timed(
-        import_module(f"{ADDON}.denoise_core.pipeline"), "_denoise", time.process_time
-    ) as ours:
+    with recorded() as trace:
+        start = time.process_time()
         render(scene, path, mode.samples, size, mode.denoiser != "none", seed=mode.seed)
-    seconds = time.process_time() - start - sum(ours)
-    return Rendered(np.array(read_passes(path)[layer.name, ""]["Combined"]), seconds, scale)
+        seconds = time.process_time() - start
+    pixels = read_passes(path)[scene.view_layers[0].name, ""]["Combined"]
+    return {"seconds": seconds, **(trace or {"pixels": pixels})}
 
 
 def empty_frame(folder: Path, mode: Mode) -> float:
-    """Processor seconds for a whole frame of sky, as four times those for a quarter."""
+    """Processor seconds for a whole frame of sky."""
     path = folder / f"empty {mode.denoiser} {mode.samples} {mode.subpixels}.npy"
     if not path.exists():
         scene = kit.new_scene(kit.WHITE)
         kit.camera((0, 0, 0), (0, 1, 0))
-        scene.render.resolution_percentage = 50
         scene.cycles.samples, scene.cycles.use_denoising = mode.samples, mode.denoiser != "none"
         if mode.denoiser == "Quell":
             switch_on(scene, mode)
         start = time.process_time()
         bpy.ops.render.render()
-        np.save(path, 4 * (time.process_time() - start))
+        np.save(path, time.process_time() - start)
     return float(np.load(path))

@@ -11,21 +11,25 @@ from ..blender_host import installed
 def main() -> int:
     from ..quality.sheets import sheet, shown
     from .comparison import CONVERGED, MOST_LOSS, SAMPLES, compare
-    from .scenes import SCENES
+    from .scenes import SCENES, from_second_camera
 
     parser = argparse.ArgumentParser("python -m benchmarks.gallery", description=__doc__)
     parser.add_argument("scenes", nargs="*", help="only these")
     parser.add_argument("--folder", type=Path, default=Path("build/gallery"), help="for renders")
+    parser.add_argument("--second-camera", action="store_true", help="which had no part in tuning")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--reference", type=int, default=CONVERGED, help="its samples")
     arguments = parser.parse_args()
     folder = arguments.folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
     chosen = [each for each in SCENES if each.__name__ in arguments.scenes] or SCENES
+    builders = list(map(from_second_camera, chosen)) if arguments.second_camera else chosen
 
     table, worst = [], np.inf
     for samples in SAMPLES:
         rows = []
-        for build in chosen:
-            result = compare(folder, build, samples, CONVERGED)
+        for build in builders:
+            result = compare(folder, build, samples, arguments.reference, arguments.seed)
             blender, quell, worst = result.blender, result.quell, min(worst, *result.gains)
             table.append(
                 f"| {build.__name__} | {samples} | {blender.color:.4f} | {result.gains[0]:+.2f} "

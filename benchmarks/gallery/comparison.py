@@ -42,10 +42,12 @@ class Comparison:
         return float(color), float(alpha)
 
 
-def compare(folder: Path, build: Builder, samples: int, converged: int) -> Comparison:
+def compare(
+    folder: Path, build: Builder, samples: int, converged: int, seed: int = 0
+) -> Comparison:
     """The converged renders are kept in the folder, and used again."""
 
-    def picture(scene: Any, kind: str, count: int, seed: int = 0) -> Array:
+    def picture(scene: Any, kind: str, count: int, seed: int = seed) -> Array:
         path = folder / f"{build.__name__}_{kind}_{count}_{seed}.exr"
         if kind != "converged" or not path.exists():
             render(scene, path, count, SIZE, denoise=kind != "converged", seed=seed)
@@ -53,7 +55,7 @@ def compare(folder: Path, build: Builder, samples: int, converged: int) -> Compa
 
     # Blender orders a primitive's faces anew each time, so only one build gives the same rays.
     scene = build()
-    one, other = (picture(scene, "converged", converged, seed) for seed in (0, 1))
+    one, other = (picture(scene, "converged", converged, each) for each in (0, 1))
     pictures = {"Blender": picture(scene, "blender", samples)}
     bpy.ops.preferences.addon_enable(module=ADDON)
     scene.quell.enabled = True

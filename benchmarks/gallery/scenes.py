@@ -4,6 +4,7 @@ from typing import Any
 
 import bpy
 import numpy as np
+from mathutils import Matrix
 
 from ..quality.kit import (
     WHITE,
@@ -21,6 +22,7 @@ from ..quality.kit import (
     scatter,
     shape,
 )
+from ..quality.renders import Builder
 from ..quality.scenes import COOL, CREAM, GOLD, RED, TEAL, WARM
 
 
@@ -147,6 +149,13 @@ def beams() -> Any:
     scene = _props(_stage(0.02, 20))
     shape("cube", (0, 0, 2), (4, 3, 2.1), material("VolumeScatter", WHITE, "Volume", Density=0.1))
     light("SPOT", (2, 1, 3.5), 900, COOL, "beam").data.spot_size = 0.7
+    return scene
+
+
+def thick_fog() -> Any:
+    """It hides the props, and leaves a smooth picture with much noise."""
+    scene = _props(_stage(0.3))
+    shape("cube", (0, 0, 1.5), (5, 3, 1.6), material("VolumeScatter", WHITE, "Volume", Density=1))
     return scene
 
 
@@ -307,6 +316,7 @@ SCENES = (
         smoke,
         fire,
         beams,
+        thick_fog,
         glowing_cube,
         neon,
         textured_lamp,
@@ -314,3 +324,17 @@ SCENES = (
     *(stars, bokeh, sparks, glints, caustics, backplate, behind_glass, freestyle, grease_pencil),
     *(wide_gamut, very_dark, very_bright, sun_in_view),
 )
+
+
+def from_second_camera(build: Builder) -> Builder:
+    """The same scene from further to the right and through a longer lens."""
+
+    def turned() -> Any:
+        scene = build()
+        seen_by = scene.camera
+        seen_by.matrix_world = Matrix.Rotation(0.45, 4, "Z") @ seen_by.matrix_basis
+        seen_by.data.lens *= 1.4
+        return scene
+
+    turned.__name__ = f"{build.__name__}_turned"
+    return turned

@@ -10,14 +10,13 @@ from ..backends.device_arrays import to_host
 from ..backends.protocol import Image
 from ..errors import QuellError
 from ..filter.arrays import any_array
-from ..filter.guided import Guidance
+from ..filter.guided import Guidance, denoise_guided
 from ..filter.picture import Picture
 from ..filter.regions import NOWHERE, Indices, label_parts, nearest
 from ..filter.runner import Runner
 from ..monitor import Monitor
 from ..network.graph import align
 from ..passes.buffers import Atlas
-from .subpixels import denoise_guided
 
 # Texels of made-up surroundings on each side of an island, at least.
 _SURROUND = 4

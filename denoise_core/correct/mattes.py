@@ -12,7 +12,7 @@ import numpy as np
 
 from ..backends.protocol import Image
 from ..filter.arrays import as_array
-from ..filter.guided import Guidance
+from ..filter.guided import Guidance, denoise_guided
 from ..filter.picture import Kind, Picture
 from ..filter.pixel_filter import PixelFilter
 from ..filter.regions import Indices, spread
@@ -23,7 +23,6 @@ from ..options import Options
 from ..passes import names
 from ..passes.buffers import RenderBuffers
 from ..passes.cryptomatte import filter_ranks
-from .subpixels import denoise_guided
 
 _CHANNELS = 6
 # How far an ID may spread.

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 
 from ..backends.protocol import Image
-from ..filter.guided import Guidance
+from ..filter.guided import Guidance, denoise_guided
 from ..filter.picture import Kind, Picture
 from ..filter.runner import Runner
 from ..monitor import Monitor
 from . import alpha
-from .emitters import keep_emitted_light
 from .islands import denoise_islands
-from .subpixels import denoise_guided
+from .subpixels import denoise_subpixels
 
 
 def denoise_with_alpha(
@@ -20,9 +19,9 @@ def denoise_with_alpha(
     color = pictures[0]
     everything = [*pictures, *(alpha.alpha_pictures(color) if color.has_noisy_alpha else [])]
     lit = [each for each in everything if not each.is_black]
-    denoise = denoise_guided if guidance.islands is None else denoise_islands
+    in_pixels = denoise_guided if guidance.islands is None else denoise_islands
+    denoise = denoise_subpixels if guidance.pixel_filter else in_pixels
     clean = dict(zip(lit, denoise(runner, guidance, lit, monitor) if lit else [], strict=True))
-    keep_emitted_light(guidance, clean)
     results = [each.pixels.copy() if each.is_black else clean[each] for each in everything]
     if color.has_noisy_alpha:
         results[0][..., 3:], factor = alpha.combine(color.pixels, results[len(pictures) :])

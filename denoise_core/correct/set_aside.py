@@ -59,7 +59,7 @@ def set_aside(original: Picture, spikes: Spikes | None, down: PixelFilter | None
         with_stars = original.remade(partial(spikes.removed, keep_real=True), down)
         stars = (with_stars.pixels - picture.pixels)[..., :3]
     if original.is_signed:
-        negative = picture.derived(_overshoot, down, kind=Kind.COLOR)
+        negative = picture.derived(_overshoot, down, kind=Kind.COLOR, direct=None)
         picture = picture.derived(_magnitude, down)
     return Tamed(original, picture, stars, negative)
 

@@ -15,8 +15,6 @@ from ..filter.regions import NEIGHBOURS, Indices, Mask
 
 # Times the picture's usual brightness. `python -m benchmarks.diagnosis` shows where harm begins.
 _BRIGHT = 2000
-# The same for a star, which the network takes for noise sooner in subpixels than in pixels.
-_STAR = 100
 # Times the second brightest of the pixels so near, and more the brighter it is. Real light
 # spreads over a few pixels.
 _LONE, _APART = 100, 2
@@ -80,23 +78,19 @@ class Spikes:
 def find_spikes(
     color: Array, guides: Callable[[], Sequence[Array]], step: int, subpixels: int = 1
 ) -> Spikes | None:
-    """`step` is how far apart pixels have to be to have noise of their own.
-
-    In `subpixels`, fainter ones count too where there is nothing but calm sky around them.
-    """
+    """`step` is how far apart pixels have to be to have noise of their own."""
     sample = np.nan_to_num(color[:: 1 + len(color) // 256, :: 1 + len(color) // 256, :3], posinf=0)
     bright = _BRIGHT * _MIDDLE_GREY / Reference().exposure(sample.astype(np.float32))
-    least, apart, room = bright, _APART, (min(color.shape[:2]) - 1) // (2 * step)
-    if subpixels > 1:
-        least, apart = bright * _STAR / _BRIGHT, min(_SUBPIXELS_APART * subpixels, room)
+    room = (min(color.shape[:2]) - 1) // (2 * step)
+    apart = min(_SUBPIXELS_APART * subpixels, room) if subpixels > 1 else _APART
     # In most pictures, this ends the search.
-    if room < _APART or float(color.max()) < least:
+    if room < _APART or float(color.max()) < bright:
         return None
-    found = np.unique(np.flatnonzero(color[..., :3] > np.float32(least)) // min(color.shape[2], 3))
+    found = np.unique(np.flatnonzero(color[..., :3] > np.float32(bright)) // min(color.shape[2], 3))
     for reach in sorted({_APART, apart}):  # The nearer search is quick, and leaves few.
         size = _BATCH // reach**2
         batches = np.split(found, range(size, len(found), size))
-        found = np.concatenate([b[_are_lone(color, b, step, least, reach)] for b in batches])
+        found = np.concatenate([b[_are_lone(color, b, step, bright, reach)] for b in batches])
     if not len(found):
         return None
     at, around = _places(color, found, step * np.array(NEIGHBOURS))
@@ -104,14 +98,10 @@ def find_spikes(
     ordinary = levels < _level(color[at])[:, None] / _LONE
     calm = np.ptp(np.sort(levels)[:, :-1], axis=1) <= _CALM * np.median(levels, axis=1)
     helpers = guides()
-    counts = _are_lone(color, found, step, bright, _APART)
     for normal in helpers[1:]:  # A surface may be black for want of samples.
         calm &= levels.min(axis=1).astype(bool) | ~normal[at][:, :3].any(axis=1)
-        counts |= calm & (normal[around][..., :3].any(axis=2).sum(axis=1) <= 1)
     marks = [_stands_out(guide[at][:, None, :3], guide[around][..., :3]) for guide in helpers]
-    at, around = _places(color, found[counts], step * np.array(NEIGHBOURS))
-    is_real = np.any([calm, *marks], axis=0)[counts]
-    return Spikes(at, around, ordinary[counts], is_real) if counts.any() else None
+    return Spikes(at, around, ordinary, np.any([calm, *marks], axis=0))
 
 
 def _places(

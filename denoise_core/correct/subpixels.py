@@ -1,4 +1,8 @@
-"""Running the networks on a frame's pictures, and bringing subpixels to the output's size."""
+"""Denoising pictures that have subpixels, and bringing them to the output's size.
+
+The network smooths over so many of its own pixels, so in subpixels it keeps more detail and leaves
+more blotches. Light therefore goes through it at three sizes, and the corrector weighs the results.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -6,37 +10,34 @@ from functools import partial
 
 import numpy as np
 
-from ..backends.device_arrays import deliver
 from ..backends.protocol import Image
-from ..filter.guided import Guidance, with_guides
-from ..filter.halves import store
+from ..filter.guided import Guidance, GuidedRuns
 from ..filter.picture import Kind, Picture
+from ..filter.pixel_filter import PixelFilter
 from ..filter.recipes import Recipe, prefilter_recipes, recipe_for
 from ..filter.runner import Runner
 from ..monitor import Monitor
+from .corrector import Candidates
 from .early_stops import gain_for, surplus_of
-from .scales import mix_scales
 
 
-def denoise_guided(
+def denoise_subpixels(
     runner: Runner, guidance: Guidance, pictures: Sequence[Picture], monitor: Monitor
 ) -> list[Image]:
-    """Each picture through its network. A result lies where its picture does.
-
-    Call it inside `Runner.attempt`, with finite images.
-    """
-    recipes = [recipe_for(runner, guidance.options, p.kind, len(guidance.guides)) for p in pictures]
-    recipes = [replace(r, runs=max(r.runs, p.runs)) for r, p in zip(recipes, pictures, strict=True)]
-    bands = guidance.pixel_filter.bands(pictures[0].pixels.shape) if guidance.pixel_filter else []
-    if len(bands) < 2:
-        return list(_denoised(runner, guidance, pictures, recipes, slice(None), monitor))
-
-    # Bands share one exposure, or their joins would show.
-    uploaded = (runner.backend.upload(each.pixels[..., :3]) for each in pictures)
-    recipes = [recipe.exposed_for(runner, next(uploaded)) for recipe in recipes]
-    results, top = [np.empty(each.pixels.shape, np.float32) for each in pictures], 0
+    """The results lie in main memory. Call it inside `Runner.attempt`, with finite images."""
+    down = guidance.pixel_filter
+    assert down
+    # A picture has one exposure, or the joins of its bands would show.
+    recipes = [
+        recipe_for(runner, guidance.options, each.kind, len(guidance.guides)).exposed_for(
+            runner, runner.backend.upload(each.pixels[..., :3])
+        )
+        for each in pictures
+    ]
+    bands, top = down.bands(pictures[0].pixels.shape), 0
+    results = [np.empty(each.pixels.shape, np.float32) for each in pictures]
     for band, step in zip(bands, monitor.split([1] * len(bands)), strict=True):
-        made = _denoised(runner, guidance, pictures, recipes, band.traced, step)
+        made = _denoised_band(runner, guidance, down, pictures, recipes, band.traced, step)
         for result, pixels in zip(results, made, strict=True):
             kept = pixels[band.kept]
             result[top : top + len(kept)] = kept
@@ -44,52 +45,77 @@ def denoise_guided(
     return results
 
 
-def _denoised(
+def _denoised_band(
     runner: Runner,
     guidance: Guidance,
+    down: PixelFilter,
     pictures: Sequence[Picture],
     recipes: Sequence[Recipe],
     rows: slice,
     monitor: Monitor,
 ) -> Iterator[Image]:
-    """Each picture in turn, as far as these rows of its traces go."""
-    pixel_filter = guidance.pixel_filter
-    count = pixel_filter.count if pixel_filter else 1
-    areas = [count**2, 1] if pixel_filter else [1]
-    prefilters = prefilter_recipes(runner, guidance.options, len(guidance.guides))
-    costs = [recipe.cost * area for area in areas for recipe in prefilters]
+    """Each picture in turn, as far as these rows of its subpixels go."""
+    backend, box, halve = runner.backend, down.box.apply, replace(down, count=2).box.apply
+    prefilters = [
+        prefilter_recipes(runner, guidance.options, len(guidance.guides), size)
+        for size in ("base", "small")
+    ]
+    areas = down.count**2, 1, 1 / 4
+    costs = [each.cost * areas[size] for size in (0, 1) for each in prefilters[size]]
     for picture, recipe in zip(pictures, recipes, strict=True):
-        costs += [recipe.cost * area for area in areas[: 1 + picture.kind.is_light]]
-    prepare = partial(with_guides, runner, guidance, pictures[0], iter(monitor.split(costs)), rows)
+        sizes = areas if _is_corrected(picture, recipe) else areas[:1]
+        costs += [recipe.cost * area for area in sizes] * (2 if picture.direct else 1)
+    runs = partial(GuidedRuns, runner, guidance, pictures[0], iter(monitor.split(costs)), rows)
 
-    if pixel_filter is None:
-        as_traced = prepare([guide.traced(rows) for guide in guidance.guides], count)
-        for picture, recipe in zip(pictures, recipes, strict=True):
-            result = as_traced(picture, picture.traced(rows), recipe)
-            result = deliver(runner.backend, result, like=picture.pixels)
-            if picture.target is not None:
-                yield store(picture.target, result, runner.options.thread_count)
-            else:
-                yield result.copy() if guidance.options.quality == "best" else result
-        return
-
-    backend, box = runner.backend, pixel_filter.box.apply
     guides = [backend.upload(guide.traced(rows)) for guide in guidance.guides]
-    as_traced, in_pixels = prepare(guides, count), prepare(list(map(box, guides)), 1)
-    del guides
-    surplus = surplus_of(guidance.counts(rows), pixel_filter) if guidance.counts else None
+    in_subpixels = runs(guides, down.count, prefilters[0])
+    guides = list(map(box, guides))
+    in_pixels = runs(guides, 1, prefilters[1])
+    in_halves = runs(list(map(halve, in_pixels.guides)), 1 / 2, [])
+    albedos = [backend.download(each) for each in (*in_pixels.guides[:1], *guides[:1])]
+    surplus = surplus_of(guidance.counts(rows), down) if guidance.counts else None
 
-    def finished(picture: Picture, recipe: Recipe) -> Image:
-        """Only the output's size leaves a GPU."""
-        traced = backend.upload(picture.traced(rows))
-        fine = as_traced(picture, traced, recipe)
-        result = pixel_filter.apply(fine)
-        if picture.kind.is_light:
-            noisy, mirrored = box(traced), replace(picture, mirrored=not picture.mirrored)
-            coarse = in_pixels(mirrored, noisy, replace(recipe, runs=1))
-            mix_scales(result, coarse, noisy, pixel_filter.threads)
-        if surplus is not None and picture.kind in (Kind.COLOR, Kind.PART):
-            result[..., :3] *= gain_for(traced, fine, backend.upload(surplus), pixel_filter)
-        return backend.download(result)
+    def denoised(picture: Picture, recipe: Recipe, traced: Image) -> Image:
+        """Only images of the output's size leave a GPU."""
+        fine = in_subpixels.denoise(picture, traced, recipe)
+        result = down.apply(fine)
+        if not _is_corrected(picture, recipe):
+            return backend.download(result)
+        noisy, mean, once = box(traced), box(fine), replace(recipe, runs=1)
+        differences = (
+            down.apply(traced) - result,
+            in_pixels.denoise(replace(picture, mirrored=not picture.mirrored), noisy, once) - mean,
+            in_halves.denoise(picture, halve(noisy), once) - halve(mean),
+        )
+        result, *others = map(backend.download, (result, *differences))
+        shown = albedos if picture.kind is not Kind.SHADE else []
+        light = Candidates(result, others[0], others[1], others[2], shown, down).corrected()
+        if surplus is not None and picture.kind is not Kind.SHADE:
+            light *= backend.download(gain_for(traced, fine, backend.upload(surplus), down))
+        result[..., :3] = light if recipe.encoding.hdr else np.minimum(light, 1)
+        return result
 
-    yield from map(finished, pictures, recipes)
+    for picture, recipe in zip(pictures, recipes, strict=True):
+        result, *direct = (
+            denoised(picture, recipe, backend.upload(each)) for each in _shares(picture, rows)
+        )
+        for each in direct:
+            result[..., :3] += each
+        yield result
+
+
+def _shares(picture: Picture, rows: slice) -> list[Image]:
+    """Subpixels that add up to the picture's: the rest with the alpha, and then direct light.
+
+    Direct light has little noise, so by itself it keeps detail that the network would smooth away.
+    """
+    traced = picture.traced(rows)
+    if not picture.direct:
+        return [traced]
+    direct, rest = np.minimum(picture.direct(rows), traced[..., :3]).clip(0), traced.copy()
+    rest[..., :3] -= direct
+    return [rest, direct] if direct.any() else [rest]
+
+
+def _is_corrected(picture: Picture, recipe: Recipe) -> bool:
+    return picture.kind.is_light and not recipe.encoding.signed

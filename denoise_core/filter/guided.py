@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..backends.device_arrays import deliver
 from ..backends.host import HostMemory
 from ..backends.protocol import Image
 from ..monitor import Monitor
@@ -13,11 +14,11 @@ from ..network.graph import ALIGNMENT
 from ..options import Options
 from . import runs
 from .arrays import Array
-from .halves import halves_as_floats
+from .halves import halves_as_floats, store
 from .native import mirrored_outwards
 from .picture import Kind, Picture
 from .pixel_filter import PixelFilter
-from .recipes import Recipe, prefilter_recipes
+from .recipes import Recipe, prefilter_recipes, recipe_for
 from .regions import WRAPPED_AXES
 from .runner import Runner
 
@@ -47,66 +48,105 @@ class Guidance:
         return [band.traced for band in self.pixel_filter.bands(picture.pixels.shape)]
 
 
-def with_guides(
-    runner: Runner,
-    guidance: Guidance,
-    first: Picture,
-    steps: Iterator[Monitor],
-    rows: slice,
-    guides: Sequence[Array],
-    count: int,
-) -> Callable[[Picture, Array, Recipe], Image]:
-    """Prefilters guides of `count` subpixels a side. Returns what denoises pixels of their size,
-    into the back end's memory."""
-    options, threads = guidance.options, runner.options.thread_count
-    shifts = _shifts(first.pixels, options.wrap, count)
-    # The network errs at the picture's edges. Otherwise the result is to be Open Image Denoise's.
-    extends = options.quality == "best" or guidance.pixel_filter is not None
-    wrapped = WRAPPED_AXES[options.wrap]
-    margins = [ALIGNMENT if extends and axis not in wrapped else 0 for axis in (0, 1)]
-    inside = tuple(slice(each, -each or None) for each in margins)
+def denoise_guided(
+    runner: Runner, guidance: Guidance, pictures: Sequence[Picture], monitor: Monitor
+) -> list[Image]:
+    """Each picture in whole pixels through its network. A result lies where its picture does.
 
-    def upload(pixels: Array) -> Image:
-        if isinstance(runner.backend, HostMemory):  # A GPU converts them itself.
+    Call it inside `Runner.attempt`, with finite images.
+    """
+    options, guides = guidance.options, [each.pixels for each in guidance.guides]
+    prefilters = prefilter_recipes(runner, options, len(guides))
+    recipes = [recipe_for(runner, options, each.kind, len(guides)) for each in pictures]
+    steps = iter(monitor.split([each.cost for each in (*prefilters, *recipes)]))
+    guided = GuidedRuns(runner, guidance, pictures[0], steps, slice(None), guides, 1, prefilters)
+
+    def denoised(picture: Picture, recipe: Recipe) -> Image:
+        result = guided.denoise(picture, picture.pixels, recipe)
+        result = deliver(runner.backend, result, like=picture.pixels)
+        if picture.target is not None:
+            return store(picture.target, result, runner.options.thread_count)
+        return result.copy() if options.quality == "best" else result
+
+    return list(map(denoised, pictures, recipes))
+
+
+class GuidedRuns:
+    """Prefilters guides of `scale` times the output's size, and denoises pixels of that size.
+
+    Each run takes the next of the `steps`.
+    """
+
+    def __init__(
+        self,
+        runner: Runner,
+        guidance: Guidance,
+        first: Picture,
+        steps: Iterator[Monitor],
+        rows: slice,
+        guides: Sequence[Array],
+        scale: float,
+        prefilters: Sequence[Recipe],
+    ) -> None:
+        options, backend = guidance.options, runner.backend
+        self._runner, self._options, self._steps = runner, options, steps
+        self._shifts = _shifts(first.pixels, options.wrap, scale)
+        # The network errs at a picture's edges. Otherwise the result is to be Open Image Denoise's.
+        extends = options.quality == "best" or guidance.pixel_filter is not None
+        wrapped = WRAPPED_AXES[options.wrap]
+        self._margins = [ALIGNMENT if extends and axis not in wrapped else 0 for axis in (0, 1)]
+
+        kept, key = guidance.prefiltered, (rows.start, scale, *self._shifts.values())
+        if not prefilters:
+            self._guides = [self._extended(each)[..., :3] for each in guides]
+        elif kept and key in kept:
+            self._guides = [backend.upload(each) for each in kept[key]]
+            for _ in prefilters:
+                next(steps)
+        else:
+            pairs = zip(prefilters, guides, strict=True)
+            self._guides = [self._run(r, self._extended(each)[..., :3], []) for r, each in pairs]
+            if kept is not None:
+                kept[key] = [backend.download(each) for each in self._guides]
+
+    @property
+    def guides(self) -> list[Image]:
+        """After prefiltering."""
+        return list(map(self._cropped, self._guides))
+
+    def denoise(self, picture: Picture, pixels: Array, recipe: Recipe) -> Image:
+        """The result lies in the back end's memory."""
+        helpers = self._guides[: recipe.network.inputs // 3 - 1]
+        if helpers and picture.kind is Kind.SHADE:
+            helpers[0] = np.full_like(helpers[0], _FLAT_ALBEDO)
+        if self._options.noise == "shared":
+            recipe = replace(recipe, interleaved=True)
+        return self._cropped(self._run(recipe, self._extended(pixels), helpers, picture.mirrored))
+
+    def _extended(self, pixels: Array) -> Image:
+        backend, threads = self._runner.backend, self._runner.options.thread_count
+        if isinstance(backend, HostMemory):  # A GPU converts them itself.
             pixels = halves_as_floats(pixels, threads)
-        image = _rolled(runner.backend.upload(pixels), shifts)
-        return mirrored_outwards(image, margins[0], margins[1], threads) if any(margins) else image
+        image, (rows, columns) = _rolled(backend.upload(pixels), self._shifts), self._margins
+        return mirrored_outwards(image, rows, columns, threads) if rows or columns else image
 
-    def run(recipe: Recipe, main: Image, helpers: Sequence[Image], mirrored: bool = False) -> Image:
+    def _cropped(self, image: Image) -> Image:
+        inside = tuple(slice(each, -each or None) for each in self._margins)
+        return _rolled(image[inside], {axis: -shift for axis, shift in self._shifts.items()})
+
+    def _run(
+        self, recipe: Recipe, main: Image, helpers: Sequence[Image], mirrored: bool = False
+    ) -> Image:
+        runner, wrap = self._runner, self._options.wrap
         result = runner.backend.empty(main.shape)
         result[..., 3:] = main[..., 3:]
         view = np.s_[:, :: -1 if mirrored else 1, :3]
         sources = [image[view] for image in (main, *helpers)]
-        runs.apply(runner, recipe, sources, result[view], options.wrap, next(steps))
+        runs.apply(runner, recipe, sources, result[view], wrap, next(self._steps))
         return result
 
-    prefilters = prefilter_recipes(runner, options, len(guides))
-    kept, key = guidance.prefiltered, (rows.start, count, *shifts.values())
-    if not prefilters:
-        clean_guides = [upload(each)[..., :3] for each in guides]
-    elif kept and key in kept:
-        clean_guides = [runner.backend.upload(each) for each in kept[key]]
-        for _ in prefilters:
-            next(steps)
-    else:
-        pairs = zip(prefilters, guides, strict=True)
-        clean_guides = [run(recipe, upload(guide)[..., :3], []) for recipe, guide in pairs]
-        if kept is not None:
-            kept[key] = [runner.backend.download(each) for each in clean_guides]
 
-    def denoise(picture: Picture, pixels: Array, recipe: Recipe) -> Image:
-        helpers = clean_guides[: recipe.network.inputs // 3 - 1]
-        if helpers and picture.kind is Kind.SHADE:
-            helpers[0] = np.full_like(helpers[0], _FLAT_ALBEDO)
-        if options.noise == "shared":
-            recipe = replace(recipe, interleaved=True)
-        result = run(recipe, upload(pixels), helpers, picture.mirrored)[inside]
-        return _rolled(result, {axis: -shift for axis, shift in shifts.items()})
-
-    return denoise
-
-
-def _shifts(pixels: Array, wrap: str, subpixels: int) -> dict[int, int]:
+def _shifts(pixels: Array, wrap: str, scale: float) -> dict[int, int]:
     """How far to roll each wrapping axis whose length the network's grid does not divide.
 
     The grid cannot close around such an axis. Starting it at the brightest line makes the result
@@ -114,9 +154,9 @@ def _shifts(pixels: Array, wrap: str, subpixels: int) -> dict[int, int]:
     """
     shifts = {}
     for axis in WRAPPED_AXES[wrap]:
-        if pixels.shape[axis] * subpixels % ALIGNMENT:
+        if pixels.shape[axis] * scale % ALIGNMENT:
             lines = pixels.sum((1 - axis, 2), np.float64)
-            shifts[axis] = -int(lines.argmax()) * subpixels
+            shifts[axis] = -int(lines.argmax() * scale)
     return shifts
 
 

@@ -1,6 +1,6 @@
 """Calling the loops in `kernel/` folders: too slow in NumPy, they are built into the CPU kernel.
 
-Those of temporal denoising take images with adjacent channels, mostly four of them.
+Most take images with adjacent channels, usually four of them.
 """
 
 from collections.abc import Container, Sequence
@@ -9,18 +9,26 @@ from ctypes import byref, c_int64
 import numpy as np
 
 from ..backends.cpu import abi
-from ..backends.cpu.library import load_kernel
+from ..backends.cpu.library import instruction_sets, load_kernel
 from ..backends.device_arrays import on_device
 from ..backends.protocol import Image
 from .bands import in_bands
 
 
 def fill(
-    function: str, threads: int, *arguments: int | Image | list[Image], cost: int = 1
+    function: str,
+    threads: int,
+    *arguments: int | Image | list[Image],
+    cost: int = 1,
+    is_portable: bool = True,
 ) -> Image:
-    """Have a function fill its last image, each pixel of which is `cost` pixels' worth of work."""
-    # One build for all processors, so that they find the same motion.
-    native, result = getattr(load_kernel("portable"), f"quell_{function}"), arguments[-1]
+    """Have a function fill its last image, each pixel of which is `cost` pixels' worth of work.
+
+    The portable build rounds alike on all processors, so that they find the same motion.
+    """
+    kernel = load_kernel("portable" if is_portable else instruction_sets()[0])
+    native, last = getattr(kernel, f"quell_{function}"), arguments[-1]
+    result = last[-1] if isinstance(last, list) else last
     assert isinstance(result, np.ndarray)
     converted = list(map(_converted, arguments))
     size = result.shape[0], result.shape[1] * cost

@@ -43,10 +43,10 @@ class Picture:
     kind: Kind = Kind.COLOR
     subpixels: Callable[[slice], Image] | None = None
     """Makes rows of what the network sees instead of `pixels`."""
+    direct: Callable[[slice], Image] | None = None
+    """Makes rows of the direct light among its subpixels, which is denoised apart from the rest."""
     mirrored: bool = False
     """The network sees it left to right reversed, and so errs differently than on its fellows."""
-    runs: int = 1
-    """At least so many are averaged, each from another side."""
     is_black: bool = False
     """The network would fill it with a faint glow."""
     is_signed: bool = False

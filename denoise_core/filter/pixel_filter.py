@@ -67,10 +67,13 @@ class PixelFilter:
         box = np.pad(np.ones((self.count, self.count)), (len(own) - self.count) // 2)
         return float(np.square(own - box / box.sum()).sum() / np.square(own).sum())
 
-    def bands(self, size: Sequence[int]) -> list[Band]:
-        """For a picture of this size in pixels. They do not depend on the machine."""
+    def bands(self, size: Sequence[int], most: int = 0) -> list[Band]:
+        """For a picture of this size in pixels, with at most so many subpixels each.
+
+        They do not depend on the machine.
+        """
         height, width = (side * self.count for side in size[:2])
-        number = 1 if 0 in WRAPPED_AXES[self.wrap] else math.ceil(height * width / _BAND)
+        number = 1 if 0 in WRAPPED_AXES[self.wrap] else math.ceil(height * width / (most or _BAND))
         overlap = _OVERLAP * self.count
         rows, bands = math.ceil(height / number / overlap) * overlap, []
         for top in range(0, height, rows):
@@ -79,9 +82,9 @@ class PixelFilter:
             bands.append(Band(slice(start, top + rows + overlap), kept))
         return bands
 
-    def by_bands(self, size: Sequence[int], make: Callable[[slice], Array]) -> Array:
+    def by_bands(self, size: Sequence[int], make: Callable[[slice], Array], most: int = 0) -> Array:
         """A picture of this size in pixels, which `make` gives for any rows of subpixels."""
-        first, *rest = (make(band.traced)[band.kept] for band in self.bands(size))
+        first, *rest = (make(band.traced)[band.kept] for band in self.bands(size, most))
         return np.concatenate([first, *rest]) if rest else first
 
     def wrapping(self, panorama: bool) -> "PixelFilter":
@@ -113,7 +116,9 @@ class PixelFilter:
 
     def _along(self, image: Image, axis: int) -> Image:
         length, reach = image.shape[axis], (len(self.weights) - self.count) // 2
-        widths = [(reach, reach) if each == axis else (0, 0) for each in range(3)]
+        widths = [
+            (reach, reach + -length % self.count) if each == axis else (0, 0) for each in range(3)
+        ]
         padded = np.pad(image, widths, "wrap" if axis in WRAPPED_AXES[self.wrap] else "edge")
         starts = (slice(each, each + length, self.count) for each in range(len(self.weights)))
         taps = [padded[:, each] if axis else padded[each] for each in starts]

@@ -1,6 +1,7 @@
 """Which network and which encoding each kind of image gets."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from ..backends.protocol import Encoding, Image, Transfer
 from ..errors import QuellError
@@ -11,6 +12,7 @@ from ..options import Options
 from .picture import Kind
 from .runner import Runner
 
+Size = Literal["small", "base", "large"]
 _INPUTS = {3: "one image", 6: "colour and albedo", 9: "colour, albedo and normal"}
 
 
@@ -83,12 +85,21 @@ def normal_recipe(runner: Runner, options: Options) -> Recipe:
     return _main_recipe(runner, options, "rt_nrm", Encoding(Transfer.LINEAR, signed=True), inputs=3)
 
 
-def prefilter_recipes(runner: Runner, options: Options, guides: int) -> list[Recipe]:
-    """One for each guide that is denoised before use. The colour's settings do not reach them."""
+def prefilter_recipes(
+    runner: Runner, options: Options, guides: int, largest: Size = "large"
+) -> list[Recipe]:
+    """One for each guide that is denoised before use. The colour's settings do not reach them.
+
+    The `best` quality takes the large networks in any case.
+    """
     if options.prefilter != "accurate":
         return []
-    plain = Options(quality="high" if options.quality == "best" else options.quality)
-    return [recipe(runner, plain) for recipe in (albedo_recipe, normal_recipe)[:guides]]
+    is_large = options.quality == "best" or (options.quality == "high" and largest == "large")
+    plain = Options(quality="high" if is_large else "balanced")
+    recipes = [recipe(runner, plain) for recipe in (albedo_recipe, normal_recipe)[:guides]]
+    if largest == "small" and not is_large:  # Guides have no small network, but plain colour has.
+        return [replace(each, network=runner.network("rt_ldr_small")) for each in recipes]
+    return recipes
 
 
 def _main_recipe(

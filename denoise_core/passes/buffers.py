@@ -82,6 +82,8 @@ class RenderBuffers:
     copies: names.Copies = field(default_factory=dict)
     aovs: Collection[str] = ()
     """The passes that shaders have written, whose names say nothing."""
+    unrequested: Collection[str] = ()
+    """The passes that were traced only to help the colour, and are never denoised themselves."""
     elsewhere: Collection[str] = ()
     """The passes of the render's other layers: the `passes` option may name them too."""
     selection: Selection | None = None

@@ -92,6 +92,18 @@ def is_sample_count(name: str) -> bool:
     return meaning(name) == "debugsamplecount"
 
 
+def is_whole_picture(name: str) -> bool:
+    """Whether it is what Blender calls the sum of all light."""
+    return meaning(name) in ("combined", "image", "noisyimage")
+
+
+def direct_light(names: Collection[str]) -> list[str]:
+    """Diffuse Direct and Diffuse Color, or neither if one is missing."""
+    found = {meaning(name): name for name in sorted(names)}
+    factors = "diffusedirect", "diffusecolor"
+    return [found[each] for each in factors] if found.keys() >= {*factors} else []
+
+
 def is_lit(name: str) -> bool:
     """Whether it holds light or shade, and so a path tracer's noise."""
     return is_group(name) or is_light(name) or is_shade(name) or is_copy(name, {})

@@ -15,6 +15,7 @@ from .names import (
     is_light,
     is_lobe,
     is_shade,
+    is_whole_picture,
     matching,
     meaning,
 )
@@ -52,7 +53,7 @@ def split_lobes(buffers: RenderBuffers) -> dict[str, list[str]]:
 
 def _lobes(buffers: RenderBuffers) -> list[str]:
     """In Blender, these would be shader AOVs."""
-    is_blender = meaning(buffers.roles.color) in ("combined", "image", "noisyimage")
+    is_blender = is_whole_picture(buffers.roles.color)
     return [] if is_blender else list(filter(is_lobe, _candidates(buffers)))
 
 
@@ -103,7 +104,7 @@ def tell_of_unknown_passes(
 
 def _candidates(buffers: RenderBuffers) -> list[str]:
     """Sorted, so that sums round alike whether the passes come from Blender or from a file."""
-    others = set(buffers.passes) - set(astuple(buffers.roles))
+    others = set(buffers.passes) - {*astuple(buffers.roles), *buffers.unrequested}
     return sorted(name for name in others if not is_copy(name, buffers.copies))
 
 
@@ -114,12 +115,13 @@ def _named(buffers: RenderBuffers, word: str) -> list[str]:
     if word.lower() == "beauty":
         return []
     word = word.removeprefix(f"{buffers.layer}.")
-    found = matching(word, buffers.passes)
+    requested = [name for name in buffers.passes if name not in buffers.unrequested]
+    found = matching(word, requested)
     if found == [buffers.roles.color] or (not found and meaning(word) == "combined"):
         return []
     if not found and not matching(word, buffers.elsewhere):
         # Names in brackets are Quell's own, for guides that came beside the passes.
-        names = dict.fromkeys([*buffers.passes, *buffers.elsewhere])
+        names = dict.fromkeys([*requested, *buffers.elsewhere])
         there = ", ".join(name for name in names if not name.startswith("("))
         raise QuellError(f"There is no pass {word!r}. There are: {there}.")
     if len(found) > 1:

@@ -28,8 +28,6 @@ from .sums import Light, Rows, add_parts, has_negative_light, read_subpixels
 
 # How many images of its size a picture has alive at most, while it is mixed or made to add up.
 _IMAGES_A_PICTURE = 8
-# From so many samples a pixel, a second, mirrored run on subpixels gains more than rays would.
-_SAMPLES_FOR_TWO_RUNS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +86,7 @@ def split(
     light = Light(buffers, passes, titles, monitor)
     picture = replace(
         light.with_alpha(color, buffers.kind),
+        direct=_direct_light(buffers, monitor),
         is_black=buffers.kind.is_light and not (seen[::16, :, :3].any() or seen[..., :3].any()),
         is_signed=options.negative == "keep" and has_negative_light(seen),
         has_noisy_alpha=options.alpha == "denoise" and is_coverage(seen),
@@ -98,12 +97,9 @@ def split(
     if others:
         add_parts(parts, buffers, light, others, bad, monitor)
 
-    has_samples = buffers.pixel_filter and (buffers.samples or 0) >= _SAMPLES_FOR_TWO_RUNS
-    runs = 2 if has_samples and options.quality == "high" else 1
     for name, part in parts.by_name.items():
-        target = part.picture.pixels if _may_overwrite(runner, buffers, parts, name) else None
-        is_whole = part.picture.kind.is_light and name not in parts.summands
-        parts.change(name, target=target, runs=runs if is_whole else 1)
+        if _may_overwrite(runner, buffers, parts, name):
+            parts.change(name, target=part.picture.pixels)
     return parts
 
 
@@ -152,6 +148,20 @@ def _counts(buffers: RenderBuffers, monitor: Monitor) -> Rows | None:
     if name is None or name in buffers.aovs:
         return None
     return partial(read_subpixels, buffers, {name: f"pass {name}"}, monitor, name, 1)
+
+
+def _direct_light(buffers: RenderBuffers, monitor: Monitor) -> Rows | None:
+    """Diffuse Direct times its Color, if the colour is a render's whole picture in subpixels."""
+    factors = names.direct_light(buffers.passes.keys() - {*buffers.aovs})
+    if not (factors and buffers.pixel_filter and buffers.hdr):
+        return None
+    if not names.is_whole_picture(buffers.roles.color):
+        return None
+    shapes = [np.atleast_3d(buffers.traced(name)).shape for name in (buffers.roles.color, *factors)]
+    if any(each[:2] != shapes[0][:2] or each[2] < 3 for each in shapes):
+        return None
+    read = partial(read_subpixels, buffers, {name: f"pass {name}" for name in factors}, monitor)
+    return lambda rows: read(factors[0], 3, rows) * read(factors[1], 3, rows)
 
 
 def _upload(

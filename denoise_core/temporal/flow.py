@@ -14,7 +14,7 @@ _FIRST_REACH, _REACH = 3, 1
 _STRIDE, _FINEST_STRIDE = 4, 6
 # Among so many patches around, following noise leaves more than this share of the mismatch or,
 # on a bare wall, takes away less than this much.
-# `python -m tools.training.flow` tries other values.
+# `python -m tools.training.temporal.flow` tries other values.
 _AROUND, _LEFT_BY_NOISE, _BLOTCHES = 4, 0.65, 1e-3
 
 

@@ -69,7 +69,9 @@ def denoise_again(
     used = np.s_[..., : own.channels(name)]
     noisy, picture = accumulation.noisy(name, blended)[used], own.cleaned[name].noisy
     subpixels = accumulation.subpixels(name).__getitem__ if picture.subpixels else None
-    picture = replace(picture, pixels=noisy, subpixels=subpixels, mirrored=not picture.mirrored)
+    picture = replace(
+        picture, pixels=noisy, subpixels=subpixels, direct=None, mirrored=not picture.mirrored
+    )
     (clean,) = denoise_with_alpha(runner, guidance, [picture], monitor)
 
     first, second = (signal_of(noisy, each[used], own.threads) for each in (blended, clean))

@@ -13,7 +13,10 @@ from .engine import Method
 GUIDES = "Denoising Albedo", "Denoising Normal"
 NOISY = "Noisy Image"
 NOISY_CATCHER = "Noisy Shadow Catcher"
+DIFFUSE_DIRECT = "Diffuse Direct" if bpy.app.version >= (5, 0) else "DiffDir"
 _LOBE_COLORS = {"diffuse": "DiffCol", "glossy": "GlossCol", "transmission": "TransCol"}
+# From so many samples, denoising direct light apart takes little time beside the rays.
+_SAMPLES_FOR_DIRECT_LIGHT = 32
 
 
 class _Recorder:
@@ -78,16 +81,38 @@ def subpixel_passes(scene: Any, view_layer: Any) -> dict[str, tuple[str, str]]:
         return passes
     if scene.cycles.use_adaptive_sampling and not view_layer.cycles.pass_debug_sample_count:
         passes["Debug Sample Count"] = "X", "VALUE"
+    if _wants_direct_light(scene, view_layer):
+        passes |= dict.fromkeys(unrequested_passes(view_layer), ("RGB", "COLOR"))
     # Cycles divides Direct and Indirect by their Color, and only the product can be filtered.
     for lobe, short_name in _LOBE_COLORS.items():
         direct, indirect, color = (
             getattr(view_layer, f"use_pass_{lobe}_{part}")
             for part in ("direct", "indirect", "color")
         )
+        direct = direct or (lobe == "diffuse" and DIFFUSE_DIRECT in passes)
         if (direct or indirect) and not color:
             name = f"{lobe.title()} Color" if bpy.app.version >= (5, 0) else short_name
             passes[name] = "RGB", "COLOR"
     return passes
+
+
+def unrequested_passes(view_layer: Any) -> list[str]:
+    """The light passes that a render has, if at all, only for Quell's sake."""
+    return [] if view_layer.use_pass_diffuse_direct else [DIFFUSE_DIRECT]
+
+
+def _wants_direct_light(scene: Any, view_layer: Any) -> bool:
+    """Temporal denoises the frames' sum again, which would lose what direct light has gained."""
+    has_samples = layer_samples(scene, view_layer) >= _SAMPLES_FOR_DIRECT_LIGHT
+    return has_samples and not scene.quell.temporal
+
+
+def layer_samples(scene: Any, layer: Any) -> int:
+    """For a pixel, as Cycles reads the settings."""
+    use, samples = scene.cycles.use_layer_samples, scene.cycles.samples
+    if use == "IGNORE" or not layer.samples:
+        return int(samples)
+    return int(min(layer.samples, samples) if use == "BOUNDED" else layer.samples)
 
 
 def backplate_passes(scene: Any, view_layer: Any) -> list[str]:

@@ -13,7 +13,8 @@ from ...denoise_core.pipeline import denoise_still
 from .. import session
 from ..cycles import view
 from ..cycles.history import history
-from ..render.sampling import layer_samples, traced_samples
+from ..cycles.passes import layer_samples
+from ..render.sampling import traced_samples
 from ..render.scale import choose
 from ..settings.estimate import set_samples
 from ..settings.options import scene_options

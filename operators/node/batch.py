@@ -93,11 +93,11 @@ class Batch:
         )
         groups = [(is_fine, list(some)) for is_fine, some in groupby(colors, has_subpixels)]
         for (is_fine, some), step in zip(groups, monitor.split([1] * len(groups)), strict=True):
-            names = {f"image {number}": color for number, color in enumerate(some, 1)}
+            names = {self._name(color, number): color for number, color in enumerate(some, 1)}
             arrays = {name: self.inputs[each].pixels for name, each in (names | given).items()}
             check_same_size(arrays)
             passes = {name: array[self._region] for name, array in arrays.items()}
-            roles = Roles("image 1", **{role: role for role in given})
+            roles = Roles(next(iter(names)), **{role: role for role in given})
             buffers = RenderBuffers(passes, roles, panorama=self._panorama)
             if is_fine:
                 buffers = in_subpixels(
@@ -110,6 +110,11 @@ class Batch:
                 pixels = outcome.passes.get(name, passes[name])
                 clean[color] = framed(pixels, arrays[name].shape[:2], self._region)
         return clean
+
+    def _name(self, color: Source, number: int) -> str:
+        """The name Combined tells the pipeline that the render's direct light is a part of it."""
+        found = self._traced.get(color)
+        return "Combined" if number == 1 and found and found[1] == "Combined" else f"image {number}"
 
 
 def framed(pixels: Array, size: tuple[int, ...], region: Region) -> Array:

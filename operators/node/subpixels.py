@@ -34,7 +34,8 @@ def in_subpixels(buffers: RenderBuffers, found: Mapping[str, Traced]) -> RenderB
     """A node's buffers, with these passes in the place of its own."""
     makers = {name: partial(each.traced, own) for name, (each, own) in found.items()}
     fine, _ = next(iter(found.values()))
-    makers |= {n: partial(fine.traced, n) for n in fine.passes if names.is_sample_count(n)}
+    helpers = *filter(names.is_sample_count, fine.passes), *names.direct_light(fine.passes)
+    makers |= {name: partial(fine.traced, name) for name in helpers if name not in fine.aovs}
     return replace(
         buffers, passes=LazyPasses(makers), pixel_filter=fine.pixel_filter, samples=fine.samples
     )

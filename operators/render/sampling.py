@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from ...denoise_core.filter import filter_width as widths
+from ..cycles.passes import layer_samples
 from ..cycles.tracer import Settings
 
 _DEVIATIONS = {"BLACKMAN_HARRIS": widths.BLACKMAN_HARRIS, "GAUSSIAN": widths.GAUSSIAN}
@@ -14,14 +15,6 @@ _ADAPTIVE_STEP = 16
 # A subpixel that may stop at the first of these has often missed rare light, and comes out dark.
 _EARLIEST_CHECK = 2 * _ADAPTIVE_STEP
 _BLOCK = 128
-
-
-def layer_samples(scene: Any, layer: Any) -> int:
-    """For a pixel, as Cycles reads the settings."""
-    use, samples = scene.cycles.use_layer_samples, scene.cycles.samples
-    if use == "IGNORE" or not layer.samples:
-        return int(samples)
-    return int(min(layer.samples, samples) if use == "BOUNDED" else layer.samples)
 
 
 def threshold(scene: Any, samples: int) -> float:

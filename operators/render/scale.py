@@ -8,7 +8,7 @@ import bpy
 
 from ..cycles import view
 from ..cycles.contents import first_in_render
-from ..cycles.passes import GUIDES, NOISY, shadow_catcher
+from ..cycles.passes import GUIDES, NOISY, layer_samples, shadow_catcher, subpixel_passes
 from . import sampling
 
 # `python -m benchmarks.equal_time --scales` shows what each scale gains with these samples.
@@ -36,7 +36,7 @@ def choose(scene: Any, layer: Any) -> Choice:
 def _automatic(scene: Any, layer: Any) -> Choice:
     from cycles.engine import list_render_passes  # type: ignore[import-not-found]
 
-    cycles, samples = scene.cycles, sampling.layer_samples(scene, layer)
+    cycles, samples = scene.cycles, layer_samples(scene, layer)
     if samples < _FEWEST_SAMPLES[2]:
         return Choice(1, f"Subpixels need {_FEWEST_SAMPLES[2]} samples")
     # A time limit leaves the samples open, and temporal denoising holds whole frames of subpixels.
@@ -44,7 +44,8 @@ def _automatic(scene: Any, layer: Any) -> Choice:
         return Choice(2)
     if cycles.use_adaptive_sampling:
         samples = min(samples, int(_ADAPTIVE_SAMPLES / sampling.threshold(scene, samples) ** 2))
-    passes = {name for name, *_ in list_render_passes(scene, layer)} - {NOISY} | {*GUIDES}
+    passes = {name for name, *_ in list_render_passes(scene, layer)} - {NOISY}
+    passes |= {*GUIDES, *subpixel_passes(scene, layer)}
     work = math.prod(view.full_size(scene)) * len(passes) * len(view.view_names(scene))
     fit = (n for n in (4, 3) if samples >= _FEWEST_SAMPLES[n] and n**2 * work <= _MOST_WORK)
     return Choice(next(fit, 2))

@@ -18,7 +18,7 @@ from ...denoise_core.passes.buffers import RenderBuffers
 from ...denoise_core.passes.weave import Weave
 from ..cycles import view
 from ..cycles.noisy import buffers_of, originals
-from ..cycles.passes import NOISY
+from ..cycles.passes import NOISY, layer_samples, unrequested_passes
 from ..cycles.result import result_of
 from ..cycles.tracer import Overrides, Settings, Tracer
 from ..interrupt import is_cancelled
@@ -42,7 +42,7 @@ def trace_layer(tracer: Tracer, radius: int = 0) -> list[RenderBuffers]:
     """
     scene, layer = tracer.scene, tracer.layer
     evaluated, panorama = tracer.depsgraph.scene_eval, view.is_panorama(scene)
-    samples = sampling.layer_samples(evaluated, layer)
+    samples = layer_samples(evaluated, layer)
     count = choose(scene, layer).scale if tracer.can_repeat else 1
     # Cycles fills a value of such a name with its own pass, whatever the shaders write.
     aovs = {
@@ -56,6 +56,7 @@ def trace_layer(tracer: Tracer, radius: int = 0) -> list[RenderBuffers]:
         selection=layer_passes(scene)[layer.name],
         samples=None if evaluated.cycles.time_limit else sampling.traced_samples(samples, count),
         aovs=aovs,
+        unrequested=unrequested_passes(layer),
         averages_data=True,
     )
     if count == 1 and not radius:

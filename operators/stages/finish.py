@@ -11,7 +11,7 @@ from ...denoise_core.errors import Cancelled, QuellError
 from ...denoise_core.options import Options
 from .. import main_thread, session
 from ..cycles import view
-from ..cycles.passes import is_denoised
+from ..cycles.passes import is_denoised, unrequested_passes
 from ..cycles.render import RefusedError, Render
 from ..cycles.tracer import Tracer
 from ..render.every_render import EveryRender
@@ -164,6 +164,7 @@ def _opened(tracer: Tracer, source: "Source") -> "list[RenderBuffers]":
         selection=layer_passes(scene)[layer],
         samples=note.samples,
         aovs=note.aovs,
+        unrequested=unrequested_passes(tracer.layer),
         averages_data=True,
         pixel_filter=fine and fine.wrapping(panorama),
     )

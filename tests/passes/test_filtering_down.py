@@ -9,7 +9,7 @@ from support.lights import GROUPS, lit_render, products
 from support.pictures import mirrored_outwards, noisy_render, psnr
 
 from denoise_core import Denoiser, QuellError, denoise
-from denoise_core.correct import scales
+from denoise_core.correct.corrector import Candidates
 from denoise_core.files.image import read_header, read_image
 from denoise_core.files.passes import read_passes
 from denoise_core.files.write import write_passes
@@ -38,29 +38,19 @@ def test_with_the_subpixels_own_filter_it_makes_up_the_whole(count, width):
 
 @pytest.fixture
 def _subpixels_alone(monkeypatch):
-    monkeypatch.setattr(scales, "_MOST_FROM_PIXELS", 0)
+    monkeypatch.setattr(Candidates, "corrected", lambda self: self.fine[..., :3])
 
 
 @pytest.mark.usefixtures("_subpixels_alone")
 @pytest.mark.parametrize("options", [{}, {"subpixels": 3}, {"wrap": "xy"}, {"strength": 0.5}])
 def test_it_is_the_larger_picture_denoised_and_filtered_down(options):
-    render, options = noisy_render(48, 48), QUICK | {"subpixels": 2} | options
+    render, options = noisy_render(48, 48), QUICK | {"subpixels": 2, "input_scale": 0.5} | options
     margin = 0 if "wrap" in options else 16
     padded = (mirrored_outwards(image, margin, margin) for image in render)
     large = denoise(*padded, **options | {"subpixels": 1})[margin:, margin:][:48, :48]
     expected = PixelFilter.of(Options(**options)).apply(large)
     assert expected.shape[0] == 48 // options["subpixels"]
     np.testing.assert_allclose(denoise(*render, **options), expected, 1e-5, 1e-6)
-
-
-def test_whole_pixels_count_where_noise_outweighs_detail():
-    fine = np.ones((16, 32, 3), np.float32)
-    fine[::2, 16:] = 2
-    noise = np.random.default_rng(0).normal(0, 0.1, fine.shape).astype(np.float32)
-    mixed = fine.copy()
-    scales.mix_scales(mixed, fine + 1, fine + noise, threads=2)
-    assert (mixed - fine)[:, :12].min() > 0.8
-    assert (mixed - fine)[:, 20:].max() < 0.01
 
 
 def test_a_wrapped_edge_is_filtered_like_any_other_place():

@@ -1,5 +1,1 @@
-"""Trains the networks of temporal denoising. `docs/dev/temporal.md` has the commands."""
-
-SIDE = 80
-JUDGED = (2, 3)
-"""The indices of the frames that have a reference. Flicker takes two."""
+"""Trains the networks that are Quell's own, on random scenes that Cycles renders."""

@@ -52,11 +52,15 @@ INLINE void write_pixel(const ImageView image, float *row, count x, quad value) 
 }
 
 INLINE float total(quad q) { return (q[0] + q[1]) + (q[2] + q[3]); }
+INLINE float grey(quad q) { return (q[0] + q[1] + q[2]) * (1 / 3.f); }
 INLINE float dot(quad a, quad b) { return total(a * b); }
 INLINE quad positive(quad q) { return (quad)((quad_bits)q & (q > 0)); }
 INLINE float root(float x) { return __builtin_sqrtf(x); }
 INLINE float magnitude(float x) { return __builtin_fabsf(x); }
 INLINE count within(count index, count size) { return most(least(index, size - 1), 0); }
+
+// Between -1 and 1, and half way there where `x` is `unit`.
+INLINE float squashed(float x, float unit) { return x / (magnitude(x) + unit + 1e-30f); }
 
 // NaN becomes `low`.
 INLINE float bounded(float x, float low, float high) { return x > low ? x < high ? x : high : low; }

@@ -2,9 +2,6 @@
 // Pictures are square roots, and residuals are what denoising took from the noisy values.
 #include "../../filter/kernel/quad.h"
 
-// Between -1 and 1, and half way there where `x` is `unit`.
-INLINE float squashed(float x, float unit) { return x / (magnitude(x) + unit + 1e-30f); }
-
 INLINE int is_outside(View image, Point p) {
   return !(p.x >= -0.5f && p.x <= image->width - 0.5f && p.y >= -0.5f &&
            p.y <= image->height - 0.5f);

@@ -63,8 +63,6 @@ EXPORT void quell_separate(count first, count end, View noisy, View clean, View 
   }
 }
 
-INLINE float grey(quad q) { return (q[0] + q[1] + q[2]) / 3; }
-
 // A frame's surfaces and sketch. `usual` is the mean of the roots. `guides` counts those given.
 EXPORT void quell_sketch(count first, count end, count guides, View roots, View usual, View albedo,
                          View normal, View surfaces, View sketch) {

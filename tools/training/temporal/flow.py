@@ -38,7 +38,7 @@ def sweep(shots: Sequence[Shot]) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser("python -m tools.training.flow", description=__doc__)
+    parser = argparse.ArgumentParser("python -m tools.training.temporal.flow", description=__doc__)
     parser.add_argument("folder", type=Path, help="of the rendered shots")
     paths = sorted(parser.parse_args().folder.glob("*.npz"))
     sweep(list(prepared_shots(Runner(Options.of()), paths)))

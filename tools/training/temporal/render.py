@@ -21,7 +21,7 @@ def render_shot(seed: int, scratch: Path) -> dict[str, Any]:
     """What the add-on traces, and for the judged frames their references and exact vectors."""
     from benchmarks.quality.renders import render
 
-    from .scenes import random_shot
+    from ..scenes import random_shot
 
     random = np.random.default_rng(seed)
     scene = random_shot(random)
@@ -46,7 +46,9 @@ def render_shot(seed: int, scratch: Path) -> dict[str, Any]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m tools.training.render", description=__doc__)
+    parser = argparse.ArgumentParser(
+        "python -m tools.training.temporal.render", description=__doc__
+    )
     parser.add_argument("folder", type=Path)
     parser.add_argument("--shots", type=int, default=158)
     arguments = parser.parse_args()

@@ -151,7 +151,7 @@ def report(parameters: Parameters, held_out: Sequence[Example], most_weight: int
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m tools.training.train", description=__doc__)
+    parser = argparse.ArgumentParser("python -m tools.training.temporal.train", description=__doc__)
     parser.add_argument("folder", type=Path, help="of the rendered shots")
     parser.add_argument("--steps", type=int, help="in place of each network's own number")
     parser.add_argument("--only", choices=NETWORKS)

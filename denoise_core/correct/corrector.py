@@ -1,0 +1,111 @@
+"""A small learned network that weighs candidates for each pixel of a picture from subpixels.
+
+`kernel/corrector.c` defines its features and candidates, and `tools.training.corrector` trains it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+
+from ..backends.protocol import Image
+from ..filter.arrays import Array
+from ..filter.native import blank, fill, filtered, widened
+from ..filter.pixel_filter import PixelFilter
+from ..filter.regions import WRAPPED_AXES
+
+WEIGHTS = Path(__file__).parent / "corrector.npz"
+INPUTS, CANDIDATES = 48, 14
+
+# So many pixels are corrected at once. Each takes about 300 bytes meanwhile.
+_BAND = 600_000
+_TENT = np.array([1, 2, 1]) / 4
+_HALVING = np.array([1, 5, 10, 10, 5, 1]) / 32
+_NOISE_WINDOW = np.full(5, 1 / 5)
+# Eleven pixels wide, for every fourth pixel.
+_CONTEXT = np.convolve(np.full(4, 1 / 4), np.full(9, 1 / 9))
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """What the networks have made of one picture, in main memory and at the output's size."""
+
+    fine: Image
+    """The result in subpixels, filtered down."""
+    residual: Image
+    """The noisy picture less that."""
+    to_pixels: Image
+    """The result in whole pixels, less the plain mean of the result in subpixels."""
+    to_halves: Image
+    """Likewise at half the size."""
+    albedos: Sequence[Image]
+    """Prefiltered and noisy, if the picture has an albedo."""
+    pixel_filter: PixelFilter
+
+    def corrected(self) -> Image:
+        """It has no alpha."""
+
+        def of_band(rows: slice) -> Image:
+            light = self._band(rows).weighed(_trained_layers())
+            return np.maximum(light[..., : min(self.fine.shape[2], 3)], 0)
+
+        return replace(self.pixel_filter, count=1).by_bands(self.fine.shape, of_band, _BAND)
+
+    def weighed(self, layers: list[Image]) -> Image:
+        """With any three layers. Each has a row for each input, and then a row of biases."""
+        given = self._pictures, self._noise, self.features, [each[..., None] for each in layers]
+        return fill("correct", self._threads, *given, blank(self.fine), cost=4, is_portable=False)
+
+    @cached_property
+    def features(self) -> list[Image]:
+        """Four images for the pixels themselves, for their neighbours and for their context."""
+        own = [blank(self.fine) for _ in range(4)]
+        fill("describe", self._threads, self._pictures, self._noise, own, cost=4, is_portable=False)
+        near = [self._filtered(each, _TENT) for each in own]
+        return [*own, *near, *(self._filtered(each, _CONTEXT, 4) for each in own)]
+
+    @cached_property
+    def _pictures(self) -> list[Image]:
+        """The fields of the kernel's `Pictures`."""
+        fine, residual, to_pixels, to_halves, *albedos = (
+            widened(each, self._threads)
+            for each in (self.fine, self.residual, self.to_pixels, self.to_halves, *self.albedos)
+        )
+        albedo, noisy_albedo = albedos or [np.ones_like(fine)] * 2
+        return [
+            *(*self._levels(fine), *self._levels(residual)),
+            *(to_pixels, self._filtered(to_pixels, _TENT), to_halves),
+            *(albedo, self._filtered(albedo, _HALVING, 2), noisy_albedo),
+        ]
+
+    @cached_property
+    def _noise(self) -> Image:
+        squares = fill("measure_noise", self._threads, self._pictures, blank(self.fine))
+        return self._filtered(squares, _NOISE_WINDOW)
+
+    @property
+    def _threads(self) -> int:
+        return self.pixel_filter.threads
+
+    def _band(self, rows: slice) -> "Candidates":
+        halves = self.to_halves[rows.start // 2 : rows.stop // 2]
+        images = self.fine[rows], self.residual[rows], self.to_pixels[rows], halves
+        return Candidates(*images, [each[rows] for each in self.albedos], self.pixel_filter)
+
+    def _levels(self, image: Image) -> list[Image]:
+        levels = [image]
+        for _ in range(3):
+            levels.append(self._filtered(levels[-1], _HALVING, 2))
+        return [image, self._filtered(image, _TENT), *levels[1:]]
+
+    def _filtered(self, image: Image, weights: Array, shrink: int = 1) -> Image:
+        wraps = WRAPPED_AXES[self.pixel_filter.wrap]
+        return filtered(image, list(weights), self._threads, shrink, wraps)
+
+
+@cache
+def _trained_layers() -> list[Image]:
+    with np.load(WEIGHTS) as layers:
+        return list(layers.values())

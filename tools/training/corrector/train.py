@@ -1,0 +1,144 @@
+"""Train the corrector on rendered crops, and write its weights into the package."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from denoise_core.correct.corrector import CANDIDATES, INPUTS, WEIGHTS
+from denoise_core.filter.runner import Runner
+from denoise_core.options import Options
+
+from . import SIDE
+from .examples import Example, examples_of
+
+_HIDDEN, _STEPS, _BATCH, _PATCH = 32, 4000, 48, 16
+_LEARNING_RATE, _WEIGHT_DECAY = 6e-3, 0.05
+# Two candidates and a feature, by their places in `corrector.c`.
+_RESIDUAL, _TO_PIXELS, _EMITTER = 0, 2, 14
+# How steeply an example counts for more when subpixels have harmed it.
+_HARM = 4
+# What the light of emitters counts for. Under the tone curve, dimming a star would be a gain.
+_LIGHT = 3
+# One batch of crops in so many is kept for the report.
+_HELD_OUT = 7
+
+
+def toned(image: Tensor) -> Tensor:
+    """The benchmarks' curve, lifted off black, where its slope has no bound."""
+    lifted = image.clamp(min=0) + 2e-3
+    return (lifted / (1 + lifted)) ** (1 / 2.2) + image.clamp(max=0) / 2
+
+
+def targets(example: Example) -> Tensor:
+    """The references under the curve's tangent. The curve itself would darken their noise."""
+    anchor = example.anchor.clamp(min=0)
+    slope = (toned(1.01 * anchor + 1e-5) - toned(anchor)) / (0.01 * anchor + 1e-5)
+    return toned(anchor) + (slope * (example.references - anchor)).clamp(-2, 2)
+
+
+def squared_error(example: Example, image: Tensor) -> float:
+    """The references' noise cancels in the product. A little of it bounds what is left."""
+    one, other = (toned(image) - targets(example))[:, 2:-2, 2:-2]
+    return float((one * other).mean().clamp(min=0) + 0.015 * (one - other).square().mean() + 2e-6)
+
+
+def change(network: nn.Module, inputs: Tensor, candidates: Tensor) -> Tensor:
+    return (network(inputs)[..., None] * candidates).sum(-2)
+
+
+def train(data: Sequence[Example]) -> nn.Sequential:
+    torch.manual_seed(0)
+    hidden = nn.Linear(INPUTS, _HIDDEN), nn.ReLU(), nn.Linear(_HIDDEN, _HIDDEN), nn.ReLU()
+    network, random = (
+        nn.Sequential(*hidden, nn.Linear(_HIDDEN, CANDIDATES)),
+        np.random.default_rng(0),
+    )
+    optimiser = torch.optim.AdamW(network.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _LEARNING_RATE, _STEPS, pct_start=0.1)
+    weights = torch.tensor([_weight(each) for each in data])
+    truths = [(each.uncorrected, targets(each).mean(0), *_true_light(each)) for each in data]
+    for _ in range(_STEPS):
+        chosen = random.integers(len(data), size=_BATCH)
+        corners = random.integers(1, SIDE - _PATCH, size=(_BATCH, 2))
+        patches = [np.s_[y : y + _PATCH, x : x + _PATCH] for y, x in corners]
+        batch = list(zip(chosen, patches, strict=True))
+        before, target, true_light, emitters = (
+            torch.stack([truths[at][kind][patch] for at, patch in batch]) for kind in range(4)
+        )
+        inputs = torch.cat([data[at].inputs[:, *patch] for at, patch in batch])
+        candidates = torch.cat([data[at].candidates[:, *patch] for at, patch in batch])
+        owners = torch.tensor([n for n, at in enumerate(chosen) for _ in data[at].inputs])
+        after = before.index_add(0, owners, change(network, inputs, candidates))
+        error = weights[chosen] * (toned(after) - target).square().mean((1, 2, 3))
+        light = weights[chosen] * _light_error(after, true_light, emitters)
+        optimiser.zero_grad()
+        (error + _LIGHT * light.log1p()).mean().backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 0.5)
+        optimiser.step()
+        schedule.step()
+    return network
+
+
+def _weight(example: Example) -> float:
+    """Each counts by its gain in decibels, and for more where whole pixels would have been better."""
+    in_pixels = example.uncorrected + example.candidates[..., _TO_PIXELS, :].sum(0)
+    ours, theirs = (squared_error(example, each) for each in (example.uncorrected, in_pixels))
+    return float(np.clip(ours / theirs, 1, 1.5) ** _HARM / ours)
+
+
+def _true_light(example: Example) -> tuple[Tensor, Tensor]:
+    """The noisy picture, and where it shows an emitter, whose light is to be kept in full."""
+    noisy = example.uncorrected + 4 * example.candidates[..., _RESIDUAL, :].sum(0)
+    return noisy, (example.inputs[0, ..., _EMITTER, None] > 0.6).float()
+
+
+def _light_error(after: Tensor, noisy: Tensor, emitters: Tensor) -> Tensor:
+    """In the squares of 8 pixels that have an emitter in them."""
+
+    def pooled(images: Tensor) -> Tensor:
+        return functional.avg_pool2d(images.permute(0, 3, 1, 2), 8, 4)
+
+    light = pooled(noisy).clamp(min=0) + 0.02
+    share = pooled(noisy * emitters).clamp(min=0) / light
+    return (share * light**-0.55 / 2.2 * pooled(after - noisy)).square().mean((1, 2, 3))
+
+
+@torch.no_grad()
+def report(network: nn.Module, held_out: Sequence[Example]) -> str:
+    def gain(each: Example) -> float:
+        after = each.uncorrected + change(network, each.inputs, each.candidates).sum(0)
+        return 10 * np.log10(squared_error(each, each.uncorrected) / squared_error(each, after))
+
+    gains = np.array([gain(each) for each in held_out])
+    return f"{gains.mean():+.2f} dB on {len(gains)} held-out examples, at worst {gains.min():+.2f}"
+
+
+def export(network: nn.Sequential, path: Path = WEIGHTS) -> None:
+    """As the kernel reads them, which takes the outputs in groups of sixteen."""
+    linear = (each for each in network if isinstance(each, nn.Linear))
+    layers = [torch.cat([each.weight.T, each.bias[None]]).detach() for each in linear]
+    np.savez(path, *(functional.pad(each, (0, -each.shape[1] % 16)).numpy() for each in layers))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m tools.training.corrector.train")
+    parser.description = __doc__
+    parser.add_argument("folder", type=Path, help="of the rendered crops")
+    runner = Runner(Options.of(threads=1))
+    data: list[Example] = []
+    held_out: list[Example] = []
+    for path in sorted(parser.parse_args().folder.glob("*/*.npz")):
+        is_held_out = int(path.parent.name) % _HELD_OUT == 5
+        (held_out if is_held_out else data).extend(examples_of(runner, path))
+    network = train(data)
+    print(report(network, held_out))
+    export(network)
+
+
+if __name__ == "__main__":
+    main()
