@@ -70,7 +70,7 @@ def main() -> None:
     parser.add_argument("--scales", action="store_true", help="try each, on the crops for tuning")
     parser.add_argument("--constant", nargs=2, default=(), help="a dotted name, and a value to try")
     parser.add_argument("--crops", nargs="+", choices=[each.name for each in CROPS])
-    parser.add_argument("--adaptive", action="store_true", help="leave out fixed sample counts")
+    parser.add_argument("--sampling", nargs="+", type=float, help="only these counts or thresholds")
     parser.add_argument("--reference", type=int, default=CONVERGED, help="its samples")
     parser.add_argument("--renders", type=Path, default=Path("build/equal_time"))
     arguments = parser.parse_args()
@@ -80,7 +80,7 @@ def main() -> None:
         mock.patch(arguments.constant[0], literal_eval(arguments.constant[1])).start()
     usual = TUNING if arguments.scales or arguments.constant else CROPS
     crops = [each for each in CROPS if each.name in (arguments.crops or ())] or usual
-    settings = [each for each in SETTINGS if each[1] or not arguments.adaptive]
+    settings = [each for each in SETTINGS if {*each} & {*(arguments.sampling or each)}]
     scales, lines = (2, 3, 4) if arguments.scales else (0,), []
     for (samples, threshold), scale in product(settings, scales):
         mode = Mode("Quell", samples, threshold, scale)
@@ -93,6 +93,8 @@ def main() -> None:
     heads = ["Sampling", *(crop.name for crop in crops), "Mean", "At equal sampling"]
     for line in (" | ".join(heads), " | ".join(["---"] * len(heads)), *lines):
         print(f"| {line} |")
+    added = overhead(folder, "Quell", 16, 2) / overhead(folder, "Blender", 16, 1)
+    print(f"\nAt 16 samples and 2 x 2, Quell adds {added:.2f} of the time that Blender's adds.")
 
 
 with installed():

@@ -17,6 +17,7 @@ def main() -> int:
     parser.add_argument("scenes", nargs="*", help="only these")
     parser.add_argument("--folder", type=Path, default=Path("build/gallery"), help="for renders")
     parser.add_argument("--second-camera", action="store_true", help="which had no part in tuning")
+    parser.add_argument("--samples", type=int, nargs="+", default=SAMPLES)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--reference", type=int, default=CONVERGED, help="its samples")
     arguments = parser.parse_args()
@@ -26,7 +27,7 @@ def main() -> int:
     builders = list(map(from_second_camera, chosen)) if arguments.second_camera else chosen
 
     table, worst = [], np.inf
-    for samples in SAMPLES:
+    for samples in arguments.samples:
         rows = []
         for build in builders:
             result = compare(folder, build, samples, arguments.reference, arguments.seed)

@@ -201,6 +201,15 @@ def bokeh() -> Any:
     return scene
 
 
+def faint_bokeh() -> Any:
+    """Few rays find these lamps, so each disc is a scatter of bright samples."""
+    scene = new_scene((0.02, 0.025, 0.04))
+    for x, z in (-0.9, 0.3), (0.1, -0.3), (0.8, 0.4):
+        shape("ico_sphere", (x, 0, z), 0.012, material("Emission", WARM, Strength=200))
+    camera((0, -6, 0), (0, -5, 0), 85, f_stop=0.9)
+    return scene
+
+
 def sparks() -> Any:
     scene = _props(_stage(0.02, 30))
     scene.render.use_motion_blur = True
@@ -321,7 +330,18 @@ SCENES = (
         neon,
         textured_lamp,
     ),
-    *(stars, bokeh, sparks, glints, caustics, backplate, behind_glass, freestyle, grease_pencil),
+    *(
+        stars,
+        bokeh,
+        faint_bokeh,
+        sparks,
+        glints,
+        caustics,
+        backplate,
+        behind_glass,
+        freestyle,
+        grease_pencil,
+    ),
     *(wide_gamut, very_dark, very_bright, sun_in_view),
 )
 

@@ -17,10 +17,12 @@ from ..filter.pixel_filter import PixelFilter
 from ..filter.regions import WRAPPED_AXES
 
 WEIGHTS = Path(__file__).parent / "corrector.npz"
-INPUTS, CANDIDATES = 48, 14
+INPUTS, CANDIDATES = 48, 16
 
 # So many pixels are corrected at once. Each takes about 300 bytes meanwhile.
 _BAND = 600_000
+# Of its light, a pixel keeps this share, or down to a third of that if its samples are darker.
+_LEAST_KEPT = 0.75
 _TENT = np.array([1, 2, 1]) / 4
 _HALVING = np.array([1, 5, 10, 10, 5, 1]) / 32
 _NOISE_WINDOW = np.full(5, 1 / 5)
@@ -41,15 +43,18 @@ class Candidates:
     to_halves: Image
     """Likewise at half the size."""
     albedos: Sequence[Image]
-    """Prefiltered and noisy, if the picture has an albedo."""
+    """If the picture has an albedo: prefiltered, noisy, and what its subpixels have beyond 1."""
     pixel_filter: PixelFilter
 
     def corrected(self) -> Image:
         """It has no alpha."""
 
         def of_band(rows: slice) -> Image:
-            light = self._band(rows).weighed(_trained_layers())
-            return np.maximum(light[..., : min(self.fine.shape[2], 3)], 0)
+            fine = self.fine[rows, :, :3]
+            light = self._band(rows).weighed(_trained_layers())[..., : fine.shape[2]]
+            # Beside a light thousands of times as bright, a slightly wrong weight would give black.
+            noisy = fine + self.residual[rows, :, :3]
+            return np.maximum(light, _LEAST_KEPT * noisy.clip(fine / 3, fine))
 
         return replace(self.pixel_filter, count=1).by_bands(self.fine.shape, of_band, _BAND)
 
@@ -73,11 +78,11 @@ class Candidates:
             widened(each, self._threads)
             for each in (self.fine, self.residual, self.to_pixels, self.to_halves, *self.albedos)
         )
-        albedo, noisy_albedo = albedos or [np.ones_like(fine)] * 2
+        albedo, *noisy = albedos or [np.zeros_like(fine)] * 3
         return [
             *(*self._levels(fine), *self._levels(residual)),
             *(to_pixels, self._filtered(to_pixels, _TENT), to_halves),
-            *(albedo, self._filtered(albedo, _HALVING, 2), noisy_albedo),
+            *(albedo, self._filtered(albedo, _HALVING, 2), *noisy),
         ]
 
     @cached_property

@@ -15,8 +15,8 @@ from ..filter.regions import blur
 
 # `python -m benchmarks.equal_time --constant` tries other values.
 _REACH = 3
-# Beyond this share of a pixel's light, it is some speck that the network has removed.
-_MOST_SHARE = 1
+# Beyond this multiple of a pixel's light, it is some speck that the network has removed.
+_MOST_SHARE = 4
 
 
 def surplus_of(counts: Image, down: PixelFilter) -> Image | None:

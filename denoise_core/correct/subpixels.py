@@ -69,10 +69,12 @@ def _denoised_band(
 
     guides = [backend.upload(guide.traced(rows)) for guide in guidance.guides]
     in_subpixels = runs(guides, down.count, prefilters[0])
+    # Cycles adds emission to the albedo, and no surface has more than 1.
+    emission = [box(np.maximum(albedo, 1)) - 1 for albedo in guides[:1]]
     guides = list(map(box, guides))
     in_pixels = runs(guides, 1, prefilters[1])
     in_halves = runs(list(map(halve, in_pixels.guides)), 1 / 2, [])
-    albedos = [backend.download(each) for each in (*in_pixels.guides[:1], *guides[:1])]
+    albedos = [backend.download(each) for each in (*in_pixels.guides[:1], *guides[:1], *emission)]
     surplus = surplus_of(guidance.counts(rows), down) if guidance.counts else None
 
     def denoised(picture: Picture, recipe: Recipe, traced: Image) -> Image:

@@ -57,7 +57,9 @@ def declare_passes(
     if is_denoised(scene, view_layer):
         if scene.quell.temporal and not has_motion_blur(scene, view_layer):
             passes["Vector"] = "XYZW", "VECTOR"
-        passes |= subpixel_passes(scene, view_layer)
+        # As sockets these would go black whenever the sampling no longer calls for them.
+        if rendering and (by_the_render or bpy.app.version >= (5, 0)):
+            passes |= subpixel_passes(scene, view_layer)
         passes[NOISY] = "RGBA", "COLOR"
         if "Shadow Catcher" in passes:
             passes[NOISY_CATCHER] = "RGB", "COLOR"

@@ -24,7 +24,7 @@ def _usual_preferences(quell):
     "name",
     [
         *("shadow_catcher", "shadow_on_photo", "textured_lamp", "wide_gamut", "holdout"),
-        *("behind_glass", "bokeh"),
+        *("behind_glass", "bokeh", "thick_fog"),
     ],
 )
 def test_quell_is_as_good_as_blender(name, tmp_path):

@@ -45,6 +45,11 @@ def use_no_temporal_and_strokes(scene):
     renders.add_pencil_stroke(scene)
 
 
+def use_direct_light_apart(scene):
+    scene.quell.temporal, scene.quell.subpixels, scene.quell.passes = 0, 2, "all"
+    scene.cycles.samples = 32
+
+
 def use_steps_in_a_region(scene):
     scene.frame_step, scene.frame_end = 3, 4
     renders.use_border(scene)
@@ -57,6 +62,7 @@ def use_steps_in_a_region(scene):
         use_a_layer_that_is_left_alone,
         use_blur_a_cut_and_keyed_samples,
         use_no_temporal_and_strokes,
+        use_direct_light_apart,
         use_steps_in_a_region,
         renders.use_everything,
     ],

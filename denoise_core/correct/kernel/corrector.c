@@ -2,7 +2,7 @@
 // Each function fills rows `first` to `end` of its last image.
 #include "../../filter/kernel/quad.h"
 
-enum { LEVELS = 5, FEATURES = 16, CANDIDATES = 14, BATCH = 8 };
+enum { LEVELS = 5, FEATURES = 16, CANDIDATES = 16, BATCH = 8 };
 
 // Level 0 is a picture itself and level 1 is blurred. Each later one is half as large as the last.
 typedef struct {
@@ -10,12 +10,13 @@ typedef struct {
   ImageView residual[LEVELS];  // the noisy picture less that
   ImageView to_pixels[2];      // from there to the result in whole pixels
   ImageView to_halves;         // and to the result at half the size
-  ImageView albedo, blurred_albedo, noisy_albedo;
+  ImageView albedo, blurred_albedo, noisy_albedo, emission;
 } Pictures;
 
 // How the other pictures differ from the result in subpixels at one pixel, as shares of its light.
 typedef struct {
   quad fine, light, residual[LEVELS], to_pixels[2], to_halves, to_blur[2], texture;
+  quad lost_light;  // the residual at level 3, which is no share
   float emitter, guide_noise;
 } Differences;
 
@@ -53,6 +54,7 @@ INLINE void compare(const Pictures *from, count y, count x, Differences *to) {
     const quad residual = level_at(from->residual + level, level, y, x);
     fine[level] = level_at(from->fine + level, level, y, x);
     to->residual[level] = level ? share_of(residual, fine[level]) : residual / to->light;
+    if (level == 3) to->lost_light = residual;
   }
   to->fine = fine[0];
   to->to_pixels[0] = *quad_at(from->to_pixels, y, x) / to->light;
@@ -64,9 +66,8 @@ INLINE void compare(const Pictures *from, count y, count x, Differences *to) {
   const quad albedo = *quad_at(&from->albedo, y, x);
   const quad usual = level_at(&from->blurred_albedo, 2, y, x);
   to->texture = share_of(albedo - usual, positive(usual) + DARKEST_ALBEDO);
-  // Cycles adds emission to the albedo, and prefiltering takes it out again.
   const quad removed = *quad_at(&from->noisy_albedo, y, x) - albedo;
-  to->emitter = squashed(bounded(grey(removed), 0, 1e6f), 0.25f);
+  to->emitter = squashed(bounded(grey(*quad_at(&from->emission, y, x)), 0, 1e6f), 0.1f);
   to->guide_noise = rms(share_of(removed, positive(albedo) + DARKEST_ALBEDO));
 }
 
@@ -94,7 +95,7 @@ EXPORT void quell_describe(count first, count end, const Pictures *from, View no
       compare(from, y, x, &d);
       const float error = likely_error((*quad_at(noise, y, x))[0]);
       const float chroma_error = likely_error((*quad_at(noise, y, x))[1]);
-      const quad signs = {grey(d.residual[0]) / 4, grey(d.residual[1]) / 2, grey(d.residual[2]),
+      const quad signs = {grey(d.residual[0]) / 4, grey(d.residual[2]), grey(d.residual[3]),
                           2 * grey(d.to_blur[0])};
       const quad sizes = {rms(d.to_pixels[0]), rms(d.to_blur[0]), rms(d.to_halves), rms(d.texture)};
       // The last two tell whether the samples lie on the side of a candidate.
@@ -117,19 +118,22 @@ INLINE quad limited(quad share, float limit) {
   return share * (limit / root(limit * limit + grey(share * share)));
 }
 
-// Only the samples may change a pixel by much more than its likely error.
+// Only the samples may change a pixel by much more than its likely error. So may the result in
+// whole pixels where light is lost: in subpixels the network takes the samples of bokeh for noise.
 INLINE quad weighed(const Differences *d, float error, const float weights[CANDIDATES]) {
+  const float lost = magnitude(grey(d->residual[3]));
   const quad of_light = (0.25f * weights[0] + 0.5f * weights[1] * d->emitter) * d->residual[0] +
                         weights[2] * limited(d->to_pixels[0], 4 * error) +
                         weights[3] * limited(d->to_blur[0], error) +
-                        weights[4] * limited(d->to_blur[1], error);
+                        weights[4] * limited(d->to_blur[1], error) +
+                        weights[14] * lost * d->to_pixels[0];
   const quad of_fine = 0.5f * (weights[5] * d->residual[1] + weights[6] * d->residual[2]) +
                        weights[7] * d->residual[3] + weights[8] * d->residual[4] +
                        chroma(weights[9] * d->residual[1] + 2 * weights[10] * d->residual[4]) +
                        weights[11] * limited(d->to_pixels[1], 4 * error) +
                        weights[12] * limited(d->to_halves, 4 * error) +
                        weights[13] * limited(d->texture, error);
-  return d->fine + of_light * d->light + of_fine * d->fine;
+  return d->fine + of_light * d->light + of_fine * d->fine + weights[15] * lost * d->lost_light;
 }
 
 // One layer for a batch of pixels. It has a row for each input, and then a row of biases.

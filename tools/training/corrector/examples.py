@@ -107,8 +107,8 @@ def _candidates(candidates: Candidates) -> Array:
     """The kernel shows each when a network gives it the weight 1, and all others none."""
 
     def shown(weights: Array) -> Array:
-        layers = [np.zeros((inputs + 1, 16), np.float32) for inputs in (INPUTS, 16, 16)]
+        layers = [np.zeros((n + 1, CANDIDATES), np.float32) for n in (INPUTS, *[CANDIDATES] * 2)]
         layers[-1][-1] = weights
         return (candidates.weighed(layers)[..., :3] - candidates.fine[..., :3])[:, :, None]
 
-    return np.concatenate([shown(each) for each in np.eye(CANDIDATES, 16)], axis=2)
+    return np.concatenate([shown(each) for each in np.eye(CANDIDATES)], axis=2)

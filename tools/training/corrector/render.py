@@ -17,11 +17,9 @@ from benchmarks.quality.traces import recorded
 from denoise_core.files.frames import read_frames
 from denoise_core.filter.arrays import Array
 
-from . import SIDE
+from . import BATCHES, MORE_INTERIORS, OUT_OF_FOCUS, POINTS_OF_LIGHT, SIDE
 
 _CROPS_A_BATCH = 6
-# One batch in three shows an interior at first, then two in three. The last show points of light.
-_MORE_INTERIORS, _POINTS_OF_LIGHT, _BATCHES = 33, 78, 92
 # The most samples that a crop is traced with, for each kind of scene.
 _GENERATED_SAMPLES = (32, 32, 48, 64, 64, 64, 96, 128, 192, 256) * 3 + (512, 1024)
 _INTERIOR_SAMPLES = (24, 32, 32, 64, 64, 64, 64, 256)
@@ -70,11 +68,13 @@ def _random_scale(samples: int, random: Generator) -> int:
 
 
 def _views(batch: int, random: Generator) -> Iterator[tuple[Any, int]]:
-    from .scenes import generated, interior, with_points_of_light
+    from .scenes import generated, interior, out_of_focus, with_points_of_light
 
-    while batch >= _POINTS_OF_LIGHT:
+    while batch >= OUT_OF_FOCUS:
+        yield out_of_focus(random), int(random.choice([64, 128, 256, 512]))
+    while batch >= POINTS_OF_LIGHT:
         yield with_points_of_light(random), int(random.choice(_GENERATED_SAMPLES))
-    if batch % 3 < (1 if batch < _MORE_INTERIORS else 2):
+    if batch % 3 < (1 if batch < MORE_INTERIORS else 2):
         yield from ((scene, int(random.choice(_INTERIOR_SAMPLES))) for scene in interior(random))
     while True:
         yield generated(random), int(random.choice(_GENERATED_SAMPLES))
@@ -86,7 +86,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     arguments = parser.parse_args()
     with installed(), TemporaryDirectory() as scratch:
-        for batch in range(_BATCHES):
+        for batch in range(BATCHES):
             folder, random = arguments.folder / f"{batch:03}", np.random.default_rng([1, batch])
             if folder.exists():
                 continue

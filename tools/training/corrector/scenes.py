@@ -52,6 +52,21 @@ def with_points_of_light(random: Generator) -> Any:
     return scene
 
 
+def out_of_focus(random: Generator) -> Any:
+    """Small lamps before a plain sky. Their scattered samples look like stars, and are none."""
+    scene = kit.new_scene(triple(random_color(random) * log_uniform(random, 0.01, 0.5)))
+    distance, lens, focus = 6, 85, 1
+    pixel = distance * 36 / lens / SIDE
+    disc = log_uniform(random, 3, 14) * pixel
+    kit.camera((0, 0, 0), (0, focus, 0), lens, lens / 1000 * (distance / focus - 1) / (2 * disc))
+    for _ in range(random.integers(2, 9)):
+        share, shown = log_uniform(random, 0.001, 0.05), log_uniform(random, 0.15, 3)
+        glow = kit.material("Emission", triple(random_color(random)), Strength=shown / share)
+        x, z = random.uniform(-0.45 * SIDE * pixel, 0.45 * SIDE * pixel, 2)
+        kit.shape("ico_sphere", (x, distance, z), disc * share**0.5, glow)
+    return scene
+
+
 def interior(random: Generator) -> Iterator[Any]:
     """One scene, with some materials replaced, from ever new cameras."""
     kit.new_scene(kit.WHITE)

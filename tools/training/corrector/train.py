@@ -13,17 +13,21 @@ from denoise_core.correct.corrector import CANDIDATES, INPUTS, WEIGHTS
 from denoise_core.filter.runner import Runner
 from denoise_core.options import Options
 
-from . import SIDE
+from . import OUT_OF_FOCUS, SIDE
 from .examples import Example, examples_of
 
-_HIDDEN, _STEPS, _BATCH, _PATCH = 32, 4000, 48, 16
-_LEARNING_RATE, _WEIGHT_DECAY = 6e-3, 0.05
+_HIDDEN, _STEPS, _BATCH, _PATCH = 32, 3000, 48, 16
+_LEARNING_RATE, _WEIGHT_DECAY = 4e-3, 0.05
 # Two candidates and a feature, by their places in `corrector.c`.
 _RESIDUAL, _TO_PIXELS, _EMITTER = 0, 2, 14
 # How steeply an example counts for more when subpixels have harmed it.
-_HARM = 4
+_HARM = 2
 # What the light of emitters counts for. Under the tone curve, dimming a star would be a gain.
-_LIGHT = 3
+_LIGHT = 1
+# A reference that is further than this from the anchor, after tone mapping, has a firefly.
+_FIREFLY = 1
+# Bokeh counts so many times, or its samples would be kept as stars.
+_BOKEH = 4
 # One batch of crops in so many is kept for the report.
 _HELD_OUT = 7
 
@@ -38,7 +42,7 @@ def targets(example: Example) -> Tensor:
     """The references under the curve's tangent. The curve itself would darken their noise."""
     anchor = example.anchor.clamp(min=0)
     slope = (toned(1.01 * anchor + 1e-5) - toned(anchor)) / (0.01 * anchor + 1e-5)
-    return toned(anchor) + (slope * (example.references - anchor)).clamp(-2, 2)
+    return toned(anchor) + (slope * (example.references - anchor)).clamp(-_FIREFLY, _FIREFLY)
 
 
 def squared_error(example: Example, image: Tensor) -> float:
@@ -85,7 +89,7 @@ def train(data: Sequence[Example]) -> nn.Sequential:
 
 
 def _weight(example: Example) -> float:
-    """Each counts by its gain in decibels, and for more where whole pixels would have been better."""
+    """Each counts by its gain in decibels, and for more where whole pixels would be better."""
     in_pixels = example.uncorrected + example.candidates[..., _TO_PIXELS, :].sum(0)
     ours, theirs = (squared_error(example, each) for each in (example.uncorrected, in_pixels))
     return float(np.clip(ours / theirs, 1, 1.5) ** _HARM / ours)
@@ -94,7 +98,7 @@ def _weight(example: Example) -> float:
 def _true_light(example: Example) -> tuple[Tensor, Tensor]:
     """The noisy picture, and where it shows an emitter, whose light is to be kept in full."""
     noisy = example.uncorrected + 4 * example.candidates[..., _RESIDUAL, :].sum(0)
-    return noisy, (example.inputs[0, ..., _EMITTER, None] > 0.6).float()
+    return noisy, (example.inputs[0, ..., _EMITTER, None] > 0.5).float()
 
 
 def _light_error(after: Tensor, noisy: Tensor, emitters: Tensor) -> Tensor:
@@ -119,10 +123,10 @@ def report(network: nn.Module, held_out: Sequence[Example]) -> str:
 
 
 def export(network: nn.Sequential, path: Path = WEIGHTS) -> None:
-    """As the kernel reads them, which takes the outputs in groups of sixteen."""
+    """As the kernel reads them: a row for each input, and then a row of biases."""
     linear = (each for each in network if isinstance(each, nn.Linear))
     layers = [torch.cat([each.weight.T, each.bias[None]]).detach() for each in linear]
-    np.savez(path, *(functional.pad(each, (0, -each.shape[1] % 16)).numpy() for each in layers))
+    np.savez(path, *(each.contiguous().numpy() for each in layers))
 
 
 def main() -> None:
@@ -132,10 +136,12 @@ def main() -> None:
     runner = Runner(Options.of(threads=1))
     data: list[Example] = []
     held_out: list[Example] = []
+    bokeh: list[Example] = []
     for path in sorted(parser.parse_args().folder.glob("*/*.npz")):
-        is_held_out = int(path.parent.name) % _HELD_OUT == 5
-        (held_out if is_held_out else data).extend(examples_of(runner, path))
-    network = train(data)
+        batch = int(path.parent.name)
+        kept = bokeh if batch >= OUT_OF_FOCUS else data
+        (held_out if batch % _HELD_OUT == 5 else kept).extend(examples_of(runner, path))
+    network = train(data + _BOKEH * bokeh)
     print(report(network, held_out))
     export(network)
 
