@@ -16,7 +16,7 @@ from ..filter.regions import blur
 # `python -m benchmarks.equal_time --constant` tries other values.
 _REACH = 3
 # Beyond this multiple of a pixel's light, it is some speck that the network has removed.
-_MOST_SHARE = 4
+_MOST_SHARE = 8
 
 
 def surplus_of(counts: Image, down: PixelFilter) -> Image | None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import bpy
 
 from ..cycles import view
-from ..cycles.contents import first_in_render
+from ..cycles.contents import animated_paths, first_in_render
 from ..cycles.passes import GUIDES, NOISY, layer_samples, shadow_catcher, subpixel_passes
 from . import sampling
 
@@ -37,7 +37,9 @@ def _automatic(scene: Any, layer: Any) -> Choice:
     from cycles.engine import list_render_passes  # type: ignore[import-not-found]
 
     cycles, samples = scene.cycles, layer_samples(scene, layer)
-    if samples < _FEWEST_SAMPLES[2]:
+    # Neighbours with other subpixels could not be blended, so keyed samples must not decide.
+    is_keyed = scene.quell.temporal and "cycles.samples" in animated_paths(scene)
+    if samples < _FEWEST_SAMPLES[2] and not is_keyed:
         return Choice(1, f"Subpixels need {_FEWEST_SAMPLES[2]} samples")
     # A time limit leaves the samples open, and temporal denoising holds whole frames of subpixels.
     if cycles.time_limit or scene.quell.temporal:

@@ -39,6 +39,21 @@ def test_emitters_finer_than_a_pixel_keep_their_light(name, samples, tmp_path):
     assert result.quell.light == pytest.approx(1, abs=0.07)
 
 
+def test_adaptive_sampling_keeps_most_of_the_light_of_faint_bokeh(tmp_path):
+    scene = scenes.faint_bokeh()
+    for lamp in (each for each in scene.objects if each.type == "MESH"):
+        lamp.scale /= 2
+
+    def light(samples):
+        render(scene, tmp_path / "bokeh.exr", samples, (48, 32), denoise=scene.quell.enabled)
+        return (read_passes(tmp_path / "bokeh.exr")[renders.LAYER]["Combined"][..., 0] - 0.02).sum()
+
+    bpy.ops.preferences.addon_enable(module=comparison.ADDON)
+    converged = light(2048)
+    scene.cycles.use_adaptive_sampling = scene.quell.enabled = True
+    assert light(4096) / converged > 0.65
+
+
 def test_light_passes_do_not_spoil_an_emitter(tmp_path):
     def traced(samples, seed=0):
         scene = scenes.glowing_cube()

@@ -40,6 +40,13 @@ def use_blur_a_cut_and_keyed_samples(scene):
         scene.keyframe_insert("cycles.samples", frame=frame)
 
 
+def use_automatic_subpixels_and_keyed_samples(scene):
+    scene.quell.subpixels = 0
+    for frame, samples in [(1, 12), (2, 4)]:
+        scene.cycles.samples = samples
+        scene.keyframe_insert("cycles.samples", frame=frame)
+
+
 def use_no_temporal_and_strokes(scene):
     scene.quell.temporal = 0
     renders.add_pencil_stroke(scene)
@@ -61,6 +68,7 @@ def use_steps_in_a_region(scene):
         use_subpixels_and_all_passes,
         use_a_layer_that_is_left_alone,
         use_blur_a_cut_and_keyed_samples,
+        use_automatic_subpixels_and_keyed_samples,
         use_no_temporal_and_strokes,
         use_direct_light_apart,
         use_steps_in_a_region,

@@ -88,7 +88,7 @@ def test_a_lamp_in_rough_metal_gets_no_sparkles():
 
     glowed, plain = (denoise(color, each, normal, subpixels=2) for each in (glowing, albedo))
     assert (DOWN.apply(color) / plain).max() > 4  # What a sparkle would be.
-    assert (glowed / plain).max() < 1.25
+    assert (glowed / plain).max() < 1.5
 
 
 def dappled_light():

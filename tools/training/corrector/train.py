@@ -112,10 +112,9 @@ def _light_error(after: Tensor, noisy: Tensor, emitters: Tensor) -> Tensor:
     return (share * light**-0.55 / 2.2 * pooled(after - noisy)).square().mean((1, 2, 3))
 
 
-@torch.no_grad()
 def report(network: nn.Module, held_out: Sequence[Example]) -> str:
     def gain(each: Example) -> float:
-        after = each.uncorrected + change(network, each.inputs, each.candidates).sum(0)
+        after = each.uncorrected + change(network, each.inputs, each.candidates).sum(0).detach()
         return 10 * np.log10(squared_error(each, each.uncorrected) / squared_error(each, after))
 
     gains = np.array([gain(each) for each in held_out])
