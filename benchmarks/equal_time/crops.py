@@ -121,11 +121,13 @@ def measure(path: Path, scene: Any, mode: Mode) -> dict[str, Any]:
 
 
 def empty_frame(folder: Path, mode: Mode) -> float:
-    """Processor seconds for a whole frame of sky."""
+    """Processor seconds for a whole frame of sky and one thin post."""
     path = folder / f"empty {mode.denoiser} {mode.samples} {mode.subpixels}.npy"
     if not path.exists():
         scene = kit.new_scene(kit.WHITE)
         kit.camera((0, 0, 0), (0, 1, 0))
+        # Without direct light in each band, Quell would skip the runs for it.
+        kit.shape("cube", (0, 5, 0), (0.002, 0.002, 5), kit.matte((0.5, 0.5, 0.5)))
         scene.cycles.samples, scene.cycles.use_denoising = mode.samples, mode.denoiser != "none"
         if mode.denoiser == "Quell":
             switch_on(scene, mode)

@@ -12,9 +12,10 @@ import numpy as np
 
 from ..backends.protocol import Image
 from ..filter.arrays import Array
+from ..filter.finish import channel_sum
 from ..filter.native import blank, fill, filtered, widened
 from ..filter.pixel_filter import PixelFilter
-from ..filter.regions import WRAPPED_AXES
+from ..filter.regions import WRAPPED_AXES, Mask, blur, spread
 
 WEIGHTS = Path(__file__).parent / "corrector.npz"
 INPUTS, CANDIDATES = 48, 16
@@ -47,16 +48,9 @@ class Candidates:
     pixel_filter: PixelFilter
 
     def corrected(self) -> Image:
-        """It has no alpha."""
-
-        def of_band(rows: slice) -> Image:
-            fine = self.fine[rows, :, :3]
-            light = self._band(rows).weighed(_trained_layers())[..., : fine.shape[2]]
-            # Beside a light thousands of times as bright, a slightly wrong weight would give black.
-            noisy = fine + self.residual[rows, :, :3]
-            return np.maximum(light, _LEAST_KEPT * noisy.clip(fine / 3, fine))
-
-        return replace(self.pixel_filter, count=1).by_bands(self.fine.shape, of_band, _BAND)
+        """The light, without an alpha."""
+        by_bands = replace(self.pixel_filter, count=1).by_bands
+        return by_bands(self.fine.shape, lambda rows: self._band(rows)._corrected(), _BAND)
 
     def weighed(self, layers: list[Image]) -> Image:
         """With any three layers. Each has a row for each input, and then a row of biases."""
@@ -94,6 +88,16 @@ class Candidates:
     def _threads(self) -> int:
         return self.pixel_filter.threads
 
+    def _corrected(self) -> Image:
+        fine = self.fine[..., :3]
+        light = self.weighed(_trained_layers())[..., : fine.shape[2]]
+        # Beside a light thousands of times as bright, a slightly wrong weight would give black.
+        noisy = fine + self.residual[..., :3]
+        light = np.maximum(light, _LEAST_KEPT * noisy.clip(fine / 3, fine))
+        if self.albedos and self.albedos[2].any():
+            light *= _emitter_gain(light, noisy, spread(channel_sum(self.albedos[2]) > 0, 1))
+        return light
+
     def _band(self, rows: slice) -> "Candidates":
         halves = self.to_halves[rows.start // 2 : rows.stop // 2]
         images = self.fine[rows], self.residual[rows], self.to_pixels[rows], halves
@@ -108,6 +112,15 @@ class Candidates:
     def _filtered(self, image: Image, weights: Array, shrink: int = 1) -> Image:
         wraps = WRAPPED_AXES[self.pixel_filter.wrap]
         return filtered(image, list(weights), self._threads, shrink, wraps)
+
+
+def _emitter_gain(light: Image, noisy: Image, emitters: Mask) -> Image:
+    """The factor that gives emitters the rest of their light, if they outshine all around them."""
+    sums = np.dstack([channel_sum(each) for each in (light, noisy, light * emitters)])
+    kept, traced, emitted = np.split(blur(blur(sums, 4), 4) + np.float32(1e-20), 3, axis=2)
+    lacking = traced.clip(0.9 * kept, 1.5 * kept) / kept - 1
+    gain: Image = 1 + emitters * (emitted / kept) * lacking
+    return gain
 
 
 @cache

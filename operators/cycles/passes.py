@@ -83,7 +83,7 @@ def subpixel_passes(scene: Any, view_layer: Any) -> dict[str, tuple[str, str]]:
         return passes
     if scene.cycles.use_adaptive_sampling and not view_layer.cycles.pass_debug_sample_count:
         passes["Debug Sample Count"] = "X", "VALUE"
-    if _wants_direct_light(scene, view_layer):
+    if wants_direct_light(scene, view_layer):
         passes |= dict.fromkeys(unrequested_passes(view_layer), ("RGB", "COLOR"))
     # Cycles divides Direct and Indirect by their Color, and only the product can be filtered.
     for lobe, short_name in _LOBE_COLORS.items():
@@ -103,7 +103,7 @@ def unrequested_passes(view_layer: Any) -> list[str]:
     return [] if view_layer.use_pass_diffuse_direct else [DIFFUSE_DIRECT]
 
 
-def _wants_direct_light(scene: Any, view_layer: Any) -> bool:
+def wants_direct_light(scene: Any, view_layer: Any) -> bool:
     """Temporal denoises the frames' sum again, which would lose what direct light has gained."""
     has_samples = layer_samples(scene, view_layer) >= _SAMPLES_FOR_DIRECT_LIGHT
     return has_samples and not scene.quell.temporal

@@ -9,11 +9,12 @@ import numpy as np
 
 from ...denoise_core.errors import QuellError
 from ...denoise_core.filter.arrays import Array
+from ...denoise_core.passes import names
 from ...denoise_core.pipeline import denoise_still
 from .. import session
 from ..cycles import view
 from ..cycles.history import history
-from ..cycles.passes import layer_samples
+from ..cycles.passes import DIFFUSE_DIRECT, GUIDES, wants_direct_light
 from ..render.sampling import traced_samples
 from ..render.scale import choose
 from ..settings.estimate import set_samples
@@ -74,7 +75,7 @@ def compare(scene: Any) -> Generator[float, None, tuple[int, float]]:
 def _extra_seconds(copy: Any, frame: int) -> Array:
     """What Quell's set-up and denoising take beyond Blender's: for each pixel, and once."""
     copy.quell.subpixels = max(choose(copy, layer).scale for layer in copy.view_layers if layer.use)
-    samples = {layer.name: layer_samples(copy, layer) for layer in copy.view_layers}
+    with_direct_light = {each.name for each in copy.view_layers if wants_direct_light(copy, each)}
     set_samples(copy, copy.quell.subpixels**2, like=copy)
     copy.cycles.use_denoising = True
     sides, extra = (16, min(_TIMED_SIDE, *view.full_size(copy))), []
@@ -84,20 +85,23 @@ def _extra_seconds(copy: Any, frame: int) -> Array:
             copy.quell.enabled = is_ours
             seconds.append(render_crop(copy, Crop(frame, 0, 0, side))[1])
         extra.append(seconds[1] - seconds[0])
-    extra[-1] += _further_denoising(copy, samples)
+    extra[-1] += _direct_light_seconds(copy, with_direct_light)
     return np.polyfit(np.square(sides), extra, 1)
 
 
-def _further_denoising(copy: Any, samples: dict[str, int]) -> float:
-    """The seconds that the last crop's networks would add if its layers had these samples.
+def _direct_light_seconds(copy: Any, layers: set[str]) -> float:
+    """What denoising direct light apart would add to the last crop, in these layers.
 
-    Tracing so many would take longer than the rest of the estimate.
+    Tracing enough samples for that would take long, so the colour and the albedo stand in for it.
     """
     options, seconds = scene_options(copy), 0.0
-    for buffers in history().slot(copy).subpixels.values():
-        for sign, count in (-1, buffers.samples), (1, samples[buffers.layer]):
+    for whole in (each for each in history().slot(copy).subpixels.values() if each.layer in layers):
+        if names.direct_light(passes := whole.passes):
+            continue
+        stand_ins = {DIFFUSE_DIRECT: passes["Combined"], "Diffuse Color": passes[GUIDES[0]]}
+        for sign, buffers in (-1, whole), (1, replace(whole, passes={**passes, **stand_ins})):
             runner, start = session.runner(options), time.perf_counter()
-            denoise_still(runner, options, replace(buffers, samples=count))
+            denoise_still(runner, options, buffers)
             seconds += sign * (time.perf_counter() - start)
             session.release()  # As a render does.
     return seconds

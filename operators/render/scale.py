@@ -8,14 +8,15 @@ import bpy
 
 from ..cycles import view
 from ..cycles.contents import animated_paths, first_in_render
-from ..cycles.passes import GUIDES, NOISY, layer_samples, shadow_catcher, subpixel_passes
+from ..cycles.passes import GUIDES, NOISY, layer_samples, shadow_catcher
 from . import sampling
 
 # `python -m benchmarks.equal_time --scales` shows what each scale gains with these samples.
 _FEWEST_SAMPLES = {2: 8, 3: 144, 4: 768}
 # With adaptive sampling, a pixel that matters takes about this over the threshold's square.
 _ADAPTIVE_SAMPLES = 0.05
-# In subpixels times passes. Beyond 2 x 2, it bounds the temporary folder at about 6 GB.
+# In subpixels times passes. Beyond 2 x 2, it bounds the temporary folder at about 6 GB, or 8 with
+# the passes that Quell adds.
 _MOST_WORK = 450_000_000
 
 
@@ -46,8 +47,7 @@ def _automatic(scene: Any, layer: Any) -> Choice:
         return Choice(2)
     if cycles.use_adaptive_sampling:
         samples = min(samples, int(_ADAPTIVE_SAMPLES / sampling.threshold(scene, samples) ** 2))
-    passes = {name for name, *_ in list_render_passes(scene, layer)} - {NOISY}
-    passes |= {*GUIDES, *subpixel_passes(scene, layer)}
+    passes = {name for name, *_ in list_render_passes(scene, layer)} - {NOISY} | {*GUIDES}
     work = math.prod(view.full_size(scene)) * len(passes) * len(view.view_names(scene))
     fit = (n for n in (4, 3) if samples >= _FEWEST_SAMPLES[n] and n**2 * work <= _MOST_WORK)
     return Choice(next(fit, 2))

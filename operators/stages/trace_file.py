@@ -22,7 +22,8 @@ from .present import Present
 from .render_settings import animated, render_settings
 
 # A float's many digits near zero would take a fifth of the file, and mean nothing in these.
-_STEPS = {"Denoising Normal": 2**-10, "Vector": 2**-8}
+# Coarser steps in the normal make optical flow find other motion than in a whole render.
+_STEPS = {"Denoising Normal": 2**-11, "Vector": 2**-8}
 
 
 def writer(

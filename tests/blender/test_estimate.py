@@ -40,7 +40,7 @@ def test_the_time_saved_is_less_what_subpixels_add(scene, quell, monkeypatch):
     assert found == pytest.approx([16, 64 * 48 * (0.001 * 48 - 0.01) - 0.5])
 
 
-@pytest.mark.parametrize(("samples", "runs"), [(16, 2), (64, 3)])
+@pytest.mark.parametrize(("samples", "runs"), [(16, 3), (64, 6)])
 def test_the_time_counts_every_run_of_a_network(scene, quell, monkeypatch, samples, runs):
     """On a clock that ticks once for each."""
     comparison, runner = quell("operators.estimate.comparison"), quell("denoise_core.filter.runner")

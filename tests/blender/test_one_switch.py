@@ -81,7 +81,7 @@ def test_the_scale_follows_the_scene(scene, choose, samples, threshold, height, 
 
 
 @pytest.mark.parametrize(
-    ("samples", "networks"), [(16, [3, 3, 3, 3, 9, 9]), (256, [3, 3, 3, 3, 9, 9, 9])]
+    ("samples", "networks"), [(16, [3] * 4 + [9] * 3), (256, [3] * 4 + [9] * 6)]
 )
 def test_the_networks_go_where_they_pay(scene, quell, monkeypatch, samples, networks):
     runner, inputs = quell("denoise_core.filter.runner").Runner, []

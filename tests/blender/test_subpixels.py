@@ -15,8 +15,9 @@ from support.files import unnamed_bytes
 from support.pictures import psnr
 from support.renders import LAYER
 
+from denoise_core import Denoiser
 from denoise_core.files.image import read_header
-from denoise_core.passes.names import meaning
+from denoise_core.passes.names import direct_light, meaning
 
 
 @pytest.fixture
@@ -532,5 +533,10 @@ def test_a_node_denoises_the_subpixels(scene, quell, tmp_path, name, setup):
     shown = renders.render(scene, tmp_path)["Composite", ""]["Combined"]
     kept = quell("operators.cycles.history").history().slot(scene).subpixels["ViewLayer", ""]
     color = kept.passes["Combined" if name == "Noisy Image" else name]
-    wanted = nodes.expected(color[..., :3], kept.passes, subpixels=2)
+    passes = {"Combined": color[..., :3]}
+    if name == "Noisy Image":  # The render's direct light is a part of this alone.
+        passes |= {each: kept.passes[each] for each in direct_light(kept.passes)}
+    guides = [kept.passes[each] for each in nodes.GUIDES.values()]
+    denoiser = Denoiser(quality="fast", prefilter="fast", subpixels=2)
+    wanted = denoiser.denoise_passes(passes, *guides, select="beauty")["Combined"]
     nodes.assert_same(shown[renders.traced_window(scene)], wanted, 1e-5)

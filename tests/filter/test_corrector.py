@@ -73,7 +73,7 @@ def test_black_beside_the_brightest_light_stays_finite(size):
     albedos = [albedo.clip(0, 1), albedo, (albedo - 1).clip(0)]
     result = replace(candidates, fine=fine, residual=noisy - fine, albedos=albedos).corrected()
     assert np.isfinite(result).all()
-    assert (result >= fine / 4.01).all()
+    assert (result >= fine / 5).all()
 
 
 def test_a_lamp_in_rough_metal_gets_no_sparkles():

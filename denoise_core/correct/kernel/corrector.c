@@ -37,7 +37,8 @@ INLINE quad share_of(quad difference, quad light) {
 
 // At the centre of a pixel of the output.
 INLINE quad level_at(const ImageView *image, int level, count y, count x) {
-  return level < 2 ? *quad_at(image, y, x) : bilinear(image, scaled(x, y, 2.f / (1 << level)));
+  if (level < 2) return *quad_at(image, y, x);
+  return bilinear(image, scaled(x, y, 2.f / (1 << level)));
 }
 
 // Bright samples count as light too, so that a star which the network has lost has a finite share.
