@@ -116,10 +116,11 @@ class Candidates:
 
 def _emitter_gain(light: Image, noisy: Image, emitters: Mask) -> Image:
     """The factor that gives emitters the rest of their light, if they outshine all around them."""
-    sums = np.dstack([channel_sum(each) for each in (light, noisy, light * emitters)])
-    kept, traced, emitted = np.split(blur(blur(sums, 4), 4) + np.float32(1e-20), 3, axis=2)
-    lacking = traced.clip(0.9 * kept, 1.5 * kept) / kept - 1
-    gain: Image = 1 + emitters * (emitted / kept) * lacking
+    sums = np.dstack([*map(channel_sum, (light, noisy, light * emitters)), emitters])
+    kept, traced, emitted, area = np.split(blur(blur(sums, 4), 4) + np.float32(1e-20), 4, axis=2)
+    # A large glowing surface, or a lamp's noisy reflection, would only get its noise back.
+    outshining = (5 * (emitted / kept - area) / (1.01 - area) - 2.5).clip(0, 1)
+    gain: Image = 1 + emitters * outshining * (traced.clip(0.9 * kept, 1.5 * kept) / kept - 1)
     return gain
 
 
