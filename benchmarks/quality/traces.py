@@ -26,14 +26,14 @@ _PASSES = (ROLES.color, _ALBEDO, _NORMAL, "Debug Sample Count", "DiffDir", "Diff
 
 @contextmanager
 def recorded() -> Iterator[dict[str, Array]]:
-    """A render inside this is not denoised. The dictionary gets its passes and its settings."""
+    """A render inside this is not denoised. The dictionary gets its passes and its scale."""
     trace: dict[str, Array] = {}
 
     def record(runner: Any, options: Any, window: Any, monitor: Any) -> dict[str, Array]:
         buffers = window.own.buffers
         scale = buffers.pixel_filter.count if buffers.pixel_filter else 1
         trace.update({n: np.array(buffers.traced(n)) for n in _PASSES if n in buffers.passes})
-        trace.update(scale=np.array(scale), samples=np.array(buffers.samples))
+        trace.update(scale=np.array(scale))
         return {ROLES.color: buffers.noisy(ROLES.color)}
 
     with mock.patch.object(import_module(f"{ADDON}.denoise_core.pipeline"), "_denoise", record):
@@ -47,7 +47,6 @@ def as_buffers(trace: Mapping[str, Array]) -> RenderBuffers:
         {name: trace[name].astype(np.float32) for name in _PASSES if name in trace},
         ROLES,
         pixel_filter=PixelFilter.of(Options.of(subpixels=scale)) if scale > 1 else None,
-        samples=int(trace["samples"]),
     )
 
 

@@ -89,9 +89,9 @@ def _denoised_band(
             in_pixels.denoise(replace(picture, mirrored=not picture.mirrored), noisy, once) - mean,
             in_halves.denoise(picture, halve(noisy), once) - halve(mean),
         )
-        result, *others = map(backend.download, (result, *differences))
+        result, residual, to_pixels, to_halves = map(backend.download, (result, *differences))
         shown = albedos if picture.kind is not Kind.SHADE else []
-        light = Candidates(result, others[0], others[1], others[2], shown, down).corrected()
+        light = Candidates(result, residual, to_pixels, to_halves, shown, down).corrected()
         if surplus is not None and picture.kind is not Kind.SHADE:
             light *= backend.download(gain_for(traced, fine, backend.upload(surplus), down))
         result[..., :3] = light if recipe.encoding.hdr else np.minimum(light, 1)

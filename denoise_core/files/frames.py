@@ -158,7 +158,6 @@ def _source(
             ),
             copies=copies.get(picture.layer, {}),
             pixel_filter=pixel_filter,
-            samples=note.samples if note else _samples(image.header, picture.layer, pixel_filter),
             aovs=note.aovs if note else (),
             state=note.state if note else "",
             averages_data=bool(note),
@@ -210,12 +209,6 @@ def _is_region(image: ImageFile, place: Place) -> bool:
         (window.xend < display.xend, color[:, -1]),
     ]
     return any(is_inside and line.any(axis=1).mean() > 0.5 for is_inside, line in sides)
-
-
-def _samples(header: Header, layer: str, pixel_filter: PixelFilter | None) -> int | None:
-    scale = pixel_filter.count if pixel_filter else 1
-    noted = header.specs[0].get_string_attribute(f"cycles.{layer}.samples")
-    return int(noted) * scale**2 if noted.isdecimal() and len(noted) < 10 else None
 
 
 def _is_panorama(spec: oiio.ImageSpec) -> bool:

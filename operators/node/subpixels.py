@@ -36,6 +36,4 @@ def in_subpixels(buffers: RenderBuffers, found: Mapping[str, Traced]) -> RenderB
     fine, _ = next(iter(found.values()))
     helpers = *filter(names.is_sample_count, fine.passes), *names.direct_light(fine.passes)
     makers |= {name: partial(fine.traced, name) for name in helpers if name not in fine.aovs}
-    return replace(
-        buffers, passes=LazyPasses(makers), pixel_filter=fine.pixel_filter, samples=fine.samples
-    )
+    return replace(buffers, passes=LazyPasses(makers), pixel_filter=fine.pixel_filter)
