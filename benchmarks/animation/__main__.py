@@ -38,13 +38,13 @@ def main() -> None:
 def film(path: Path) -> None:
     from .footage import denoised, rendered
     from .shots import blurred_walk
-    from .traces import RADIUS, trace
+    from .traces import RADIUS, as_frames, trace
 
     scene = blurred_walk()
     scene.render.resolution_x, scene.render.resolution_y = _FILM_SIZE
     scene.cycles.use_animated_seed = True
     theirs = rendered(scene, path.with_suffix(".exr"), _FILM_FRAMES, _FILM_SAMPLES, denoise=True)
-    ours = denoised(trace(scene, _FILM_FRAMES, _FILM_SAMPLES, 0), _FILM_SIZE[0], RADIUS)
+    ours = denoised(as_frames(trace(scene, _FILM_FRAMES, _FILM_SAMPLES, 0)), RADIUS, RADIUS)
     captions = f"Blender's denoiser, {_FILM_SAMPLES} samples", f"Quell, temporal={RADIUS}"
     pairs = shown(np.stack([theirs, ours], axis=1))
     first, *others = (sheet([dict(zip(captions, each, strict=True))], zoom=2) for each in pairs)

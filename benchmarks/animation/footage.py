@@ -1,6 +1,7 @@
 """All that is rendered of a shot. It is kept in a folder, so that only denoising is repeated."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,12 @@ from denoise_core.files.passes import read_passes
 from denoise_core.filter.arrays import Array
 from denoise_core.filter.runner import Runner
 from denoise_core.options import Options
+from denoise_core.passes.buffers import RenderBuffers
 from denoise_core.pipeline import Failed, denoise_frames
 
 from ..gallery.comparison import exposure_of
 from ..quality.renders import render
-from .shots import JUDGED, LOCKED, Shot
+from .shots import JUDGED, STILL, Shot
 from .traces import RADIUS, as_frames, trace
 
 SAMPLES = 16
@@ -23,38 +25,64 @@ _MARGIN = 16
 
 
 class Footage:
+    """Each part of it is rendered when it is first asked for."""
+
     def __init__(self, folder: Path, shot: Shot) -> None:
-        path = folder / f"{shot.name}.npz"
-        if not path.exists():
-            np.savez(path, **_render(shot, path.with_suffix(".exr")))
-        self.shot, self._arrays = shot, dict(np.load(path))
-        self.references = self._seen(self._arrays["references"])
+        self.shot, self._folder = shot, folder
+
+    @property
+    def references(self) -> Any:
         """Two, with noise of their own, of each judged frame."""
-        self.fixed_seed, self.animated_seed = self._seen(self._arrays["blender"])
-        """What Blender's denoiser makes of the judged frames."""
-        self.vectors = self._arrays["vectors"]
+        return self._seen(self._without_quell["references"])
+
+    @property
+    def blenders(self) -> Any:
+        """What Blender's denoiser makes of the judged frames: with a fixed seed, and animated."""
+        return self._seen(self._without_quell["blender"])
+
+    @property
+    def vectors(self) -> Array:
+        return self._without_quell["vectors"]
+
+    def traced(self, subpixels: int, radius: int = RADIUS) -> list[RenderBuffers]:
+        """The judged frames and their neighbours."""
+        # In a set that stands still, a pulse would show within one round of the frames' samples.
+        numbers = range(JUDGED[0], JUDGED[1] + 1 + (2 * radius if self.shot in STILL else 0))
+        arrays = self._kept(
+            f"{self.shot.name} {subpixels} {radius}",
+            lambda _: trace(_widened(_scene_of(self.shot)), numbers, SAMPLES, subpixels, radius),
+        )
+        return as_frames(arrays)
 
     def denoised(self, subpixels: int, radius: int) -> Any:
-        """Each frame that has all its neighbours, the judged ones first."""
-        prefix = f"{subpixels} "
-        traced = {
-            n.removeprefix(prefix): a for n, a in self._arrays.items() if n.startswith(prefix)
-        }
-        return self._seen(denoised(traced, self._arrays["blender"].shape[-2], radius))
+        """Each frame that has all its neighbours, the judged ones first. 0 is without Temporal."""
+        frames = self.traced(subpixels, radius or RADIUS)
+        return self._seen(denoised(frames, radius, handles=radius or RADIUS))
+
+    @cached_property
+    def _without_quell(self) -> dict[str, Array]:
+        return self._kept(self.shot.name, partial(_render, self.shot))
+
+    def _kept(self, name: str, make: Callable[[Path], dict[str, Any]]) -> dict[str, Array]:
+        path = self._folder / f"{name}.npz"
+        if not path.exists():
+            np.savez(path, **make(path.with_suffix(".exr")))
+        return dict(np.load(path))
 
     def _seen(self, images: Array) -> Any:
         margin = (images.shape[-2] - self.shot.size[0]) // 2
         inside = slice(margin, -margin or None)
-        return self._arrays["exposure"] * images[..., inside, inside, :]
+        return self._without_quell["exposure"] * images[..., inside, inside, :]
 
 
-def denoised(traced: Mapping[str, Array], width: int, radius: int) -> Array:
-    frames, options, images = as_frames(traced, width), Options.of(temporal=radius), []
-    wanted = range(RADIUS, len(frames) - RADIUS)
+def denoised(frames: Sequence[RenderBuffers], radius: int, handles: int) -> Array:
+    """The colour of all but so many frames at either end."""
+    options, images = Options.of(temporal=radius), []
+    wanted = [each.number for each in frames[handles:-handles]]
     for outcome in denoise_frames(Runner(options), options, frames, wanted=wanted):
         if isinstance(outcome, Failed):
             raise outcome.error
-        images.append(outcome.passes["color"])
+        images.append(outcome.passes[outcome.buffers.roles.color])
     return np.stack(images)
 
 
@@ -70,13 +98,27 @@ def rendered(
     return np.stack(images)
 
 
+def _scene_of(shot: Shot) -> Any:
+    scene = shot.build()
+    if not scene.render.use_border:
+        scene.render.resolution_x, scene.render.resolution_y = shot.size
+    scene.render.use_persistent_data, scene.cycles.use_adaptive_sampling = True, False
+    scene.cycles.use_animated_seed = False
+    return scene
+
+
+def _widened(scene: Any) -> Any:
+    """The scene with a margin around its crop."""
+    for axis in "xy":
+        step = _MARGIN / getattr(scene.render, f"resolution_{axis}")
+        for name, sign in ((f"border_min_{axis}", -1), (f"border_max_{axis}", 1)):
+            setattr(scene.render, name, getattr(scene.render, name) + sign * step)
+    return scene
+
+
 def _render(shot: Shot, path: Path) -> dict[str, Any]:
-    scene, is_locked = shot.build(), shot in LOCKED
+    scene, judged = _scene_of(shot), JUDGED[:1] if shot in STILL else JUDGED
     settings, cycles = scene.render, scene.cycles
-    if not settings.use_border:
-        settings.resolution_x, settings.resolution_y = shot.size
-    settings.use_persistent_data, cycles.use_adaptive_sampling = True, False
-    cycles.use_animated_seed, judged = False, JUDGED[:1] if is_locked else JUDGED
     references = [
         rendered(scene, path, judged, shot.reference_samples, denoise=False, seed=seed)
         for seed in (0, 1)
@@ -89,18 +131,8 @@ def _render(shot: Shot, path: Path) -> dict[str, Any]:
     settings.use_motion_blur, scene.view_layers[0].use_pass_vector = blur, False
     settings.use_persistent_data = True
 
-    for axis in "xy":
-        step = _MARGIN / getattr(settings, f"resolution_{axis}")
-        for name, sign in ((f"border_min_{axis}", -1), (f"border_max_{axis}", 1)):
-            setattr(settings, name, getattr(settings, name) + sign * step)
     theirs = []
+    _widened(scene)
     for cycles.use_animated_seed in (False, True):
         theirs.append(rendered(scene, path, JUDGED, SAMPLES, denoise=True))
-    arrays["blender"] = np.stack(theirs)
-
-    # A pulse would show within one round of the frames' turns.
-    numbers = range(JUDGED[0], JUDGED[1] + 2 * RADIUS + 1) if is_locked else JUDGED
-    for subpixels in shot.subpixels:
-        traced = trace(scene, numbers, SAMPLES, subpixels)
-        arrays |= {f"{subpixels} {role}": each for role, each in traced.items()}
-    return arrays
+    return arrays | {"blender": np.stack(theirs)}

@@ -32,14 +32,29 @@ class Shot:
     """The settings to measure."""
 
 
-def walk() -> Any:
-    """The camera crosses the room while a ball rolls and the bust turns."""
+def still_glass() -> Any:
+    """Clear and frosted glass on a chequer, partly out of focus."""
+    return scenes.glassware()
+
+
+def still_fur() -> Any:
+    return gallery.fur()
+
+
+def figures() -> Any:
+    """A ball rolls and the bust turns, under a locked-off camera."""
     scene = scenes.interior()
-    start, end = ((1.6, -2.65, 1.4), (-0.8, 2, 1)), ((0.1, -2, 1.2), (0.1, 2, 1))
-    fly(scene.camera, {0: start, 13: end})
     animate(scene.objects["Ball"], "location", {0: (1, 0.6, 0.28), 13: (-0.5, 0.2, 0.28)})
     animate(scene.objects["Ball"], "rotation_euler", {0: (0, 0, 0), 13: (0, -5.4, 0)})
     animate(scene.objects["Bust"], "rotation_euler", {0: (0, 0, 0), 13: (0, 0, 1.7)})
+    return scene
+
+
+def walk() -> Any:
+    """The camera crosses the room of the figures."""
+    scene = figures()
+    start, end = ((1.6, -2.65, 1.4), (-0.8, 2, 1)), ((0.1, -2, 1.2), (0.1, 2, 1))
+    fly(scene.camera, {0: start, 13: end})
     return scene
 
 
@@ -160,7 +175,8 @@ def _own(*builders: Callable[[], Any]) -> list[Shot]:
 
 
 _SMALL = WIDTH, HEIGHT
-LOCKED = [
+STILL = [
+    *(Shot(each.__name__, each, _SMALL, 256, (1, 0)) for each in (still_glass, still_fur)),
     Shot("interior", scenes.interior, reference_samples=256, subpixels=(1, 0)),
     *(Shot(*each, _SMALL, 768, (1, 0)) for each in _crops("legs", "banister", "engine")),
 ]
@@ -171,16 +187,16 @@ BLURRED = [
     ),
     *_own(blurred_walk, misty_fur, fast_pan),
 ]
-SHARP = _own(walk, orbit, moving_light, events)
+SHARP = _own(walk, orbit, figures, moving_light, events)
 SPARKS = [
     Shot(f"sparks_{speed}{'_blurred' * blur}", partial(flying_sparks, speed, blur), _SMALL, 256)
     for blur in (False, True)
     for speed in (2, 4, 8)
 ]
 SPECKS = [Shot(each.__name__, each, _SMALL, 256, (1, 0)) for each in (flies, embers)]
-# Strokes and a backplate need passes that the footage does not keep.
+# Blender draws strokes after Cycles is done, so the footage has none.
 GALLERY = [
     Shot(each.__name__, partial(tracked, each, 0.015), _SMALL)
     for each in gallery.SCENES
-    if each not in (gallery.freestyle, gallery.grease_pencil, gallery.shadow_on_photo)
+    if each not in (gallery.freestyle, gallery.grease_pencil)
 ]

@@ -112,12 +112,12 @@ def measure(path: Path, scene: Any, mode: Mode) -> dict[str, Any]:
     cycles.use_adaptive_sampling, cycles.adaptive_threshold = bool(mode.threshold), mode.threshold
     if mode.denoiser == "Quell":
         switch_on(scene, mode)
-    with recorded() as trace:
+    with recorded() as traces:
         start = time.process_time()
         render(scene, path, mode.samples, size, mode.denoiser != "none", seed=mode.seed)
         seconds = time.process_time() - start
     pixels = read_passes(path)[scene.view_layers[0].name, ""]["Combined"]
-    return {"seconds": seconds, **(trace or {"pixels": pixels})}
+    return {"seconds": seconds, **traces.get(scene.frame_current, {"pixels": pixels})}
 
 
 def empty_frame(folder: Path, mode: Mode) -> float:

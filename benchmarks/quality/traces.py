@@ -1,7 +1,8 @@
-"""A still as the add-on traces it, kept as arrays so that it can be denoised again and again."""
+"""Frames as the add-on traces them, kept as arrays that can be denoised again and again."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -21,32 +22,43 @@ from ..blender_host import ADDON
 
 _ALBEDO, _NORMAL = "Denoising Albedo", "Denoising Normal"
 ROLES = Roles("Combined", albedo=_ALBEDO, normal=_NORMAL)
-_PASSES = (ROLES.color, _ALBEDO, _NORMAL, "Debug Sample Count", "DiffDir", "DiffCol")
+_PASSES = (
+    *(ROLES.color, _ALBEDO, _NORMAL, "Vector", "Debug Sample Count", "DiffDir", "DiffCol"),
+    *("Shadow Catcher", "Env"),
+)
+
+Trace = dict[str, Array]
+"""A frame's passes, its scale and perhaps its shared sample."""
 
 
 @contextmanager
-def recorded() -> Iterator[dict[str, Array]]:
-    """A render inside this is not denoised. The dictionary gets its passes and its scale."""
-    trace: dict[str, Array] = {}
+def recorded() -> Iterator[dict[int, Trace]]:
+    """A render inside this is not denoised. The dictionary gets each frame that is traced."""
+    traces: dict[int, Trace] = {}
 
     def record(runner: Any, options: Any, window: Any, monitor: Any) -> dict[str, Array]:
-        buffers = window.own.buffers
-        scale = buffers.pixel_filter.count if buffers.pixel_filter else 1
-        trace.update({n: np.array(buffers.traced(n)) for n in _PASSES if n in buffers.passes})
-        trace.update(scale=np.array(scale))
-        return {ROLES.color: buffers.noisy(ROLES.color)}
+        for buffers in (each.buffers for each in (window.own, *window.neighbours)):
+            trace = {n: np.array(buffers.traced(n)) for n in _PASSES if n in buffers.passes}
+            trace["scale"] = np.array(buffers.pixel_filter.count if buffers.pixel_filter else 1)
+            if buffers.shared_sample is not None:
+                trace["shared sample"] = buffers.shared_sample
+            traces[buffers.number] = trace
+        return {ROLES.color: window.own.buffers.noisy(ROLES.color)}
 
     with mock.patch.object(import_module(f"{ADDON}.denoise_core.pipeline"), "_denoise", record):
-        yield trace
+        yield traces
 
 
-def as_buffers(trace: Mapping[str, Array]) -> RenderBuffers:
+def as_buffers(trace: Mapping[str, Array], number: int = 0) -> RenderBuffers:
     """What `recorded` gave, as the pipeline takes it."""
     scale = int(trace["scale"])
+    floats = {name: each.astype(np.float32) for name, each in trace.items()}
     return RenderBuffers(
-        {name: trace[name].astype(np.float32) for name in _PASSES if name in trace},
-        ROLES,
+        {name: floats[name] for name in _PASSES if name in trace},
+        replace(ROLES, vector="Vector" if "Vector" in trace else None),
+        number,
         pixel_filter=PixelFilter.of(Options.of(subpixels=scale)) if scale > 1 else None,
+        shared_sample=floats.get("shared sample"),
     )
 
 

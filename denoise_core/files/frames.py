@@ -22,7 +22,7 @@ from .passes import light_of, pass_of, window_of
 from .record import can_restart, noisy_copies
 from .shrink import aligned, shrunk
 from .survey import COMPOSITE, LayerView, guide_in, survey, title
-from .traces import TraceNote, note_of, read_trace
+from .traces import SHARED_SAMPLE, TraceNote, note_of, read_trace, shared_sample_in
 
 
 @dataclass(frozen=True)
@@ -143,6 +143,7 @@ def _source(
             name: partial(readers.get(name, light_of), *source, window)
             for name, source in sources.items()
         }
+        shared = makers.pop(SHARED_SAMPLE, None)
         frame = RenderBuffers(
             LazyPasses(makers),
             roles,
@@ -158,6 +159,7 @@ def _source(
             ),
             copies=copies.get(picture.layer, {}),
             pixel_filter=pixel_filter,
+            shared_sample=shared_sample_in(shared(), note) if shared and note else None,
             aovs=note.aovs if note else (),
             state=note.state if note else "",
             averages_data=bool(note),

@@ -20,6 +20,7 @@ from .frames import SourceFile
 from .image import Header, Pixels
 from .passes import overlap, patch
 from .record import add_record, make_record, noisy_copies
+from .traces import SHARED_SAMPLE
 from .write import write_parts
 
 _LOSSLESS = {
@@ -50,8 +51,9 @@ def write_denoised(
     specs, changes = _output_specs(header)
     carried = attributes.set_aside(header, specs) if header.format == EXR else []
     parts: Iterable[Pixels] = _patched_parts(source, outcomes)
-    if delivery.drop:
-        is_unwanted = unwanted_by(delivery.drop, header, {}, source.pictures.values())
+    has_shared_sample = any(each.shared_sample is not None for each in source.pictures)
+    if dropped := [*delivery.drop, *[SHARED_SAMPLE] * has_shared_sample]:
+        is_unwanted = unwanted_by(dropped, header, {}, source.pictures.values())
         specs, parts, carried = without_passes(header, specs, parts, carried, is_unwanted)
     record = make_record(
         options, replaced_names(outcomes), delivery.made_from, noisy_copies(header)

@@ -25,6 +25,8 @@ from .record import TRACE_NOTE
 from .write import write_parts
 
 FORMAT = 2
+SHARED_SAMPLE = "(Shared Sample)"
+"""The part that holds `RenderBuffers.shared_sample`, repeated for each subpixel."""
 # Frames in which these differ cannot be in one shot, not even as a retake.
 _OF_THE_SHOT = "the resolution", "the region", "the list of views", "denoising with Quell"
 
@@ -184,6 +186,10 @@ def read_trace(
         if _checksum(ordered) != checksum:  # OpenEXR decodes most damage without a word.
             raise _damaged(header)
         yield (view, name), ordered[::-1]
+
+
+def shared_sample_in(part: Array, note: TraceNote) -> Array:
+    return part[:: note.subpixels, :: note.subpixels].astype(np.float32)
 
 
 def _fits_half(pixels: Array) -> bool:

@@ -60,6 +60,9 @@ class RenderBuffers:
     """If the passes are subpixels: their scale, and how they become pixels."""
     samples: int | None = None
     """For a pixel of the output, if that is known."""
+    shared_sample: Array | None = None
+    """The colour of one further sample for each pixel of the output, which is the same sample in
+    every frame. So it differs between two frames only where the scene does."""
     metadata: Mapping[str, str] = field(default_factory=dict)
     """What replaces Cycles' own fields for the layer, which tell of its last trace alone."""
     state: str = ""

@@ -36,6 +36,10 @@ class CameraMotion:
         self._lenses.add(tuple(getattr(camera.data, name, None) for name in optics))
 
     @property
+    def is_moving(self) -> bool:
+        return len(self._transforms) > 1 or len(self._lenses) > 1
+
+    @property
     def would_be_lost(self) -> bool:
         """By a trace that does not synchronise."""
         if self._has_views:  # The first view would get the motion of the last.

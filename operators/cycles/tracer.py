@@ -99,6 +99,11 @@ class Tracer:
         # RenderEngine has both a method and a property by this name.
         return bool(self.engine.path_resolve("render").use_persistent_data)
 
+    @property
+    def has_moving_camera(self) -> bool:
+        """As far as the frame's traces have shown."""
+        return self._motion.is_moving
+
     def visit(self, frame: int) -> None:
         """It needs `can_repeat`, and the caller has to `go_back`."""
         if frame != self.scene.frame_current:

@@ -15,6 +15,16 @@ _ADAPTIVE_STEP = 16
 # A subpixel that may stop at the first of these has often missed rare light, and comes out dark.
 _EARLIEST_CHECK = 2 * _ADAPTIVE_STEP
 _BLOCK = 128
+SHARED_SAMPLE: Settings = {
+    "samples": 2,
+    "use_layer_samples": "IGNORE",
+    "use_sample_subset": True,
+    "sample_offset": 1,  # The first sample lies at the pixel's centre.
+    "sample_subset_length": 1,
+    "use_animated_seed": False,
+    "seed": 2**20,  # Any that an artist is unlikely to give the frames' own samples.
+}
+"""The settings for one sample that is the same in every frame, whatever is keyed."""
 
 
 def threshold(scene: Any, samples: int) -> float:

@@ -9,6 +9,7 @@ from statistics import median
 from typing import Any
 
 import bpy
+import numpy as np
 from bpy.types import Scene
 
 from ...denoise_core.errors import Cancelled
@@ -31,6 +32,7 @@ from .write import write_noisy
 _CHEAPEST: Settings = {"denoising_quality": "FAST", "denoising_input_passes": "RGB"}
 # Cycles takes these from a pixel's first sample alone, which lies at its centre.
 _CENTRED = {"Depth", "Position", "IndexOB", "IndexMA", "Object Index", "Material Index"}
+_HALF_DIGITS = np.uint32(0xFFFFE000)
 
 Passes = Mapping[str, Array]
 
@@ -75,6 +77,10 @@ def trace_layer(tracer: Tracer, radius: int = 0) -> list[RenderBuffers]:
 
     try:
         seconds = _trace_shares(tracer, count, radius, weaves, _CENTRED - aovs)
+        # From another place, the same sample would take another path through every pixel.
+        if radius and not tracer.has_moving_camera:
+            shared = _trace_shared_sample(tracer)
+            views = [replace(each, shared_sample=shared[each.view]) for each in views]
     except BaseException:
         write_noisy(tracer, woven())
         raise
@@ -98,12 +104,9 @@ def _trace_shares(
     """Fill the weaves, and give the seconds that each share of the samples took."""
 
     def traced(settings: Settings, shift: tuple[float, float]) -> Iterator[tuple[Weave, Passes]]:
-        views = tracer.trace(Overrides({**overrides.scene, **settings}, overrides.layer, shift))
-        if is_cancelled(tracer.engine):
-            raise Cancelled
-        return ((weave, originals(views[name])) for name, weave in weaves.items())
+        return ((weaves[name], each) for name, each in _traced(tracer, settings, shift).items())
 
-    overrides, evaluated = without_denoiser(tracer), tracer.depsgraph.scene_eval
+    evaluated = tracer.depsgraph.scene_eval
     share = partial(sampling.trace_settings, evaluated, tracer.layer, count)
     turn = partial(sampling.frame_turn, evaluated, tracer.layer, radius, tracer.scene.frame_current)
     shares = [turn(share(index) if count > 1 else {}) for index in range(count**2)]
@@ -124,6 +127,24 @@ def _trace_shares(
         for weave, passes in traced(first_sample, (0, 0)):
             weave.fill(passes, there)
     return seconds
+
+
+def _trace_shared_sample(tracer: Tracer) -> dict[str, Array]:
+    """For each view. It is cut to the digits of a half float, as a trace file would store it."""
+    views = _traced(tracer, sampling.SHARED_SAMPLE, (0, 0))
+    return {
+        name: (passes["Combined"][..., :3].view(np.uint32) & _HALF_DIGITS).view(np.float32)
+        for name, passes in views.items()
+    }
+
+
+def _traced(tracer: Tracer, settings: Settings, shift: tuple[float, float]) -> dict[str, Passes]:
+    """The noisy passes of each view."""
+    overrides = without_denoiser(tracer)
+    views = tracer.trace(Overrides({**overrides.scene, **settings}, overrides.layer, shift))
+    if is_cancelled(tracer.engine):
+        raise Cancelled
+    return {name: originals(passes) for name, passes in views.items()}
 
 
 def _metadata(layer: str, samples: int | None, seconds: Sequence[float]) -> dict[str, str]:

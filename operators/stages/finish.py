@@ -144,15 +144,18 @@ class Finish(EveryRender):
 def _opened(tracer: Tracer, source: "Source") -> "list[RenderBuffers]":
     import numpy as np
 
-    from ...denoise_core.files.traces import read_trace
+    from ...denoise_core.files.traces import SHARED_SAMPLE, read_trace, shared_sample_in
     from ...denoise_core.passes.weave import Weave
     from ..cycles.noisy import buffers_of
     from ..cycles.result import result_of
 
     scene, layer, header, note = tracer.scene, tracer.layer.name, source.header, source.note
     weaves = {name: Weave(1, bpy.app.tempdir) for name in tracer.views}
+    shared = {}
     for (view_name, name), pixels in read_trace(header, note):
-        if name in tracer.views[view_name]:
+        if name == SHARED_SAMPLE:
+            shared[view_name] = shared_sample_in(pixels, note)
+        elif name in tracer.views[view_name]:
             weaves[view_name].fill({name: pixels.astype(np.float32)}, [name])
     panorama = bool(header.specs[0].get_string_attribute(view.PANORAMA_FIELD))
     fine = note.pixel_filter(scene_options(scene))
@@ -170,4 +173,4 @@ def _opened(tracer: Tracer, source: "Source") -> "list[RenderBuffers]":
     )
     if not is_denoised(scene, tracer.layer):  # Cycles may have denoised it.
         views = [replace(each, passes=weaves[each.view].passes) for each in views]
-    return views
+    return [replace(each, shared_sample=shared.get(each.view)) for each in views]

@@ -10,7 +10,7 @@ import bpy
 import numpy as np
 
 from ...denoise_core.files.record import STATE_FIELD
-from ...denoise_core.files.traces import TraceNote, write_trace
+from ...denoise_core.files.traces import SHARED_SAMPLE, TraceNote, write_trace
 from ...denoise_core.filter.arrays import Array
 from ...denoise_core.passes import names
 from ...denoise_core.passes.buffers import RenderBuffers
@@ -51,7 +51,8 @@ def writer(
         digests=digests,
         shapes=shapes,
     )
-    letters, exact = next(iter(tracer.views.values())).letters, _exact(scene, layer, first)
+    letters = next(iter(tracer.views.values())).letters | {SHARED_SAMPLE: "RGB"}
+    exact = _exact(scene, layer, first)
     # Whole pixels of a single trace are still in the result.
     held = {each.view: each.passes if fine or radius else dict(each.passes) for each in views}
     passes = {
@@ -59,6 +60,9 @@ def writer(
         for view, own in held.items()
         for name in own
     }
+    for each in views:
+        if each.shared_sample is not None:
+            passes[each.view, SHARED_SAMPLE] = partial(_repeated, each.shared_sample, note.subpixels)
     fields = {"Frame": str(number)} | ({PANORAMA_FIELD: "1"} if first.panorama else {})
     fields |= {**first.metadata, **shot_field(scene), STATE_FIELD: note.origin}
     name = layer.name
@@ -72,6 +76,11 @@ def writer(
 
 def _read(passes: Mapping[str, Array], name: str, step: float | None) -> Array:
     return np.round(passes[name] / step) * step if step else passes[name]
+
+
+def _repeated(pixels: Array, count: int) -> Array:
+    """All parts of a file have one size. Compression takes the repetition out again."""
+    return pixels.repeat(count, 0).repeat(count, 1)
 
 
 def _exact(scene: Any, layer: Any, buffers: RenderBuffers) -> set[str]:

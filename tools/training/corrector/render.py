@@ -56,9 +56,9 @@ def render_crop(scene: Any, most_samples: int, random: Generator, path: Path) ->
         scene.cycles.adaptive_threshold = random.choice([0.1, 0.03, 0.01])
         # Files bring subpixels that the add-on would not trace, such as a shadow catcher's.
         choice = import_module(f"{ADDON}.operators.render.scale")
-        with mock.patch.object(choice, "obstacle", return_value=None), recorded() as trace:
+        with mock.patch.object(choice, "obstacle", return_value=None), recorded() as traces:
             shoot(samples, by_quell=True)
-        crop |= {f"{samples}/{name}": each for name, each in trace.items()}
+        crop |= {f"{samples}/{name}": each for name, each in traces[scene.frame_current].items()}
     return crop
 
 
