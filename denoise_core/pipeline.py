@@ -82,6 +82,7 @@ def denoise_window(
     """The frame in the middle. A failure is raised."""
     if options.temporal and options.lightmap == "directional":
         raise OptionError("A directional lightmap has no temporal denoising. Set temporal to 0.")
+    window.use(options)
     monitor = Monitor(progress, window.own.warnings.append)
     with enough_memory():
         passes = runner.attempt(lambda: _denoise(runner, options, window, monitor), monitor)

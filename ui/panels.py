@@ -39,6 +39,8 @@ class QUELL_PT_render(CyclesPanel):
             draw_text(layout.box(), notice, "ERROR")
         if not settings.enabled:
             draw_button(layout)
+        elif settings.temporal:
+            layout.operator("quell.preview_frame", icon="RENDER_STILL")
 
 
 class SubPanel(CyclesPanel):

@@ -18,7 +18,7 @@ def main() -> None:
     from .footage import Footage
 
     parser = argparse.ArgumentParser("python -m benchmarks.animation", description=__doc__)
-    parser.add_argument("names", nargs="*", help='only these shots, or "film"')
+    parser.add_argument("names", nargs="*", help='only shots that begin so, or "film"')
     parser.add_argument("--folder", type=Path, default=Path("build/animation"), help="for renders")
     parser.add_argument("--constant", nargs=2, help="a dotted name, and a value to try")
     arguments = parser.parse_args()
@@ -27,9 +27,13 @@ def main() -> None:
     folder, names = arguments.folder.resolve(), arguments.names
     folder.mkdir(parents=True, exist_ok=True)
     moving = shots.BLURRED, shots.SHARP, shots.SPARKS, shots.GALLERY
-    groups = [(shots.LOCKED, tables.locked), (shots.SPECKS, tables.specks)]
+    groups = [
+        (shots.KEYED, tables.keyed),
+        (shots.STILL, tables.still),
+        (shots.SPECKS, tables.specks),
+    ]
     for group, measure in groups + [(each, tables.moving) for each in moving]:
-        if chosen := [each for each in group if not names or each.name in names]:
+        if chosen := [each for each in group if each.name.startswith((*names,) or "")]:
             print_table([row for each in chosen for row in measure(Footage(folder, each))])
     if not names or "film" in names:
         film(folder / "animation.webp")

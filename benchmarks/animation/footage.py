@@ -28,7 +28,7 @@ class Footage:
     """Each part of it is rendered when it is first asked for."""
 
     def __init__(self, folder: Path, shot: Shot) -> None:
-        self.shot, self._folder = shot, folder
+        self.shot, self.folder = shot, folder
 
     @property
     def references(self) -> Any:
@@ -64,7 +64,7 @@ class Footage:
         return self._kept(self.shot.name, partial(_render, self.shot))
 
     def _kept(self, name: str, make: Callable[[Path], dict[str, Any]]) -> dict[str, Array]:
-        path = self._folder / f"{name}.npz"
+        path = self.folder / f"{name}.npz"
         if not path.exists():
             np.savez(path, **make(path.with_suffix(".exr")))
         return dict(np.load(path))

@@ -4,7 +4,7 @@ The tolerance for surfaces is tuned on the specks.
 The networks learn from the shots in `tools/training`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -16,7 +16,7 @@ from mathutils import Vector
 from ..equal_time.crops import CROPS, HEIGHT, WIDTH, Crop, open_scene
 from ..gallery import scenes as gallery
 from ..quality import scenes
-from ..quality.kit import animate, fly, material, matte, metal, scatter, shape
+from ..quality.kit import animate, fly, light, material, matte, metal, scatter, shape
 
 JUDGED = (3, 4)
 
@@ -30,6 +30,8 @@ class Shot:
     reference_samples: int = 160
     subpixels: tuple[int, ...] = (0,)
     """The settings to measure."""
+    steady: "Shot | None" = None
+    """For one with keyed light: the same shot without."""
 
 
 def still_glass() -> Any:
@@ -85,6 +87,23 @@ def events() -> Any:
     before, after = ((1.3, -2.6, 1.7), (-0.4, 2, 0.6)), ((-1.6, -1.6, 1.5), (0.4, 2, 0.7))
     fly(scene.camera, {4: before, 5: after})
     return scene
+
+
+def local_light(source: str, levels: Sequence[float], *, moves: bool) -> Any:
+    """The lit room, with a small lamp or a screen near a wall. Its levels repeat from frame 0."""
+    scene, frames = scenes.interior(), dict(enumerate(np.resize(levels, 12)))
+    if source == "screen":
+        glow = material("Emission", scenes.COOL)
+        shape("cube", (-0.7, 2.6, 1.8), (0.3, 0.01, 0.2), glow)
+        owner, name, usual = glow.node_tree.nodes["Shader"].inputs["Strength"], "default_value", 3
+    else:
+        owner, name, usual = (
+            light("POINT", (-0.7, 2.5, 1.8), 1, scenes.WARM, "local").data,
+            "energy",
+            8,
+        )
+    animate(owner, name, {frame: usual * level for frame, level in frames.items()})
+    return tracked(lambda: scene, 0.015) if moves else scene
 
 
 def blurred_walk() -> Any:
@@ -194,6 +213,20 @@ SPARKS = [
     for speed in (2, 4, 8)
 ]
 SPECKS = [Shot(each.__name__, each, _SMALL, 256, (1, 0)) for each in (flies, embers)]
+_STEPS = {f"lamp_{n}": ("lamp", (1, 1, 1, 1, 1 + n / 100, 1, 1, 1)) for n in (10, 20, 50)}
+_FLICKER = 1, 0.9, 1.08, 0.8, 1.17, 0.92, 1.05
+_KEYS = _STEPS | {"candle": ("lamp", _FLICKER), "screen": ("screen", _FLICKER)}
+KEYED = [
+    Shot(
+        f"keyed_{name}{'_moving' * moves}",
+        partial(local_light, source, levels, moves=moves),
+        steady=Shot(
+            f"steady_{source}{'_moving' * moves}", partial(local_light, source, [1], moves=moves)
+        ),
+    )
+    for moves in (False, True)
+    for name, (source, levels) in _KEYS.items()
+]
 # Blender draws strokes after Cycles is done, so the footage has none.
 GALLERY = [
     Shot(each.__name__, partial(tracked, each, 0.015), _SMALL)

@@ -1,6 +1,7 @@
 """The measurements on shots: each function gives the rows of one shot."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from denoise_core.filter.arrays import Array
 
 from ..quality.measures import (
     change_kept,
+    light_kept,
     rms,
     small_light,
     squared_error,
@@ -15,7 +17,8 @@ from ..quality.measures import (
     tone_map,
     worst_patch,
 )
-from .footage import Footage
+from .footage import Footage, denoised
+from .shots import BLURRED
 from .traces import RADIUS
 
 Rows = Iterator[dict[str, str]]
@@ -23,9 +26,9 @@ Rows = Iterator[dict[str, str]]
 _WITH_SMALL_LIGHTS = ("sparks", "stars", "glints")
 
 
-def locked(footage: Footage) -> Rows:
+def still(footage: Footage) -> Rows:
     """With its fixed seed, Blender's picture does not change at all."""
-    theirs = rms(np.diff(tone_map(footage.animated_seed), axis=0))
+    theirs = rms(np.diff(tone_map(footage.blenders[1]), axis=0))
     for subpixels in footage.shot.subpixels:
         ours = footage.denoised(subpixels, RADIUS)
         changes = [rms(each) / theirs for each in np.diff(tone_map(ours), axis=0)]
@@ -42,14 +45,18 @@ def moving(footage: Footage) -> Rows:
     one, other = footage.references
     ours, alone = (footage.denoised(0, radius) for radius in (RADIUS, 0))
     flicker, *theirs = (
-        squared_flicker(each, one, other, footage.vectors)
-        for each in (ours, footage.fixed_seed, footage.animated_seed)
+        squared_flicker(each, one, other, footage.vectors) for each in (ours, *footage.blenders)
     )
     patches = [worst_patch(*each) for each in zip(ours, alone, one, other, strict=True)]
     yield {
         "Shot": footage.shot.name,
         "Gain": _gain(footage, ours),
         "Flicker": f"{np.sqrt(flicker / min(theirs)):.2f}",
+        **(
+            {"Temporal 4": _gain(footage, footage.denoised(0, 4))}
+            if footage.shot in BLURRED
+            else {}
+        ),
         "Worst patch": "{:+.2f}, {:+.2f}".format(*np.min(patches, axis=0)),
         "Light": _light(footage, ours) if footage.shot.name.startswith(_WITH_SMALL_LIGHTS) else "",
     }
@@ -64,12 +71,25 @@ def specks(footage: Footage) -> Rows:
             "Shot": footage.shot.name,
             "Subpixels": str(subpixels or "automatic"),
             "Gain": _gain(footage, ours),
-            "Contrast": f"{change_kept(ours, truth) / change_kept(footage.fixed_seed, truth):.2f}",
+            "Contrast": f"{change_kept(ours, truth) / change_kept(footage.blenders[0], truth):.2f}",
         }
 
 
+def keyed(footage: Footage) -> Rows:
+    """The share that is left of what the keys do to the frames' samples."""
+    assert footage.shot.steady
+    shots = footage.traced(0), Footage(footage.folder, footage.shot.steady).traced(0)
+    noisy = [np.stack([each.noisy("Combined") for each in shot[RADIUS:-RADIUS]]) for shot in shots]
+    plain = [[replace(each, shared_sample=None) for each in shot] for shot in shots]
+    row = {"Shot": footage.shot.name}
+    for title, pair in ("In Blender", shots), ("From files", plain):
+        ours = [denoised(each, RADIUS, RADIUS) for each in pair]
+        row[title] = f"{light_kept(ours[0] - ours[1], noisy[0] - noisy[1]):.2f}"
+    yield row
+
+
 def _blenders(footage: Footage) -> Array:
-    return np.concatenate([footage.fixed_seed, footage.animated_seed])
+    return np.concatenate(footage.blenders)
 
 
 def _gain(footage: Footage, images: Array) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from denoise_core.filter.arrays import Array
-from denoise_core.filter.regions import spread
+from denoise_core.filter.regions import blur, spread
 
 PATCH = 32
 # The square of a quarter of a level of 255. Noise in the references hides less.
@@ -73,6 +73,15 @@ def change_kept(pair: Array, references: Array) -> float:
     (ours,), (truth,) = (np.diff(tone_map(each), axis=0) for each in (pair, references))
     visible = np.abs(truth) > 0.05
     return float((ours * truth)[visible].sum() / np.square(truth[visible]).sum())
+
+
+def light_kept(changes: Array, true_changes: Array) -> float:
+    """The share that frames show of a change of light, which may be noisy where it is true."""
+    ours, truth = (
+        np.array([blur(blur(each[..., :3], 2), 2) for each in frames])
+        for frames in (changes, true_changes)
+    )
+    return float((ours * truth).sum() / np.square(truth).sum())
 
 
 def squared_flicker(

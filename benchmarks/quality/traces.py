@@ -28,7 +28,7 @@ _PASSES = (
 )
 
 Trace = dict[str, Array]
-"""A frame's passes, its scale and perhaps its shared sample."""
+"""A frame's passes, its scale and defocus, and perhaps its shared sample."""
 
 
 @contextmanager
@@ -40,6 +40,7 @@ def recorded() -> Iterator[dict[int, Trace]]:
         for buffers in (each.buffers for each in (window.own, *window.neighbours)):
             trace = {n: np.array(buffers.traced(n)) for n in _PASSES if n in buffers.passes}
             trace["scale"] = np.array(buffers.pixel_filter.count if buffers.pixel_filter else 1)
+            trace["defocus"] = np.array(buffers.defocus)
             if buffers.shared_sample is not None:
                 trace["shared sample"] = buffers.shared_sample
             traces[buffers.number] = trace
@@ -58,6 +59,7 @@ def as_buffers(trace: Mapping[str, Array], number: int = 0) -> RenderBuffers:
         replace(ROLES, vector="Vector" if "Vector" in trace else None),
         number,
         pixel_filter=PixelFilter.of(Options.of(subpixels=scale)) if scale > 1 else None,
+        defocus=float(trace["defocus"]),
         shared_sample=floats.get("shared sample"),
     )
 

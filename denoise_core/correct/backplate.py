@@ -51,7 +51,9 @@ def find_backplate(
     shows &= world.any(2, keepdims=True) & normal.any(2, keepdims=True)
     if not (shows & (_shade(catcher) < 1 - 2 * _TOLERANCE)).any():
         return None, guides
-    guides = [replace(guides[0], pixels=np.where(shows, world, albedo) * _ALBEDO_SCALE), guides[1]]
+    # Objects keep their albedo, so they look the same in frames where no shadow shows.
+    albedo = np.where(shows, 0, (albedo - world).clip(0)) + _ALBEDO_SCALE * world
+    guides = [replace(guides[0], pixels=albedo), guides[1]]
     return Backplate(found["shadowcatcher"], world, shows), guides
 
 

@@ -12,10 +12,9 @@ import numpy as np
 
 from ..backends.protocol import Image
 from ..filter.arrays import Array
-from ..filter.finish import channel_sum
 from ..filter.native import blank, fill, filtered, widened
 from ..filter.pixel_filter import PixelFilter
-from ..filter.regions import WRAPPED_AXES, Mask, blur, spread
+from ..filter.regions import WRAPPED_AXES
 
 WEIGHTS = Path(__file__).parent / "corrector.npz"
 INPUTS, CANDIDATES = 48, 16
@@ -24,6 +23,10 @@ INPUTS, CANDIDATES = 48, 16
 _BAND = 600_000
 # Of its light, a pixel keeps this share, or down to a third of that if its samples are darker.
 _LEAST_KEPT = 0.75
+# In pixels: the disc of a distant point from which on a picture counts as out of focus.
+_BOKEH = 6
+# There, a pixel takes at most so many of its likely errors from its own samples.
+_SPECK_IN_BOKEH = 6
 _TENT = np.array([1, 2, 1]) / 4
 _HALVING = np.array([1, 5, 10, 10, 5, 1]) / 32
 _NOISE_WINDOW = np.full(5, 1 / 5)
@@ -46,6 +49,8 @@ class Candidates:
     albedos: Sequence[Image]
     """If the picture has an albedo: prefiltered, noisy, and what its subpixels have beyond 1."""
     pixel_filter: PixelFilter
+    defocus: float | None = None
+    """As in `RenderBuffers`."""
 
     def corrected(self) -> Image:
         """The light, without an alpha."""
@@ -54,7 +59,10 @@ class Candidates:
 
     def weighed(self, layers: list[Image]) -> Image:
         """With any three layers. Each has a row for each input, and then a row of biases."""
-        given = self._pictures, self._noise, self.features, [each[..., None] for each in layers]
+        # Out of focus there are no stars, and a lone bright sample is part of a lamp's disc.
+        in_focus = min(_BOKEH / max(self.defocus or 0, 1e-3), 10)
+        pictures = round(_SPECK_IN_BOKEH * (1 + in_focus**6)), self._pictures, self._noise
+        given = *pictures, self.features, [each[..., None] for each in layers]
         return fill("correct", self._threads, *given, blank(self.fine), cost=4, is_portable=False)
 
     @cached_property
@@ -90,18 +98,16 @@ class Candidates:
 
     def _corrected(self) -> Image:
         fine = self.fine[..., :3]
-        light = self.weighed(_trained_layers())[..., : fine.shape[2]]
+        light = self.weighed(_layers_for(self.defocus))[..., : fine.shape[2]]
         # Beside a light thousands of times as bright, a slightly wrong weight would give black.
         noisy = fine + self.residual[..., :3]
-        light = np.maximum(light, _LEAST_KEPT * noisy.clip(fine / 3, fine))
-        if self.albedos and self.albedos[2].any():
-            light *= _emitter_gain(light, noisy, spread(channel_sum(self.albedos[2]) > 0, 1))
-        return light
+        return np.maximum(light, _LEAST_KEPT * noisy.clip(fine / 3, fine))
 
     def _band(self, rows: slice) -> "Candidates":
         halves = self.to_halves[rows.start // 2 : rows.stop // 2]
         images = self.fine[rows], self.residual[rows], self.to_pixels[rows], halves
-        return Candidates(*images, [each[rows] for each in self.albedos], self.pixel_filter)
+        albedos = [each[rows] for each in self.albedos]
+        return Candidates(*images, albedos, self.pixel_filter, self.defocus)
 
     def _levels(self, image: Image) -> list[Image]:
         levels = [image]
@@ -114,14 +120,19 @@ class Candidates:
         return filtered(image, list(weights), self._threads, shrink, wraps)
 
 
-def _emitter_gain(light: Image, noisy: Image, emitters: Mask) -> Image:
-    """The factor that gives emitters the rest of their light, if they outshine all around them."""
-    sums = np.dstack([*map(channel_sum, (light, noisy, light * emitters)), emitters])
-    kept, traced, emitted, area = np.split(blur(blur(sums, 4), 4) + np.float32(1e-20), 4, axis=2)
-    # A large glowing surface, or a lamp's noisy reflection, would only get its noise back.
-    outshining = (5 * (emitted / kept - area) / (1.01 - area) - 2.5).clip(0, 1)
-    gain: Image = 1 + emitters * outshining * (traced.clip(0.9 * kept, 1.5 * kept) / kept - 1)
-    return gain
+def focus_inputs(defocus: float | None) -> Array:
+    """The two inputs that all pixels share: how surely the picture is in focus, and out of it."""
+    if defocus is None:
+        return np.zeros(2, np.float32)
+    share = defocus**2 / (defocus**2 + _BOKEH**2)
+    return np.array([1 - share, share], np.float32)
+
+
+def _layers_for(defocus: float | None) -> list[Image]:
+    """The kernel's layers. The inputs that all pixels share are added to the first biases."""
+    first, *others = _trained_layers()
+    biases = first[-1] + focus_inputs(defocus) @ first[INPUTS:-1]
+    return [np.vstack([first[:INPUTS], biases]), *others]
 
 
 @cache

@@ -26,8 +26,8 @@ class Cleaned:
     noisy: Picture
     """Without what was set aside."""
     clean: Image
-    aside: Image | None = None
-    """Light to add at the very end: spikes, and negative values."""
+    aside: tuple[Image, Image] | None = None
+    """Spikes and negative values, to be added at the very end: as traced, and denoised."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +41,14 @@ class Tamed:
     negative: Picture | None = None
     """What is to be taken off again, once it too is denoised."""
 
-    def cleaned(self, results: Mapping[Picture, Image], strength: float) -> Cleaned:
+    def cleaned(self, results: Mapping[Picture, Image]) -> Cleaned:
         if self.picture is self.original:
             return Cleaned(self.picture, results[self.picture])
         taken = (self.original.pixels - self.picture.pixels)[..., :3]
         kept = np.zeros_like(taken) + (0 if self.stars is None else self.stars)
         if self.negative:  # The network would fill the rest of the picture with a faint glow.
             kept = kept - results[self.negative] * spread(self.negative.pixels > 0, _NEGATIVE_REACH)
-        return Cleaned(self.picture, results[self.picture], mixed(taken, kept, strength))
+        return Cleaned(self.picture, results[self.picture], (taken, kept))
 
 
 def set_aside(original: Picture, spikes: Spikes | None, down: PixelFilter | None) -> Tamed:
@@ -64,9 +64,9 @@ def set_aside(original: Picture, spikes: Spikes | None, down: PixelFilter | None
     return Tamed(original, picture, stars, negative)
 
 
-def light_to_add(sums: Sequence[Sum], cleaned: Mapping[str, Cleaned]) -> dict[str, Image]:
+def light_to_add(sums: Sequence[Sum], cleaned: Mapping[str, Cleaned], strength: float) -> dict[str, Image]:
     """What was set aside from each picture, made to add up as well."""
-    asides = {name: each.aside for name, each in cleaned.items() if each.aside is not None}
+    asides = {name: mixed(*each.aside, strength) for name, each in cleaned.items() if each.aside}
     for each in sums:
         own = {name: asides[name] for name in each.members if name in asides}
         if own:

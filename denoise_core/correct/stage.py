@@ -45,7 +45,7 @@ def denoise_parts(
     pictures += [each.negative for each in tamed.values() if each.negative]
     results = denoise_with_alpha(runner, parts.guidance, pictures, monitor)
     by_picture = dict(zip(pictures, results, strict=True))
-    cleaned = {name: each.cleaned(by_picture, options.strength) for name, each in tamed.items()}
+    cleaned = {name: each.cleaned(by_picture) for name, each in tamed.items()}
     return CleanedFrame(parts, findings, cleaned)
 
 
@@ -70,7 +70,7 @@ def put_back(
     sums.fit_to_color()
 
     # These add up by themselves: the noise that `strength` leaves, stars and negative light.
-    added = light_to_add(parts.sums, cleaned)
+    added = light_to_add(parts.sums, cleaned, options.strength)
 
     def finished(name: str, image: Image) -> Image:
         image = mixed(cleaned[name].noisy.pixels, image, options.strength)

@@ -161,6 +161,7 @@ def _source(
             pixel_filter=pixel_filter,
             shared_sample=shared_sample_in(shared(), note) if shared and note else None,
             aovs=note.aovs if note else (),
+            defocus=note.defocus if note else None,
             state=note.state if note else "",
             averages_data=bool(note),
             is_disposable=image.parts[0].flags.writeable,

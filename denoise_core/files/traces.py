@@ -24,7 +24,7 @@ from .image import Header, Pixels, peek_header, read_header, read_parts
 from .record import TRACE_NOTE
 from .write import write_parts
 
-FORMAT = 2
+FORMAT = 3
 SHARED_SAMPLE = "(Shared Sample)"
 """The part that holds `RenderBuffers.shared_sample`, repeated for each subpixel."""
 # Frames in which these differ cannot be in one shot, not even as a retake.
@@ -61,6 +61,8 @@ class TraceNote:
     """By type of data-block, the scene at this frame, which handlers may have set up."""
     shapes: Mapping[str, Sequence[float]] = field(default_factory=dict)
     """By object, sums over the geometry at this frame, where no digest can tell of a change."""
+    defocus: float | None = None
+    """As in `RenderBuffers`. Formats 1 and 2 have none."""
     parts: list[tuple[str, str, list[str], int]] = field(default_factory=list)
     """For each: its view, its pass, its channels and the checksum of its pixels."""
 

@@ -38,6 +38,8 @@ class Guidance:
     islands: Any = None
     counts: Callable[[slice], Image] | None = None
     """Reads rows of how many samples adaptive sampling gave each subpixel."""
+    defocus: float | None = None
+    """As in `RenderBuffers`."""
     prefiltered: dict[object, list[Image]] | None = None
     """Where to keep the prefiltered guides, in main memory, if pictures come one by one."""
 

@@ -80,6 +80,9 @@ class RenderBuffers:
     """Its source stores colour apart from alpha. That colour must not get the alpha's noise."""
     panorama: bool = False
     """Its left and right edges meet, whatever the `wrap` option says."""
+    defocus: float | None = None
+    """The diameter, in pixels, that depth of field gives a distant point, if that is known.
+    Nothing else tells the scattered samples of bokeh from stars."""
     islands: Array | Atlas | None = None
     """For a bake: height x width labels of its UV islands (0 for none), or a mask of them all."""
     copies: names.Copies = field(default_factory=dict)

@@ -56,6 +56,7 @@ def choose(options: Options, buffers: RenderBuffers, monitor: Monitor) -> Chosen
         buffers.pixel_filter,
         buffers.islands,
         _counts(buffers, monitor),
+        buffers.defocus,
     )
     fine = partial(read_subpixels, buffers, titles, monitor, color, 4)
     raw = Picture(color, given[color], buffers.kind, fine if buffers.pixel_filter else None)

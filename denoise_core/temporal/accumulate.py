@@ -9,6 +9,7 @@ import numpy as np
 
 from ..backends.device_arrays import on_device
 from ..backends.protocol import Image, Memory
+from ..correct.early_stops import surplus_of
 from ..filter.guided import Guidance
 from ..filter.native import blank, fill, floats
 from ..filter.picture import Picture
@@ -33,7 +34,13 @@ class Accumulation:
 
     def noisy(self, name: str, blended: Image) -> Image:
         """The blended picture with the frames' noise put back, in which their lost detail is."""
-        return blended + self._mean([frame.signals[name].residual for frame in self._frames])
+        signals = (frame.signal_beside(self.own, name) for frame in self._frames)
+        return blended + self._mean([each.residual for each in signals])
+
+    def shared_samples(self) -> tuple[Image, Image] | None:
+        """The frame's own shared sample, and what the blend makes of all the frames'."""
+        samples = [each for frame in self._frames if (each := frame.shared_sample) is not None]
+        return (samples[0], self._mean(samples)) if len(samples) == len(self._frames) else None
 
     def subpixels(self, name: str) -> Image:
         return self._mean_of(lambda frame: frame.cleaned[name].noisy, self.own.channels(name))
@@ -45,8 +52,25 @@ class Accumulation:
             return replace(own, pixels=own.pixels if fine else sums, subpixels=fine)
 
         guides = [mean(*each) for each in enumerate(self.own.guides)]
-        guidance = replace(self.own.parts.guidance, guides=guides, islands=None)
+        guidance = replace(
+            self.own.parts.guidance, guides=guides, islands=None, counts=self._counts()
+        )
         return replace(guidance, prefiltered={}) if len(self.own.signals) > 1 else guidance
+
+    def _counts(self) -> Callable[[slice], Image] | None:
+        """Sample counts from which `early_stops` finds as much lost light as each frame has.
+
+        A mean of N frames loses as much light as one, but its noise follows its counts only 1/N as
+        closely. So their differences are made N times as large.
+        """
+        guidances = [frame.parts.guidance for frame in self._frames]
+        if not ((down := guidances[0].pixel_filter) and all(each.counts for each in guidances)):
+            return None
+        counts = (each.counts(slice(None)) for each in guidances if each.counts)
+        surpluses = [np.zeros_like(n) if (s := surplus_of(n, down)) is None else s for n in counts]
+        weight = self.weight.repeat(down.count, 0).repeat(down.count, 1)
+        joined: Image = 1 + weight * self._mean(surpluses, is_light=False)[..., :1]
+        return lambda rows: joined[rows]
 
     @property
     def _frames(self) -> list[PreparedFrame]:

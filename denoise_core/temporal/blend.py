@@ -7,6 +7,7 @@ import numpy as np
 
 from ..backends.protocol import Encoding, Image, Transfer
 from ..filter.native import blank, fill, widened
+from ..filter.regions import Mask
 from ..filter.runner import Runner
 from ..monitor import Monitor
 from .comparison import Comparison
@@ -41,9 +42,14 @@ class Blend:
         self._sums = widened(own.roots, self._threads)
         self.weight = np.ones_like(own.roots[..., :1])
 
-    def add(self, other: Comparison, monitor: Monitor) -> Image | None:
-        """What its linear colour and, last, the rest of it counts for. None if it is left out."""
+    def add(self, other: Comparison, monitor: Monitor, still: Mask | None = None) -> Image | None:
+        """What its linear colour and, last, the rest of it counts for. None if it is left out.
+
+        `still` is at half size. There the picture counts in full and as it is, whatever its noise.
+        """
         blend_weights = self._blend_weights(other.features, monitor)
+        if still is not None and (other.gain == 1).all():
+            np.copyto(blend_weights, np.array([1, 0, 0, 0], np.float32), where=still)
         blend_weights[..., 0] = MOST_CONFIDENCE * np.square(blend_weights[..., 0])
         if self._most_weight * blend_weights[..., 0].mean() < _LEAST_CONFIDENCE:
             return None

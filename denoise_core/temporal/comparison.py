@@ -32,13 +32,20 @@ class Comparison:
 
 
 def compare(
-    own: Signal, other: Signal, sketches: tuple[Image, Image], warp: Image, threads: int
+    own: Signal,
+    other: Signal,
+    sketches: tuple[Image, Image],
+    warp: Image,
+    threads: int,
+    shared: Image | None = None,
 ) -> Comparison:
+    """`shared` is how the frames' shared samples differ, if they have them."""
     gain = _exposure_gain(own.roots, other.roots, warp)
     roots = fill("reproject", threads, other.roots, warp, gain, blank(warp))
     ours, theirs = (blur(halved(halved(each, threads), threads), 1) for each in (own.roots, roots))
     images = own.roots, own.residual, sketches[0], own.noise, roots, other.residual, sketches[1]
-    features = fill("compare", threads, *images, warp, blank(warp, FEATURES, 2), cost=4)
+    evidence = (False, warp) if shared is None else (True, shared)
+    features = fill("compare", threads, *evidence, *images, warp, blank(warp, FEATURES, 2), cost=4)
     return Comparison(warp, gain, roots, _ratio(ours, theirs) - 1, features)
 
 

@@ -6,15 +6,13 @@ import numpy as np
 
 from ..backends.protocol import Image
 from ..filter.native import blank, fill, floats
-from . import flow
+from . import flow, shared_sample
 from .prepared import PreparedFrame
 
 # How far a surface may lie outside those around the same place in another frame, and
-# what share of their range there is allowed besides. Whole pixels need more: nothing filters away
-# the flicker of one whose noise is taken for a speck.
+# what share of their range there is allowed besides.
 # `python -m benchmarks.animation flies embers interior blurred_walk --constant` tries others.
-_SAME_IN_SUBPIXELS = 0.02, 0.15
-_SAME_IN_PIXELS = 0.02, 0.3
+_SAME_SURFACE = 0.02, 0.15
 
 
 def identity_warp(image: Image) -> Image:
@@ -35,8 +33,7 @@ def warp_field(
     if end.number not in start.motions:
         start.motions[end.number] = _motion(start, end)
     warp = fill("advance", own.threads, start.motions[end.number], warp, blank(warp, 3))
-    same = _SAME_IN_SUBPIXELS if own.parts.guidance.pixel_filter else _SAME_IN_PIXELS
-    tolerance = np.array([[same]], np.float32)
+    tolerance = np.array([[_SAME_SURFACE]], np.float32)
     return fill("match_surfaces", own.threads, own.surfaces, end.surfaces, tolerance, warp)
 
 
@@ -44,10 +41,12 @@ def _motion(start: PreparedFrame, end: PreparedFrame) -> Image:
     """The vectors where they tell of motion. They are empty for the sky, and under motion blur."""
     frames = start.number - end.number
     if start.vectors is None or abs(frames) > 1:
-        return flow.estimate(start.sketch, end.sketch, start.threads)
-    # Blender's X and Y point to the previous frame, and Z and W away from the next.
-    vectors = start.vectors[..., :2] if frames > 0 else start.vectors[..., 2:]
-    motion = fill("read_vectors", start.threads, frames, floats(vectors), blank(vectors, 2))
+        motion = np.full_like(blank(start.sketch, 2), np.nan)
+    else:
+        # Blender's X and Y point to the previous frame, and Z and W away from the next.
+        vectors = start.vectors[..., :2] if frames > 0 else start.vectors[..., 2:]
+        motion = fill("read_vectors", start.threads, frames, floats(vectors), blank(vectors, 2))
+    np.copyto(motion, 0, where=np.isnan(motion) & shared_sample.unmoved(start, end))
     if (unknown := np.isnan(motion)).any():
         np.copyto(motion, flow.estimate(start.sketch, end.sketch, start.threads), where=unknown)
     return motion

@@ -1,8 +1,11 @@
 """A frame's neighbours that fit it: where its pixels lie in each, and how their pictures differ."""
 
 from collections.abc import Iterable
+from functools import cached_property
 
 from ..backends.protocol import Image
+from ..filter.regions import Mask
+from . import shared_sample
 from .comparison import Comparison, compare
 from .motion import warp_field
 from .prepared import PreparedFrame
@@ -21,7 +24,9 @@ class Neighbourhood:
                 self.warps[other] = warp_field(self.own, other, self.warps)
 
     def having(self, name: str) -> list[PreparedFrame]:
-        return [other for other in self.warps if other.channels(name) == self.own.channels(name)]
+        shape = self.own.cleaned[name].clean.shape
+        alike = (other for other in self.warps if name in other.cleaned)
+        return [other for other in alike if other.cleaned[name].clean.shape == shape]
 
     def compare_ahead(self) -> None:
         """The colours, which are wanted first."""
@@ -29,7 +34,13 @@ class Neighbourhood:
         self._ahead = {(other, name): self.compared(other, name) for other in self.having(name)}
 
     def compared(self, other: PreparedFrame, name: str) -> Comparison:
-        own, sketches = self.own, (self.own.sketch, other.sketch)
-        return self._ahead.pop((other, name), None) or compare(
-            own.signals[name], other.signals[name], sketches, self.warps[other], own.threads
-        )
+        if ready := self._ahead.pop((other, name), None):
+            return ready
+        own, shared = self.own, shared_sample.differences(self.own, other)
+        signals = own.signals[name], other.signal_beside(own, name)
+        return compare(*signals, (own.sketch, other.sketch), self.warps[other], own.threads, shared)
+
+    @cached_property
+    def still(self) -> Mask:
+        """At half size, where nothing changes. Ask only once all neighbours are added."""
+        return shared_sample.still_areas(self.own, self.warps)

@@ -16,6 +16,7 @@ from .comparison import Comparison, compare
 from .motion import identity_warp
 from .neighbourhood import Neighbourhood
 from .prepared import Signal, signal_of
+from .relight import relight
 
 # `pictures.c` clips what is brighter, so such values stay as they were denoised alone.
 _BRIGHTEST = 1e12
@@ -36,6 +37,8 @@ def blend_pictures(runner: Runner, near: Neighbourhood, monitor: Monitor) -> dic
         merged = Blend(runner, DETAIL, signal)
         merged.add(again, merging)
         result, blended_channels = merged.finish(), own.channels(name)
+        if own.cleaned[name].noisy.kind.is_light:
+            relight(result, accumulation, name, blended, near.still)
         result = result[..., : pictures[name].shape[2]]
         result[..., blended_channels:] = pictures[name][..., blended_channels:]
         if own.signals[name].roots.max() >= _BRIGHTEST**0.5:
@@ -50,7 +53,7 @@ def blend_neighbours(
     own, others, contributions = near.own, near.having(name), []
     blend = Blend(runner, NEIGHBOUR, own.signals[name])
     for other, step in zip(others, monitor.split([1] * len(others)), strict=True):
-        if (factors := blend.add(near.compared(other, name), step)) is not None:
+        if (factors := blend.add(near.compared(other, name), step, near.still)) is not None:
             contributions.append(Contribution(other, near.warps[other], factors))
     memory = runner.memory_for(bytes_to_accumulate(own, len(others)))
     return blend.finish(), Accumulation(own, contributions, blend.weight, memory)

@@ -40,6 +40,8 @@ class PreparedFrame(CleanedFrame):
     """What motion is seen in: the light, the albedo's grey and two channels of the normal."""
     vectors: Image | None
     """The Vector pass, if it says anything."""
+    shared_sample: Image | None
+    """In four channels."""
     motions: dict[int, Image] = field(default_factory=dict)
     """How its pixels move on the way to other frames, by their numbers."""
 
@@ -56,8 +58,14 @@ class PreparedFrame(CleanedFrame):
         return self.parts.threads
 
     def channels(self, name: str) -> int:
-        """How many of a picture's are blended. None if the frame lacks it."""
-        return _channels(self.cleaned[name]) if name in self.cleaned else 0
+        """How many of a picture's channels are blended."""
+        return _channels(self.cleaned[name])
+
+    def signal_beside(self, other: "PreparedFrame", name: str) -> Signal:
+        """A picture in the channels that another frame blends. Only one may have a noisy alpha."""
+        if other.channels(name) == self.channels(name):
+            return self.signals[name]
+        return _signal(self.cleaned[name], other.channels(name), self.threads)
 
 
 def _channels(picture: Cleaned) -> int:
@@ -66,15 +74,28 @@ def _channels(picture: Cleaned) -> int:
 
 
 def prepare(buffers: RenderBuffers, frame: CleanedFrame, monitor: Monitor) -> PreparedFrame:
-    parts, cleaned, signals = frame.parts, frame.cleaned, {}
-    for name, each in cleaned.items():
-        used = np.s_[..., : _channels(each)]
-        signals[name] = signal_of(each.noisy.pixels[used], each.clean[used], parts.threads)
+    parts, cleaned, shared = frame.parts, frame.cleaned, buffers.shared_sample
+    signals = {
+        name: _signal(each, _channels(each), parts.threads) for name, each in cleaned.items()
+    }
     roots = signals[parts.color].roots
     vectors = _vectors(buffers, roots, monitor)
+    if shared is not None:
+        shared = fill("bound_light", parts.threads, floats(shared), blank(shared))
     return PreparedFrame(
-        parts, frame.findings, cleaned, buffers.number, signals, *_sketch(parts, roots), vectors
+        parts,
+        frame.findings,
+        cleaned,
+        buffers.number,
+        signals,
+        *_sketch(parts, roots),
+        vectors,
+        shared,
     )
+
+
+def _signal(picture: Cleaned, channels: int, threads: int) -> Signal:
+    return signal_of(picture.noisy.pixels[..., :channels], picture.clean[..., :channels], threads)
 
 
 def signal_of(noisy: Image, clean: Image, threads: int) -> Signal:

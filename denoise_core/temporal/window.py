@@ -1,9 +1,10 @@
 """Holding just the frames that the next outcome depends on."""
 
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..errors import QuellError
+from ..options import Options
 from ..passes.buffers import RenderBuffers
 from .prepared import PreparedFrame
 
@@ -15,6 +16,8 @@ class WindowFrame:
     buffers: RenderBuffers
     prepared: PreparedFrame | QuellError | None = None
     warnings: list[str] = field(default_factory=list)
+    options: Options | None = None
+    """Those that it was prepared with."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,14 @@ class Window:
     """Of the same layer and view, the closest first."""
     missing: Sequence[int] = ()
     """The numbers within the radius that the shot skips."""
+
+    def use(self, options: Options) -> None:
+        """Forget what was prepared with other options. Strength and grain are applied later."""
+        options = replace(options, strength=1, grain=0)
+        for frame in (self.own, *self.neighbours):
+            if frame.options not in (None, options):
+                frame.prepared, frame.warnings = None, []
+            frame.options = options
 
     @property
     def waiting(self) -> list[WindowFrame]:

@@ -71,6 +71,17 @@ def is_panorama(scene: Any) -> bool:
     )
 
 
+def defocus(scene: Any, camera: Any) -> float:
+    """The diameter, in pixels, of the disc that depth of field makes of a distant point."""
+    if camera.type != "CAMERA" or not camera.data.dof.use_dof:
+        return 0
+    optics, dof, distance = camera.data, camera.data.dof, camera.data.dof.focus_distance
+    if target := dof.focus_object:
+        distance = (target.matrix_world.translation - camera.matrix_world.translation).length
+    angle = optics.lens / 1000 / max(dof.aperture_fstop * distance, 1e-6)
+    return float(angle * optics.lens / optics.sensor_width * max(full_size(scene)))
+
+
 def output_pattern(scene: Any, view: str = "") -> tuple[str, int, str]:
     """The path of a frame: what comes before its number, the number's digits, and the rest."""
     first, second = (scene.render.frame_path(frame=number, view=view) for number in (0, 1))

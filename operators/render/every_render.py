@@ -36,12 +36,15 @@ _STAGES = (
 
 @dataclass
 class _Run:
-    lookaheads: "dict[tuple[str, Options], Lookahead]" = field(default_factory=dict)
+    lookaheads: "dict[str, Lookahead]" = field(default_factory=dict)
     """By view layer."""
     progress: Progress | None = None
 
 
 class EveryRender(Step):
+    is_preview = False
+    """Even a still gets its neighbours."""
+
     def __init__(self, render: Render) -> None:
         super().__init__(render)
         self._run = per_run(render, _Run)
@@ -116,8 +119,10 @@ class EveryRender(Step):
                 write_noisy(tracer, views)
                 raise
 
-        key, lookaheads = (tracer.layer.name, options), self._run.lookaheads
-        lookahead = lookaheads.setdefault(key, Lookahead(options.temporal))
+        key, lookaheads = tracer.layer.name, self._run.lookaheads
+        if key not in lookaheads or lookaheads[key].radius != options.temporal:
+            lookaheads[key] = Lookahead(options.temporal)
+        lookahead = lookaheads[key]
         try:
             return self._finish(tracer, options, lookahead.windows(tracer, number))
         except Exception as error:
@@ -138,6 +143,8 @@ class EveryRender(Step):
                 n for n in rest if not (skips and Path(settings.frame_path(frame=n)).exists())
             }
         traced = {each + step for each in frames for step in range(-radius, radius + 1)}
+        if self.is_preview:
+            return Progress(traced)
         if len(traced) > 2 * len(frames):
             self.render.warn(f"This run traces {len(traced)} frames for {len(frames)}. {_STAGES}")
         elif radius and settings.use_placeholder and not settings.use_overwrite:
@@ -151,16 +158,15 @@ class EveryRender(Step):
         """The scene's, less what this render cannot have. The artist is told of that."""
         engine, scene, render = tracer.engine, tracer.scene, self.render
         options, is_own = scene_options(scene), scene == render.scene and not render.nested
-        looks_ahead = bool(
-            options.temporal and engine.is_animation and is_own and tracer.can_repeat
-        )
+        is_in_a_shot = engine.is_animation or self.is_preview
+        looks_ahead = bool(options.temporal and is_in_a_shot and is_own and tracer.can_repeat)
         if scene not in self._checked:
             self._checked.add(scene)
             for warning in spoilers(scene):
                 render.warn(warning)
         if scene.quell.subpixels > 1 and not tracer.can_repeat:
             render.warn(f'"{scene.name}" has subpixels only if the scene rendered has them too.')
-        if options.temporal and not looks_ahead and (engine.is_animation or not is_own):
+        if options.temporal and not looks_ahead and (is_in_a_shot or not is_own):
             render.warn(
                 f'"{scene.name}" has temporal denoising only when it is the scene rendered.'
             )

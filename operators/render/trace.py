@@ -55,6 +55,7 @@ def trace_layer(tracer: Tracer, radius: int = 0) -> list[RenderBuffers]:
         layer.name,
         number=scene.frame_current,
         panorama=panorama,
+        defocus=view.defocus(evaluated, tracer.engine.camera_override),
         selection=layer_passes(scene)[layer.name],
         samples=None if evaluated.cycles.time_limit else sampling.traced_samples(samples, count),
         aovs=aovs,

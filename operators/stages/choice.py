@@ -11,6 +11,7 @@ from ..cycles.render import RefusedError, Render, Step
 from ..cycles.tracer import Tracer
 from ..render.every_render import EveryRender
 from ..render.frames import listed_frames
+from ..render.preview import Preview
 from ..render.scale import choose
 from ..settings.scene import STAGES
 from .finish import Finish
@@ -19,12 +20,14 @@ from .trace import NothingToTrace, Trace
 VARIABLE = "QUELL_STAGE"
 _ALL_STAGES = *STAGES, "retake"
 """A retake is asked for each time, so it is not saved with the scene."""
+PREVIEW = "preview"
 
 
 class Request:
     """What a button has asked of the next render."""
 
     stage: str | None = None
+    """A stage, or `PREVIEW`."""
     frames: range | None = None
 
 
@@ -63,7 +66,9 @@ def _step(render: Render) -> Step:
         return EveryRender(render)
     scene, request = render.scene, session.per_file(Request)
     stage, frames = request.stage or stage_of(scene), request.frames
-    request.stage = request.frames = None
+    is_preview, request.stage, request.frames = request.stage == PREVIEW, None, None
+    if is_preview:
+        return Preview(render)
     if stage == "whole" or main_thread.call(_is_render_image):
         return EveryRender(render)
     if stage not in _ALL_STAGES:

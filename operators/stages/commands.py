@@ -1,4 +1,4 @@
-"""Trace Shot and Finish Shot: Render Animation as one stage, whichever the scene is set to."""
+"""The buttons that start one stage or a preview, whichever stage the scene is set to."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from bpy.types import Context, Operator
 
 from .. import session
 from ..render.frames import shot_of
-from .choice import Request
+from .choice import PREVIEW, Request
 
 
 class _RenderStage(Operator):
@@ -30,7 +30,7 @@ class _RenderStage(Operator):
         request = session.per_file(Request)
         request.stage, request.frames = self.stage, self.frames()
         try:
-            outcome = bpy.ops.render.render(how, animation=True)
+            outcome = bpy.ops.render.render(how, animation=self.stage != PREVIEW)
         except RuntimeError as error:
             self.report({"ERROR"}, str(error).strip().removeprefix("Error: "))
         if "RUNNING_MODAL" not in outcome:
@@ -39,6 +39,12 @@ class _RenderStage(Operator):
 
     def invoke(self, context: Context, event: Any) -> set[Any]:
         return self.execute(context)
+
+
+class QUELL_OT_preview_frame(_RenderStage):
+    """Render this frame with its neighbours, as the animation will have it, but write no file"""
+
+    bl_idname, bl_label, stage = "quell.preview_frame", "Preview Frame", PREVIEW
 
 
 class QUELL_OT_trace_shot(_RenderStage):
@@ -87,4 +93,4 @@ class QUELL_OT_retake_frames(_RenderStage):
             self.last = self.first
 
 
-classes = (QUELL_OT_trace_shot, QUELL_OT_retake_frames, QUELL_OT_finish_shot)
+classes = (QUELL_OT_preview_frame, QUELL_OT_trace_shot, QUELL_OT_retake_frames, QUELL_OT_finish_shot)

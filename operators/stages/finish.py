@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import bpy
 
 from ...denoise_core.errors import Cancelled, QuellError
-from ...denoise_core.options import Options
 from .. import main_thread, session
 from ..cycles import view
 from ..cycles.passes import is_denoised, unrequested_passes
@@ -32,7 +31,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class _Run:
-    windows: "dict[tuple[str, Options], SlidingWindow]" = field(default_factory=dict)
+    windows: "dict[str, SlidingWindow]" = field(default_factory=dict)
     """By view layer."""
     takes: "Takes" = field(default_factory=lambda: defaultdict(dict))
     """Those that the windows hold."""
@@ -101,7 +100,8 @@ class Finish(EveryRender):
             )
         options, sources = scene_options(scene), self._sources.of(tracer)
         self._tell_of(tracer, own := sources[frame].note)
-        window = self._held.windows.setdefault((name, options), SlidingWindow(options.temporal))
+        window = self._held.windows.setdefault(name, SlidingWindow(options.temporal))
+        window.radius = options.temporal  # A handler may have changed it.
         held, takes = self._held.takes[name], {n: each.note.take for n, each in sources.items()}
         # Before the next frame is read, those that have left the window go.
         window.keep_only(lambda number: number in takes and held.get(number) == takes[number])
@@ -166,6 +166,7 @@ def _opened(tracer: Tracer, source: "Source") -> "list[RenderBuffers]":
         panorama=panorama,
         selection=layer_passes(scene)[layer],
         samples=note.samples,
+        defocus=note.defocus,
         aovs=note.aovs,
         unrequested=unrequested_passes(tracer.layer),
         averages_data=True,

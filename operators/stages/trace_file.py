@@ -50,6 +50,7 @@ def writer(
         state=present.state,
         digests=digests,
         shapes=shapes,
+        defocus=first.defocus,
     )
     letters = next(iter(tracer.views.values())).letters | {SHARED_SAMPLE: "RGB"}
     exact = _exact(scene, layer, first)
@@ -62,7 +63,9 @@ def writer(
     }
     for each in views:
         if each.shared_sample is not None:
-            passes[each.view, SHARED_SAMPLE] = partial(_repeated, each.shared_sample, note.subpixels)
+            passes[each.view, SHARED_SAMPLE] = partial(
+                _repeated, each.shared_sample, note.subpixels
+            )
     fields = {"Frame": str(number)} | ({PANORAMA_FIELD: "1"} if first.panorama else {})
     fields |= {**first.metadata, **shot_field(scene), STATE_FIELD: note.origin}
     name = layer.name

@@ -46,15 +46,18 @@ def scene(quell, tmp_path):
 
 
 @pytest.fixture
-def traced(scene, monkeypatch):
-    """The numbers of the frames that Cycles traces."""
+def traced(scene, quell, monkeypatch):
+    """The numbers of the frames that Cycles traces, without the traces of their shared sample."""
     from cycles import engine
 
     numbers, render = [], engine.render
 
-    def counted(*arguments):
-        numbers.append(scene.frame_current)
-        render(*arguments)
+    shared_seed = quell("operators.render.sampling").SHARED_SAMPLE["seed"]
+
+    def counted(tracing, depsgraph):
+        if depsgraph.scene_eval.cycles.seed != shared_seed:
+            numbers.append(scene.frame_current)
+        render(tracing, depsgraph)
 
     monkeypatch.setattr(engine, "render", counted)
     return numbers

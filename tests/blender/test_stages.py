@@ -13,6 +13,7 @@ from support.stages import ages, assert_alike, make_a_shot, names, run, trace_fi
 from denoise_core import denoise_files
 from denoise_core.files.image import read_header
 from denoise_core.files.passes import read_passes
+from denoise_core.files.traces import SHARED_SAMPLE
 from denoise_core.files.record import recorded_options
 
 
@@ -286,8 +287,9 @@ def test_the_command_and_denoise_sequence_read_trace_files(scene, tmp_path):
     for path, passes in zip(
         outputs, sorted(renders.frames_in(tmp_path / "out").items()), strict=True
     ):
-        ours = read_passes(path)[renders.LAYER]["Combined"]
-        np.testing.assert_allclose(ours, passes[1]["Combined"], rtol=2e-3, atol=1e-5)
+        ours = read_passes(path)[renders.LAYER]
+        assert SHARED_SAMPLE in read_passes(trace_file(tmp_path, 1))[renders.LAYER].keys() - ours
+        np.testing.assert_allclose(ours["Combined"], passes[1]["Combined"], rtol=2e-3, atol=1e-5)
     assert [each.status for each in denoise_files(outputs, tmp_path / "again")] == ["skipped"] * 2
     failed = denoise_files(tmp_path / "out", tmp_path / "again", temporal=2)
     assert all("Start from its trace files" in each.message for each in failed)

@@ -73,6 +73,8 @@ def use_layers_and_tiles(scene):
     ],
 )
 def test_frames_equal_the_command_lines_on_the_noisy_shot(scene, tmp_path, setup):
+    """The camera moves, or the add-on would have a shared sample that the saved frames lack."""
+    scene.camera.driver_add("location", 0).driver.expression = "7 + frame / 20"
     setup(scene)
     before = renders.settings_of(scene)
     bpy.ops.render.render(animation=True)
@@ -115,6 +117,50 @@ def test_every_window_holds_the_same_samples_and_every_frame_its_depth(scene, tm
     depth = renders.render(scene, tmp_path)[LAYER]["Depth"]
     for passes in frames.values():
         np.testing.assert_allclose(passes["Depth"], depth, rtol=1e-4)
+
+
+@pytest.mark.parametrize("subpixels", [1, 2])
+def test_a_set_in_which_nothing_moves_is_the_same_in_every_frame(scene, tmp_path, subpixels):
+    for each in scene.objects:
+        each.animation_data_clear()
+    scene.quell.subpixels, scene.camera.data.dof.use_dof = subpixels, True
+    scene.camera.data.dof.aperture_fstop, scene.render.use_motion_blur = 0.1, subpixels == 2
+    first, *others = (each["Combined"] for each in render_into(tmp_path, scene).values())
+    for each in others:
+        np.testing.assert_allclose(each, first, atol=2e-3)
+
+
+@pytest.mark.parametrize("stage", ["whole", "trace"])
+def test_a_preview_is_the_animations_frame_and_writes_nothing(scene, tmp_path, stage, capfd):
+    expected = render_into(tmp_path / "shot", scene, frame_end=2)[2]
+    tree, layers, _ = scenes.compositor(scene)
+    scenes.file_output(tree, layers.outputs["Image"], tmp_path / "out")
+    scene.quell.stage, scene.quell.traces = stage, str(tmp_path / "traces")
+    scene.frame_set(2)
+    before = set(tmp_path.rglob("*")), renders.settings_of(scene)
+    capfd.readouterr()
+    assert bpy.ops.quell.preview_frame() == {"FINISHED"}
+    assert (set(tmp_path.rglob("*")), renders.settings_of(scene)) == before
+    assert not any(node.mute for node in tree.nodes)
+    assert "Warning" not in capfd.readouterr().err
+    renders.assert_same(renders.result(scene, tmp_path)[LAYER], expected, ["Combined"])
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    ("name", "values"), [("strength", (1, 0.5)), ("quality", ("fast", "balanced"))]
+)
+def test_a_handler_may_set_options_without_more_traces(scene, tmp_path, traced, name, values):
+    def set_up(scene):
+        setattr(scene.quell, name, values[scene.frame_current % 2])
+
+    with renders.handling("frame_change_pre", set_up):
+        ours = render_into(tmp_path / "handled", scene, frame_end=2)
+    assert traced == [0, 1, 2, 3]
+    for number in ours:
+        setattr(scene.quell, name, values[number % 2])
+        alone = render_into(tmp_path / str(number), scene, frame_start=number, frame_end=number)
+        renders.assert_same(ours[number], alone[number])
 
 
 def test_chunks_steps_and_a_resumed_render_equal_one_whole_run(scene, tmp_path, traced):

@@ -91,12 +91,14 @@ def test_a_lamp_in_rough_metal_gets_no_sparkles():
     assert (glowed / plain).max() < 1.5
 
 
-def test_only_small_emitters_are_given_the_light_of_their_samples():
-    light, emitters = np.ones((40, 80, 3), np.float32), np.zeros((40, 80, 1), bool)
-    light[20, 10], emitters[20, 10], emitters[:, 40:] = 1e5, True, True
-    gain = corrector._emitter_gain(light, 1.2 * light, emitters)
-    assert gain[20, 10] == pytest.approx(1.2, abs=0.01)
-    assert np.abs(gain[:, 40:] - 1).max() < 1e-3
+def test_a_lone_bright_sample_is_a_star_only_where_the_camera_is_in_focus():
+    fine = np.full((48, 48, 3), 0.02, np.float32)
+    residual, flat = np.zeros_like(fine), np.zeros_like(fine)
+    residual[24, 24] = 10
+    star = Candidates(fine, residual, flat, flat[::2, ::2], [fine, fine + residual, residual], DOWN)
+    sharp, defocused = (replace(star, defocus=each).corrected()[24, 24, 0] for each in (0, 30))
+    assert sharp > 5
+    assert defocused < 0.5
 
 
 def dappled_light():

@@ -13,6 +13,7 @@ from support.pictures import psnr, tone_map
 
 from denoise_core import pipeline
 from denoise_core.filter import bands
+from denoise_core.filter.pixel_filter import PixelFilter
 from denoise_core.filter.regions import blur
 from denoise_core.filter.runner import Runner
 from denoise_core.options import Options
@@ -20,6 +21,8 @@ from denoise_core.passes.buffers import RenderBuffers
 from denoise_core.passes.roles import Roles
 from denoise_core.pipeline import denoise_frames
 from denoise_core.temporal import flow, neighbourhood
+from denoise_core.temporal.shared_sample import still_areas
+from denoise_core.temporal.window import windows
 
 SIZE = (64, 96)
 ROLES = Roles("Combined", albedo="Albedo", normal="Normal", vector="Vector")
@@ -168,6 +171,64 @@ EVENTS = {
 @pytest.mark.parametrize("event", EVENTS)
 def test_no_frame_gets_worse(event):
     assert gains([view(number, **EVENTS[event](number)) for number in range(6)]).min() > -0.1
+
+
+def with_shared_sample(number, **how):
+    return replace(
+        view(number, **how)[0], shared_sample=view(number, seed=7, **how)[0].passes["Combined"]
+    )
+
+
+def test_a_faint_pool_of_light_in_one_frame_stays_in_that_frame():
+    def pool(x, y):
+        return 0.06 * np.exp(-(np.hypot(x - 40, y - 30) / 18) ** 2)
+
+    steady = [with_shared_sample(number) for number in range(5)]
+    keyed = [*steady[:2], with_shared_sample(2, light=lambda x, y: 1 + pool(x, y)), *steady[3:]]
+    change = np.divide(pictures(keyed), pictures(steady)).mean(3) - 1
+    truth = pool(*np.indices(SIZE)[::-1])
+    kept = (change * truth).sum((1, 2)) / np.square(truth).sum()
+    assert kept == pytest.approx([0, 0, 1, 0, 0], abs=0.1)
+
+
+def test_equal_samples_prove_nothing_in_a_plain_sky():
+    """Its faint stars may have moved, though the shared sample has missed them all."""
+    frames = [with_shared_sample(number) for number in range(2)]
+    for frame in frames:
+        frame.shared_sample[:] = 1
+    frames[1].shared_sample[0, 0] = 2
+    window = next(windows(frames, 1, 1, None))
+    options = Options.of(temporal=1, quality="fast")
+    pipeline.denoise_window(Runner(options), options, window)
+    assert not still_areas(window.own.prepared, [window.neighbours[0].prepared]).any()
+
+
+def test_a_neighbour_counts_though_only_one_of_the_frames_has_a_noisy_alpha():
+    def shot(has_hole):
+        for number in range(3):
+            frame = view(number)[0]
+            color = np.dstack([frame.passes["Combined"], np.ones(SIZE, np.float32)])
+            if has_hole and number == 1:
+                color[:8, :8] *= np.random.default_rng(0).random((8, 8, 1))
+            yield replace(frame, passes=frame.passes | {"Combined": color})
+
+    for holed, whole in zip(pictures(shot(True)), pictures(shot(False)), strict=True):
+        far, truth = np.s_[24:, 24:, :3], view(0)[1]
+        assert psnr(holed[far], truth[far]) > psnr(whole[far], truth[far]) - 0.3
+
+
+def test_frames_keep_the_light_that_their_own_early_stops_would_lose():
+    def adaptive(number):
+        """A subpixel that has met a bright path goes on, until that path is diluted."""
+        frame, is_lucky = view(number)[0], np.random.default_rng(number).random((*SIZE, 1)) < 0.2
+        color = np.where(is_lucky, np.float32(1), np.float32(0.5)).repeat(3, 2)
+        counts = np.where(is_lucky, np.float32(1), np.float32(0.1))
+        passes = frame.passes | {"Combined": color, "Debug Sample Count": counts}
+        return replace(frame, passes=passes, pixel_filter=PixelFilter.of(Options(subpixels=2)))
+
+    blended, alone = (pictures(map(adaptive, range(5)), radius)[2].mean() for radius in (2, 0))
+    assert alone > 0.75  # The plain mean is 0.6.
+    assert blended == pytest.approx(alone, rel=0.03)
 
 
 def test_a_frame_without_neighbours_is_denoised_as_a_still():

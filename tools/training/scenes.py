@@ -34,8 +34,8 @@ def random_shot(random: Generator) -> Any:
     for _ in range(random.integers(3, 11)):
         thing = _thing(random)
         if random.random() < liveliness:
-            _drift(thing, "location", random, log_uniform(random, 0.01, 0.3))
-            _drift(thing, "rotation_euler", random, log_uniform(random, 0.005, 0.2))
+            drift(thing, "location", random, log_uniform(random, 0.01, 0.3))
+            drift(thing, "rotation_euler", random, log_uniform(random, 0.005, 0.2))
     for index in range(random.integers(1, 4)):
         _lamp(random, f"lamp{index}", liveliness)
     camera = _camera(random, is_locked)
@@ -127,7 +127,7 @@ def _lamp(random: Generator, name: str, liveliness: float) -> None:
         lamp.data, "size" if kind == "AREA" else "shadow_soft_size", log_uniform(random, 0.05, 2)
     )
     if random.random() < 1.3 * liveliness:
-        _drift(lamp, "location", random, log_uniform(random, 0.02, 0.4))
+        drift(lamp, "location", random, log_uniform(random, 0.02, 0.4))
     if random.random() < liveliness / 2:
         start, length = int(random.integers(1, FRAMES)), int(random.choice([1, 1, 4]))
         later = power * random.choice([0, 0, 0.5, 0.8, 1.3, 3])
@@ -144,9 +144,9 @@ def _camera(random: Generator, is_locked: bool) -> Any:
     camera, view = kit.camera(at, target, lens, f_stop), 36 / lens
     moves = "" if is_locked else random.choice(["track", "pan", "track pan"])
     if "track" in moves:
-        _drift(camera, "location", random, distance * view * log_uniform(random, 0.002, 0.06))
+        drift(camera, "location", random, distance * view * log_uniform(random, 0.002, 0.06))
     if "pan" in moves:
-        _drift(camera, "rotation_euler", random, view * log_uniform(random, 0.002, 0.08))
+        drift(camera, "rotation_euler", random, view * log_uniform(random, 0.002, 0.08))
     bpy.context.view_layer.update()  # type: ignore[union-attr]
     return camera
 
@@ -168,10 +168,10 @@ def add_specks(
         corners, glow if random.random() < 0.7 else random_surface(random, opaque=True)
     )
     if fly:
-        _drift(specks, "location", random, pixel * log_uniform(random, 1, 8))
+        drift(specks, "location", random, pixel * log_uniform(random, 1, 8))
 
 
-def _drift(thing: Any, attribute: str, random: Generator, pace: float) -> None:
+def drift(thing: Any, attribute: str, random: Generator, pace: float) -> None:
     """Change a vector by about `pace` a frame, along a bent path."""
     middle, step = np.array(getattr(thing, attribute)), random.normal(0, pace, 3) * (1, 1, 0.5)
     bend, half = random.normal(0, pace / 3, 3), FRAMES // 2

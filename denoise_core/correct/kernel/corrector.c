@@ -55,7 +55,8 @@ INLINE void compare(const Pictures *from, count y, count x, Differences *to) {
     const quad residual = level_at(from->residual + level, level, y, x);
     fine[level] = level_at(from->fine + level, level, y, x);
     to->residual[level] = level ? share_of(residual, fine[level]) : residual / to->light;
-    if (level == 3) to->lost_light = residual;
+    // Beside something far brighter, the residual of that would swamp the pixel.
+    if (level == 3) to->lost_light = residual * bounded(grey(lit(fine[0])) / grey(lit(fine[3])), 0, 1);
   }
   to->fine = fine[0];
   to->to_pixels[0] = *quad_at(from->to_pixels, y, x) / to->light;
@@ -121,9 +122,11 @@ INLINE quad limited(quad share, float limit) {
 
 // Only the samples may change a pixel by much more than its likely error. So may the result in
 // whole pixels where light is lost: in subpixels the network takes the samples of bokeh for noise.
-INLINE quad weighed(const Differences *d, float error, const float weights[CANDIDATES]) {
+INLINE quad weighed(const Differences *d, float error, float brightest_speck,
+                    const float weights[CANDIDATES]) {
   const float lost = magnitude(grey(d->residual[3]));
-  const quad of_light = (0.25f * weights[0] + 0.5f * weights[1] * d->emitter) * d->residual[0] +
+  const quad own_samples = limited(d->residual[0], brightest_speck * error);
+  const quad of_light = (0.25f * weights[0] + 0.5f * weights[1] * d->emitter) * own_samples +
                         weights[2] * limited(d->to_pixels[0], 4 * error) +
                         weights[3] * limited(d->to_blur[0], error) +
                         weights[4] * limited(d->to_blur[1], error) +
@@ -155,8 +158,10 @@ INLINE void dense(View layer, int is_last, float from[BATCH][3 * FEATURES],
 }
 
 // `features` has the four images three times: as they are, blurred, and at level 3.
-EXPORT void quell_correct(count first, count end, const Pictures *from, View noise,
-                          const ImageView *features, const ImageView *layers, View result) {
+// `brightest_speck` limits what a pixel takes from its own samples, in its likely errors.
+EXPORT void quell_correct(count first, count end, count brightest_speck, const Pictures *from,
+                          View noise, const ImageView *features, const ImageView *layers,
+                          View result) {
   float values[BATCH][3 * FEATURES], others[BATCH][3 * FEATURES];
   for (count y = first; y < end; y++) {
     for (count left = 0; left < result->width; left += BATCH) {
@@ -173,7 +178,7 @@ EXPORT void quell_correct(count first, count end, const Pictures *from, View noi
         Differences d;
         compare(from, y, x, &d);
         const float error = likely_error((*quad_at(noise, y, x))[0]);
-        *quad_at(result, y, x) = weighed(&d, error, others[x - left]);
+        *quad_at(result, y, x) = weighed(&d, error, brightest_speck, others[x - left]);
       }
     }
   }

@@ -2,6 +2,9 @@
 // Pictures are square roots, and residuals are what denoising took from the noisy values.
 #include "../../filter/kernel/quad.h"
 
+// A surface that the other frame lacks counts as a squared difference of so many times the noise.
+static const float OTHER_SURFACE = 64;
+
 INLINE int is_outside(View image, Point p) {
   return !(p.x >= -0.5f && p.x <= image->width - 0.5f && p.y >= -0.5f &&
            p.y <= image->height - 0.5f);
@@ -40,26 +43,27 @@ EXPORT void quell_match_surfaces(count first, count end, View own, View other, V
       const Point place = *point_at(warp, y, x), p = inside(other, place);
       const count row = (count)(p.y + 0.5f), column = (count)(p.x + 0.5f);
       const quad ours = *quad_at(own, y, x), theirs = *quad_at(other, row, column);
-      float match = !is_outside(other, place);
+      float match = 1;
       if (2 * dot(ours - theirs, ours - theirs) > unit) {  // Most pixels are spared the search.
         const float novel =
             novelty(ours, other, row, column, share) + novelty(theirs, own, y, x, share);
-        match *= bounded(unit / (novel + 1e-30f), 0, 1) * bounded(unit / (novel + 1e-30f), 0, 1);
+        match = bounded(unit / (novel + 1e-30f), 0, 1) * bounded(unit / (novel + 1e-30f), 0, 1);
       }
       picture_at(warp, y, x)[2] = match;
     }
   }
 }
 
-// Nine features for each two by two pixels. None depends on the exposure.
-EXPORT void quell_compare(count first, count end, View own, View own_residual, View own_sketch,
-                          View noise, View reprojected, View residual, View sketch, View warp,
-                          View features) {
+// Nine features for each two by two pixels. None depends on the exposure. `shared` is the result of
+// `quell_compare_shared`, if `has_shared`.
+EXPORT void quell_compare(count first, count end, count has_shared, View shared, View own,
+                          View own_residual, View own_sketch, View noise, View reprojected,
+                          View residual, View sketch, View warp, View features) {
   for (count row = first; row < end; row++) {
     for (count column = 0; column < features->width; column++) {
       quad values = {0}, changes = {0}, details = {0}, guides = {0};
       quad brighter = {0}, sharper = {0}, own_support = {0}, their_support = {0};
-      float distance = 0, outside = 0;
+      float distance = 0, outside = 0, match = 1;
       const float unit = root(*picture_at(noise, row, column));
       UNROLL for (int i = 0; i < 4; i++) {
         const count y = least(2 * row + i / 2, own->height - 1);
@@ -75,6 +79,7 @@ EXPORT void quell_compare(count first, count end, View own, View own_residual, V
         their_support += towards * nearest(residual, place);
         distance += magnitude(place.x - x) + magnitude(place.y - y);
         outside += is_outside(own, place);
+        match *= picture_at(warp, y, x)[2];
       }
       const float value = root(total(values)), change = root(total(changes));
       const float detail = root(total(details));
@@ -82,8 +87,13 @@ EXPORT void quell_compare(count first, count end, View own, View own_residual, V
       to[0] = squashed(change, 0.5f * unit);
       to[1] = squashed(detail, 0.5f * unit);
       to[2] = squashed(unit, 0.1f * value);
-      to[3] = outside ? 1 : squashed(root(guides[1] + guides[2] + guides[3]), 0.1f);
-      to[4] = outside ? 1 : squashed(distance, 4);
+      // Each of the next two tells of two things, since the network has only nine inputs.
+      const float guide = squashed(root(guides[1] + guides[2] + guides[3]), 0.1f);
+      to[3] = outside ? 1 : 0.5f * (guide + 1 - match);
+      to[4] = outside ? 1 : 0.5f + 0.5f * squashed(distance, 4);
+      if (has_shared && distance < 0.1f) {
+        to[4] = 0.45f * squashed(root(*picture_at(shared, row, column)), 0.3f * unit);
+      }
       to[5] = 0.5f + 0.5f * total(sharper) / (change * detail + 0.01f * unit * unit);
       to[6] = squashed(total(brighter), 0.4f * unit * value);
       to[7] = squashed(total(own_support), 2 * unit * change);
@@ -105,8 +115,9 @@ EXPORT void quell_weigh(count first, count end, count most_weight, View own, Vie
       const quad says = bilinear(blend_weights, scaled(x, y, 0.5f));
       const quad light = 1 + says[2] * bilinear(relighting, scaled(x, y, 0.25f));
       const quad value = light * *quad_at(reprojected, y, x), change = value - *quad_at(own, y, x);
-      const float trust = says[0] * says[3] / (says[3] + says[1] * dot(change, change));
-      const float weight = most_weight * picture_at(warp, y, x)[2] * bounded(trust, 0, 1);
+      const float mismatch = OTHER_SURFACE * (1 - picture_at(warp, y, x)[2]);
+      const float trust = says[0] / (1 + says[1] * (dot(change, change) / says[3] + mismatch));
+      const float weight = is_outside(own, *point_at(warp, y, x)) ? 0 : most_weight * bounded(trust, 0, 1);
       const quad factor = light * *quad_at(gain, 0, 0);
       *quad_at(sums, y, x) += weight * value, *picture_at(weights, y, x) += weight;
       *quad_at(factors, y, x) = weight * factor * factor;

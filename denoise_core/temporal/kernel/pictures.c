@@ -23,8 +23,6 @@ INLINE quad light_at(View image, count y, count x) {
   return at_most(positive(wide_at(image, y, x)), BRIGHTEST);
 }
 
-INLINE quad roots_of(quad q) { return (quad){root(q[0]), root(q[1]), root(q[2]), root(q[3])}; }
-
 EXPORT void quell_widen(count first, count end, View source, View result) {
   for (count y = first; y < end; y++) {
     for (count x = 0; x < result->width; x++) *quad_at(result, y, x) = wide_at(source, y, x);
@@ -40,6 +38,31 @@ EXPORT void quell_halve(count first, count end, View source, View result) {
       const quad lower = *quad_at(source, 2 * y, 2 * x) + *quad_at(source, 2 * y, right);
       const quad upper = *quad_at(source, above, 2 * x) + *quad_at(source, above, right);
       *quad_at(result, y, x) = (lower + upper) / 4;
+    }
+  }
+}
+
+// Values of at least 0, and none so large that their products overflow.
+EXPORT void quell_bound_light(count first, count end, View source, View result) {
+  for (count y = first; y < end; y++) {
+    for (count x = 0; x < result->width; x++) *quad_at(result, y, x) = light_at(source, y, x);
+  }
+}
+
+// To twice the size.
+EXPORT void quell_enlarge(count first, count end, View source, View result) {
+  for (count y = first; y < end; y++) {
+    for (count x = 0; x < result->width; x++) {
+      *quad_at(result, y, x) = bilinear(source, scaled(x, y, 0.5f));
+    }
+  }
+}
+
+// Multiplies a picture by a gain that is at a quarter of its size.
+EXPORT void quell_scale_light(count first, count end, View gain, View picture) {
+  for (count y = first; y < end; y++) {
+    for (count x = 0; x < picture->width; x++) {
+      *quad_at(picture, y, x) *= bilinear(gain, scaled(x, y, 0.25f));
     }
   }
 }

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from benchmarks.quality.traces import ROLES, as_buffers
-from denoise_core.correct.corrector import CANDIDATES, INPUTS, Candidates
+from denoise_core.correct.corrector import CANDIDATES, INPUTS, Candidates, focus_inputs
 from denoise_core.filter.arrays import Array
 from denoise_core.filter.runner import Runner
 from denoise_core.options import Options
@@ -30,16 +30,21 @@ _OTHER_SETTINGS: tuple[dict[str, Any], ...] = (
     {"guides": 1},
 )
 _OTHER_SHARE = 0.12
+# The share of examples whose defocus is hidden, as it is in other renderers' files.
+_UNKNOWN_FOCUS = 0.2
 
 
 class Example(NamedTuple):
     """Images are rows x columns x channels, and exposed for viewing."""
 
     uncorrected: Tensor
+    noisy: Tensor
     inputs: Tensor
     """One image for direct light and one for the rest, or one for all light."""
     candidates: Tensor
     """Likewise, with an axis of candidates before that of the channels."""
+    focus: Tensor
+    """The inputs that all pixels share."""
     references: Tensor
     """Two, with noise of their own each."""
     anchor: Tensor
@@ -56,7 +61,10 @@ def examples_of(runner: Runner, path: Path) -> Iterator[Example]:
             trace.pop("DiffDir", None)
         is_usual = anchor is None or random.random() > _OTHER_SHARE
         settings = {} if is_usual else _OTHER_SETTINGS[random.integers(len(_OTHER_SETTINGS))]
-        uncorrected, seen = recorded_candidates(runner, as_buffers(trace), settings)
+        buffers = as_buffers(trace)
+        if random.random() < _UNKNOWN_FOCUS:
+            buffers = replace(buffers, defocus=None)
+        uncorrected, seen = recorded_candidates(runner, buffers, settings)
         if anchor is None or exposure is None:
             anchor = uncorrected
             exposure = float(np.clip(0.25 / np.exp(np.log(anchor.mean(2) + 1e-3).mean()), 0.5, 4))
@@ -82,15 +90,21 @@ def recorded_candidates(
 
 
 def example(
-    uncorrected: Array, seen: list[Candidates], references: Array, anchor: Array, exposure: float
+    uncorrected: Array,
+    seen: list[Candidates],
+    references: Array,
+    anchor: Array,
+    exposure: float,
 ) -> Example:
     def exposed(image: Any) -> Tensor:
         return exposure * torch.tensor(np.array(image), dtype=torch.float32)
 
     return Example(
         exposed(uncorrected),
+        exposed(uncorrected + sum(each.residual[..., :3] for each in seen)),
         torch.stack([_inputs(each) for each in seen]),
         exposed([_candidates(each) for each in seen]),
+        torch.from_numpy(focus_inputs(seen[0].defocus)),
         exposed(references),
         exposed(anchor),
     )

@@ -37,7 +37,7 @@ def generated(random: Generator) -> Any:
     optics.lens *= zoom
     optics.dof.aperture_fstop *= zoom**1.6
     scene.render.motion_blur_shutter /= max(zoom, 1) ** 0.7
-    features = {_sky: 0.3, _sun: 0.25, _fog: 0.15, _neon: 0.1, _gobo: 0.06, _glitter: 0.06}
+    features = {_sky: 0.3, _sun: 0.25, _fog: 0.15, _neon: 0.1, _gobo: 0.06, add_glitter: 0.06}
     for add, share in (features | {_pane: 0.08, _shadow_catcher: 0.03, _stars: 0.12}).items():
         if random.random() < share:
             add(scene, random)
@@ -125,7 +125,7 @@ def _fog(scene: Any, random: Generator) -> None:
 
 def _neon(scene: Any, random: Generator) -> None:
     for _ in range(random.integers(2, 8)):
-        at, pixel = _in_view(scene, random)
+        at, pixel = in_view(scene, random)
         radius, strength = pixel * log_uniform(random, 0.1, 1.5), log_uniform(random, 3, 300)
         glow = kit.material("Emission", triple(random_color(random)), Strength=strength)
         tube = kit.shape("cylinder", at, (radius, radius, 25 * pixel), glow)
@@ -144,15 +144,15 @@ def _gobo(scene: Any, random: Generator) -> None:
     tree.links.new(pattern, tree.nodes["Emission"].inputs["Color"])
 
 
-def _glitter(scene: Any, random: Generator) -> None:
-    at, pixel = _in_view(scene, random)
+def add_glitter(scene: Any, random: Generator) -> None:
+    at, pixel = in_view(scene, random)
     flakes = random.normal(at, 20 * pixel, (800, 1, 3)) + random.normal(0, pixel, (800, 3, 3))
     kit.scatter(flakes, kit.metal(kit.WHITE, log_uniform(random, 0.03, 0.2)))
     _sun(scene, random)
 
 
 def _pane(scene: Any, random: Generator) -> None:
-    at, pixel = _in_view(scene, random)
+    at, pixel = in_view(scene, random)
     clear = kit.glass(kit.WHITE, random.choice([0, 0, 0.1]))
     kit.shape("cube", at, (25 * pixel, pixel, 25 * pixel), clear, random.uniform(0, 3))
     scene.cycles.max_bounces = 6
@@ -194,7 +194,7 @@ def _any_file(folder: Path, pattern: str, random: Generator) -> str:
     return str(random.choice(sorted(map(str, folder.glob(pattern)))))
 
 
-def _in_view(scene: Any, random: Generator) -> tuple[kit.Triple, float]:
+def in_view(scene: Any, random: Generator) -> tuple[kit.Triple, float]:
     """A point in front of the camera, and the width of a pixel there."""
     distance = random.uniform(2, 4)
     width = distance * scene.camera.data.sensor_width / scene.camera.data.lens

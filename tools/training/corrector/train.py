@@ -18,15 +18,15 @@ from .examples import Example, examples_of
 
 _HIDDEN, _STEPS, _BATCH, _PATCH = 32, 3000, 48, 16
 _LEARNING_RATE, _WEIGHT_DECAY = 4e-3, 0.05
-# Two candidates and a feature, by their places in `corrector.c`.
-_RESIDUAL, _TO_PIXELS, _EMITTER = 0, 2, 14
+# A candidate and a feature, by their places in `corrector.c`.
+_TO_PIXELS, _EMITTER = 2, 14
 # How steeply an example counts for more when subpixels have harmed it.
 _HARM = 2
 # What the light of emitters counts for. Under the tone curve, dimming a star would be a gain.
 _LIGHT = 1
 # A reference that is further than this from the anchor, after tone mapping, has a firefly.
 _FIREFLY = 1
-# Bokeh counts so many times, or its samples would be kept as stars.
+# Bokeh counts so many times, since few of the other crops have any.
 _BOKEH = 4
 # One batch of crops in so many is kept for the report.
 _HELD_OUT = 7
@@ -51,13 +51,14 @@ def squared_error(example: Example, image: Tensor) -> float:
     return float((one * other).mean().clamp(min=0) + 0.015 * (one - other).square().mean() + 2e-6)
 
 
-def change(network: nn.Module, inputs: Tensor, candidates: Tensor) -> Tensor:
-    return (network(inputs)[..., None] * candidates).sum(-2)
+def change(network: nn.Module, inputs: Tensor, focus: Tensor, candidates: Tensor) -> Tensor:
+    shared = focus[..., None, None, :].expand(*inputs.shape[:-1], -1)
+    return (network(torch.cat([inputs, shared], -1))[..., None] * candidates).sum(-2)
 
 
 def train(data: Sequence[Example]) -> nn.Sequential:
     torch.manual_seed(0)
-    hidden = nn.Linear(INPUTS, _HIDDEN), nn.ReLU(), nn.Linear(_HIDDEN, _HIDDEN), nn.ReLU()
+    hidden = nn.Linear(INPUTS + 2, _HIDDEN), nn.ReLU(), nn.Linear(_HIDDEN, _HIDDEN), nn.ReLU()
     network, random = (
         nn.Sequential(*hidden, nn.Linear(_HIDDEN, CANDIDATES)),
         np.random.default_rng(0),
@@ -77,7 +78,8 @@ def train(data: Sequence[Example]) -> nn.Sequential:
         inputs = torch.cat([data[at].inputs[:, *patch] for at, patch in batch])
         candidates = torch.cat([data[at].candidates[:, *patch] for at, patch in batch])
         owners = torch.tensor([n for n, at in enumerate(chosen) for _ in data[at].inputs])
-        after = before.index_add(0, owners, change(network, inputs, candidates))
+        focus = torch.stack([data[at].focus for at in chosen])
+        after = before.index_add(0, owners, change(network, inputs, focus[owners], candidates))
         error = weights[chosen] * (toned(after) - target).square().mean((1, 2, 3))
         light = weights[chosen] * _light_error(after, true_light, emitters)
         optimiser.zero_grad()
@@ -96,9 +98,12 @@ def _weight(example: Example) -> float:
 
 
 def _true_light(example: Example) -> tuple[Tensor, Tensor]:
-    """The noisy picture, and where it shows an emitter, whose light is to be kept in full."""
-    noisy = example.uncorrected + 4 * example.candidates[..., _RESIDUAL, :].sum(0)
-    return noisy, (example.inputs[0, ..., _EMITTER, None] > 0.5).float()
+    """The light that emitters are to keep, and where the picture shows one.
+
+    A star keeps that of its own samples. Bokeh that did so would be as lumpy as they are.
+    """
+    light = example.noisy.lerp(example.references.mean(0), example.focus[1])
+    return light, (example.inputs[0, ..., _EMITTER, None] > 0.5).float()
 
 
 def _light_error(after: Tensor, noisy: Tensor, emitters: Tensor) -> Tensor:
@@ -114,7 +119,8 @@ def _light_error(after: Tensor, noisy: Tensor, emitters: Tensor) -> Tensor:
 
 def report(network: nn.Module, held_out: Sequence[Example]) -> str:
     def gain(each: Example) -> float:
-        after = each.uncorrected + change(network, each.inputs, each.candidates).sum(0).detach()
+        changes = change(network, each.inputs, each.focus, each.candidates)
+        after = each.uncorrected + changes.sum(0).detach()
         return 10 * np.log10(squared_error(each, each.uncorrected) / squared_error(each, after))
 
     gains = np.array([gain(each) for each in held_out])

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from benchmarks.animation.traces import PASSES, RADIUS, as_frames
+from benchmarks.animation.traces import RADIUS, as_frames
+from benchmarks.quality.traces import ROLES
 from denoise_core.correct.stage import denoise_parts
 from denoise_core.filter.arrays import Array
 from denoise_core.filter.runner import Runner
@@ -23,6 +24,9 @@ from denoise_core.temporal.picture import blend_neighbours, denoise_again
 from denoise_core.temporal.prepared import PreparedFrame, Signal, prepare
 
 from . import JUDGED, SIDE
+
+_COLOR = ROLES.color
+_PASSES = _COLOR, "Denoising Albedo", "Denoising Normal"
 
 Example = dict[str, Array]
 """Images of the two judged frames, as frames x pictures x channels x height x width."""
@@ -39,12 +43,12 @@ class Shot(NamedTuple):
 
 
 def neighbours(runner: Runner, near: Neighbourhood) -> tuple[Signal, list[Comparison]]:
-    return near.own.signals["color"], [near.compared(each, "color") for each in near.warps]
+    return near.own.signals[_COLOR], [near.compared(each, _COLOR) for each in near.warps]
 
 
 def detail(runner: Runner, near: Neighbourhood) -> tuple[Signal, list[Comparison]]:
-    blended, samples = blend_neighbours(runner, near, "color", QUIET)
-    signal, again = denoise_again(runner, samples, "color", blended, samples.guidance(), QUIET)
+    blended, samples = blend_neighbours(runner, near, _COLOR, QUIET)
+    signal, again = denoise_again(runner, samples, _COLOR, blended, samples.guidance(), QUIET)
     return signal, [again]
 
 
@@ -52,20 +56,24 @@ def prepared_shots(runner: Runner, paths: Sequence[Path]) -> Iterator[Shot]:
     for index, path in enumerate(paths):
         random = np.random.default_rng(int(path.stem))
         traced = dict(np.load(path))
-        light = _lighting(random, len(traced["color"]))
-        frames = [light(each) for each in as_frames(traced, SIDE)]
+        light = _lighting(random, len(frames := as_frames(traced)))
+        frames = list(map(light, frames))
         if random.random() < 0.12:  # A cut.
-            shots = (dict(np.load(each)) for each in (*paths[index + 1 :], *paths))
-            stranger = next(each for each in shots if each["color"].shape == traced["color"].shape)
+            shots = (as_frames(np.load(each)) for each in (*paths[index + 1 :], *paths))
+            stranger = next(
+                each for each in shots if each[0].pixel_filter == frames[0].pixel_filter
+            )
             beyond = [slice(JUDGED[0]), slice(JUDGED[1] + 1, None)][random.integers(2)]
-            frames[beyond] = as_frames(stranger, SIDE)[beyond]
-        if random.random() < 0.06:  # Another renderer's, with a colour alone.
-            frames = [replace(frame, roles=Roles("color")) for frame in frames]
+            frames[beyond] = stranger[beyond]
+        if (source := random.random()) < 0.25:  # From files, which have no shared sample.
+            frames = [replace(frame, shared_sample=None) for frame in frames]
+        if source < 0.06:  # Another renderer's, with a colour alone.
+            frames = [replace(frame, roles=Roles(_COLOR)) for frame in frames]
         options = Options.of(quality=random.choice(["high", "high", "high", "balanced", "fast"]))
-        passes = dict(zip(PASSES, np.split(traced["references"], 3, axis=3), strict=True))
-        references = [
-            _reference(runner, light(each)) for each in as_frames(passes, SIDE, JUDGED[0])
-        ]
+        references = []
+        for at, pixels in zip(JUDGED, traced["references"].astype(np.float32), strict=True):
+            passes = dict(zip(_PASSES, np.split(pixels, 3, axis=2), strict=True))
+            references.append(_reference(runner, light(RenderBuffers(passes, ROLES, at + 1))))
         yield Shot([_prepared(runner, options, f) for f in frames], references, traced["motion"])
 
 
@@ -73,11 +81,11 @@ def example(runner: Runner, shot: Shot, candidates: Candidates) -> Example:
     judged = []
     for number, (noisy, clean) in zip(JUDGED, shot.references, strict=True):
         own = shot.frames[number]
-        by_distance = sorted(shot.frames, key=lambda each: abs(each.number - number))
+        by_distance = sorted(shot.frames, key=lambda each: abs(each.number - own.number))
         near = Neighbourhood(own)
         near.add(by_distance[1 : 2 * RADIUS + 1])
         images = _images(*candidates(runner, near)) | {
-            "alone": [own.signals["color"].roots[..., :3]],
+            "alone": [own.signals[_COLOR].roots[..., :3]],
             # Noise only slows learning, whereas the denoiser's blur would be learned.
             "truth": [np.sqrt((noisy + clean) / 2)],
             # That blur is the same in both frames, and noise would drown their flicker.
@@ -100,11 +108,14 @@ def _lighting(random: Generator, count: int) -> Callable[[RenderBuffers], Render
     direction, centre, reach = random.normal(0, 0.6, 3), random.random(2), random.uniform(0.2, 1)
 
     def lit(frame: RenderBuffers) -> RenderBuffers:
-        color, normal = frame.passes["color"], frame.passes["normal"]
+        color, _, normal = (frame.passes[name] for name in _PASSES)
         places = np.moveaxis(np.indices(color.shape[:2]), 0, 2) / len(color)
         near = 1 / (1 + np.square((places - centre) / reach).sum(axis=2))
         lamp = (near * (0.5 + normal @ direction).clip(0))[..., None] * strength
-        color[..., :3] *= exposures[frame.number] * (1 + shares[frame.number] * lamp)
+        gain = exposures[frame.number - 1] * (1 + shares[frame.number - 1] * lamp)
+        color[..., :3] *= gain
+        if frame.shared_sample is not None:
+            frame.shared_sample[...] *= gain[:: len(color) // SIDE, :: len(color) // SIDE]
         return frame
 
     return lit
@@ -125,16 +136,21 @@ def _prepared(runner: Runner, options: Options, buffers: RenderBuffers) -> Prepa
 
 
 def _reference(runner: Runner, frame: RenderBuffers) -> tuple[Array, Array]:
-    clean = denoise_still(runner, Options.of(), frame).passes["color"]
-    return frame.passes["color"].clip(0), clean.clip(0)
+    clean = denoise_still(runner, Options.of(), frame).passes[_COLOR]
+    return frame.passes[_COLOR].clip(0), clean.clip(0)
 
 
 def _images(own: Signal, others: Sequence[Comparison]) -> dict[str, list[Any]]:
+    middle = (SIDE - 1) / 2
     return {
         "own": [own.roots[..., :3]],
         "noise": [own.noise],
         "roots": [each.roots[..., :3] for each in others],
         "relighting": [each.relighting[..., :3] for each in others],
         "features": [each.features for each in others],
-        "seen": [each.warp[..., 2:] for each in others],
+        "match": [each.warp[..., 2:] for each in others],
+        "seen": [
+            (np.abs(each.warp[..., :2] - middle) <= SIDE / 2).all(2, keepdims=True)
+            for each in others
+        ],
     }

@@ -35,6 +35,7 @@ _EMPTY = {
     "dec_conv4b": (16, 16),
 }
 _FIRST_VERDICT = (0.5, 0.3, 0.1)
+_OTHER_SURFACE = 64  # As in `blend.c`.
 
 
 def new_parameters() -> Parameters:
@@ -100,6 +101,7 @@ def blend(parameters: Parameters, batch: Mapping[str, Tensor], most_weight: Tens
     confidence, rejection, relighting = verdict.contiguous().split(1, 2)
     values = roots * (1 + enlarged(relighting) * enlarged(batch["relighting"]))
     difference = (values - own).square().sum(2, keepdim=True) / enlarged(batch["noise"])
+    difference = difference + _OTHER_SURFACE * (1 - batch["match"])
     doubt = 1 + enlarged(MOST_REJECTION * rejection**2) * difference
     trust = _clamped(enlarged(MOST_CONFIDENCE * confidence**2) / doubt)
     weights = most_weight * batch["seen"] * trust

@@ -7,38 +7,42 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.animation.traces import PASSES, trace
+from benchmarks.animation.traces import trace
 from benchmarks.blender_host import installed
+from benchmarks.quality.traces import ROLES
 from denoise_core.files.frames import read_frames
 from denoise_core.filter.arrays import Array
 
 from . import JUDGED, SIDE
 
-_SUBPIXEL_SHARE = 0.5
+_SUBPIXEL_SHARE = 0.7
+_ONE_INTERIOR_IN = 6
 
 
 def render_shot(seed: int, scratch: Path) -> dict[str, Any]:
     """What the add-on traces, and for the judged frames their references and exact vectors."""
     from benchmarks.quality.renders import render
 
-    from ..scenes import random_shot
+    from .scenes import generated, through_an_interior
 
     random = np.random.default_rng(seed)
-    scene = random_shot(random)
+    is_interior = seed % _ONE_INTERIOR_IN == _ONE_INTERIOR_IN - 1
+    scene = (through_an_interior if is_interior else generated)(random)
     scene.render.use_persistent_data = True
     scene.render.resolution_x = scene.render.resolution_y = SIDE
-    samples = int(random.choice([4, 8, 8, 16, 16, 32]))
+    samples = int(random.choice([4, 8, 16, 16, 16, 32]))
     numbers = [index + 1 for index in JUDGED]
     shot = trace(scene, numbers, samples, 2 if random.random() < _SUBPIXEL_SHARE else 1)
 
-    def plain(number: int, samples: int, *names: str) -> Array:
+    def plain(number: int, samples: int, *names: Any) -> Array:
         """With one seed, so that what stands still has the same reference in both frames."""
         scene.frame_set(number)
         render(scene, scratch, samples, (SIDE, SIDE), denoise=False)
         passes = read_frames(scratch)[0].passes
         return np.dstack([passes[name][..., :3] for name in names])
 
-    shot["references"] = np.stack([plain(n, 3 * samples + 32, *PASSES.values()) for n in numbers])
+    names = ROLES.color, ROLES.albedo, ROLES.normal
+    shot["references"] = np.stack([plain(n, 4 * samples + 32, *names) for n in numbers])
     scene.render.use_motion_blur = scene.render.use_persistent_data = False
     scene.view_layers[0].use_pass_vector = True
     shot["motion"] = plain(numbers[1], 1, "Vector")[..., :2]
@@ -50,7 +54,7 @@ def main() -> None:
         "python -m tools.training.temporal.render", description=__doc__
     )
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--shots", type=int, default=158)
+    parser.add_argument("--shots", type=int, default=180)
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     with installed(), TemporaryDirectory() as scratch:

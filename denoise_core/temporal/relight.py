@@ -1,0 +1,66 @@
+"""Giving a blended picture the light of its own frame again, where that has surely changed.
+
+A lamp that is keyed up for one frame may change each pixel by less than its noise, so the blend
+averages the change away. A large enough area shows it all the same.
+"""
+
+import numpy as np
+
+from ..backends.protocol import Image
+from ..filter.native import blank, fill, halved
+from ..filter.regions import Mask, blur
+from .accumulate import Accumulation
+
+# A difference counts from so many times its variance. Noise in the frame's own samples is measured
+# less directly. `python -m benchmarks.animation keyed --constant` tries other values.
+_SURE_IN_SHARED, _SURE_IN_OWN = 4.0, 12.0
+# The finest areas are three by three cells, each of four by four pixels.
+_FINEST_AREA = 144
+# What differs more than this has been left out of the blend, and only lies nearby.
+_MOST_CHANGE = 0.5
+
+
+def relight(
+    picture: Image, accumulation: Accumulation, name: str, blended: Image, still: Mask
+) -> None:
+    """Scale the picture's light in place. `blended` is the mean of the frames' denoised ones."""
+    own, threads = accumulation.own, accumulation.own.threads
+
+    def cells(image: Image) -> Image:
+        return halved(halved(image, threads), threads)
+
+    light = cells(blended)
+    gain = np.ones_like(light)
+    if name == own.parts.color and (samples := accumulation.shared_samples()):
+        change = samples[0] - samples[1]
+        variance = _SURE_IN_SHARED * cells(change * change)
+        gain += _sure_share(cells(change), cells(samples[1]), variance, threads)
+
+    signal, light = own.signals[name], light * gain
+    # The noise is that of the roots, and a sum over three channels.
+    variance = _SURE_IN_OWN * 4 / 3 * light * halved(signal.noise.repeat(4, 2), threads)
+    share = _sure_share(cells(np.square(signal.roots)) - light, light, variance, threads)
+    gain *= 1 + share * ~still[::2, ::2]
+    fill("scale_light", threads, gain, picture)
+
+
+def _sure_share(
+    change: Image, light: Image, variance: Image, threads: int, area: int = _FINEST_AREA
+) -> Image:
+    """The change as a share of the light, in as much detail as stands out from its variance.
+
+    Each area starts from the answer for the larger one around it, and leaves that only if it must.
+    """
+    share = np.zeros_like(change)
+    if max(change.shape[:2]) > 2:
+        a, b, c = (halved(each, threads) for each in (change, light, variance))
+        share = fill("enlarge", threads, _sure_share(a, b, c, threads, 4 * area), blank(change))
+    change, light, variance = (blur(each, 1)[..., :3] for each in (change, light, variance))
+    unexplained = change - share[..., :3] * light
+    doubt = variance.sum(2, keepdims=True) / (area * min(change[..., 0].size / 16, 1))
+    evidence = np.square(unexplained).sum(2, keepdims=True) + np.float32(1e-37)
+    sureness = 1 - np.square(np.minimum(doubt, evidence) / evidence)
+    share[..., :3] += (
+        sureness * unexplained / (light + np.abs(unexplained) / 100 + np.float32(1e-30))
+    )
+    return share.clip(-_MOST_CHANGE, _MOST_CHANGE)

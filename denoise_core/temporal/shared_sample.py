@@ -1,0 +1,56 @@
+"""What the shared sample tells: traced in two frames, it differs only where the scene has changed.
+
+This is the temporal gradient of Schied, Peters and Dachsbacher (2018).
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from ..backends.protocol import Image
+from ..filter.native import blank, fill, halved
+from ..filter.regions import Mask, blur, spread
+from .prepared import PreparedFrame
+
+# A surface that moves changes nearly every sample, and light that bounces off one changes few.
+_CHANGED_BY_MOTION, _MOTION_RADIUS = 0.3, 2
+# One sample may miss a speck, so an area counts as still only this many cells from any change.
+_CELL_HALVINGS, _STILL_RADIUS = 3, 2
+
+
+def differences(one: PreparedFrame, other: PreparedFrame) -> Image | None:
+    """At half size, as `shared_sample.c` lists them. None unless both frames have the sample."""
+    if one.shared_sample is None or other.shared_sample is None:
+        return None
+    result = blank(one.shared_sample, shrink=2)
+    return fill(
+        "compare_shared", one.threads, one.shared_sample, other.shared_sample, result, cost=4
+    )
+
+
+def unmoved(one: PreparedFrame, other: PreparedFrame) -> Mask:
+    """For each pixel, whether both frames surely show the same surface there."""
+    if (found := differences(one, other)) is None:
+        return np.zeros((*one.size, 1), bool)
+    return _enlarged(blur(found, _MOTION_RADIUS)[..., 1:2] < _CHANGED_BY_MOTION, 2, one.size)
+
+
+def still_areas(own: PreparedFrame, others: Iterable[PreparedFrame]) -> Mask:
+    """At half size: where nothing has changed in any of the frames, nor anywhere near."""
+    size = blank(own.sketch, shrink=2).shape[:2]
+    cells = []
+    for other in others:
+        if (found := differences(own, other)) is None:
+            return np.zeros((*size, 1), bool)
+        for _ in range(_CELL_HALVINGS):
+            found = halved(found, own.threads)
+        cells.append(found > 0)
+    if not any(each[..., 1].any() for each in cells):
+        return np.ones((*size, 1), bool)
+    _, has_changed, is_varied, _ = np.split(spread(np.any(cells, 0), _STILL_RADIUS), 4, axis=2)
+    # A plain sky gives equal samples however it moves, and its faint stars may all be missed.
+    return _enlarged(is_varied & ~has_changed, 2**_CELL_HALVINGS, size)
+
+
+def _enlarged(mask: Mask, scale: int, size: tuple[int, ...]) -> Mask:
+    return mask.repeat(scale, 0).repeat(scale, 1)[: size[0], : size[1]]

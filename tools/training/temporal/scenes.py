@@ -1,0 +1,68 @@
+"""Shots to learn from: random scenes with flickering light, glass and glints, and interiors."""
+
+from typing import Any
+
+import bpy
+import numpy as np
+from numpy.random import Generator
+
+from benchmarks.quality import kit
+
+from ..corrector.scenes import add_glitter, in_view, interior
+from ..scenes import FRAMES, drift, log_uniform, random_color, random_shot, triple
+
+
+def generated(random: Generator) -> Any:
+    scene = random_shot(random)
+    for add, share in {_candle: 0.2, _screen: 0.08, _glass: 0.2, add_glitter: 0.1}.items():
+        if random.random() < share:
+            add(scene, random)
+    return scene
+
+
+def through_an_interior(random: Generator) -> Any:
+    """A crop of an artist's room, which the camera passes at up to eight pixels a frame."""
+    scene = next(interior(random))
+    scene.render.use_motion_blur, scene.render.resolution_percentage = random.random() < 0.8, 100
+    scene.cycles.use_adaptive_sampling, optics = False, scene.camera.data
+    view = optics.sensor_width / optics.lens
+    pace = view * log_uniform(random, 0.005, 0.07)
+    drift(scene.camera, "location", random, pace * optics.dof.focus_distance)
+    return scene
+
+
+def _candle(scene: Any, random: Generator) -> None:
+    """A small lamp just in front of something that the camera sees."""
+    eye, depsgraph = scene.camera.matrix_world.translation, bpy.context.evaluated_depsgraph_get()
+    is_hit, point, normal, *_ = scene.ray_cast(
+        depsgraph, eye, np.subtract(in_view(scene, random)[0], eye)
+    )
+    if is_hit:
+        height = log_uniform(random, 0.1, 0.8)
+        power, color = height**2 * log_uniform(random, 3, 60), triple(np.sqrt(random_color(random)))
+        lamp = kit.light("POINT", triple(point + height * normal), power, color, "candle").data
+        lamp.shadow_soft_size = height / 8
+        kit.animate(lamp, "energy", _flickering(power, random))
+
+
+def _screen(scene: Any, random: Generator) -> None:
+    at, pixel = in_view(scene, random)
+    glow = kit.material("Emission", triple(random_color(random)))
+    screen = kit.shape("plane", at, pixel * random.uniform(3, 12), glow)
+    screen.rotation_euler = random.uniform(0, 6, 3)
+    strength = glow.node_tree.nodes["Shader"].inputs["Strength"]
+    kit.animate(strength, "default_value", _flickering(log_uniform(random, 1, 20), random))
+
+
+def _glass(scene: Any, random: Generator) -> None:
+    """Its guides are as noisy as its light."""
+    at, pixel = in_view(scene, random)
+    surface = kit.glass(kit.WHITE, random.choice([0, 0, 0.1, 0.3]))
+    kind = str(random.choice(["monkey", "uv_sphere", "torus"]))
+    kit.shape(kind, at, pixel * random.uniform(8, 18), surface, random.uniform(0, 6))
+    scene.cycles.max_bounces = 6
+
+
+def _flickering(level: float, random: Generator) -> dict[int, float]:
+    swing = log_uniform(random, 0.05, 0.4)
+    return {frame: level * np.exp(random.normal(0, swing)) for frame in range(FRAMES + 2)}
