@@ -64,7 +64,9 @@ def set_aside(original: Picture, spikes: Spikes | None, down: PixelFilter | None
     return Tamed(original, picture, stars, negative)
 
 
-def light_to_add(sums: Sequence[Sum], cleaned: Mapping[str, Cleaned], strength: float) -> dict[str, Image]:
+def light_to_add(
+    sums: Sequence[Sum], cleaned: Mapping[str, Cleaned], strength: float
+) -> dict[str, Image]:
     """What was set aside from each picture, made to add up as well."""
     asides = {name: mixed(*each.aside, strength) for name, each in cleaned.items() if each.aside}
     for each in sums:

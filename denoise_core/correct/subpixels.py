@@ -91,7 +91,9 @@ def _denoised_band(
         )
         result, residual, to_pixels, to_halves = map(backend.download, (result, *differences))
         shown = albedos if picture.kind is not Kind.SHADE else []
-        candidates = Candidates(result, residual, to_pixels, to_halves, shown, down, guidance.defocus)
+        candidates = Candidates(
+            result, residual, to_pixels, to_halves, shown, down, guidance.defocus
+        )
         light = candidates.corrected()
         if surplus is not None and picture.kind is not Kind.SHADE:
             light *= backend.download(gain_for(traced, fine, backend.upload(surplus), down))

@@ -45,11 +45,12 @@ class Blend:
     def add(self, other: Comparison, monitor: Monitor, still: Mask | None = None) -> Image | None:
         """What its linear colour and, last, the rest of it counts for. None if it is left out.
 
-        `still` is at half size. There the picture counts in full and as it is, whatever its noise.
+        Where all is `still`, it counts in full and as it is, whatever the noise in its guides.
         """
         blend_weights = self._blend_weights(other.features, monitor)
         if still is not None and (other.gain == 1).all():
-            np.copyto(blend_weights, np.array([1, 0, 0, 0], np.float32), where=still)
+            np.copyto(blend_weights, np.array([1, 0, 0, 0], np.float32), where=still[::2, ::2])
+            np.copyto(other.warp[..., 2:], 1, where=still)
         blend_weights[..., 0] = MOST_CONFIDENCE * np.square(blend_weights[..., 0])
         if self._most_weight * blend_weights[..., 0].mean() < _LEAST_CONFIDENCE:
             return None

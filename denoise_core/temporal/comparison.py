@@ -6,7 +6,6 @@ import numpy as np
 
 from ..backends.protocol import Image
 from ..filter.native import blank, fill, halved
-from ..filter.regions import blur
 from .prepared import Signal
 
 FEATURES = 9
@@ -42,11 +41,14 @@ def compare(
     """`shared` is how the frames' shared samples differ, if they have them."""
     gain = _exposure_gain(own.roots, other.roots, warp)
     roots = fill("reproject", threads, other.roots, warp, gain, blank(warp))
-    ours, theirs = (blur(halved(halved(each, threads), threads), 1) for each in (own.roots, roots))
+    ours, theirs = halved(own.roots, threads), halved(roots, threads)
+    relighting = blank(ours, shrink=2)
+    fill("find_relighting", threads, ours, theirs, _faint(ours), relighting, cost=16)
     images = own.roots, own.residual, sketches[0], own.noise, roots, other.residual, sketches[1]
     evidence = (False, warp) if shared is None else (True, shared)
-    features = fill("compare", threads, *evidence, *images, warp, blank(warp, FEATURES, 2), cost=4)
-    return Comparison(warp, gain, roots, _ratio(ours, theirs) - 1, features)
+    features = blank(warp, FEATURES, 2)
+    fill("compare", threads, *evidence, *images, relighting, warp, features, cost=4)
+    return Comparison(warp, gain, roots, relighting, features)
 
 
 def _exposure_gain(own: Image, other: Image, warp: Image) -> Image:
@@ -59,8 +61,14 @@ def _exposure_gain(own: Image, other: Image, warp: Image) -> Image:
     return gain if np.abs(gain - 1).max() > _SAME_EXPOSURE else np.ones_like(gain)
 
 
+def _faint(roots: Image) -> Image:
+    """Keeps a ratio of nearly black pixels from magnifying their noise."""
+    faint: Image = 0.01 * roots[::4, ::4, :3].mean(keepdims=True) + np.float32(1e-12)
+    return faint
+
+
 def _ratio(ours: Image, theirs: Image) -> Image:
-    faint = 0.01 * ours[..., :3].mean() + np.float32(1e-12)
+    faint = _faint(ours)
     ratio: Image = ((ours + faint) / (theirs + faint)).clip(1 / _MOST_GAIN, _MOST_GAIN)
     ratio[..., 3] = 1  # Alpha is no light.
     return ratio

@@ -42,5 +42,5 @@ class Neighbourhood:
 
     @cached_property
     def still(self) -> Mask:
-        """At half size, where nothing changes. Ask only once all neighbours are added."""
+        """Where nothing changes. Ask only once all neighbours are added."""
         return shared_sample.still_areas(self.own, self.warps)

@@ -40,7 +40,7 @@ def relight(
     # The noise is that of the roots, and a sum over three channels.
     variance = _SURE_IN_OWN * 4 / 3 * light * halved(signal.noise.repeat(4, 2), threads)
     share = _sure_share(cells(np.square(signal.roots)) - light, light, variance, threads)
-    gain *= 1 + share * ~still[::2, ::2]
+    gain *= 1 + share * ~still[::4, ::4]
     fill("scale_light", threads, gain, picture)
 
 

@@ -36,9 +36,8 @@ def unmoved(one: PreparedFrame, other: PreparedFrame) -> Mask:
 
 
 def still_areas(own: PreparedFrame, others: Iterable[PreparedFrame]) -> Mask:
-    """At half size: where nothing has changed in any of the frames, nor anywhere near."""
-    size = blank(own.sketch, shrink=2).shape[:2]
-    cells = []
+    """For each pixel, whether nothing has changed in any of the frames, nor anywhere near."""
+    size, cells = own.size, []
     for other in others:
         if (found := differences(own, other)) is None:
             return np.zeros((*size, 1), bool)
@@ -49,7 +48,7 @@ def still_areas(own: PreparedFrame, others: Iterable[PreparedFrame]) -> Mask:
         return np.ones((*size, 1), bool)
     _, has_changed, is_varied, _ = np.split(spread(np.any(cells, 0), _STILL_RADIUS), 4, axis=2)
     # A plain sky gives equal samples however it moves, and its faint stars may all be missed.
-    return _enlarged(is_varied & ~has_changed, 2**_CELL_HALVINGS, size)
+    return _enlarged(is_varied & ~has_changed, 2 << _CELL_HALVINGS, size)
 
 
 def _enlarged(mask: Mask, scale: int, size: tuple[int, ...]) -> Mask:

@@ -93,4 +93,9 @@ class QUELL_OT_retake_frames(_RenderStage):
             self.last = self.first
 
 
-classes = (QUELL_OT_preview_frame, QUELL_OT_trace_shot, QUELL_OT_retake_frames, QUELL_OT_finish_shot)
+classes = (
+    QUELL_OT_preview_frame,
+    QUELL_OT_trace_shot,
+    QUELL_OT_retake_frames,
+    QUELL_OT_finish_shot,
+)

@@ -13,8 +13,8 @@ from support.stages import ages, assert_alike, make_a_shot, names, run, trace_fi
 from denoise_core import denoise_files
 from denoise_core.files.image import read_header
 from denoise_core.files.passes import read_passes
-from denoise_core.files.traces import SHARED_SAMPLE
 from denoise_core.files.record import recorded_options
+from denoise_core.files.traces import SHARED_SAMPLE
 
 
 @pytest.fixture

@@ -12,7 +12,14 @@ from benchmarks.animation.traces import RADIUS, as_frames, trace
 from benchmarks.blender_host import ADDON
 from benchmarks.quality import scenes
 from benchmarks.quality.kit import animate
-from benchmarks.quality.measures import change_kept, light_kept, rms, small_light, tone_map, worst_patch
+from benchmarks.quality.measures import (
+    change_kept,
+    light_kept,
+    rms,
+    small_light,
+    tone_map,
+    worst_patch,
+)
 
 pytestmark = pytest.mark.once
 
@@ -78,7 +85,9 @@ def test_flying_sparks_keep_their_light(speed, blur, subpixels, tmp_path):
     assert small_light(ours, reference) > 0.9 * small_light(theirs, reference)
 
 
-@pytest.mark.parametrize(("build", "subpixels"), [(shots.flies, 1), (shots.flies, 0), (shots.embers, 0)])
+@pytest.mark.parametrize(
+    ("build", "subpixels"), [(shots.flies, 1), (shots.flies, 0), (shots.embers, 0)]
+)
 def test_dim_specks_that_fly_keep_their_contrast(build, subpixels, tmp_path):
     scene, path = small(build()), tmp_path / "frame.exr"
     references = rendered(scene, path, (3, 4), 64, denoise=False)

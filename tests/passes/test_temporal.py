@@ -181,7 +181,7 @@ def with_shared_sample(number, **how):
 
 def test_a_faint_pool_of_light_in_one_frame_stays_in_that_frame():
     def pool(x, y):
-        return 0.06 * np.exp(-(np.hypot(x - 40, y - 30) / 18) ** 2)
+        return 0.06 * np.exp(-((np.hypot(x - 40, y - 30) / 18) ** 2))
 
     steady = [with_shared_sample(number) for number in range(5)]
     keyed = [*steady[:2], with_shared_sample(2, light=lambda x, y: 1 + pool(x, y)), *steady[3:]]

@@ -2,8 +2,9 @@
 // Pictures are square roots, and residuals are what denoising took from the noisy values.
 #include "../../filter/kernel/quad.h"
 
-// A surface that the other frame lacks counts as a squared difference of so many times the noise.
-static const float OTHER_SURFACE = 64;
+// Contrasts, which are differences over sums. Those within the first of each other agree, and
+// light beyond the second, a factor of 2 in roots, is not made to match.
+static const float AGREEING = 0.05f, MOST_CONTRAST = 1 / 3.f;
 
 INLINE int is_outside(View image, Point p) {
   return !(p.x >= -0.5f && p.x <= image->width - 0.5f && p.y >= -0.5f &&
@@ -43,13 +44,42 @@ EXPORT void quell_match_surfaces(count first, count end, View own, View other, V
       const Point place = *point_at(warp, y, x), p = inside(other, place);
       const count row = (count)(p.y + 0.5f), column = (count)(p.x + 0.5f);
       const quad ours = *quad_at(own, y, x), theirs = *quad_at(other, row, column);
-      float match = 1;
+      float match = !is_outside(other, place);
       if (2 * dot(ours - theirs, ours - theirs) > unit) {  // Most pixels are spared the search.
         const float novel =
             novelty(ours, other, row, column, share) + novelty(theirs, own, y, x, share);
-        match = bounded(unit / (novel + 1e-30f), 0, 1) * bounded(unit / (novel + 1e-30f), 0, 1);
+        match *= bounded(unit / (novel + 1e-30f), 0, 1) * bounded(unit / (novel + 1e-30f), 0, 1);
       }
       picture_at(warp, y, x)[2] = match;
+    }
+  }
+}
+
+// The share by which the other picture's roots would have to grow to have the own one's light.
+// Both are at half size, and the result at a quarter. Pixels that disagree with those around them
+// count for little, or a highlight that moves would light up its surroundings.
+EXPORT void quell_find_relighting(count first, count end, View own, View other, View faint,
+                                  View relighting) {
+  enum { SIDE = 6 };
+  for (count row = first; row < end; row++) {
+    for (count column = 0; column < relighting->width; column++) {
+      quad contrasts[SIDE * SIDE], usual = {0};
+      for (int i = 0; i < SIDE * SIDE; i++) {
+        const count y = within(2 * row + i / SIDE - 2, own->height);
+        const count x = within(2 * column + i % SIDE - 2, own->width);
+        const quad ours = *quad_at(own, y, x), theirs = *quad_at(other, y, x);
+        contrasts[i] = (ours - theirs) / (ours + theirs + 2 * *faint->data) * (quad){1, 1, 1, 0};
+        usual += contrasts[i] * (1.f / (SIDE * SIDE));
+      }
+      quad sum = {0};
+      float weights = 0;
+      for (int i = 0; i < SIDE * SIDE; i++) {
+        const float weight = 1 / (AGREEING * AGREEING + dot(contrasts[i] - usual, contrasts[i] - usual));
+        sum += weight * contrasts[i], weights += weight;
+      }
+      quad contrast = sum / weights;
+      contrast += positive(-MOST_CONTRAST - contrast) - positive(contrast - MOST_CONTRAST);
+      *quad_at(relighting, row, column) = 2 * contrast / (1 - contrast);
     }
   }
 }
@@ -58,23 +88,25 @@ EXPORT void quell_match_surfaces(count first, count end, View own, View other, V
 // `quell_compare_shared`, if `has_shared`.
 EXPORT void quell_compare(count first, count end, count has_shared, View shared, View own,
                           View own_residual, View own_sketch, View noise, View reprojected,
-                          View residual, View sketch, View warp, View features) {
+                          View residual, View sketch, View relighting, View warp, View features) {
   for (count row = first; row < end; row++) {
     for (count column = 0; column < features->width; column++) {
       quad values = {0}, changes = {0}, details = {0}, guides = {0};
-      quad brighter = {0}, sharper = {0}, own_support = {0}, their_support = {0};
+      quad relit = {0}, sharper = {0}, own_support = {0}, their_support = {0};
       float distance = 0, outside = 0, match = 1;
       const float unit = root(*picture_at(noise, row, column));
+      const quad light = 1 + bilinear(relighting, scaled(column, row, 0.5f));
       UNROLL for (int i = 0; i < 4; i++) {
         const count y = least(2 * row + i / 2, own->height - 1);
         const count x = least(2 * column + i % 2, own->width - 1);
         const Point place = *point_at(warp, y, x);
-        const quad value = *quad_at(own, y, x), change = *quad_at(reprojected, y, x) - value;
+        const quad value = *quad_at(own, y, x), theirs = *quad_at(reprojected, y, x);
+        const quad change = theirs - value, left = light * theirs - value;
         const quad detail = detail_at(own, y, x);
         const quad guide = bilinear(sketch, place) - *quad_at(own_sketch, y, x);
         const quad towards = change / (2 * value + change + unit / 8);
         values += value * value, changes += change * change, details += detail * detail;
-        brighter += change * value, sharper += change * detail, guides += guide * guide;
+        relit += left * left, sharper += change * detail, guides += guide * guide;
         own_support += towards * *quad_at(own_residual, y, x);
         their_support += towards * nearest(residual, place);
         distance += magnitude(place.x - x) + magnitude(place.y - y);
@@ -95,7 +127,7 @@ EXPORT void quell_compare(count first, count end, count has_shared, View shared,
         to[4] = 0.45f * squashed(root(*picture_at(shared, row, column)), 0.3f * unit);
       }
       to[5] = 0.5f + 0.5f * total(sharper) / (change * detail + 0.01f * unit * unit);
-      to[6] = squashed(total(brighter), 0.4f * unit * value);
+      to[6] = 2 * squashed(root(total(relit)), 0.5f * unit) - 1;
       to[7] = squashed(total(own_support), 2 * unit * change);
       to[8] = squashed(total(their_support), 2 * unit * change);
     }
@@ -115,9 +147,8 @@ EXPORT void quell_weigh(count first, count end, count most_weight, View own, Vie
       const quad says = bilinear(blend_weights, scaled(x, y, 0.5f));
       const quad light = 1 + says[2] * bilinear(relighting, scaled(x, y, 0.25f));
       const quad value = light * *quad_at(reprojected, y, x), change = value - *quad_at(own, y, x);
-      const float mismatch = OTHER_SURFACE * (1 - picture_at(warp, y, x)[2]);
-      const float trust = says[0] / (1 + says[1] * (dot(change, change) / says[3] + mismatch));
-      const float weight = is_outside(own, *point_at(warp, y, x)) ? 0 : most_weight * bounded(trust, 0, 1);
+      const float trust = says[0] * says[3] / (says[3] + says[1] * dot(change, change));
+      const float weight = most_weight * picture_at(warp, y, x)[2] * bounded(trust, 0, 1);
       const quad factor = light * *quad_at(gain, 0, 0);
       *quad_at(sums, y, x) += weight * value, *picture_at(weights, y, x) += weight;
       *quad_at(factors, y, x) = weight * factor * factor;

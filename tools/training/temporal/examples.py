@@ -104,6 +104,10 @@ def _lighting(random: Generator, count: int) -> Callable[[RenderBuffers], Render
     exposures, numbers = _exposures(random, count), np.arange(count)
     switch = (numbers - random.integers(count - 1)) / random.choice([1, 1, 3])
     shares = switch.clip(0, 1)[:: random.choice([1, -1])] * (random.random() < 0.2)
+    if not shares.any() and random.random() < 0.2:  # It flickers or fades.
+        shares = (
+            random.uniform(0, 0.4) * (random.random(count), numbers / count)[random.integers(2)]
+        )
     strength = np.exp(random.normal(0, 1) + random.normal(0, 0.4, 3))
     direction, centre, reach = random.normal(0, 0.6, 3), random.random(2), random.uniform(0.2, 1)
 
@@ -141,16 +145,11 @@ def _reference(runner: Runner, frame: RenderBuffers) -> tuple[Array, Array]:
 
 
 def _images(own: Signal, others: Sequence[Comparison]) -> dict[str, list[Any]]:
-    middle = (SIDE - 1) / 2
     return {
         "own": [own.roots[..., :3]],
         "noise": [own.noise],
         "roots": [each.roots[..., :3] for each in others],
         "relighting": [each.relighting[..., :3] for each in others],
         "features": [each.features for each in others],
-        "match": [each.warp[..., 2:] for each in others],
-        "seen": [
-            (np.abs(each.warp[..., :2] - middle) <= SIDE / 2).all(2, keepdims=True)
-            for each in others
-        ],
+        "seen": [each.warp[..., 2:] for each in others],
     }

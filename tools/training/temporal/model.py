@@ -35,7 +35,6 @@ _EMPTY = {
     "dec_conv4b": (16, 16),
 }
 _FIRST_VERDICT = (0.5, 0.3, 0.1)
-_OTHER_SURFACE = 64  # As in `blend.c`.
 
 
 def new_parameters() -> Parameters:
@@ -59,13 +58,15 @@ def exported(parameters: Parameters) -> Tensors:
     return {name: each.numpy() for name, each in tensors.items()}
 
 
-def judge(parameters: Parameters, features: Tensor) -> Tensor:
+def judge(parameters: Parameters, features: Tensor, leak: float) -> Tensor:
+    """With a `leak`, a unit that is never active can still learn. The back ends have none."""
+
     def layers(x: Tensor, names: str) -> Tensor:
         for name in names.split():
             x = functional.conv2d(
                 x, parameters[f"{name}.weight"], parameters[f"{name}.bias"], padding=1
             )
-            x = x if name == "dec_conv0" else x.relu()
+            x = x if name == "dec_conv0" else functional.leaky_relu(x, leak)
         return x
 
     def joined(coarse: Tensor, skip: Tensor) -> Tensor:
@@ -87,7 +88,9 @@ def _clamped(x: Tensor) -> Tensor:
     return fixed.clamp(0, 1) + slope * (x - fixed)
 
 
-def blend(parameters: Parameters, batch: Mapping[str, Tensor], most_weight: Tensor) -> Tensor:
+def blend(
+    parameters: Parameters, batch: Mapping[str, Tensor], most_weight: Tensor, leak: float = 0
+) -> Tensor:
     """The roots of each frame. Images are frames x pictures x channels x height x width."""
     own, roots = batch["own"], batch["roots"]
     side = own.shape[-1]
@@ -97,11 +100,10 @@ def blend(parameters: Parameters, batch: Mapping[str, Tensor], most_weight: Tens
         along = functional.interpolate(torch.eye(images.shape[-1])[None], side, mode="linear")[0]
         return along.T @ (images @ along)
 
-    verdict = judge(parameters, batch["features"].flatten(0, 1)).unflatten(0, roots.shape[:2])
+    verdict = judge(parameters, batch["features"].flatten(0, 1), leak).unflatten(0, roots.shape[:2])
     confidence, rejection, relighting = verdict.contiguous().split(1, 2)
     values = roots * (1 + enlarged(relighting) * enlarged(batch["relighting"]))
     difference = (values - own).square().sum(2, keepdim=True) / enlarged(batch["noise"])
-    difference = difference + _OTHER_SURFACE * (1 - batch["match"])
     doubt = 1 + enlarged(MOST_REJECTION * rejection**2) * difference
     trust = _clamped(enlarged(MOST_CONFIDENCE * confidence**2) / doubt)
     weights = most_weight * batch["seen"] * trust

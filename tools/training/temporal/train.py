@@ -41,7 +41,9 @@ NETWORKS = {
 _HELD_OUT = 10
 """One shot in so many is kept for the report."""
 _BATCH, _CROP, _PATCH = 4, 64, 16
-_LEARNING_RATE = 2e-3
+_LEARNING_RATE = 1e-3
+# The slope below zero at the start, and the share of the steps in which it falls to none.
+_LEAK, _LEAKING = 0.2, 0.7
 # What the light in 4 x 4 pixels counts for in the error.
 _LIGHT = 0.5
 # The share of a frame's own flicker, squared, below which less is hardly better.
@@ -123,7 +125,10 @@ def train(data: Sequence[Example], held_out: Sequence[Example], how: Training) -
         limits = most_weight * (torch.rand(_BATCH, batch["roots"].shape[1]) < 0.97)
         usual = batch["truth"].reshape(_BATCH, -1).mean(1) + 1e-3
         exposure = (0.3 + 0.7 * torch.rand(_BATCH)) / usual
-        roots = blend(parameters, batch, limits.repeat_interleave(2, 0)[..., None, None, None])
+        leak = _LEAK * max(1 - step / steps / _LEAKING, 0)
+        roots = blend(
+            parameters, batch, limits.repeat_interleave(2, 0)[..., None, None, None], leak
+        )
         error, flicker, harm = measures(
             roots, batch, exposure.repeat_interleave(2)[:, None, None, None], how.grain
         )
