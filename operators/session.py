@@ -51,6 +51,10 @@ def summarise(runner: "Runner", seconds: float | None = None) -> str:
     return summary
 
 
+def uses_a_card() -> bool:
+    return _runner is not None and _runner.backend.is_on_a_card
+
+
 def release() -> None:
     """Give back the working memory, which Cycles may need. Weights stay loaded.
 

@@ -5,7 +5,7 @@ zip       build the add-on into dist/; further arguments go to tools/package.py
 test      run the tests; further arguments go to pytest. With --gpu-libraries, first install
           CuPy and cuDNN (1.5 GB), against which the GPU back ends are checked without a card.
           With --blender=5.3 or another version, that Blender takes the place of 4.5 or 5.2
-try-zip   install this system's zip from dist/ into bpy, and compare a render with Blender's
+try-zip   install this system's zip from dist/ into bpy, render with it, and install it again
 release   build all that a release has into dist/; the argument is its tag
 lint      run ruff and mypy
 """

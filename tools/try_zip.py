@@ -1,10 +1,11 @@
-"""Installs this system's zip into `bpy`, and compares its render with Blender's own denoiser."""
+"""Installs this system's zip into `bpy`, renders a still and a shot, and installs it again."""
 
 import argparse
 import os
 import sys
 import tempfile
 import tomllib
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,16 @@ from package import ROOT, read_manifest
 
 # With whole pixels both run one network on the same samples, and differ by rounding alone.
 _LEAST_LIKENESS = 50
+_ADDON = "bl_ext.user_default.quell"
 
 
 def render(bpy: Any, path: Path) -> Any:
     bpy.context.scene.render.filepath = str(path)
     bpy.ops.render.render(write_still=True)
+    return read(bpy, path)
+
+
+def read(bpy: Any, path: Path | str) -> Any:
     return np.array(bpy.data.images.load(str(path)).pixels).clip(0, 1) ** (1 / 2.2)
 
 
@@ -46,21 +52,55 @@ def compare(bpy: Any, folder: Path) -> bool:
     return likeness >= _LEAST_LIKENESS and gain > 0
 
 
+def compare_stages(bpy: Any, folder: Path) -> bool:
+    """Whether a short shot comes out of the two stages as it does from one render."""
+    scene, shots = bpy.context.scene, []
+    scene.frame_end, scene.quell.subpixels, scene.quell.temporal = 3, 0, 1
+    scene.quell.traces, cube = str(folder / "traces"), bpy.data.objects["Cube"]
+    for frame in (0, 4):
+        cube.location.x = frame / 10
+        cube.keyframe_insert("location", frame=frame)
+    for stages in (["whole"], ["trace", "finish"]):
+        scene.render.filepath = str(folder / stages[-1] / "####")
+        for scene.quell.stage in stages:
+            bpy.ops.render.render(animation=True)
+        shots.append(np.array([read(bpy, scene.render.frame_path(frame=n)) for n in (1, 2, 3)]))
+    scene.quell.stage = "whole"
+    print(f"The stages' frames lie {(likeness := decibels(*shots)):.1f} dB from one render's.")
+    return likeness >= _LEAST_LIKENESS
+
+
+def reinstall(bpy: Any, archive: Path, folder: Path) -> bool:
+    """Whether the add-on can be replaced while its kernels are loaded, as in an update."""
+    before = render(bpy, folder / "before.exr")
+    mark = Path(import_module(_ADDON).__path__[0], "denoise_core/backends/cpu/lib/replaced")
+    mark.touch()
+    install(bpy, archive)
+    likeness = decibels(render(bpy, folder / "after.exr"), before)
+    print(f"Installed again, it gives a picture that lies {likeness:.1f} dB from the one before.")
+    return likeness >= _LEAST_LIKENESS and not mark.exists()
+
+
+def install(bpy: Any, archive: Path) -> None:
+    bpy.ops.extensions.package_install_files(filepath=str(archive), repo="user_default")
+
+
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, default=ROOT / "dist", help="default: dist/")
     stem = "{id}-{version}".format_map(tomllib.loads(read_manifest()))
     archive = parser.parse_args().folder / f"{stem}-{this_platform()}.zip"
-    # On Windows, libraries that are loaded cannot be deleted.
+    # On Windows, the bundled wheels' libraries cannot be deleted once they are loaded.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         os.environ["BLENDER_USER_RESOURCES"] = folder
         bpy = import_module("bpy")
-        bpy.ops.extensions.package_install_files(filepath=str(archive), repo="user_default")
+        install(bpy, archive)
         try:
-            return compare(bpy, Path(folder))
+            checks = compare, compare_stages, partial(reinstall, archive=archive)
+            return all(check(bpy, folder=Path(folder)) for check in checks)
         finally:  # Blender 4.5 can hang at exit otherwise.
-            bpy.ops.preferences.addon_disable(module="bl_ext.user_default.quell")
+            bpy.ops.preferences.addon_disable(module=_ADDON)
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else "Quell's picture is not what it should be.")
+    sys.exit(0 if main() else "The zip has failed the last of these checks.")

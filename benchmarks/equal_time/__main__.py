@@ -2,6 +2,7 @@
 
 import argparse
 from ast import literal_eval
+from collections.abc import Sequence
 from functools import cache, partial
 from itertools import product
 from pathlib import Path
@@ -24,20 +25,30 @@ CONVERGED = 2048
 FULL_EFFORT = 48
 # Either denoiser lacks context this near a crop's edge.
 INSIDE = np.s_[6:-6, 6:-6]
+# In the model of a graphics card, rays and networks are so many times as fast.
+CARD = 30
 
 
 @cache
-def overhead(folder: Path, denoiser: str, samples: int, scale: int) -> float:
-    """The seconds that a whole frame takes besides its rays: denoising, weaving, filtering."""
+def overhead(folder: Path, denoiser: str, samples: int, scale: int, speed: int = 1) -> float:
+    """The seconds that a frame takes besides its rays, with networks so many times as fast."""
     from .crops import Mode, empty_frame
 
     samples = min(samples, FULL_EFFORT) // scale**2 * scale**2
     ours, bare = Mode(denoiser, samples, subpixels=scale), Mode("none", samples)
-    return empty_frame(folder, ours) - empty_frame(folder, bare)
+    (seconds, networks), (rays, _) = (empty_frame(folder, each) for each in (ours, bare))
+    # Blender's denoiser runs wholly on a card, whereas Quell leaves work for the processor.
+    networks = networks if denoiser == "Quell" else seconds - rays
+    return seconds - rays - networks + networks / speed
 
 
-def gains(folder: Path, crop: "Crop", ours: "Mode", reference: int) -> tuple[float, float]:
-    """In decibels: at equal samples or threshold, and at equal time."""
+def gains(
+    folder: Path, crop: "Crop", ours: "Mode", reference: int, ladder: Sequence["Mode"]
+) -> tuple[float, float, float]:
+    """In decibels: at equal samples or threshold, at equal time, and at that on a modelled card.
+
+    The `ladder` is the renders from which Blender's curve of decibels against time is taken.
+    """
     from .crops import FRAME_PIXELS, HEIGHT, WIDTH, Mode, rendered
 
     shoot = partial(rendered, folder, crop)
@@ -50,17 +61,21 @@ def gains(folder: Path, crop: "Crop", ours: "Mode", reference: int) -> tuple[flo
     a_sample = fmean(each.seconds for each in converged) / reference
     set_up = max(shoot(Mode("Blender", 16)).seconds - 16 * a_sample, 0)
 
-    def seconds(mode: Mode) -> float:
+    def seconds(mode: Mode, speed: int) -> float:
         rays = shoot(mode).seconds - set_up if mode.threshold else mode.samples * a_sample
         frame = rays * FRAME_PIXELS / (WIDTH * HEIGHT)
-        return set_up + frame + overhead(folder, mode.denoiser, mode.samples, shoot(mode).scale)
+        added = overhead(folder, mode.denoiser, mode.samples, shoot(mode).scale, speed)
+        return set_up + frame / speed + added
 
-    # What Blender would make of the difference in time, from its own curve.
-    ladder = [Mode("Blender", *each) for each in SETTINGS]
-    slope = np.polyfit([np.log(seconds(m)) for m in ladder], [decibels(m) for m in ladder], 1)[0]
+    def handicap(speed: int) -> float:
+        """What Blender would make of the difference in time."""
+        times = [np.log(seconds(each, speed)) for each in ladder]
+        slope = np.polyfit(times, [decibels(each) for each in ladder], 1)[0]
+        return float(slope * np.log(seconds(ours, speed) / seconds(theirs, speed)))
+
     theirs = Mode("Blender", ours.samples, ours.threshold)
     gain = decibels(ours) - decibels(theirs)
-    return gain, gain - slope * np.log(seconds(ours) / seconds(theirs))
+    return gain, gain - handicap(1), gain - handicap(CARD)
 
 
 def main() -> None:
@@ -70,7 +85,7 @@ def main() -> None:
     parser.add_argument("--scales", action="store_true", help="try each, on the crops for tuning")
     parser.add_argument("--constant", nargs=2, default=(), help="a dotted name, and a value to try")
     parser.add_argument("--crops", nargs="+", choices=[each.name for each in CROPS])
-    parser.add_argument("--sampling", nargs="+", type=float, help="only these counts or thresholds")
+    parser.add_argument("--sampling", nargs="+", type=float, help="other counts or thresholds")
     parser.add_argument("--reference", type=int, default=CONVERGED, help="its samples")
     parser.add_argument("--renders", type=Path, default=Path("build/equal_time"))
     arguments = parser.parse_args()
@@ -80,17 +95,21 @@ def main() -> None:
         mock.patch(arguments.constant[0], literal_eval(arguments.constant[1])).start()
     usual = TUNING if arguments.scales or arguments.constant else CROPS
     crops = [each for each in CROPS if each.name in (arguments.crops or ())] or usual
-    settings = [each for each in SETTINGS if {*each} & {*(arguments.sampling or each)}]
+    asked = [(int(n), 0) if n >= 1 else (SETTINGS[-1][0], n) for n in arguments.sampling or ()]
+    settings = asked or SETTINGS
+    ladder = [Mode("Blender", *each) for each in (settings if len(settings) > 2 else SETTINGS)]
     scales, lines = (2, 3, 4) if arguments.scales else (0,), []
     for (samples, threshold), scale in product(settings, scales):
         mode = Mode("Quell", samples, threshold, scale)
-        found = [gains(folder, crop, mode, arguments.reference) for crop in crops]
-        same_samples, same_time = np.array(found).T
+        found = [gains(folder, crop, mode, arguments.reference, ladder) for crop in crops]
+        same_samples, same_time, on_a_card = np.array(found).T
         cells = [f"{gain:+.1f}" for gain in same_time]
-        cells += [f"{each.mean():+.2f}" for each in (same_time, same_samples)]
+        cells += [f"{each.mean():+.2f}" for each in (same_time, same_samples, on_a_card)]
+        cells += [f"{on_a_card.min():+.1f}"]
         name = f"Threshold {mode.threshold}" if mode.threshold else f"{mode.samples} samples"
         lines.append(" | ".join([name + f", scale {mode.subpixels}" * arguments.scales, *cells]))
     heads = ["Sampling", *(crop.name for crop in crops), "Mean", "At equal sampling"]
+    heads += ["On a modelled card", "Least there"]
     for line in (" | ".join(heads), " | ".join(["---"] * len(heads)), *lines):
         print(f"| {line} |")
     added = overhead(folder, "Quell", 16, 2) / overhead(folder, "Blender", 16, 1)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ import numpy as np
 from denoise_core.files.passes import read_passes
 from denoise_core.filter.arrays import Array
 
-from ..blender_host import ADDON
+from ..blender_host import ADDON, timed
 from ..quality import kit, scenes
 from ..quality.renders import render
 from ..quality.traces import denoised, recorded
@@ -120,8 +121,8 @@ def measure(path: Path, scene: Any, mode: Mode) -> dict[str, Any]:
     return {"seconds": seconds, **traces.get(scene.frame_current, {"pixels": pixels})}
 
 
-def empty_frame(folder: Path, mode: Mode) -> float:
-    """Processor seconds for a whole frame of sky and one thin post."""
+def empty_frame(folder: Path, mode: Mode) -> tuple[float, float]:
+    """Processor seconds for a frame of sky and one thin post, and for Quell's networks in it."""
     path = folder / f"empty {mode.denoiser} {mode.samples} {mode.subpixels}.npy"
     if not path.exists():
         scene = kit.new_scene(kit.WHITE)
@@ -131,7 +132,10 @@ def empty_frame(folder: Path, mode: Mode) -> float:
         scene.cycles.samples, scene.cycles.use_denoising = mode.samples, mode.denoiser != "none"
         if mode.denoiser == "Quell":
             switch_on(scene, mode)
-        start = time.process_time()
-        bpy.ops.render.render()
-        np.save(path, time.process_time() - start)
-    return float(np.load(path))
+        backend = import_module(f"{ADDON}.denoise_core.backends.cpu.backend").Cpu
+        with timed(backend, "run", time.process_time) as networks:
+            start = time.process_time()
+            bpy.ops.render.render()
+            np.save(path, [time.process_time() - start, sum(networks)])
+    whole, in_networks = np.load(path)
+    return float(whole), float(in_networks)

@@ -12,6 +12,8 @@ from .protocol import Image
 
 
 class HostMemory:
+    is_on_a_card = False
+
     def working(self) -> AbstractContextManager[object]:
         return nullcontext()
 

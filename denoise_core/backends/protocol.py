@@ -72,6 +72,7 @@ class Backend(Memory, Protocol):
     name: str
     hardware: str
     """What it runs on, in words for the user."""
+    is_on_a_card: bool
 
     def working(self) -> AbstractContextManager[object]:
         """Surrounds any work with images, and may be nested.
@@ -107,6 +108,7 @@ class Backend(Memory, Protocol):
         The sources are the main image, then the albedo, then the normal, as many as the network
         takes. They have one size and one or three channels; one channel stands for three equal
         ones. The window starts at `origin` (row, column) and has the target's size.
+        A back end may keep the albedo and the normal, so do not change them while it is `working`.
         """
 
     def release(self) -> None:

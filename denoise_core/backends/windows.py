@@ -1,8 +1,32 @@
-"""Helping Windows to find the DLLs that other people's libraries ask for by name."""
+"""What loading a DLL takes on Windows."""
 
+import hashlib
 import os
+import platform
+import secrets
 import sys
+from contextlib import suppress
 from pathlib import Path
+
+from .. import cache
+
+
+def to_load(library: Path) -> Path:
+    """On Windows, a copy of the library in the cache, if one can be made.
+
+    A loaded DLL cannot be deleted, so Blender could neither update nor remove the add-on.
+    """
+    folder = cache.writable_folder("kernels") if platform.system() == "Windows" else None
+    if folder is None:
+        return library
+    content = library.read_bytes()
+    copy = folder / f"{hashlib.sha256(content).hexdigest()[:16]}-{library.name}"
+    with suppress(OSError):
+        if not (copy.exists() and copy.read_bytes() == content):
+            (draft := folder / secrets.token_hex(8)).write_bytes(content)
+            draft.replace(copy)
+        return copy
+    return library
 
 
 def expose_dlls(*folders: Path) -> None:

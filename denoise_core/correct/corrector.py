@@ -12,6 +12,7 @@ import numpy as np
 
 from ..backends.protocol import Image
 from ..filter.arrays import Array
+from ..filter.bands import in_bands
 from ..filter.native import blank, fill, filtered, widened
 from ..filter.pixel_filter import PixelFilter
 from ..filter.regions import WRAPPED_AXES
@@ -99,9 +100,15 @@ class Candidates:
     def _corrected(self) -> Image:
         fine = self.fine[..., :3]
         light = self.weighed(_layers_for(self.defocus))[..., : fine.shape[2]]
+
         # Beside a light thousands of times as bright, a slightly wrong weight would give black.
-        noisy = fine + self.residual[..., :3]
-        return np.maximum(light, _LEAST_KEPT * noisy.clip(fine / 3, fine))
+        def keep_some_light(rows: slice) -> None:
+            noisy = np.minimum(fine[rows] + self.residual[rows, :, :3], fine[rows])
+            least = _LEAST_KEPT * np.maximum(noisy, fine[rows] / 3)
+            np.maximum(light[rows], least, out=light[rows])
+
+        in_bands(keep_some_light, fine.shape, self._threads)
+        return light
 
     def _band(self, rows: slice) -> "Candidates":
         halves = self.to_halves[rows.start // 2 : rows.stop // 2]

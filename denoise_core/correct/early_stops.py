@@ -10,6 +10,7 @@ import numpy as np
 
 from ..backends.protocol import Image
 from ..filter.arrays import Array
+from ..filter.bands import over_image
 from ..filter.pixel_filter import PixelFilter
 from ..filter.regions import blur
 
@@ -34,8 +35,12 @@ def surplus_of(counts: Image, down: PixelFilter) -> Image | None:
 
 def gain_for(noisy: Image, clean: Image, surplus: Array, down: PixelFilter) -> Image:
     """From subpixels, a smooth factor for each pixel. Only noise is weighed, so no edge moves."""
-    lost = noisy[..., :3] - clean[..., :3]
-    lost *= surplus
+    lost = np.empty_like(clean[..., :3])
+
+    def weigh(rows: slice) -> None:
+        lost[rows] = (noisy[rows, :, :3] - clean[rows, :, :3]) * surplus[rows]
+
+    over_image(weigh, lost, down.threads)
     light = down.box.apply(clean[..., :3])
     # As shares, or one bright pixel would speak for all around it.
     share = down.box.apply(lost) / (np.maximum(light, blur(light, 1)) + 1e-12)

@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from ..backends.host import HOST
 from ..backends.protocol import Image
 from ..filter.arrays import Array, as_array
+from ..filter.bands import in_bands
 from ..filter.finish import channel_sum, divided
 from ..filter.pixel_filter import PixelFilter
 from ..filter.regions import blur
 from ..filter.repair import repaired
 from . import names
 from .cryptomatte import filter_ranks
+from .stored import StoredPass
 
 # Noise is estimated from few pixels, so it counts this many times.
 _DOUBT = 1.5
@@ -92,8 +95,14 @@ class FilterDown:
 
         if name not in self.softness:
             return by(self.filter)
-        sharp = by(self.filter.box)
-        return sharp + self.softness[name] * (by(self.filter) - sharp)
+        sharp, soft = by(self.filter.box), by(self.filter)
+        softness = np.broadcast_to(self.softness[name], sharp.shape)
+
+        def soften(rows: slice) -> None:
+            sharp[rows] += softness[rows] * (soft[rows] - sharp[rows])
+
+        in_bands(soften, sharp.shape, self.filter.threads)
+        return sharp
 
     def _mean_vector(self, name: str, normal: str) -> Image:
         """Cycles leaves out the samples that hit no surface."""
@@ -114,8 +123,10 @@ class FilterDown:
     def _band(self, name: str, rows: slice) -> Image:
         return HOST.upload(self._read(name)[rows])
 
-    def _read(self, name: str) -> Array:
-        array = as_array(f"pass {name}", self.passes[name], (1, 2, 3, 4))
+    def _read(self, name: str) -> Any:
+        array: Any = self.passes[name]
+        if not isinstance(array, StoredPass):
+            array = as_array(f"pass {name}", array, (1, 2, 3, 4))
         self.filter.check(f"pass {name}", array)
         return array
 

@@ -158,8 +158,8 @@ def _direct_light(buffers: RenderBuffers, monitor: Monitor) -> Rows | None:
         return None
     if not names.is_whole_picture(buffers.roles.color):
         return None
-    shapes = [np.atleast_3d(buffers.traced(name)).shape for name in (buffers.roles.color, *factors)]
-    if any(each[:2] != shapes[0][:2] or each[2] < 3 for each in shapes):
+    shapes = [np.shape(buffers.passes[name]) for name in (buffers.roles.color, *factors)]
+    if any(each[:2] != shapes[0][:2] or each[2:] < (3,) for each in shapes):
         return None
     read = partial(read_subpixels, buffers, {name: f"pass {name}" for name in factors}, monitor)
     return lambda rows: read(factors[0], 3, rows) * read(factors[1], 3, rows)

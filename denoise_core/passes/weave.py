@@ -5,61 +5,97 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Callable, Container, Iterable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
+from itertools import product
+from typing import IO, Any
 
 import numpy as np
 
 from ..filter.arrays import Array
 from . import names
 from .buffers import LazyPasses
+from .stored import StoredPass, Subpixel, enlarged_blank, place
+
+MEMORY_BUDGET = 2_000_000_000
+"""In bytes, for all weaves together. That is a 1080p frame of 3 x 3 subpixels with eight passes."""
+
+# The bytes of each weave that is in memory. Its passes keep it alive.
+_in_memory: weakref.WeakKeyDictionary["Weave", int] = weakref.WeakKeyDictionary()
 
 
 class Weave:
-    """The passes lie on disk, as long as it or they are referred to: at 4K, each is gigabytes.
+    """The passes of one view. They stay in memory if they fit the budget, and go to disk if not.
 
-    Their file has no name, so the system frees it however the process ends.
+    Each trace is written once, to a file without a name, which the system frees however the process
+    ends. The first trace stands for the subpixels that a pass has no trace of.
     """
 
     def __init__(
-        self, scale: int, folder: str, reserve: int = 0, aovs: Container[str] = ()
+        self, folder: str, budget: float, scale: int, size: int, aovs: Container[str] = ()
     ) -> None:
-        """Passes that would leave fewer than `reserve` bytes on the disk stay in memory."""
-        self._scale, self._folder, self._reserve, self._aovs = scale, folder, reserve, aovs
-        self._openers: dict[str, Callable[[], Array]] = {}
-        self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115 (closed below)
-        weakref.finalize(self, self._file.close)
+        """`size` is the number of bytes in all passes of one trace."""
+        self._scale, self._size, self._folder, self._aovs = scale, size, folder, aovs
+        self._woven: dict[str, Array] = {}
+        self._traces: dict[str, dict[Subpixel, Callable[[], Array]]] = {}
+        self._storing: list[Future[None]] = []
+        self._fits = sum(_in_memory.values()) + size * scale**2 <= min(budget, MEMORY_BUDGET)
+        if self._fits:
+            _in_memory[self] = size * scale**2
 
-    @property
-    def passes(self) -> Mapping[str, Array]:
-        return LazyPasses({name: partial(self._open, name) for name in self._openers})
+    def add(self, trace: Mapping[str, Array], chosen: Iterable[str], subpixel: Subpixel) -> None:
+        """Read the chosen passes now. Another thread stores them while the caller goes on."""
+        self._wait()
+        storer = ThreadPoolExecutor(1, "quell")
+        self._storing = [storer.submit(self._store, name, trace[name], subpixel) for name in chosen]
+        storer.shutdown(wait=False)
 
-    def fill(self, trace: Mapping[str, Array], chosen: Iterable[str]) -> None:
-        """Have a trace stand for all subpixels, until others come."""
-        self._openers |= {name: self._enlarged(self._read(trace, name)) for name in chosen}
+    def finish(self) -> Mapping[str, Array]:
+        """The passes. One with subpixels that lies on disk is a `StoredPass`."""
+        self._wait()
+        for name, woven in self._woven.items():
+            for missing in set(product(range(self._scale), repeat=2)) - self._traces[name].keys():
+                place(woven, self._traces[name][0, 0](), missing)
+        return LazyPasses({name: partial(self._open, name) for name in self._traces})
 
-    def add(self, trace: Mapping[str, Array], chosen: Iterable[str], row: int, column: int) -> None:
-        for name in chosen:
-            self._open(name)[row :: self._scale, column :: self._scale] = self._read(trace, name)
+    def _open(self, name: str) -> Any:
+        if name in self._woven:
+            return self._woven[name]
+        # Each mapping holds a file descriptor, so it lasts only while the pass is being read.
+        traces = {subpixel: read() for subpixel, read in self._traces[name].items()}
+        return StoredPass(traces, self._scale) if self._scale > 1 else traces[0, 0]
 
-    def _read(self, trace: Mapping[str, Array], name: str) -> Array:
-        is_in_pixels = names.is_motion(name) and name not in self._aovs
-        return trace[name] * self._scale if is_in_pixels else trace[name]
+    def _wait(self) -> None:
+        while self._storing:
+            self._storing.pop().result()
 
-    def _open(self, name: str) -> Array:
-        return self._openers[name]()
+    def _store(self, name: str, pixels: Array, subpixel: Subpixel) -> None:
+        scale, traces = self._scale, self._traces.setdefault(name, {})
+        if names.is_motion(name) and name not in self._aovs:  # It is measured in pixels.
+            pixels = pixels * scale
+        if not self._fits:
+            traces[subpixel] = self._on_disk(np.ascontiguousarray(pixels))
+        elif scale == 1:
+            traces[subpixel] = lambda: pixels
+        else:  # The passes are read many times, so in memory it is quicker to weave them at once.
+            woven = self._woven.setdefault(name, enlarged_blank(pixels, scale))
+            place(woven, pixels, subpixel)
+            traces[subpixel] = lambda: woven[subpixel[0] :: scale, subpixel[1] :: scale]
 
-    def _enlarged(self, pixels: Array) -> Callable[[], Array]:
-        scale, (height, width, channels) = self._scale, pixels.shape
-        shape, start = (height * scale, width * scale, channels), self._file.seek(0, os.SEEK_END)
-        size = pixels.nbytes * scale**2
+    def _on_disk(self, pixels: Array) -> Callable[[], Array]:
+        """Write the pixels, unless the disk has no room for them. The result reads them again."""
+        # Cycles keeps all passes of a tiled render in the same folder, and twice for a moment.
         with suppress(OSError):
-            if shutil.disk_usage(self._folder).free - size >= self._reserve:
-                # It is written first, since a mapped file on a full disk would end the process.
-                self._file.writelines(row.repeat(scale, 0).tobytes() * scale for row in pixels)
-                if self._file.tell() == start + size:
-                    return partial(np.memmap, self._file, pixels.dtype, "r+", start, shape)
-        with suppress(OSError):
-            self._file.truncate(start)
-        in_memory = pixels.repeat(scale, 0).repeat(scale, 1)
-        return lambda: in_memory
+            if shutil.disk_usage(self._folder).free - pixels.nbytes >= 2 * self._size:
+                start = self._file.seek(0, os.SEEK_END)
+                self._file.writelines(row.data for row in pixels)
+                if self._file.tell() == start + pixels.nbytes:
+                    return partial(np.memmap, self._file, pixels.dtype, "r", start, pixels.shape)
+        return lambda: pixels
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        file = tempfile.TemporaryFile(dir=self._folder, buffering=0)  # noqa: SIM115 (closed below)
+        weakref.finalize(self, file.close)
+        return file

@@ -69,7 +69,7 @@ class Accumulation:
         counts = (each.counts(slice(None)) for each in guidances if each.counts)
         surpluses = [np.zeros_like(n) if (s := surplus_of(n, down)) is None else s for n in counts]
         weight = self.weight.repeat(down.count, 0).repeat(down.count, 1)
-        joined: Image = 1 + weight * self._mean(surpluses, is_light=False)[..., :1]
+        joined = weight * self._mean(surpluses, is_light=False)[..., :1] + np.float32(1)
         return lambda rows: joined[rows]
 
     @property

@@ -16,6 +16,7 @@ from .engine import Method, discard_session, wrapped
 from .history import history
 from .passes import declare_passes, is_in_file, refresh_sockets
 from .render import RefusedError, Render, Step
+from .tiles import in_one_tile
 from .tracer import DrawGuard, Tracer, Update
 
 MakeStep = Callable[[Render], Step]
@@ -86,7 +87,8 @@ class SceneInProgress:
             # Where nothing has changed, it would keep the seed and the filter of the last trace.
             if self._scene.quell.enabled:
                 depsgraph.scene_eval.update_tag()
-            method(engine, data, depsgraph)
+            with in_one_tile(engine, depsgraph):
+                method(engine, data, depsgraph)
 
         self._update = update
         is_refused = isinstance(self._render.error, RefusedError)
@@ -99,7 +101,12 @@ class SceneInProgress:
     def render(self, method: Method, engine: Any, depsgraph: Any) -> None:
         if self._skips_layer:
             return
-        trace, borrows = partial(method, engine, depsgraph), self._render.borrows_persistence
+
+        def trace() -> None:
+            with in_one_tile(engine, depsgraph):
+                method(engine, depsgraph)
+
+        borrows = self._render.borrows_persistence
         tracer = Tracer(engine, depsgraph, self._scene, self._update, trace, self.guard, borrows)
         steps = [self._supplier] if self._supplier else self._render.steps
         with self._noting_failure(engine):

@@ -205,12 +205,10 @@ class Tracer:
 
     def _exchange(self, new: Overrides) -> Overrides:
         scene, layer = self.depsgraph.scene_eval, self.depsgraph.view_layer_eval
-        return Overrides(
-            _set_quietly(scene.cycles, new.scene), _set_quietly(layer.cycles, new.layer)
-        )
+        return Overrides(set_quietly(scene.cycles, new.scene), set_quietly(layer.cycles, new.layer))
 
 
-def _set_quietly(group: Any, values: Settings) -> Settings:
+def set_quietly(group: Any, values: Settings) -> Settings:
     """Gives the old values. Plain assignment would run callbacks that edit the original scene."""
     before = {name: getattr(group, name) for name in values}
     stored = group.bl_system_properties_get(do_create=True) if bpy.app.version >= (5, 0) else group

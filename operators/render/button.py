@@ -108,8 +108,8 @@ def _is_alike(fine: "RenderBuffers", noisy: "RenderBuffers") -> bool:
 
 def _checked_for_guides(buffers: "RenderBuffers", monitor: "Monitor") -> "RenderBuffers":
     """A render from before Quell was enabled has none, and its replay has black ones."""
-    guides = (buffers.passes[name] for name in GUIDES if name in buffers.passes)
-    if any(guide.any() for guide in guides) or not buffers.passes["Combined"].any():
+    guides = (buffers.passes[name][:] for name in GUIDES if name in buffers.passes)
+    if any(guide.any() for guide in guides) or not buffers.passes["Combined"][:].any():
         return buffers
     monitor.warn(
         f'"{buffers.layer}" has no albedo and normal passes, so fine detail may be lost. '

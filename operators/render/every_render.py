@@ -1,5 +1,6 @@
 """Denoising each view layer straight after Cycles has traced it."""
 
+import sys
 import time
 import weakref
 from dataclasses import dataclass, field, replace
@@ -68,7 +69,8 @@ class EveryRender(Step):
             try:
                 self._denoise(tracer)
             finally:
-                session.release()
+                if not _leaves_the_card_free(tracer):
+                    session.release()
         elif self.render.error or _is_drawn_over(tracer.scene, tracer.depsgraph):
             # The rescue file and the button need the picture as it was traced.
             traced = tracer.trace(without_denoiser(tracer) if wanted else Overrides())
@@ -93,6 +95,7 @@ class EveryRender(Step):
 
     def end(self) -> None:
         session.per_file(StatusLine).text = ""
+        session.release()
 
     def _begin_layer(self, tracer: Tracer) -> None:
         from .write import Record
@@ -202,6 +205,14 @@ def _repeats(scene: Any) -> bool:
     if scene.render.engine != "CYCLES" or not scene.quell.enabled:
         return False
     return bool(scene.quell.temporal or scene.quell.subpixels != 1)
+
+
+def _leaves_the_card_free(tracer: Tracer) -> bool:
+    """Whether a graphics card may keep its filters for the next frame, at no cost to Cycles."""
+    on_processor = tracer.scene.cycles.device == "CPU"
+    # On a Mac, the card has no memory of its own to run out of.
+    has_room = on_processor or sys.platform == "darwin"
+    return bool(tracer.engine.is_animation and has_room and session.uses_a_card())
 
 
 def _progress(engine: RenderEngine, fraction: float) -> None:

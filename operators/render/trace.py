@@ -1,7 +1,8 @@
 """From a view layer to render buffers. A result's size is fixed, so each subpixel takes a trace."""
 
+import math
 import time
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -15,6 +16,7 @@ from bpy.types import Scene
 from ...denoise_core.errors import Cancelled
 from ...denoise_core.filter.arrays import Array
 from ...denoise_core.filter.pixel_filter import PixelFilter
+from ...denoise_core.filter.runner import MEGABYTE
 from ...denoise_core.passes.buffers import RenderBuffers
 from ...denoise_core.passes.weave import Weave
 from ..cycles import view
@@ -68,13 +70,12 @@ def trace_layer(tracer: Tracer, radius: int = 0) -> list[RenderBuffers]:
         return [replace(each, passes=originals(traced[each.view])) for each in views]
 
     pixel_filter = _pixel_filter(scene, count).wrapping(panorama) if count > 1 else None
-    # Cycles keeps all passes of a tiled render in the same folder, and twice for a moment.
-    reserve = 2 * sum(each.size for each in tracer.views.values())
-    weaves = {each.view: Weave(count, bpy.app.tempdir, reserve, aovs) for each in views}
+    new_weave = weave_maker(scene)
+    weaves = {name: new_weave(count, each.size, aovs) for name, each in tracer.views.items()}
 
     def woven(**facts: Any) -> list[RenderBuffers]:
         facts |= {"pixel_filter": pixel_filter}
-        return [replace(each, passes=weaves[each.view].passes, **facts) for each in views]
+        return [replace(each, passes=weaves[each.view].finish(), **facts) for each in views]
 
     try:
         seconds = _trace_shares(tracer, count, radius, weaves, _CENTRED - aovs)
@@ -86,6 +87,12 @@ def trace_layer(tracer: Tracer, radius: int = 0) -> list[RenderBuffers]:
         write_noisy(tracer, woven())
         raise
     return woven(metadata=_metadata(layer.name, views[0].samples, seconds))
+
+
+def weave_maker(scene: Scene) -> Callable[..., Weave]:
+    """Makes weaves in Blender's temporary folder, within the memory that the preferences allow."""
+    budget = (scene_options(scene).max_memory or math.inf) * MEGABYTE
+    return partial(Weave, bpy.app.tempdir, budget)
 
 
 def without_denoiser(tracer: Tracer) -> Overrides:
@@ -118,15 +125,12 @@ def _trace_shares(
         start, views = time.perf_counter(), traced(settings, shift)
         seconds.append(time.perf_counter() - start)
         for weave, passes in views:
-            if row or column:
-                weave.add(passes, passes.keys() - centred, row, column)
-            else:
-                weave.fill(passes, passes.keys())
+            weave.add(passes, passes.keys() - centred if row or column else passes, (row, column))
     there = centred & next(iter(tracer.views.values())).keys()
     if there and (count > 1 or shares[0].get("sample_offset")):
         first_sample = {**shares[0], "sample_offset": 0, "sample_subset_length": 1}
         for weave, passes in traced(first_sample, (0, 0)):
-            weave.fill(passes, there)
+            weave.add(passes, there, (0, 0))
     return seconds
 
 

@@ -1,37 +1,35 @@
 """The finish stage: Blender's render as ever, but with pixels from trace files."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import bpy
-
 from ...denoise_core.errors import Cancelled, QuellError
 from .. import main_thread, session
-from ..cycles import view
-from ..cycles.passes import is_denoised, unrequested_passes
+from ..cycles.passes import is_denoised
 from ..cycles.render import RefusedError, Render
 from ..cycles.tracer import Tracer
 from ..render.every_render import EveryRender
 from ..render.frames import frames_of, per_run
 from ..render.progress import tell
-from ..settings.options import layer_passes, scene_options
+from ..settings.options import scene_options
 from .folder import TraceFolder
 from .movie import PartialMovie
 from .present import Present
 
 if TYPE_CHECKING:
     from ...denoise_core.files.traces import TraceNote
-    from ...denoise_core.passes.buffers import RenderBuffers
     from ...denoise_core.temporal.window import SlidingWindow
+    from .reading import TraceReader
     from .receipts import Takes
-    from .sources import Source
 
 
 @dataclass
 class _Run:
     windows: "dict[str, SlidingWindow]" = field(default_factory=dict)
+    """By view layer."""
+    readers: "dict[str, TraceReader]" = field(default_factory=dict)
     """By view layer."""
     takes: "Takes" = field(default_factory=lambda: defaultdict(dict))
     """Those that the windows hold."""
@@ -52,6 +50,7 @@ class Finish(EveryRender):
 
         super().__init__(render)
         folder, self._all = TraceFolder(render.scene), frames_of(render)
+        self._folder = folder
         self._sources = Sources(render.scene, folder, Present.of(render))
         self._held = per_run(render, _Run)
         applied = partial(finishing_digest, render.scene)
@@ -86,12 +85,12 @@ class Finish(EveryRender):
         self._receipts.end()
         if self._movie:
             self._movie.end()
-        session.release()  # Not sooner: with no rays to trace, a GPU keeps its filters and frames.
 
     def _finish_layer(self, tracer: Tracer) -> None:
         from ...denoise_core.files.record import STATE_FIELD
         from ...denoise_core.temporal.window import SlidingWindow
         from ..cycles.snapshot import metadata_of
+        from .reading import TraceReader
 
         scene, name, frame = tracer.scene, tracer.layer.name, tracer.scene.frame_current
         if tracer.engine.is_animation and frame in self._all:
@@ -106,9 +105,12 @@ class Finish(EveryRender):
         # Before the next frame is read, those that have left the window go.
         window.keep_only(lambda number: number in takes and held.get(number) == takes[number])
         self._takes[name] = self._held.takes[name] = takes
+        reader = self._held.readers.setdefault(name, TraceReader())
         for number in sorted(sources):
             if number not in window:
-                window.add(*_opened(tracer, sources[number]))
+                window.add(*reader.buffers(tracer, sources[number]))
+        if tracer.engine.is_animation and frame + 1 in self._all:
+            reader.read_ahead(tracer, self._folder.file(name, max(sources) + 1))
 
         for key, text in metadata_of(sources[frame].header).items():
             if key.startswith((f"cycles.{name}.", "cryptomatte/")):
@@ -139,39 +141,3 @@ class Finish(EveryRender):
         if self._sources.has_retakes and not self._held.has_told_of_states:
             self._held.has_told_of_states = True
             self.render.warn(f"The shot has a retake: {self._sources.summary(tracer.layer.name)}.")
-
-
-def _opened(tracer: Tracer, source: "Source") -> "list[RenderBuffers]":
-    import numpy as np
-
-    from ...denoise_core.files.traces import SHARED_SAMPLE, read_trace, shared_sample_in
-    from ...denoise_core.passes.weave import Weave
-    from ..cycles.noisy import buffers_of
-    from ..cycles.result import result_of
-
-    scene, layer, header, note = tracer.scene, tracer.layer.name, source.header, source.note
-    weaves = {name: Weave(1, bpy.app.tempdir) for name in tracer.views}
-    shared = {}
-    for (view_name, name), pixels in read_trace(header, note):
-        if name == SHARED_SAMPLE:
-            shared[view_name] = shared_sample_in(pixels, note)
-        elif name in tracer.views[view_name]:
-            weaves[view_name].fill({name: pixels.astype(np.float32)}, [name])
-    panorama = bool(header.specs[0].get_string_attribute(view.PANORAMA_FIELD))
-    fine = note.pixel_filter(scene_options(scene))
-    views = buffers_of(
-        {**result_of(tracer.engine), layer: {n: each.passes for n, each in weaves.items()}},
-        layer,
-        number=note.frame,
-        panorama=panorama,
-        selection=layer_passes(scene)[layer],
-        samples=note.samples,
-        defocus=note.defocus,
-        aovs=note.aovs,
-        unrequested=unrequested_passes(tracer.layer),
-        averages_data=True,
-        pixel_filter=fine and fine.wrapping(panorama),
-    )
-    if not is_denoised(scene, tracer.layer):  # Cycles may have denoised it.
-        views = [replace(each, passes=weaves[each.view].passes) for each in views]
-    return [replace(each, shared_sample=shared.get(each.view)) for each in views]

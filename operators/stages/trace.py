@@ -1,7 +1,7 @@
 """The trace stage: each frame goes into a trace file, and nothing into the artist's output."""
 
+import secrets
 import sys
-import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -188,7 +188,9 @@ class Trace(Step):
     def _check_folder(self) -> None:
         try:
             self._folder.path.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=self._folder.path).close()
+            # On Windows, `tempfile` would try other names without end where it may not write.
+            (trial := self._folder.path / f".quell-{secrets.token_hex(8)}").touch()
+            trial.unlink()
         except OSError as error:
             raise RefusedError(f"Cannot write to {self._folder.path}: {error.strerror}.") from None
 

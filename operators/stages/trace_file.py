@@ -78,7 +78,8 @@ def writer(
 
 
 def _read(passes: Mapping[str, Array], name: str, step: float | None) -> Array:
-    return np.round(passes[name] / step) * step if step else passes[name]
+    pixels = passes[name][:]  # This weaves a pass that lies on disk.
+    return np.round(pixels / step) * step if step else pixels
 
 
 def _repeated(pixels: Array, count: int) -> Array:

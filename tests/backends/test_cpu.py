@@ -13,6 +13,7 @@ from denoise_core import Denoiser, QuellError, denoise
 from denoise_core.backends.cpu import backend
 from denoise_core.backends.cpu.library import instruction_sets
 from denoise_core.backends.cpu.plan import StripPlan
+from denoise_core.backends.windows import to_load
 
 
 @pytest.mark.parametrize("backend", ["cpu", "auto"])
@@ -88,3 +89,18 @@ def test_an_instruction_set_that_the_processor_lacks_is_refused():
     foreign = "avx2" if "neon" in instruction_sets() else "neon"
     with pytest.raises(QuellError, match=f"cannot run {foreign}"):
         Denoiser(backend="cpu", instruction_set=foreign)
+
+
+def test_windows_loads_a_copy_of_the_kernel_so_that_the_add_on_can_be_replaced(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("QUELL_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("platform.system", lambda: "Windows")
+    library, copies = tmp_path / "kernel.dll", []
+    for version in b"old", b"new", b"new":
+        library.write_bytes(version)
+        copies.append(to_load(library))
+        assert copies[-1].is_relative_to(tmp_path / "cache")
+        assert copies[-1].read_bytes() == version
+        copies[-1].write_bytes(b"damaged")
+    assert copies[0] != copies[1] == copies[2]

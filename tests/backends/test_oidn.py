@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import threading
+import weakref
 from dataclasses import replace
 from pathlib import Path
 
@@ -142,6 +143,33 @@ def test_the_next_frame_in_tiles_builds_no_filter(oidn, monkeypatch):
     first = len(built)
     denoiser.denoise(*noisy_render(4, 350, 1))
     assert len(built) == first > 5
+
+
+def test_a_guide_crosses_to_the_device_once_for_all_pictures(oidn, example, monkeypatch):
+    color, *guides = example
+    passes = {"Combined": color} | {f"Combined_{n}": color[..., :3] / 3 for n in "abc"}
+    denoiser, written = Denoiser(quality="fast", **oidn), []
+    denoiser.denoise(*example)  # Not to count the self-test.
+    write = api.Buffer.write
+    monkeypatch.setattr(api.Buffer, "write", lambda *given: written.append(write(*given)))
+    pictures = len(denoiser.denoise_passes(passes, *guides))
+    assert len(written) == pictures + 3 * len(guides)  # Noisy, prefiltered, and that mirrored.
+
+
+def test_new_pixels_in_the_same_arrays_are_no_stale_guides(oidn):
+    denoiser, images = Denoiser(**QUICK | oidn), [each.copy() for each in noisy_render(20, 20)]
+    denoiser.denoise(*images)
+    images[1][...] = images[1][::-1].copy()
+    assert psnr(denoiser.denoise(*images), denoise(*images, **QUICK, backend="cpu")) >= 80
+
+
+def test_releasing_drops_the_device(oidn):
+    denoiser = Denoiser(**QUICK | oidn)
+    expected = denoiser.denoise(*noisy_render(9, 9))
+    device = weakref.ref(denoiser._runner.backend._device)
+    denoiser._runner.release()
+    assert device() is None
+    np.testing.assert_array_equal(denoiser.denoise(*noisy_render(9, 9)), expected)
 
 
 def test_cancelling_stops_the_library_and_leaves_the_back_end_usable(oidn):

@@ -26,6 +26,7 @@ def gpu(quell, monkeypatch):
     monkeypatch.delenv("QUELL_BACKEND", raising=False)
     runner = session.runner(quell("operators.settings.options").options_for(backend="auto"))
     runner.backend.name, runner._reserves = "cudnn", [runner.backend.name]
+    runner.backend.is_on_a_card = True
     yield runner.backend
     session.reset()
 
@@ -108,6 +109,18 @@ def test_the_cpu_takes_over_from_a_gpu_that_fails_mid_shot(
     ours = renders.frames_in(tmp_path / "again")
     for number in 1, 2, 3:
         renders.assert_same(ours[number], expected[number])
+
+
+@pytest.mark.parametrize(("device", "releases"), [("CPU", [3]), ("GPU", [1, 2, 3, 3])])
+def test_a_gpu_keeps_its_memory_through_a_shot_only_if_cycles_does_not_need_it(
+    scene, gpu, device, releases
+):
+    renders.animate(scene, 3)
+    scene.cycles.device, frames, released = device, [], []
+    gpu.release = lambda: released.append(len(frames))
+    with renders.handling("render_pre", lambda *_: frames.append(1)):
+        bpy.ops.render.render(animation=True)
+    assert released == releases
 
 
 def test_a_gpu_that_runs_out_of_memory_gets_smaller_tiles(scene, gpu, tmp_path, capfd):

@@ -140,7 +140,7 @@ def test_memory_goes_back_after_each_frame_only_where_cycles_needs_it(scene, que
     run(scene, "finish")
     assert len(frames) == 1
     run(scene, "whole")
-    assert frames[1:] == [1, 2, 3, 4]
+    assert frames[1:-1] == [1, 2, 3, 4]  # The last is at the end of the render.
 
 
 def test_a_video_is_written_by_finishing_alone(scene, tmp_path):

@@ -353,13 +353,33 @@ def test_cycles_lets_go_of_the_scene_before_denoising(scene, quell, monkeypatch)
     assert events[events.index("network") - 1] == "free"
 
 
-def test_the_traces_leave_room_on_the_disk_for_cycles_tiles(scene, tmp_path, monkeypatch):
+@pytest.mark.parametrize("tile_size", [32, 16])
+def test_a_large_frame_passes_through_files_only_if_the_artist_chose_small_tiles(
+    scene, quell, monkeypatch, tile_size
+):
+    monkeypatch.setattr(quell("operators.cycles.tiles"), "_DEFAULT_TILE", 32)
+    scene.cycles.tile_size = tile_size
+    tracer, tiled = quell("operators.cycles.tracer"), []
+    collect = tracer.collect_tiles
+    monkeypatch.setattr(tracer, "collect_tiles", lambda engine: tiled.append(collect(engine)))
+    bpy.ops.render.render()
+    assert bool(tiled) == (tile_size < 32)
+    assert scene.cycles.tile_size == tile_size
+
+
+def test_traces_beyond_the_budget_go_to_disk_and_leave_room_for_cycles_tiles(
+    scene, quell, tmp_path, monkeypatch
+):
     renders.use_tiles(scene)
     expected, folder = renders.render(scene, tmp_path)[LAYER], Path(bpy.app.tempdir)
 
     def used():
         return unnamed_bytes(folder)
 
+    assert not used()
+    monkeypatch.setattr(quell("denoise_core.passes.weave"), "MEMORY_BUDGET", 0)
+    renders.assert_same(renders.render(scene, tmp_path)[LAYER], expected)
+    bpy.ops.quell.denoise_render()
     room = used() * 0.9
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=room - used()))
     renders.assert_same(renders.render(scene, tmp_path)[LAYER], expected)

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from ..protocol import UnusableError
+from ..windows import to_load
 from . import abi
 
 FOLDER = Path(__file__).parent / "lib"
@@ -46,7 +47,7 @@ def load_kernel(instruction_set: str) -> CDLL:
 @cache
 def _open(build: str) -> CDLL:
     try:
-        kernel = CDLL(str(FOLDER / f"kernel-{build}{_SUFFIX}"))
+        kernel = CDLL(str(to_load(FOLDER / f"kernel-{build}{_SUFFIX}")))
     except OSError as error:
         raise UnusableError(
             f"The CPU kernel does not load ({error}). Install the build of Quell that is meant for "

@@ -1,7 +1,10 @@
 """The `Backend` protocol on one of the library's devices. Images stay in main memory."""
 
-from collections.abc import Sequence
+import weakref
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,14 +21,19 @@ from ..protocol import DeviceError, Encoding, Image, Transfer
 from ..selection.devices import oidn_device
 from .api import QUALITIES, Buffer, Device, DeviceType, Filter, PhysicalDevice, library_stamp
 
-# The library cannot tell what is free. This is what it allows itself: a tile of 2160 x 2160.
-_DEFAULT_BYTES = 4_200_000_000
+# The library cuts a picture with more pixels into tiles by itself, without any copy.
+_LARGEST_TILE = 2160 * 2160
+# The library cannot tell what is free. This is enough for such a tile and a band of subpixels.
+_DEFAULT_BYTES = 5_600_000_000
 # The two guides' and the colour's, for a picture and for its alpha.
 _FILTERS_KEPT = 5
 # Each size of tile has filters of its own. They share their scratch memory, but not their weights.
 _FILTERS_KEPT_WITHOUT_BUDGET = 32
 _CHANNEL_BLOCK = 16
 _PROGRESS_SECONDS = 0.05
+
+_Stored = tuple[Buffer, tuple[int, ...]]
+"""An image on the device, and its shape there."""
 
 _GUIDED = ("color", "albedo", "normal")
 # By transfer, hdr and signed: the filter that has this pixel maths, its inputs and its switches.
@@ -53,12 +61,22 @@ class Oidn(HostMemory):
     name = "oidn"
 
     def __init__(self, physical: PhysicalDevice, threads: int, filters_kept: int) -> None:
-        self._device, self._threads = Device(physical, threads), threads
+        self._physical, self._threads = physical, threads
+        self.is_on_a_card = physical.type != DeviceType.CPU
         self.hardware = f"{physical.name}, Open Image Denoise {self._device.version}"
         self._filters_kept = filters_kept
         self._buffers: dict[int, Buffer] = {}
+        self._guides: dict[object, _Stored] = {}
+        """The guides that the device has, by their place in main memory."""
         self._filters: dict[object, Filter] = {}
         self._weights: dict[Network, bytes] = {}
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        try:
+            yield
+        finally:  # The caller may write new pixels into the same arrays.
+            self._guides.clear()
 
     def exposure(self, color: Image) -> float:
         return measure_exposure(load_kernel(instruction_sets()[0]), color, self._threads)
@@ -70,9 +88,11 @@ class Oidn(HostMemory):
 
         convolutions = [layer for layer in network.layers if isinstance(layer, Convolve)]
         # Floats a pixel: the widest layer, some slack in its plan, and four buffers with copies.
-        floats = 1.05 * max(stored(each.source) + stored(each.name) for each in convolutions) + 32
+        widest = 1.05 * max(stored(each.source) + stored(each.name) for each in convolutions)
+        pixels = align(height) * align(width)
+        floats = widest * min(pixels, _LARGEST_TILE) + 32 * pixels
         weights = sum(each.weight.nbytes for each in convolutions)
-        return int(4 * floats * align(height) * align(width)) + _FILTERS_KEPT * weights
+        return int(4 * floats) + _FILTERS_KEPT * weights
 
     def memory_available(self) -> int:
         return _DEFAULT_BYTES
@@ -93,10 +113,10 @@ class Oidn(HostMemory):
         size, channels = sources[0].shape[:2], sources[0].shape[2]
         chosen = self._filter(network, kind, (mode, size, channels))
         for index, (name, source) in enumerate(zip(names, sources, strict=False)):
-            dense = _dense(source)
-            buffer = self._buffer(index, dense.nbytes)
-            buffer.write(dense)
-            chosen.set_image(name, buffer, dense.shape, source.shape[2])
+            # Tiles are not kept, since all of them together would break the memory budget.
+            is_guide = index and np.shape(source.base)[:2] == size
+            buffer, shape = self._guide(source) if is_guide else self._written(source, index)
+            chosen.set_image(name, buffer, shape, source.shape[2])
         is_whole = target.shape == (*size, channels) and target.flags.c_contiguous
         output = target if is_whole else np.empty((*size, channels), np.float32)
         buffer = self._buffer(len(_GUIDED), output.nbytes)
@@ -110,8 +130,30 @@ class Oidn(HostMemory):
         progress(1)
 
     def release(self) -> None:
+        """The device goes too, since on a card it holds Cycles' context and that one's memory."""
         self._filters.clear()
         self._buffers.clear()
+        self._guides.clear()
+        vars(self).pop("_device", None)
+
+    @cached_property
+    def _device(self) -> Device:
+        return Device(self._physical, self._threads)
+
+    def _guide(self, guide: Image) -> _Stored:
+        """A guide crosses to the device once, however many pictures are denoised with it."""
+        key = guide.ctypes.data, guide.shape, guide.strides
+        if key not in self._guides:
+            self._guides[key] = self._written(guide)
+            weakref.finalize(guide.base, self._guides.pop, key, None)
+        return self._guides[key]
+
+    def _written(self, image: Image, index: int | None = None) -> _Stored:
+        """Copy an image to the device: into the buffer with this index, or into a new one."""
+        size = (dense := _dense(image)).nbytes
+        buffer = Buffer(self._device, size) if index is None else self._buffer(index, size)
+        buffer.write(dense)
+        return buffer, dense.shape
 
     def _filter(self, network: Network, kind: str, use: object) -> Filter:
         """Setting one up takes a GPU longer than running it, so the latest are kept."""

@@ -38,6 +38,8 @@ _WARPS, _THREADS = 4, 128
 
 
 class GpuBackend:
+    is_on_a_card = True
+
     def __init__(
         self,
         name: str,

@@ -1,13 +1,13 @@
 """Installs and removes a folder of GPU libraries. The folder is there whole or not at all."""
 
 import os
+import secrets
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from zipfile import BadZipFile, ZipFile
 
 from ....errors import QuellError
@@ -61,8 +61,12 @@ def _scratch_beside(folder: Path) -> Iterator[Path]:
     for sibling in folder.parent.iterdir():
         if sibling.name.startswith(prefix):
             shutil.rmtree(sibling, ignore_errors=True)
-    with TemporaryDirectory(prefix=prefix, dir=folder.parent, ignore_cleanup_errors=True) as name:
-        yield Path(name)
+    # On Windows, `tempfile` would try other names without end where it may not write.
+    (scratch := folder.with_name(prefix + secrets.token_hex(4))).mkdir()
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _check_room(release: Release, scratch: Path) -> None:
