@@ -21,6 +21,7 @@ MODULES = (
     "operators.render.saved_files",
     "operators.render.button",
     "operators.render.compare",
+    "operators.render.blenders_denoiser",
     "operators.estimate.commands",
     "operators.node.in_render",
     "operators.node.in_editor",

@@ -77,7 +77,13 @@ def _leave_file(*_: Any) -> None:
             close()
 
 
-handlers = {"load_pre": _leave_file}
+def _forget_summary(*_: Any) -> None:
+    """The summary speaks of the picture that the next render replaces."""
+    global last_summary
+    last_summary = ""
+
+
+handlers = {"load_pre": _leave_file, "render_pre": _forget_summary}
 
 
 def register() -> None:

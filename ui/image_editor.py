@@ -5,8 +5,9 @@ from typing import Any
 from bpy.types import GizmoGroup, Panel
 
 from ..operators.render import compare
+from ..operators.render.blenders_denoiser import QUELL_OT_run_blenders_denoiser
 from . import overlay
-from .layout import split
+from .layout import draw_progress, split
 from .panels import draw_button, draw_pass_settings, draw_picture_settings
 
 
@@ -41,7 +42,9 @@ class QUELL_PT_compare(RenderTab):
         row.operator("quell.flip_render", text="", icon="ARROW_LEFTRIGHT")
         if settings.show == "WIPE":
             layout.prop(settings, "wipe")
-        split(layout.column()).row().prop(settings, "against", expand=True)
+        split(layout.column()).prop(settings, "against", expand=True)
+        if not draw_progress(layout, QUELL_OT_run_blenders_denoiser):
+            layout.operator(QUELL_OT_run_blenders_denoiser.bl_idname, icon="BLENDER")
         layout.operator("quell.keep_result", icon="PINNED")
 
 

@@ -20,20 +20,26 @@ def draw_progress(layout: Any, operator: type) -> bool:
     return task is not None
 
 
+def wrapped(text: str, width: float) -> list[str]:
+    """Break a text into lines of at most so many pixels, in the interface's font."""
+    preferences: Any = bpy.context.preferences
+    blf.size(0, preferences.ui_styles[0].widget.points * preferences.system.ui_scale)
+    lines: list[str] = []
+    for word in text.split():
+        if lines and blf.dimensions(0, f"{lines[-1]} {word}")[0] <= width:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
+    return lines
+
+
 def draw_text(layout: Any, text: str, icon: str, margin: int = 80) -> None:
     """Labels do not wrap by themselves. `margin` is what the region has beside the text."""
     context: Any = bpy.context
     scale = context.preferences.system.ui_scale
     room = context.region.width - margin * scale if context.region else float("inf")
-    blf.size(0, context.preferences.ui_styles[0].widget.points * scale)
-    lines: list[str] = []
-    for word in text.split():
-        if lines and blf.dimensions(0, f"{lines[-1]} {word}")[0] <= room:
-            lines[-1] += f" {word}"
-        else:
-            lines.append(word)
     column = layout.column(align=True)
-    for index, line in enumerate(lines):
+    for index, line in enumerate(wrapped(text, room)):
         column.label(
             text=line, icon="BLANK1" if index and icon != "NONE" else icon, translate=False
         )

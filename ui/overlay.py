@@ -19,6 +19,7 @@ from ..operators import session
 from ..operators.background import redraw
 from ..operators.cycles.history import history
 from ..operators.render import compare
+from .layout import wrapped
 
 _TEXT_ROW = 20
 _handles: list[Any] = []
@@ -137,7 +138,10 @@ def _draw_lines(context: Any, lines: list[str]) -> None:
     tools = [each for each in context.area.regions if each.type in {"TOOLS", "TOOL_HEADER"}]
     left = sum(each.width for each in tools if each.type == "TOOLS")
     top = region.height - sum(each.height - 1 for each in tools if each.type == "TOOL_HEADER")
-    blf.size(0, context.preferences.ui_styles[0].widget.points * scale)
+    sidebar = sum(each.width for each in context.area.regions if each.type == "UI")
+    width = region.width - left - sidebar - 24 * scale
+    # An empty line keeps the row free in which Blender draws its own statistics.
+    lines = [part for line in lines for part in wrapped(line, width) or [""]]
     blf.color(0, 1, 1, 1, 1)
     for row, line in enumerate(lines):
         if not line:

@@ -34,7 +34,10 @@ class QUELL_PT_render(CyclesPanel):
         layout, settings = split(self.layout), context.scene.quell
         layout.prop(settings, "every_render", text="Every Render")
         layout.prop(settings, "temporal", text="Temporal")
-        _draw_dimmed(layout, outlook(context.scene, context.view_layer))
+        summary = f"{outlook(context.scene, context.view_layer)}."
+        if is_denoised(context.scene, context.view_layer) and context.scene.cycles.use_denoising:
+            summary += " Cycles' Denoise is only the fallback for machines without Quell."
+        _draw_dimmed(layout, summary)
         for notice in notices(context.scene):
             draw_text(layout.box(), notice, "ERROR")
         if not settings.enabled:
@@ -56,7 +59,7 @@ class QUELL_PT_picture(SubPanel):
         layout, scene = split(self.layout), context.scene
         column = layout.column()
         column.active = scene.quell.enabled
-        column.prop(scene.quell, "subpixels")
+        column.prop(scene.quell, "subpixel_menu")
         if reason := choose(scene, context.view_layer).reason:
             _draw_dimmed(column, f"{reason}.")
         draw_picture_settings(layout, scene.quell)
@@ -118,11 +121,14 @@ def _draw_dimmed(layout: Any, text: str) -> None:
 
 def _draw_estimate(layout: Any, scene: Any) -> None:
     layout.operator("quell.estimate_samples", icon="TIME")
+    if reason := estimate.obstacle():
+        _draw_dimmed(layout, reason)
     if found := estimate.latest(scene):
         box = layout.box()
         draw_text(box, found.summary, "INFO")
         if found.samples < scene.cycles.samples:
             box.operator("quell.apply_estimate", text=f"Use {found.samples} Samples")
+            _draw_dimmed(box, estimate.side_effects(scene, found.samples))
 
 
 def _draw_passes(layout: Any, settings: Any) -> None:
@@ -133,7 +139,8 @@ def _draw_passes(layout: Any, settings: Any) -> None:
 
 def _draw_in_cycles_box(panel: Any, context: Any) -> None:
     if is_denoised(context.scene, context.view_layer):
-        draw_text(panel.layout.box(), "Quell has taken over.", "INFO")
+        text = "Quell denoises instead. These settings are for machines without Quell."
+        draw_text(panel.layout.box(), text, "INFO")
 
 
 classes = (QUELL_PT_render, QUELL_PT_picture, QUELL_PT_passes, QUELL_PT_view_layer)

@@ -38,8 +38,9 @@ class QUELL_PT_stages(SubPanel):
 
 
 def _draw_status(header: Any, context: Context) -> None:
-    if text := session.per_file(StatusLine).text:
-        header.layout.label(text=f"Quell: {text}")
+    if (line := session.per_file(StatusLine)).text:
+        header.layout.label(text=f"Quell: {line.text}")
+        header.layout.progress(factor=line.share, text=f"{line.share:.0%} in all")
 
 
 classes = (QUELL_PT_stages,)

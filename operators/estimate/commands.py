@@ -2,7 +2,6 @@
 
 from collections.abc import Generator
 from datetime import timedelta
-from importlib import import_module
 from typing import Any
 
 import bpy
@@ -19,6 +18,11 @@ class QUELL_OT_estimate_samples(Operator):
 
     bl_idname = "quell.estimate_samples"
     bl_label = "Estimate Samples"
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        cls.poll_message_set(estimate.obstacle() or "")
+        return not estimate.obstacle()
 
     def execute(self, context: Context) -> set[Any]:
         try:
@@ -72,7 +76,7 @@ class QUELL_OT_estimate_samples(Operator):
 
 
 class QUELL_OT_apply_estimate(Operator):
-    """Set the scene's samples to the estimate, and have Quell denoise every render"""
+    """Set the samples to the estimate, raise the noise threshold to match, and tick Every Render"""
 
     bl_idname = "quell.apply_estimate"
     bl_label = "Apply Estimate"
@@ -85,7 +89,9 @@ class QUELL_OT_apply_estimate(Operator):
 
     def execute(self, context: Any) -> set[Any]:
         scene = context.scene
-        estimate.set_samples(scene, scene.quell.estimated_samples, like=scene)
+        samples = scene.quell.estimated_samples
+        self.report({"INFO"}, f"Using {samples} samples. {estimate.side_effects(scene, samples)}")
+        estimate.set_samples(scene, samples, like=scene)
         scene.quell.every_render = True
         estimate.forget(scene)
         return {"FINISHED"}
@@ -96,8 +102,6 @@ def _check(scene: Any) -> None:
         raise QuellError("A render is running. Wait for it to finish.")
     if scene.render.engine != "CYCLES":
         raise QuellError("The render engine is not Cycles. Switch to Cycles first.")
-    if not import_module("_cycles").with_openimagedenoise:
-        raise QuellError("This Blender was built without a denoiser to compare with.")
     if not any(layer.use and is_wanted(layer) for layer in scene.view_layers):
         raise QuellError("Denoising is turned off for every view layer.")
     if scene.cycles.time_limit or scene.cycles.use_sample_subset:

@@ -28,8 +28,9 @@ class ShownPicture(NamedTuple):
     """All that the picture depends on. The numbers are those of the editor's menus."""
 
     render: object
-    kept: object
-    """None to compare with the noisy picture."""
+    against: str
+    source: object
+    """Differs whenever the kept result, or the picture of Blender's denoiser, does."""
     layer: int
     pass_number: int
     view: int
@@ -48,6 +49,8 @@ class BeforePictures:
     def __init__(self) -> None:
         self.kept: Snapshot | None = None
         self.kept_caption = ""
+        self.blenders: tuple[object, Mapping[tuple[str, str], Array]] = None, {}
+        """A render's identity, and what Blender's denoiser made of each of its layers and views."""
         self._latest: tuple[object, Snapshot] | None = None
 
     def keep(self, scene: Any) -> None:
@@ -57,9 +60,14 @@ class BeforePictures:
     def request(self, scene: Any, space: Any, against: str) -> ShownPicture:
         user = space.image_user
         menus = user.multilayer_layer, user.multilayer_pass, user.multilayer_view
-        kept = (self.kept or "nothing") if against == "KEPT" else None
+        source = {"KEPT": self.kept, "BLENDER": id(self.blenders)}.get(against)
         return ShownPicture(
-            history().identity(scene), kept, *menus, space.display_channels, _color_settings(scene)
+            history().identity(scene),
+            against,
+            source,
+            *menus,
+            space.display_channels,
+            _color_settings(scene),
         )
 
     def make(self, scene: Any, request: ShownPicture) -> Before:
@@ -74,14 +82,17 @@ class BeforePictures:
             return Before(str(error))
 
     def _choose(self, scene: Any, latest: Snapshot, request: ShownPicture) -> tuple[str, Array]:
-        source = self.kept if request.kept else latest
+        is_kept, is_blenders = request.against == "KEPT", request.against == "BLENDER"
+        source = self.kept if is_kept else latest
         if source is None:
             raise QuellError("No result is kept. Press Keep Result.")
-        title = f"Kept ({self.kept_caption})" if request.kept else "Noisy"
+        if is_blenders and self.blenders[0] != request.render:
+            raise QuellError("Press Run Blender's Denoiser to get its picture of this render.")
+        title = f"Kept ({self.kept_caption})" if is_kept else "Noisy"
         layers = [layer.name for layer in scene.view_layers if layer.name in latest.passes]
         # The compositor's result comes first in the menu.
         number = min(request.layer - bool(latest.composite), len(layers) - 1)
-        if number < 0 and request.kept and source.composite:
+        if number < 0 and is_kept and source.composite:
             return title, _of_view(source.composite, request.view)
         if not layers or layers[max(number, 0)] not in source.passes:
             raise QuellError(f"{title} does not have this layer.")
@@ -90,13 +101,17 @@ class BeforePictures:
         menu = dict(enumerate(known.passes if known and number >= 0 else ()))
         name = menu.get(request.pass_number, "Combined")
         passes = _of_view(source.passes[layer], request.view)
-        passes = (
-            passes if request.kept else originals(passes, with_cycles(source.copies.get(layer)))
-        )
+        passes = passes if is_kept else originals(passes, with_cycles(source.copies.get(layer)))
         if name not in passes:
             raise QuellError(f"{name} was not denoised, so there is nothing to compare.")
+        pixels = passes[name]
+        if is_blenders and name == "Combined":
+            views = {view: each for (own, view), each in self.blenders[1].items() if own == layer}
+            title, pixels = "Blender's Denoiser", _of_view(views, request.view)
+        elif is_blenders:
+            title = "Noisy, as Blender's denoiser leaves this pass"
         title += f": {layer}, before compositing" if number < 0 else ""
-        return title, _in_frame(scene, source.border, passes[name])
+        return title, _in_frame(scene, source.border, pixels)
 
 
 def _slimmed(whole: Snapshot) -> Snapshot:

@@ -1,4 +1,4 @@
-"""Comparing the render with its noisy picture, or with a result that was kept."""
+"""Comparing the render with its noisy picture, with Blender's denoiser or with a kept result."""
 
 # Blender declares properties by annotations that are calls.
 # mypy: disable-error-code="valid-type"
@@ -47,6 +47,7 @@ class QuellCompare(PropertyGroup):
         name="Before",
         items=(
             ("NOISY", "Noisy", "The picture as it was traced"),
+            ("BLENDER", "Blender's Denoiser", "What Blender's denoiser makes of the same rays"),
             ("KEPT", "Kept", "The result that you have kept"),
         ),
         update=_redraw,

@@ -22,8 +22,8 @@ from ..cycles.tracer import Overrides, Tracer
 from ..interrupt import is_cancelled
 from ..settings.options import scene_options
 from .checks import fixed_seed, spoilers
-from .frames import frames_of, per_run, shot_field
-from .progress import Progress, StatusLine
+from .frames import frames_of, handles_of, per_run, shot_field, shot_of
+from .progress import DENOISING_SHARE, Progress, StatusLine
 
 if TYPE_CHECKING:
     from ...denoise_core.temporal.window import Window
@@ -147,15 +147,17 @@ class EveryRender(Step):
             }
         traced = {each + step for each in frames for step in range(-radius, radius + 1)}
         if self.is_preview:
-            return Progress(traced)
-        if len(traced) > 2 * len(frames):
+            return Progress(traced, len(frames))
+        # The stages too trace the neighbours that are no frames of the shot.
+        in_stages = frames.union(*(handles_of(each, shot_of(scene), radius) for each in frames))
+        if len(traced) > 2 * len(in_stages):
             self.render.warn(f"This run traces {len(traced)} frames for {len(frames)}. {_STAGES}")
         elif radius and settings.use_placeholder and not settings.use_overwrite:
             self.render.warn(
                 f"Workers that share a shot trace a frame up to {2 * radius + 1} times. {_STAGES}"
             )
         self.render.tell_warnings(tracer.engine)
-        return Progress(traced)
+        return Progress(traced, len(frames))
 
     def _options(self, tracer: Tracer) -> Options:
         """The scene's, less what this render cannot have. The artist is told of that."""
@@ -182,6 +184,8 @@ class EveryRender(Step):
 
         engine, record = tracer.engine, self._records[tracer.scene]
         tracer.release()
+        if self._run.progress and tracer.scene == self.render.scene:
+            self._run.progress.begin_denoising(tracer)
         _progress(engine, 0)
         engine.update_stats("", "Denoising with Quell")
         runner, start = session.runner(options), time.perf_counter()
@@ -218,7 +222,7 @@ def _leaves_the_card_free(tracer: Tracer) -> bool:
 def _progress(engine: RenderEngine, fraction: float) -> None:
     if is_cancelled(engine):
         raise Cancelled
-    engine.update_progress(fraction)
+    engine.update_progress(1 - DENOISING_SHARE * (1 - fraction))
 
 
 def _is_drawn_over(scene: Scene, depsgraph: Depsgraph) -> bool:

@@ -1,4 +1,4 @@
-"""How far a run has come. Cycles' own progress starts again with each trace."""
+"""How far a run has come. Cycles' own progress and sample count start again with each trace."""
 
 from collections.abc import Collection
 from typing import Any
@@ -6,35 +6,56 @@ from typing import Any
 import bpy
 
 from .. import session
+from ..cycles.passes import layer_samples
 from ..cycles.tracer import Tracer
+
+DENOISING_SHARE = 0.2
+"""The part of a frame's progress that denoising counts for. Tracing counts for the rest."""
 
 
 class Progress:
-    def __init__(self, frames: Collection[int]) -> None:
-        """`frames` are all that the run will trace."""
-        self._frames, self._done = frames, 0.0
+    def __init__(self, traced: Collection[int], denoised: int = 0) -> None:
+        """`traced` are all the frames that the run will trace, of which so many are `denoised`."""
+        self._is_a_shot, self._done = len(traced) > 1, 0.0
+        self._total = len(traced) * (1 - DENOISING_SHARE) + denoised * DENOISING_SHARE
 
     def follow(self, tracer: Tracer) -> None:
-        layers = max(sum(layer.use for layer in tracer.scene.view_layers), 1)
-        scene, engine = tracer.scene, tracer.engine
+        """Tell of each trace that this tracer makes."""
+        scene, engine, layer, layers = tracer.scene, tracer.engine, tracer.layer, _layers(tracer)
 
         def announce(index: int, count: int) -> None:
             doing = f"Frame {scene.frame_current}, trace {index + 1} of {count}"
-            if count > 1 or len(self._frames) > 1:
-                tell(engine, doing, min(self._done / len(self._frames), 0.99))
-            self._done += 1 / count / layers
+            if count > 1:
+                doing += f", each with 1/{count} of the {layer_samples(scene, layer)} samples"
+            if count > 1 or self._is_a_shot:
+                tell(engine, doing, min(self._done / self._total, 0.99))
+            self._done += (1 - DENOISING_SHARE) / count / layers
 
         tracer.announce = announce
 
+    def begin_denoising(self, tracer: Tracer) -> None:
+        line = session.per_file(StatusLine)
+        line.text = f"Frame {tracer.scene.frame_current}, denoising"
+        line.share = min(self._done / self._total, 0.99)
+        self._done += DENOISING_SHARE / _layers(tracer)
+
 
 def tell(engine: Any, doing: str, share: float) -> None:
-    """Render managers look for these last words."""
-    text = session.per_file(StatusLine).text = f"{doing}. Progress: {share:.0%}"
+    """Show what Quell is doing. Render managers look for the word Progress."""
+    line, text = session.per_file(StatusLine), f"{doing}. Progress: {share:.0%}"
+    line.text, line.share = doing, share
     engine.update_stats("", text)
     if bpy.app.background:
         print(f"Quell: {text}", flush=True)
 
 
+def _layers(tracer: Tracer) -> int:
+    return max(sum(bool(layer.use) for layer in tracer.scene.view_layers), 1)
+
+
 class StatusLine:
-    text = ""
     """What the status bar shows while a render lasts."""
+
+    text = ""
+    share = 0.0
+    """How much of the whole run is done."""

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 from .. import session
@@ -34,6 +35,22 @@ def latest(scene: Any) -> Estimate | None:
     return found if found and found.basis == _basis(scene) else None
 
 
+def obstacle() -> str | None:
+    """Why this Blender cannot make an estimate at all."""
+    has_denoiser = import_module("_cycles").with_openimagedenoise
+    return None if has_denoiser else "This Blender was built without a denoiser to compare with."
+
+
+def side_effects(scene: Any, samples: int) -> str:
+    """What applying an estimate changes besides the scene's samples, as a sentence."""
+    changes = ["ticks Every Render"] * (not scene.quell.enabled)
+    if scene.cycles.use_adaptive_sampling:
+        changes.append(f"sets the Noise Threshold to {_threshold_for(samples, scene):.3g}")
+    if any(layer.samples for layer in scene.view_layers):
+        changes.append("scales the view layers' own samples")
+    return f"This also {' and '.join(changes)}." if changes else ""
+
+
 def sampling_of(scene: Any) -> tuple[int, float, int, list[int]]:
     cycles, layers = scene.cycles, [layer.samples for layer in scene.view_layers]
     return cycles.samples, cycles.adaptive_threshold, cycles.adaptive_min_samples, layers
@@ -41,14 +58,19 @@ def sampling_of(scene: Any) -> tuple[int, float, int, list[int]]:
 
 def set_samples(scene: Any, samples: int, like: Any) -> None:
     """Adaptive sampling and the layers' own samples follow, in proportion to the scene `like`."""
-    before, threshold, least, layers = sampling_of(like)
+    before, _, least, layers = sampling_of(like)
     share, cycles = samples / before, scene.cycles
     cycles.samples = samples
     if cycles.use_adaptive_sampling:
-        cycles.adaptive_threshold = (threshold or max(0.001, 1 / before)) / math.sqrt(share)
+        cycles.adaptive_threshold = _threshold_for(samples, like)
         cycles.adaptive_min_samples = math.ceil(least * share)
     for layer, own in zip(scene.view_layers, layers, strict=True):
         layer.samples = math.ceil(own * share)
+
+
+def _threshold_for(samples: int, like: Any) -> float:
+    before, threshold, *_ = sampling_of(like)
+    return (threshold or max(0.001, 1 / before)) / math.sqrt(samples / before)
 
 
 def _basis(scene: Any) -> object:

@@ -86,6 +86,18 @@ _PASS_MENU = (
 _AS_THE_SCENE = ("scene", "As the Scene", "The passes chosen in the Render properties")
 
 
+_SUBPIXELS_HELP = (
+    "Share each pixel's samples among subpixels, denoise that finer picture and filter it down. "
+    "The same rays give a cleaner picture, and denoising takes longer"
+)
+# The place of each entry is its value of `subpixels`.
+_SUBPIXEL_MENU = (
+    ("AUTOMATIC", "Automatic", "Choose from the scene's samples and noise threshold"),
+    ("OFF", "Off", "Denoise whole pixels, which gives the picture of Blender's denoiser"),
+    *((f"{n}X{n}", f"{n} x {n}", f"Use {n * n} subpixels for each pixel") for n in (2, 3, 4)),
+)
+
+
 def _pass_menu(*more: tuple[str, str, str]) -> Any:
     indices = {"beauty": 0, "all": 1} | ({"": len(_PASS_MENU)} if more else {})
 
@@ -114,6 +126,10 @@ def _set_every_render(settings: Any, is_on: bool) -> None:
         settings.id_data.cycles.use_denoising = True
 
 
+def _subpixels(settings: Any) -> int:
+    return int(settings.subpixels)
+
+
 def _estimated_samples(settings: PropertyGroup) -> int:
     found = estimate.latest(settings.id_data)
     return found.samples if found else 0
@@ -126,13 +142,19 @@ class QuellSettings(PropertyGroup):
         "pass_menu": _pass_menu(),
         "subpixels": IntProperty(
             name="Subpixels",
-            description="Share each pixel's samples among this many subpixels a side, denoise "
-            "those and filter them down: a cleaner picture from the same rays, while denoising "
-            "takes longer with their number. 0 chooses from the scene",
+            description=f"{_SUBPIXELS_HELP}. This is their number along a side, and 0 is automatic",
             default=0,
             min=0,
             max=int(OPTIONS["subpixels"].maximum),
             options=set(),
+        ),
+        "subpixel_menu": EnumProperty(
+            name="Subpixels",
+            description=_SUBPIXELS_HELP,
+            items=_SUBPIXEL_MENU,
+            options=set(),
+            get=_subpixels,
+            set=lambda settings, value: setattr(settings, "subpixels", value),
         ),
         "stage": EnumProperty(
             name="Stage",

@@ -1,5 +1,6 @@
 """The picture that the Image Editor compares with. `use_compare.py` checks it on a screen."""
 
+from importlib import import_module
 from types import SimpleNamespace
 
 import bpy
@@ -61,3 +62,21 @@ def test_a_kept_result_outlasts_the_next_settings(scene, before, tmp_path):
     bpy.ops.quell.denoise_render()
     assert_shows(before(against="KEPT"), first)
     assert before(against="KEPT").caption == "Kept (fast, prefilter fast, strength 1)"
+
+
+@pytest.mark.parametrize("prefilter", ["ACCURATE", "NONE"])
+def test_blenders_denoiser_is_shown_on_request_and_only_for_its_render(
+    scene, before, tmp_path, prefilter
+):
+    if not import_module("_cycles").with_openimagedenoise:
+        pytest.skip("this Blender has no denoiser")
+    scene.cycles.use_denoising, scene.cycles.denoising_prefilter = True, prefilter
+    theirs = renders.render(scene, tmp_path)[renders.LAYER]["Combined"]
+    scene.quell.enabled = True
+    renders.render(scene, tmp_path)
+    assert before(against="BLENDER").pixels is None
+    bpy.ops.quell.run_blenders_denoiser()
+    assert_shows(before(against="BLENDER"), theirs)
+    scene.cycles.seed = 1
+    renders.render(scene, tmp_path)
+    assert "Press Run Blender's Denoiser" in before(against="BLENDER").caption

@@ -168,3 +168,20 @@ def test_a_hundred_frames_do_not_grow_memory(scene, tmp_path, temporal):
         tracemalloc.stop()
     one_pass = 16 * 16 * 4 * 4
     assert used[100] - used[20] < 80 * one_pass / 4
+
+
+def test_the_menu_of_subpixels_names_the_numbers_that_scripts_set(scene):
+    for number, name in enumerate(["AUTOMATIC", "OFF", "2X2", "3X3", "4X4"]):
+        scene.quell.subpixel_menu = name
+        assert scene.quell.subpixels == number
+    scene.quell.subpixels = 0
+    assert scene.quell.subpixel_menu == "AUTOMATIC"
+
+
+def test_the_summary_does_not_outlast_its_render(scene, quell):
+    scene.quell.enabled = True
+    bpy.ops.render.render()
+    assert "Denoised with" in quell("operators.session").last_summary
+    scene.quell.enabled = False
+    bpy.ops.render.render()
+    assert not quell("operators.session").last_summary

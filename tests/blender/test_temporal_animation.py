@@ -345,15 +345,25 @@ def test_a_handler_that_counts_fails_the_first_frame(scene, tmp_path, event, wha
     assert not list(tmp_path.rglob("*.exr"))
 
 
-def test_a_wasteful_run_says_so_first_and_progress_covers_the_whole(scene, tmp_path, capfd):
+def test_only_a_part_of_a_shot_advises_the_stages_and_progress_covers_the_whole(
+    scene, tmp_path, capfd
+):
     scene.quell.subpixels = 2
     render_into(tmp_path, scene, frame_end=2)
     said = "".join(capfd.readouterr())
     assert "QUELL_STAGE" not in said
-    steps = re.findall(r"Quell: Frame (\d), trace (\d) of 4\. Progress: (\d+)%", said)
+    steps = re.findall(
+        r"Quell: Frame (\d), trace (\d) of 4, each with 1/4 .* Progress: (\d+)%", said
+    )
     assert [(int(f), int(t)) for f, t, _ in steps] == [(n // 4, n % 4 + 1) for n in range(16)]
-    assert [int(share) for *_, share in steps] == [round(n * 100 / 16) for n in range(16)]
+    shares = [int(share) for *_, share in steps]
+    assert shares == sorted(set(shares))
+    assert (shares[0], shares[-1]) == (0, 89)
     render_into(tmp_path, scene, frame_end=1)
+    assert "QUELL_STAGE" not in "".join(capfd.readouterr())
+    scene.frame_end = 9
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
+    render_into(tmp_path, scene, frame_start=5, frame_end=5)
     assert "traces 3 frames for 1. The stages" in "".join(capfd.readouterr())
 
 

@@ -114,7 +114,8 @@ class Oidn(HostMemory):
         chosen = self._filter(network, kind, (mode, size, channels))
         for index, (name, source) in enumerate(zip(names, sources, strict=False)):
             # Tiles are not kept, since all of them together would break the memory budget.
-            is_guide = index and np.shape(source.base)[:2] == size
+            base: Any = source.base
+            is_guide = index and isinstance(base, np.ndarray) and base.shape[:2] == size
             buffer, shape = self._guide(source) if is_guide else self._written(source, index)
             chosen.set_image(name, buffer, shape, source.shape[2])
         is_whole = target.shape == (*size, channels) and target.flags.c_contiguous
