@@ -37,9 +37,9 @@ def draw_text(layout: Any, text: str, icon: str, margin: int = 80) -> None:
     """Labels do not wrap by themselves. `margin` is what the region has beside the text."""
     context: Any = bpy.context
     scale = context.preferences.system.ui_scale
-    room = context.region.width - margin * scale if context.region else float("inf")
+    width = context.region.width - margin * scale if context.region else float("inf")
     column = layout.column(align=True)
-    for index, line in enumerate(wrapped(text, room)):
+    for index, line in enumerate(wrapped(text, width)):
         column.label(
             text=line, icon="BLANK1" if index and icon != "NONE" else icon, translate=False
         )

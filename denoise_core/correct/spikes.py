@@ -81,10 +81,10 @@ def find_spikes(
     """`step` is how far apart pixels have to be to have noise of their own."""
     sample = np.nan_to_num(color[:: 1 + len(color) // 256, :: 1 + len(color) // 256, :3], posinf=0)
     bright = _BRIGHT * _MIDDLE_GREY / Reference().exposure(sample.astype(np.float32))
-    room = (min(color.shape[:2]) - 1) // (2 * step)
-    apart = min(_SUBPIXELS_APART * subpixels, room) if subpixels > 1 else _APART
+    largest_reach = (min(color.shape[:2]) - 1) // (2 * step)
+    apart = min(_SUBPIXELS_APART * subpixels, largest_reach) if subpixels > 1 else _APART
     # In most pictures, this ends the search.
-    if room < _APART or float(color.max()) < bright:
+    if largest_reach < _APART or float(color.max()) < bright:
         return None
     found = np.unique(np.flatnonzero(color[..., :3] > np.float32(bright)) // min(color.shape[2], 3))
     for reach in sorted({_APART, apart}):  # The nearer search is quick, and leaves few.

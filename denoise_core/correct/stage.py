@@ -18,7 +18,7 @@ from .alpha import settled
 from .findings import Findings, examine
 from .mattes import denoise_mattes
 from .networks import denoise_with_alpha
-from .set_aside import Cleaned, light_to_add, set_aside
+from .outliers import Cleaned, light_to_add, remove_outliers
 from .strokes import with_strokes
 
 
@@ -37,15 +37,15 @@ def denoise_parts(
 ) -> CleanedFrame:
     """Find what is special in a frame, set that aside, and run the networks on the rest."""
     parts, findings = examine(runner, options, buffers, monitor)
-    tamed = {
-        name: set_aside(part.picture, findings.spikes[name], buffers.pixel_filter)
+    prepared = {
+        name: remove_outliers(part.picture, findings.spikes[name], buffers.pixel_filter)
         for name, part in parts.by_name.items()
     }
-    pictures = [each.picture for each in tamed.values()]
-    pictures += [each.negative for each in tamed.values() if each.negative]
+    pictures = [each.picture for each in prepared.values()]
+    pictures += [each.negative for each in prepared.values() if each.negative]
     results = denoise_with_alpha(runner, parts.guidance, pictures, monitor)
     by_picture = dict(zip(pictures, results, strict=True))
-    cleaned = {name: each.cleaned(by_picture) for name, each in tamed.items()}
+    cleaned = {name: each.cleaned(by_picture) for name, each in prepared.items()}
     return CleanedFrame(parts, findings, cleaned)
 
 
@@ -55,16 +55,16 @@ def put_back(
     """The passes to replace. It uses up the denoised pictures."""
     parts, findings, cleaned, color = frame.parts, frame.findings, frame.cleaned, frame.parts.color
     sums = Recombination(parts, {name: each.clean for name, each in cleaned.items()})
-    noisy, tame, clean = parts.passes[color], cleaned[color].noisy, sums.clean
+    noisy, network_input, clean = parts.passes[color], cleaned[color].noisy, sums.clean
 
     # These change the colour, to which the other parts are then fitted.
     if (plate := findings.backplate) and plate.catcher in clean:
         clean[color][..., :3] = plate.over(clean[color][..., :3], clean[plate.catcher])
     sums.average_with_sums()
-    if tame.has_noisy_alpha:
+    if network_input.has_noisy_alpha:
         clean[color] = settled(noisy, clean[color])
-    if options.grain and tame.kind.is_light:
-        factor = grain_factor(tame.pixels, clean[color], options.grain)
+    if options.grain and network_input.kind.is_light:
+        factor = grain_factor(network_input.pixels, clean[color], options.grain)
         lit = (name for name, each in cleaned.items() if each.noisy.kind.is_light)
         clean |= {name: times_light(clean[name], factor) for name in lit}
     sums.fit_to_color()
@@ -80,7 +80,7 @@ def put_back(
 
     # These are no part of any sum.
     if findings.has_overflow:  # What half floats have clipped has no noise, and has to stay even.
-        passes[color] = np.where(patches(tame.pixels == HALF_MAX), noisy, passes[color])
+        passes[color] = np.where(patches(network_input.pixels == HALF_MAX), noisy, passes[color])
     passes = {name: delivered(runner, parts, name, image) for name, image in passes.items()}
     if options.mattes == "denoise":
         passes |= denoise_mattes(runner, options, buffers, passes[color], monitor)

@@ -65,11 +65,11 @@ def race(
             results[name] = Timing(name, first["seconds"], first["memory"])
         for job in jobs:
             # A first turn sets the network up, or has a GPU record its graph.
-            for turn in range(-(job == "network" or bool({*backends} & {*ON_NVIDIA})), repeats):
+            for repeat in range(-(job == "network" or bool({*backends} & {*ON_NVIDIA})), repeats):
                 for name, child in children.items():
                     child.send(job)
                     seconds = _receive(name, child)["seconds"]
-                    if turn >= 0:
+                    if repeat >= 0:
                         results[name].seconds[job].append(seconds)
     for name, peer in rivals.items():
         ours, theirs = results[name].seconds, results[peer].seconds

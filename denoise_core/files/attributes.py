@@ -29,7 +29,7 @@ _STEERING = {
 _DATE, _DATE_START = b"capDate", b"capDate\0string\0"
 
 
-def set_aside(header: Header, specs: Sequence[oiio.ImageSpec]) -> list[bytes]:
+def extract(header: Header, specs: Sequence[oiio.ImageSpec]) -> list[bytes]:
     """The input's attributes for each part. In the output's specs, only room for them is left."""
     with (
         header.path.open("rb") as file,

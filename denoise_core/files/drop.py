@@ -68,7 +68,7 @@ def drop_passes(path: Path, is_unwanted: IsUnwanted, compression: str = "") -> N
         return
     specs = [oiio.ImageSpec(spec) for spec in header.specs]
     record = specs[0].get_string_attribute(ATTRIBUTE)
-    carried = attributes.set_aside(header, specs)
+    carried = attributes.extract(header, specs)
     specs, parts, carried = without_passes(header, specs, image.parts, carried, is_unwanted)
     for spec in specs if compression else ():
         # As in Blender, DWA is kept from parts of data, whose Y it would take for brightness.

@@ -49,7 +49,7 @@ def write_denoised(
     if converts(header.path, delivery.target) or delivery.view:
         return _convert(source, outcomes[0], delivery, options)
     specs, changes = _output_specs(header)
-    carried = attributes.set_aside(header, specs) if header.format == EXR else []
+    carried = attributes.extract(header, specs) if header.format == EXR else []
     parts: Iterable[Pixels] = _patched_parts(source, outcomes)
     has_shared_sample = any(each.shared_sample is not None for each in source.pictures)
     if dropped := [*delivery.drop, *[SHARED_SAMPLE] * has_shared_sample]:

@@ -28,16 +28,16 @@ def write_parts(
     carried: Sequence[bytes] = (),
     check: Callable[[], None] = lambda: None,
 ) -> None:
-    """The inverse of `read_image`. `carried` is what `attributes.set_aside` took from the specs."""
+    """The inverse of `read_image`. `carried` is what `attributes.extract` took from the specs."""
     with replacing(path, check) as partial:
         if format == "jpeg":  # its encoder ends the whole process if the disk fills up
-            _check_room(partial, 2 * specs[0].image_bytes() + 65_536)
+            _check_free_space(partial, 2 * specs[0].image_bytes() + 65_536)
         _encode(partial, format, [_ids_as_floats(spec) for spec in specs], parts)
         if format == EXR and any(map(id_channels, specs)):
             _restore_ids(partial, specs)
         if carried:
             put_back(partial, carried)
-        _check_room(partial, 1)  # the others can miss it under their last buffer
+        _check_free_space(partial, 1)  # the others can miss it under their last buffer
         try:
             (read_header if format == EXR else read_image)(partial)
         except NoMemoryError:
@@ -96,7 +96,7 @@ def _encode(path: Path, format: str, specs: list[oiio.ImageSpec], parts: Iterabl
     check(closed)
 
 
-def _check_room(path: Path, size: int) -> None:
+def _check_free_space(path: Path, size: int) -> None:
     with path.open("ab") as file:
         end = file.tell()
         file.write(bytes(size))

@@ -70,7 +70,7 @@ class Runner:
 
         If a back end that `auto` chose fails, the work starts again on the next, and stays there.
         """
-        with self._turn(monitor):
+        with self._exclusive_use(monitor):
             while True:
                 try:
                     with self.backend.working():
@@ -127,7 +127,7 @@ class Runner:
                 self._lock.release()
 
     @contextmanager
-    def _turn(self, monitor: Monitor) -> Iterator[None]:
+    def _exclusive_use(self, monitor: Monitor) -> Iterator[None]:
         """Work that waits for another thread's can be cancelled meanwhile."""
         if not self._claim_for_process():
             raise QuellError(

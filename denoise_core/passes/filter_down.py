@@ -19,7 +19,7 @@ from .cryptomatte import filter_ranks
 from .stored import StoredPass
 
 # Noise is estimated from few pixels, so it counts this many times.
-_DOUBT = 1.5
+_NOISE_MARGIN = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,9 @@ class FilterDown:
             )
             noise = blur(np.square(soft - channel_sum(HOST.upload(clean)[..., :3])), 1)
             gap = blur(np.square(soft - sharp), 1) + np.float32(1e-30)
-            softness = 1 - np.minimum(_DOUBT * self.filter.noise_beyond_box * noise, gap) / gap
+            softness = (
+                1 - np.minimum(_NOISE_MARGIN * self.filter.noise_beyond_box * noise, gap) / gap
+            )
         return replace(self, softness=dict.fromkeys(noisy, softness))
 
     def _averaged(self, name: str, read: Callable[[slice], Image] | None = None) -> Image:

@@ -28,7 +28,7 @@ _AGREEMENT = 0.04
 # In pixels: how far the edge of an emitter spoils the parts.
 _EDGE_REACH = 4
 # What the camera sees of a light has hardly any noise, so it takes this much less of a change.
-_SOURCE_DOUBT = 0.6
+_SOURCE_VARIANCE = 0.6
 
 
 class Recombination:
@@ -39,31 +39,31 @@ class Recombination:
         self._parts, found = parts, parts.by_name
         self._color_passes = {n: part.color_pass for n, part in found.items() if part.color_pass}
         self.clean = {**clean, **_color_passes(parts, clean, self._color_passes.values())}
-        self._room = {name: self.clean[each] > 0 for name, each in self._color_passes.items()}
-        self._room |= {name: part.reach for name, part in found.items() if part.reach is not None}
+        self._masks = {name: self.clean[each] > 0 for name, each in self._color_passes.items()}
+        self._masks |= {name: part.reach for name, part in found.items() if part.reach is not None}
 
     def average_with_sums(self) -> None:
         parts, clean = self._parts, self.clean
         if parts.sums:
-            mean = _consensus(clean, parts.color, parts.sums, self._room, parts.threads)
+            mean = _consensus(clean, parts.color, parts.sums, self._masks, parts.threads)
             clean[parts.color][..., :3] = mean
 
     def fit_to_color(self) -> None:
         for each in self._parts.sums:
-            _fit(self.clean, self._parts.color, each.members, self._room, self._parts.threads)
+            _fit(self.clean, self._parts.color, each.members, self._masks, self._parts.threads)
 
     def passes(self, finished: Callable[[str, Image], Image]) -> dict[str, Image]:
         """`finished` gives a part's final light, from its name and its denoised light."""
-        color, found, clean, room = self._parts.color, self._parts.by_name, self.clean, self._room
+        color, found, clean, masks = self._parts.color, self._parts.by_name, self.clean, self._masks
         result = {n: finished(n, clean[n]) for n, part in found.items() if part.reach is None}
         for name, part in found.items():
             if sky := part.sky:
-                result[name] = result[name] + finished(sky, clean[sky] * room.get(sky, True))
+                result[name] = result[name] + finished(sky, clean[sky] * masks.get(sky, True))
         for each in self._parts.subtotals:
             result[each.whole] = reduce(np.add, (result[name] for name in each.members))
         for name, other in self._color_passes.items():
             if other in result:
-                result[other] = np.maximum(result[other], room[name] * result[name] / _BRIGHTEST)
+                result[other] = np.maximum(result[other], masks[name] * result[name] / _BRIGHTEST)
         for name, other in self._color_passes.items():
             result[name] = divided(result[name], result.get(other, clean[other]))
         if found[color].picture.is_straight:
@@ -102,13 +102,13 @@ def _clean_color(noisy: Image, clean: Image) -> Image:
 
 
 def _confined(
-    clean: Mapping[str, Image], members: Sequence[str], room: Mapping[str, Mask], rows: slice
+    clean: Mapping[str, Image], members: Sequence[str], masks: Mapping[str, Mask], rows: slice
 ) -> list[Image]:
     """A band of each part: above zero exactly where it can hold light."""
     return [
         np.multiply(
             as_floats(clean[name][rows]) + TINY,
-            room[name][rows] if name in room else True,
+            masks[name][rows] if name in masks else True,
         )
         for name in members
     ]
@@ -118,7 +118,7 @@ def _consensus(
     clean: Mapping[str, Image],
     color: str,
     sums: Sequence[Sum],
-    room: Mapping[str, Mask],
+    masks: Mapping[str, Mask],
     threads: int,
 ) -> Image:
     """A mean of the denoised colour and of each sum: they show one thing and err differently.
@@ -132,7 +132,7 @@ def _consensus(
     is_safe = ~spread(2 * emitted > brightness, _EDGE_REACH)
     mean, weights, lit = own.copy(), np.ones_like(brightness), np.ones_like(own, bool)
     for each in sums:
-        total = _total(clean, each.members, room, threads)
+        total = _total(clean, each.members, masks, threads)
         gap = (channel_sum(total) - brightness) / (blur(brightness, 1) + TINY) / _AGREEMENT
         weight = is_safe / (1 + blur(np.square(gap.clip(-1e3, 1e3)), 2))
         mean += weight * total
@@ -142,12 +142,12 @@ def _consensus(
 
 
 def _total(
-    clean: Mapping[str, Image], members: Sequence[str], room: Mapping[str, Mask], threads: int
+    clean: Mapping[str, Image], members: Sequence[str], masks: Mapping[str, Mask], threads: int
 ) -> Image:
     total = np.empty_like(clean[members[0]], np.float32)
 
     def work(rows: slice) -> None:
-        total[rows] = sum(_confined(clean, members, room, rows))
+        total[rows] = sum(_confined(clean, members, masks, rows))
 
     over_image(work, total, threads, len(members))
     return total
@@ -157,7 +157,7 @@ def _fit(
     clean: Mapping[str, Image],
     color: str,
     members: Sequence[str],
-    room: Mapping[str, Mask],
+    masks: Mapping[str, Mask],
     threads: int,
 ) -> None:
     """Change the parts as little as it takes to make them add up to the colour."""
@@ -165,13 +165,13 @@ def _fit(
 
     def work(rows: slice) -> None:
         whole = clean[color][rows, :, :3]
-        values = np.stack(_confined(clean, members, room, rows))
+        values = np.stack(_confined(clean, members, masks, rows))
         # Bright parts have the larger errors, so they take more than their share of the change.
         shares = shares_of(values)
-        doubt = shares * np.sqrt(shares)
+        variance = shares * np.sqrt(shares)
         for index in sources:
-            doubt[index] *= _SOURCE_DOUBT
-        change = shares_of(doubt) * (whole - values.sum(axis=0))
+            variance[index] *= _SOURCE_VARIANCE
+        change = shares_of(variance) * (whole - values.sum(axis=0))
         values = np.maximum(values + change, 1e-3 * values)
         for name, share in zip(members, shares_of(values), strict=True):
             store(clean[name][rows], share * whole)

@@ -34,8 +34,8 @@ class Accumulation:
 
     def noisy(self, name: str, blended: Image) -> Image:
         """The blended picture with the frames' noise put back, in which their lost detail is."""
-        signals = (frame.signal_beside(self.own, name) for frame in self._frames)
-        return blended + self._mean([each.residual for each in signals])
+        decompositions = (frame.decomposition_beside(self.own, name) for frame in self._frames)
+        return blended + self._mean([each.residual for each in decompositions])
 
     def shared_samples(self) -> tuple[Image, Image] | None:
         """The frame's own shared sample, and what the blend makes of all the frames'."""
@@ -55,7 +55,7 @@ class Accumulation:
         guidance = replace(
             self.own.parts.guidance, guides=guides, islands=None, counts=self._counts()
         )
-        return replace(guidance, prefiltered={}) if len(self.own.signals) > 1 else guidance
+        return replace(guidance, prefiltered={}) if len(self.own.decompositions) > 1 else guidance
 
     def _counts(self) -> Callable[[slice], Image] | None:
         """Sample counts from which `early_stops` finds as much lost light as each frame has.
@@ -122,5 +122,5 @@ class Accumulation:
 def bytes_to_accumulate(frame: PreparedFrame, neighbours: int) -> int:
     """For the subpixels of a window of such frames, their means, and what the work takes."""
     down = frame.parts.guidance.pixel_filter
-    image = frame.sketch.nbytes * (down.count**2 if down else 1)
-    return image * (len(frame.signals) + len(frame.guides)) * (neighbours + 3)
+    image = frame.motion_features.nbytes * (down.count**2 if down else 1)
+    return image * (len(frame.decompositions) + len(frame.guides)) * (neighbours + 3)

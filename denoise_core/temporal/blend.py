@@ -11,10 +11,10 @@ from ..filter.regions import Mask
 from ..filter.runner import Runner
 from ..monitor import Monitor
 from .comparison import Comparison
-from .prepared import Signal
+from .prepared import Decomposition
 
 
-class Judge(NamedTuple):
+class BlendNetwork(NamedTuple):
     """A network, and what a picture that it trusts counts for beside the frame's own."""
 
     weights: Path
@@ -22,8 +22,8 @@ class Judge(NamedTuple):
 
 
 # With 1, frames that agree make their plain mean, which is the same in each of their windows.
-NEIGHBOUR = Judge(Path(__file__).parent / "weights" / "neighbour.tza", 1)
-DETAIL = Judge(Path(__file__).parent / "weights" / "detail.tza", 8)
+NEIGHBOUR = BlendNetwork(Path(__file__).parent / "weights" / "neighbour.tza", 1)
+DETAIL = BlendNetwork(Path(__file__).parent / "weights" / "detail.tza", 8)
 
 # What a network's output of 1 stands for. They only scale what `tools.training` learns: trust is
 # full from a confidence of 1, and may be halved by a difference of an eighth of the noise.
@@ -36,11 +36,11 @@ _LEAST_CONFIDENCE = 0.05
 class Blend:
     """A weighted mean of roots, to which reprojected pictures are added in turn."""
 
-    def __init__(self, runner: Runner, judge: Judge, own: Signal) -> None:
-        self._runner, self._network, self._own = runner, runner.network(judge.weights), own
-        self._threads, self._most_weight = runner.options.thread_count, judge.most_weight
-        self._sums = widened(own.roots, self._threads)
-        self.weight = np.ones_like(own.roots[..., :1])
+    def __init__(self, runner: Runner, network: BlendNetwork, own: Decomposition) -> None:
+        self._runner, self._network, self._own = runner, runner.network(network.weights), own
+        self._threads, self._most_weight = runner.options.thread_count, network.most_weight
+        self._sums = widened(own.sqrt_color, self._threads)
+        self.weight = np.ones_like(own.sqrt_color[..., :1])
 
     def add(self, other: Comparison, monitor: Monitor, still: Mask | None = None) -> Image | None:
         """What its linear colour and, last, the rest of it counts for. None if it is left out.
@@ -58,8 +58,8 @@ class Blend:
         blend_weights[..., 3:] = self._own.noise
         given = (
             self._most_weight,
-            self._own.roots,
-            other.roots,
+            self._own.sqrt_color,
+            other.sqrt_color,
             other.warp,
             blend_weights,
             other.relighting,

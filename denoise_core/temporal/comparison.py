@@ -6,7 +6,7 @@ import numpy as np
 
 from ..backends.protocol import Image
 from ..filter.native import blank, fill, halved
-from .prepared import Signal
+from .prepared import Decomposition
 
 FEATURES = 9
 # Light that changes by more than this, in roots, is not made to match.
@@ -22,7 +22,7 @@ class Comparison:
     warp: Image
     gain: Image
     """One pixel: what matches the neighbour's exposure to the frame's, as in a fade or a flash."""
-    roots: Image
+    sqrt_color: Image
     """The neighbour's, at the warp and times the gain."""
     relighting: Image
     """At a quarter size: the share by which those would have to grow to have the frame's light."""
@@ -31,24 +31,32 @@ class Comparison:
 
 
 def compare(
-    own: Signal,
-    other: Signal,
-    sketches: tuple[Image, Image],
+    own: Decomposition,
+    other: Decomposition,
+    motion_features: tuple[Image, Image],
     warp: Image,
     threads: int,
     shared: Image | None = None,
 ) -> Comparison:
     """`shared` is how the frames' shared samples differ, if they have them."""
-    gain = _exposure_gain(own.roots, other.roots, warp)
-    roots = fill("reproject", threads, other.roots, warp, gain, blank(warp))
-    ours, theirs = halved(own.roots, threads), halved(roots, threads)
+    gain = _exposure_gain(own.sqrt_color, other.sqrt_color, warp)
+    sqrt_color = fill("reproject", threads, other.sqrt_color, warp, gain, blank(warp))
+    ours, theirs = halved(own.sqrt_color, threads), halved(sqrt_color, threads)
     relighting = blank(ours, shrink=2)
     fill("find_relighting", threads, ours, theirs, _faint(ours), relighting, cost=16)
-    images = own.roots, own.residual, sketches[0], own.noise, roots, other.residual, sketches[1]
+    images = (
+        own.sqrt_color,
+        own.residual,
+        motion_features[0],
+        own.noise,
+        sqrt_color,
+        other.residual,
+        motion_features[1],
+    )
     evidence = (False, warp) if shared is None else (True, shared)
     features = blank(warp, FEATURES, 2)
     fill("compare", threads, *evidence, *images, relighting, warp, features, cost=4)
-    return Comparison(warp, gain, roots, relighting, features)
+    return Comparison(warp, gain, sqrt_color, relighting, features)
 
 
 def _exposure_gain(own: Image, other: Image, warp: Image) -> Image:
@@ -61,9 +69,9 @@ def _exposure_gain(own: Image, other: Image, warp: Image) -> Image:
     return gain if np.abs(gain - 1).max() > _SAME_EXPOSURE else np.ones_like(gain)
 
 
-def _faint(roots: Image) -> Image:
+def _faint(sqrt_color: Image) -> Image:
     """Keeps a ratio of nearly black pixels from magnifying their noise."""
-    faint: Image = 0.01 * roots[::4, ::4, :3].mean(keepdims=True) + np.float32(1e-12)
+    faint: Image = 0.01 * sqrt_color[::4, ::4, :3].mean(keepdims=True) + np.float32(1e-12)
     return faint
 
 

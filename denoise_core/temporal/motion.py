@@ -29,7 +29,7 @@ def warp_field(
     It goes on from the last that is known on that side, so take the closest first.
     """
     side = [each for each in known if (each.number > own.number) == (end.number > own.number)]
-    start, warp = (side[-1], known[side[-1]]) if side else (own, identity_warp(own.sketch))
+    start, warp = (side[-1], known[side[-1]]) if side else (own, identity_warp(own.motion_features))
     if end.number not in start.motions:
         start.motions[end.number] = _motion(start, end)
     warp = fill("advance", own.threads, start.motions[end.number], warp, blank(warp, 3))
@@ -41,12 +41,16 @@ def _motion(start: PreparedFrame, end: PreparedFrame) -> Image:
     """The vectors where they tell of motion. They are empty for the sky, and under motion blur."""
     frames = start.number - end.number
     if start.vectors is None or abs(frames) > 1:
-        motion = np.full_like(blank(start.sketch, 2), np.nan)
+        motion = np.full_like(blank(start.motion_features, 2), np.nan)
     else:
         # Blender's X and Y point to the previous frame, and Z and W away from the next.
         vectors = start.vectors[..., :2] if frames > 0 else start.vectors[..., 2:]
         motion = fill("read_vectors", start.threads, frames, floats(vectors), blank(vectors, 2))
     np.copyto(motion, 0, where=np.isnan(motion) & shared_sample.unmoved(start, end))
     if (unknown := np.isnan(motion)).any():
-        np.copyto(motion, flow.estimate(start.sketch, end.sketch, start.threads), where=unknown)
+        np.copyto(
+            motion,
+            flow.estimate(start.motion_features, end.motion_features, start.threads),
+            where=unknown,
+        )
     return motion

@@ -37,8 +37,14 @@ class Neighbourhood:
         if ready := self._ahead.pop((other, name), None):
             return ready
         own, shared = self.own, shared_sample.differences(self.own, other)
-        signals = own.signals[name], other.signal_beside(own, name)
-        return compare(*signals, (own.sketch, other.sketch), self.warps[other], own.threads, shared)
+        decompositions = own.decompositions[name], other.decomposition_beside(own, name)
+        return compare(
+            *decompositions,
+            (own.motion_features, other.motion_features),
+            self.warps[other],
+            own.threads,
+            shared,
+        )
 
     @cached_property
     def still(self) -> Mask:

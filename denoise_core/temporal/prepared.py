@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..backends.protocol import Image
-from ..correct.set_aside import Cleaned
+from ..correct.outliers import Cleaned
 from ..correct.stage import CleanedFrame
 from ..filter.arrays import as_array, check_same_size
 from ..filter.native import blank, fill, floats
@@ -19,10 +19,10 @@ from ..passes.parts import Parts
 
 
 @dataclass(frozen=True, eq=False)
-class Signal:
+class Decomposition:
     """One of a frame's pictures, in four channels."""
 
-    roots: Image
+    sqrt_color: Image
     """The square roots of its denoised values, which are closer to what the eye sees."""
     residual: Image
     """The noisy values less the denoised ones."""
@@ -33,10 +33,10 @@ class Signal:
 @dataclass(frozen=True, eq=False)
 class PreparedFrame(CleanedFrame):
     number: int
-    signals: dict[str, Signal]
+    decompositions: dict[str, Decomposition]
     surfaces: Image
     """What tells one from another: the roots of the albedo, and the normal along a diagonal."""
-    sketch: Image
+    motion_features: Image
     """What motion is seen in: the light, the albedo's grey and two channels of the normal."""
     vectors: Image | None
     """The Vector pass, if it says anything."""
@@ -51,7 +51,7 @@ class PreparedFrame(CleanedFrame):
 
     @property
     def size(self) -> tuple[int, ...]:
-        return self.sketch.shape[:2]
+        return self.motion_features.shape[:2]
 
     @property
     def threads(self) -> int:
@@ -61,11 +61,11 @@ class PreparedFrame(CleanedFrame):
         """How many of a picture's channels are blended."""
         return _channels(self.cleaned[name])
 
-    def signal_beside(self, other: "PreparedFrame", name: str) -> Signal:
+    def decomposition_beside(self, other: "PreparedFrame", name: str) -> Decomposition:
         """A picture in the channels that another frame blends. Only one may have a noisy alpha."""
         if other.channels(name) == self.channels(name):
-            return self.signals[name]
-        return _signal(self.cleaned[name], other.channels(name), self.threads)
+            return self.decompositions[name]
+        return _decompose_picture(self.cleaned[name], other.channels(name), self.threads)
 
 
 def _channels(picture: Cleaned) -> int:
@@ -75,11 +75,12 @@ def _channels(picture: Cleaned) -> int:
 
 def prepare(buffers: RenderBuffers, frame: CleanedFrame, monitor: Monitor) -> PreparedFrame:
     parts, cleaned, shared = frame.parts, frame.cleaned, buffers.shared_sample
-    signals = {
-        name: _signal(each, _channels(each), parts.threads) for name, each in cleaned.items()
+    decompositions = {
+        name: _decompose_picture(each, _channels(each), parts.threads)
+        for name, each in cleaned.items()
     }
-    roots = signals[parts.color].roots
-    vectors = _vectors(buffers, roots, monitor)
+    sqrt_color = decompositions[parts.color].sqrt_color
+    vectors = _vectors(buffers, sqrt_color, monitor)
     if shared is not None:
         shared = fill("bound_light", parts.threads, floats(shared), blank(shared))
     return PreparedFrame(
@@ -87,30 +88,32 @@ def prepare(buffers: RenderBuffers, frame: CleanedFrame, monitor: Monitor) -> Pr
         frame.findings,
         cleaned,
         buffers.number,
-        signals,
-        *_sketch(parts, roots),
+        decompositions,
+        *_surfaces_and_motion_features(parts, sqrt_color),
         vectors,
         shared,
     )
 
 
-def _signal(picture: Cleaned, channels: int, threads: int) -> Signal:
-    return signal_of(picture.noisy.pixels[..., :channels], picture.clean[..., :channels], threads)
+def _decompose_picture(picture: Cleaned, channels: int, threads: int) -> Decomposition:
+    return decompose(picture.noisy.pixels[..., :channels], picture.clean[..., :channels], threads)
 
 
-def signal_of(noisy: Image, clean: Image, threads: int) -> Signal:
-    roots, residual = blank(clean), blank(clean)
-    images = floats(noisy), floats(clean), roots, residual, blank(clean, 1, 2)
+def decompose(noisy: Image, clean: Image, threads: int) -> Decomposition:
+    sqrt_color, residual = blank(clean), blank(clean)
+    images = floats(noisy), floats(clean), sqrt_color, residual, blank(clean, 1, 2)
     noise = fill("separate", threads, *images, cost=4)
-    return Signal(roots, residual, blur(noise, 2) + np.float32(1e-12))
+    return Decomposition(sqrt_color, residual, blur(noise, 2) + np.float32(1e-12))
 
 
-def _sketch(parts: Parts, roots: Image) -> tuple[Image, Image]:
+def _surfaces_and_motion_features(parts: Parts, sqrt_color: Image) -> tuple[Image, Image]:
     guides = [guide.pixels for guide in parts.guidance.guides]
-    usual = roots[::4, ::4, :3].mean(keepdims=True) + np.float32(1e-12)
-    albedo, normal = map(floats, [*guides, roots, roots][:2])  # One that is missing is not read.
-    made = blank(roots), blank(roots)
-    fill("sketch", parts.threads, len(guides), roots, usual, albedo, normal, *made)
+    usual = sqrt_color[::4, ::4, :3].mean(keepdims=True) + np.float32(1e-12)
+    albedo, normal = map(
+        floats, [*guides, sqrt_color, sqrt_color][:2]
+    )  # One that is missing is not read.
+    made = blank(sqrt_color), blank(sqrt_color)
+    fill("describe_frame", parts.threads, len(guides), sqrt_color, usual, albedo, normal, *made)
     return made
 
 

@@ -13,7 +13,7 @@ from .accumulate import Accumulation
 
 # A difference counts from so many times its variance. Noise in the frame's own samples is measured
 # less directly. `python -m benchmarks.animation keyed --constant` tries other values.
-_SURE_IN_SHARED, _SURE_IN_OWN = 4.0, 12.0
+_THRESHOLD_IN_SHARED, _THRESHOLD_IN_OWN = 4.0, 12.0
 # The finest areas are three by three cells, each of four by four pixels.
 _FINEST_AREA = 144
 # What differs more than this has been left out of the blend, and only lies nearby.
@@ -33,18 +33,20 @@ def relight(
     gain = np.ones_like(light)
     if name == own.parts.color and (samples := accumulation.shared_samples()):
         change = samples[0] - samples[1]
-        variance = _SURE_IN_SHARED * cells(change * change)
-        gain += _sure_share(cells(change), cells(samples[1]), variance, threads)
+        variance = _THRESHOLD_IN_SHARED * cells(change * change)
+        gain += _significant_change(cells(change), cells(samples[1]), variance, threads)
 
-    signal, light = own.signals[name], light * gain
+    decomposition, light = own.decompositions[name], light * gain
     # The noise is that of the roots, and a sum over three channels.
-    variance = _SURE_IN_OWN * 4 / 3 * light * halved(signal.noise.repeat(4, 2), threads)
-    share = _sure_share(cells(np.square(signal.roots)) - light, light, variance, threads)
+    variance = _THRESHOLD_IN_OWN * 4 / 3 * light * halved(decomposition.noise.repeat(4, 2), threads)
+    share = _significant_change(
+        cells(np.square(decomposition.sqrt_color)) - light, light, variance, threads
+    )
     gain *= 1 + share * ~still[::4, ::4]
     fill("scale_light", threads, gain, picture)
 
 
-def _sure_share(
+def _significant_change(
     change: Image, light: Image, variance: Image, threads: int, area: int = _FINEST_AREA
 ) -> Image:
     """The change as a share of the light, in as much detail as stands out from its variance.
@@ -54,13 +56,15 @@ def _sure_share(
     share = np.zeros_like(change)
     if max(change.shape[:2]) > 2:
         a, b, c = (halved(each, threads) for each in (change, light, variance))
-        share = fill("enlarge", threads, _sure_share(a, b, c, threads, 4 * area), blank(change))
+        share = fill(
+            "enlarge", threads, _significant_change(a, b, c, threads, 4 * area), blank(change)
+        )
     change, light, variance = (blur(each, 1)[..., :3] for each in (change, light, variance))
     unexplained = change - share[..., :3] * light
-    doubt = variance.sum(2, keepdims=True) / (area * min(change[..., 0].size / 16, 1))
+    variance_of_mean = variance.sum(2, keepdims=True) / (area * min(change[..., 0].size / 16, 1))
     evidence = np.square(unexplained).sum(2, keepdims=True) + np.float32(1e-37)
-    sureness = 1 - np.square(np.minimum(doubt, evidence) / evidence)
+    significance = 1 - np.square(np.minimum(variance_of_mean, evidence) / evidence)
     share[..., :3] += (
-        sureness * unexplained / (light + np.abs(unexplained) / 100 + np.float32(1e-30))
+        significance * unexplained / (light + np.abs(unexplained) / 100 + np.float32(1e-30))
     )
     return share.clip(-_MOST_CHANGE, _MOST_CHANGE)

@@ -26,16 +26,18 @@ def share_their_noise(one: PreparedFrame, other: PreparedFrame) -> bool:
 
 def _grain(frame: PreparedFrame) -> Image:
     """For a sample of the pixels, whether noise made them brighter (1) or darker (-1)."""
-    step, signal = 1 + np.array(frame.size) // 200, frame.signals[frame.parts.color]
+    step, decomposition = 1 + np.array(frame.size) // 200, frame.decompositions[frame.parts.color]
 
     def sample(image: Image, down: int = 0, across: int = 0) -> Image:
         axes = zip(frame.size, step, (down, across), strict=True)
         warp = ((np.arange(0, size, by) + shift).clip(0, size - 1) for size, by, shift in axes)
         return image[..., 0][np.ix_(*warp)]
 
-    clean, residual = np.square(sample(signal.roots)), sample(signal.residual)
+    clean, residual = np.square(sample(decomposition.sqrt_color)), sample(decomposition.residual)
     # From an edge the network takes the same in both frames, whatever their seeds.
-    contrast = np.ptp([np.square(sample(signal.roots, *at)) for at in NEIGHBOURS], axis=0)
+    contrast = np.ptp(
+        [np.square(sample(decomposition.sqrt_color, *at)) for at in NEIGHBOURS], axis=0
+    )
     noisy = clean + residual
     least = np.maximum(_LEAST_GRAIN * (noisy + clean), contrast / 2)
     signs: Image = np.sign(residual) * ((np.abs(residual) > least) & (noisy > 1e-3 * clean))

@@ -90,7 +90,7 @@ def joined(labels: Indices, layouts: Sequence[Layout]) -> Atlas:
 
 
 def _seams(layout: Layout, only_smooth: bool) -> Any:
-    edges = np.concatenate([np.roll(layout.triangles, turn, axis=1) for turn in range(3)])
+    edges = np.concatenate([np.roll(layout.triangles, shift, axis=1) for shift in range(3)])
     backwards = layout.vertices[edges[:, 0]] > layout.vertices[edges[:, 1]]
     edges[backwards] = edges[backwards][:, [1, 0, 2]]
     edges = edges[np.lexsort(layout.vertices[edges[:, :2]].T)]

@@ -28,7 +28,7 @@ _LEAST_REFERENCE_SAMPLES = 128
 # The network lacks context this near a crop's edge.
 _MARGIN = 6
 # No answer further below the trials is believed, nor one that a single crop can move so much.
-_FEWEST, _DOUBT = 1 / 8, 1.6
+_FEWEST, _MOST_SPREAD = 1 / 8, 1.6
 # Large enough for the denoisers to run at their usual speed.
 _TIMED_SIDE = 384
 
@@ -121,7 +121,7 @@ def equal_error_samples(trials: list[int], excess: Array, present: int) -> float
         raise _cannot_tell("The crops have no noise")
     samples = root(excess)
     others = [root(np.delete(excess, index, 0)) for index in range(len(excess))]
-    if max(others) > _DOUBT * samples or samples > _DOUBT * min(others):
+    if max(others) > _MOST_SPREAD * samples or samples > _MOST_SPREAD * min(others):
         raise _cannot_tell("The parts of the picture disagree too much")
     return max(samples, present * _FEWEST)
 

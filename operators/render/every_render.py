@@ -215,8 +215,8 @@ def _leaves_the_card_free(tracer: Tracer) -> bool:
     """Whether a graphics card may keep its filters for the next frame, at no cost to Cycles."""
     on_processor = tracer.scene.cycles.device == "CPU"
     # On a Mac, the card has no memory of its own to run out of.
-    has_room = on_processor or sys.platform == "darwin"
-    return bool(tracer.engine.is_animation and has_room and session.uses_a_card())
+    has_spare_memory = on_processor or sys.platform == "darwin"
+    return bool(tracer.engine.is_animation and has_spare_memory and session.uses_a_card())
 
 
 def _progress(engine: RenderEngine, fraction: float) -> None:

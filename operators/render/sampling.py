@@ -91,7 +91,9 @@ def _stride(scene: Any, length: int) -> int:
     return math.ceil(length / _BLOCK) * _BLOCK if is_cut_short else length
 
 
-def frame_turn(scene: Any, layer: Any, radius: int, frame: int, share: Settings) -> Settings:
+def settings_for_frame(
+    scene: Any, layer: Any, radius: int, frame: int, share: Settings
+) -> Settings:
     """A share, or all of a pixel's samples, in this frame's part of a sequence for a whole window.
 
     So every window holds the same samples, and what stands still comes out the same in each frame.

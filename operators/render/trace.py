@@ -116,8 +116,10 @@ def _trace_shares(
 
     evaluated = tracer.depsgraph.scene_eval
     share = partial(sampling.trace_settings, evaluated, tracer.layer, count)
-    turn = partial(sampling.frame_turn, evaluated, tracer.layer, radius, tracer.scene.frame_current)
-    shares = [turn(share(index) if count > 1 else {}) for index in range(count**2)]
+    for_frame = partial(
+        sampling.settings_for_frame, evaluated, tracer.layer, radius, tracer.scene.frame_current
+    )
+    shares = [for_frame(share(index) if count > 1 else {}) for index in range(count**2)]
     seconds = []
     for (row, column), settings in zip(product(range(count), repeat=2), shares, strict=True):
         tracer.announce(row * count + column, count**2)

@@ -31,10 +31,10 @@ class Record:
         """Gives the passes to write: the denoised ones, and the noisy ones under new names."""
         buffers, noisy = outcome.buffers, outcome.noisy
         # Blender 4.5 cuts a channel's whole name to 64 bytes when it saves.
-        room = max(64 - len(f"{buffers.layer}..right.R".encode()), 16)
+        longest = max(64 - len(f"{buffers.layer}..right.R".encode()), 16)
         named = self.copies[buffers.layer] = dict(self.copies.get(buffers.layer, {}))
         for name in sorted(outcome.passes.keys() - named.keys() - CYCLES_COPIES.keys()):
-            named[name] = copy_name(name, [*buffers.passes, *named.values()], room)
+            named[name] = copy_name(name, [*buffers.passes, *named.values()], longest)
         self.replaced += replaced_names([outcome])
         self.pixel_filter = self.pixel_filter or buffers.pixel_filter
         self.fields |= buffers.metadata

@@ -163,7 +163,7 @@ def test_a_subpixel_that_may_stop_early_starts_at_a_block_of_the_sequence(scene,
     sampling, layer = quell("operators.render.sampling"), scene.view_layers[0]
     for frame, index in product(range(3), range(9)):
         share = sampling.trace_settings(scene, layer, 3, index)
-        turn = sampling.frame_turn(scene, layer, 1, frame, share)
+        turn = sampling.settings_for_frame(scene, layer, 1, frame, share)
         assert (turn["sample_offset"], turn["sample_subset_length"]) == (
             512 * (9 * frame + index),
             455,

@@ -77,10 +77,10 @@ def test_a_still_shot_stops_flickering():
 
 
 def test_optical_flow_does_not_follow_the_blotches_of_a_still_wall():
-    random, sketches = np.random.default_rng(0), np.zeros((2, 120, 200, 4), np.float32)
-    for sketch in sketches:
-        sketch[..., 0] = 1 + blur(blur(random.normal(0, 0.02, sketch.shape[:2]), 2), 2)
-    assert flow.estimate(*sketches, threads=1).any(axis=2).mean() < 0.05
+    random, images = np.random.default_rng(0), np.zeros((2, 120, 200, 4), np.float32)
+    for image in images:
+        image[..., 0] = 1 + blur(blur(random.normal(0, 0.02, image.shape[:2]), 2), 2)
+    assert flow.estimate(*images, threads=1).any(axis=2).mean() < 0.05
 
 
 @pytest.mark.parametrize("speed", [(3.4, 0), (-2, 4.5)])
@@ -103,14 +103,14 @@ def test_where_the_vectors_are_empty_motion_is_estimated():
 
 @pytest.mark.parametrize("speed", [(0, 0), (0.4, -0.7), (9.5, 3.25), (-22, 0)])
 def test_optical_flow_finds_the_motion(speed):
-    def sketch(number):
+    def image(number):
         rows, columns = np.indices((120, 200))
         x, y = columns - number * speed[0], rows - number * speed[1]
         waves = np.random.default_rng(0).normal(size=(4, 12, 3)) * (0.2, 0.2, 9)
         planes = [sum(np.sin(a * x + b * y + c) for a, b, c in each) for each in waves]
         return np.stack(planes, axis=2, dtype=np.float32) / 12
 
-    errors = np.abs(flow.estimate(sketch(0), sketch(1), threads=1) - speed)[16:-16, 32:-32]
+    errors = np.abs(flow.estimate(image(0), image(1), threads=1) - speed)[16:-16, 32:-32]
     assert np.percentile(errors, 99) < 0.1
 
 

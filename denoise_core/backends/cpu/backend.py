@@ -78,7 +78,7 @@ class Cpu(HostMemory):
         self._arena = aligned_zeros(0)
 
     def _run(self, plan: StripPlan, pixels: abi.Pixels, progress: Progress) -> None:
-        weights = self._make_room(plan)
+        weights = self._allocate(plan)
         job = Execution(plan, weights, self._arena, pixels)
         with ThreadPoolExecutor(plan.threads, "quell") as pool:
             if not weights.filled:
@@ -104,7 +104,7 @@ class Cpu(HostMemory):
         threads = min(self.threads, align(width) // 16 + 1)
         return self._plans(network, align(height), align(width), threads)
 
-    def _make_room(self, plan: StripPlan) -> Weights:
+    def _allocate(self, plan: StripPlan) -> Weights:
         """The plan's weights and arena, dropping whatever else the budget has no room for."""
         spare = self._budget - self.memory_needed(plan.network, plan.height, plan.width)
         weights = self._weights.pop(plan.network, None)

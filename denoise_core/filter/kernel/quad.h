@@ -56,7 +56,7 @@ INLINE float grey(quad q) { return (q[0] + q[1] + q[2]) * (1 / 3.f); }
 INLINE float dot(quad a, quad b) { return total(a * b); }
 INLINE quad positive(quad q) { return (quad)((quad_bits)q & (q > 0)); }
 INLINE float root(float x) { return __builtin_sqrtf(x); }
-INLINE quad roots_of(quad q) { return (quad){root(q[0]), root(q[1]), root(q[2]), root(q[3])}; }
+INLINE quad square_roots(quad q) { return (quad){root(q[0]), root(q[1]), root(q[2]), root(q[3])}; }
 INLINE float magnitude(float x) { return __builtin_fabsf(x); }
 INLINE count within(count index, count size) { return most(least(index, size - 1), 0); }
 

@@ -87,8 +87,8 @@ EXPORT void quell_find_relighting(count first, count end, View own, View other, 
 // Nine features for each two by two pixels. None depends on the exposure. `shared` is the result of
 // `quell_compare_shared`, if `has_shared`.
 EXPORT void quell_compare(count first, count end, count has_shared, View shared, View own,
-                          View own_residual, View own_sketch, View noise, View reprojected,
-                          View residual, View sketch, View relighting, View warp, View features) {
+                          View own_residual, View own_motion_features, View noise, View reprojected,
+                          View residual, View motion_features, View relighting, View warp, View features) {
   for (count row = first; row < end; row++) {
     for (count column = 0; column < features->width; column++) {
       quad values = {0}, changes = {0}, details = {0}, guides = {0};
@@ -103,7 +103,7 @@ EXPORT void quell_compare(count first, count end, count has_shared, View shared,
         const quad value = *quad_at(own, y, x), theirs = *quad_at(reprojected, y, x);
         const quad change = theirs - value, left = light * theirs - value;
         const quad detail = detail_at(own, y, x);
-        const quad guide = bilinear(sketch, place) - *quad_at(own_sketch, y, x);
+        const quad guide = bilinear(motion_features, place) - *quad_at(own_motion_features, y, x);
         const quad towards = change / (2 * value + change + unit / 8);
         values += value * value, changes += change * change, details += detail * detail;
         relit += left * left, sharper += change * detail, guides += guide * guide;

@@ -68,7 +68,7 @@ EXPORT void quell_scale_light(count first, count end, View gain, View picture) {
 }
 
 // The parts of a `Signal`. The noise is at half size, and yet to be blurred.
-EXPORT void quell_separate(count first, count end, View noisy, View clean, View roots,
+EXPORT void quell_separate(count first, count end, View noisy, View clean, View sqrt_color,
                            View residual, View noise) {
   for (count row = first; row < end; row++) {
     for (count column = 0; column < noise->width; column++) {
@@ -77,8 +77,8 @@ EXPORT void quell_separate(count first, count end, View noisy, View clean, View 
         const count y = least(2 * row + i / 2, clean->height - 1);
         const count x = least(2 * column + i % 2, clean->width - 1);
         const quad before = light_at(noisy, y, x), after = light_at(clean, y, x);
-        const quad value = roots_of(after), change = roots_of(before) - value;
-        *quad_at(roots, y, x) = value, *quad_at(residual, y, x) = before - after;
+        const quad value = square_roots(after), change = square_roots(before) - value;
+        *quad_at(sqrt_color, y, x) = value, *quad_at(residual, y, x) = before - after;
         removed += change * change + LEAST_NOISE * after;
       }
       *picture_at(noise, row, column) = total(removed) / 4;
@@ -87,18 +87,18 @@ EXPORT void quell_separate(count first, count end, View noisy, View clean, View 
 }
 
 // A frame's surfaces and sketch. `usual` is the mean of the roots. `guides` counts those given.
-EXPORT void quell_sketch(count first, count end, count guides, View roots, View usual, View albedo,
-                         View normal, View surfaces, View sketch) {
+EXPORT void quell_describe_frame(count first, count end, count guides, View sqrt_color, View usual, View albedo,
+                         View normal, View surfaces, View motion_features) {
   for (count y = first; y < end; y++) {
-    for (count x = 0; x < sketch->width; x++) {
-      const float light = grey(*quad_at(roots, y, x));
+    for (count x = 0; x < motion_features->width; x++) {
+      const float light = grey(*quad_at(sqrt_color, y, x));
       const quad color = guides > 0 ? at_most(positive(gather(albedo, y, x)), 1) : (quad){0};
       const quad facing = guides > 1 ? gather(normal, y, x) : (quad){0};
       const float across = NORMAL_SHARE * bounded(facing[0], -1, 1);
       const float up = NORMAL_SHARE * bounded(facing[1], -1, 1);
       *quad_at(surfaces, y, x) =
           (quad){root(color[0]), root(color[1]), root(color[2]), across + up};
-      *quad_at(sketch, y, x) =
+      *quad_at(motion_features, y, x) =
           (quad){2 * light / (light + *usual->data), root(grey(color)), across, up};
     }
   }

@@ -20,7 +20,7 @@ EXPORT void quell_compare_shared(count first, count end, View own, View other, V
         const count y = least(2 * row + i / 2, own->height - 1);
         const count x = least(2 * column + i % 2, own->width - 1);
         const quad ours = *quad_at(own, y, x), theirs = *quad_at(other, y, x);
-        const quad change = roots_of(ours) - roots_of(theirs);
+        const quad change = square_roots(ours) - square_roots(theirs);
         const quad next = *quad_at(own, y, least(x + 1, own->width - 1));
         sums += (quad){dot(change, change), 0.25f * differ(ours, theirs, EQUAL),
                        0.25f * differ(ours, next, VARIED)};

@@ -21,7 +21,7 @@ from denoise_core.pipeline import denoise_still
 from denoise_core.temporal.comparison import Comparison
 from denoise_core.temporal.neighbourhood import Neighbourhood
 from denoise_core.temporal.picture import blend_neighbours, denoise_again
-from denoise_core.temporal.prepared import PreparedFrame, Signal, prepare
+from denoise_core.temporal.prepared import Decomposition, PreparedFrame, prepare
 
 from . import JUDGED, SIDE
 
@@ -30,7 +30,7 @@ _PASSES = _COLOR, "Denoising Albedo", "Denoising Normal"
 
 Example = dict[str, Array]
 """Images of the two judged frames, as frames x pictures x channels x height x width."""
-Candidates = Callable[[Runner, Neighbourhood], tuple[Signal, list[Comparison]]]
+Candidates = Callable[[Runner, Neighbourhood], tuple[Decomposition, list[Comparison]]]
 """What a network has to blend for a frame, given its neighbours."""
 
 
@@ -42,14 +42,16 @@ class Shot(NamedTuple):
     """The exact vectors from the second of those to the first."""
 
 
-def neighbours(runner: Runner, near: Neighbourhood) -> tuple[Signal, list[Comparison]]:
-    return near.own.signals[_COLOR], [near.compared(each, _COLOR) for each in near.warps]
+def neighbours(runner: Runner, near: Neighbourhood) -> tuple[Decomposition, list[Comparison]]:
+    return near.own.decompositions[_COLOR], [near.compared(each, _COLOR) for each in near.warps]
 
 
-def detail(runner: Runner, near: Neighbourhood) -> tuple[Signal, list[Comparison]]:
+def detail(runner: Runner, near: Neighbourhood) -> tuple[Decomposition, list[Comparison]]:
     blended, samples = blend_neighbours(runner, near, _COLOR, QUIET)
-    signal, again = denoise_again(runner, samples, _COLOR, blended, samples.guidance(), QUIET)
-    return signal, [again]
+    decomposition, again = denoise_again(
+        runner, samples, _COLOR, blended, samples.guidance(), QUIET
+    )
+    return decomposition, [again]
 
 
 def prepared_shots(runner: Runner, paths: Sequence[Path]) -> Iterator[Shot]:
@@ -85,7 +87,7 @@ def example(runner: Runner, shot: Shot, candidates: Candidates) -> Example:
         near = Neighbourhood(own)
         near.add(by_distance[1 : 2 * RADIUS + 1])
         images = _images(*candidates(runner, near)) | {
-            "alone": [own.signals[_COLOR].roots[..., :3]],
+            "alone": [own.decompositions[_COLOR].sqrt_color[..., :3]],
             # Noise only slows learning, whereas the denoiser's blur would be learned.
             "truth": [np.sqrt((noisy + clean) / 2)],
             # That blur is the same in both frames, and noise would drown their flicker.
@@ -144,11 +146,11 @@ def _reference(runner: Runner, frame: RenderBuffers) -> tuple[Array, Array]:
     return frame.passes[_COLOR].clip(0), clean.clip(0)
 
 
-def _images(own: Signal, others: Sequence[Comparison]) -> dict[str, list[Any]]:
+def _images(own: Decomposition, others: Sequence[Comparison]) -> dict[str, list[Any]]:
     return {
-        "own": [own.roots[..., :3]],
+        "own": [own.sqrt_color[..., :3]],
         "noise": [own.noise],
-        "roots": [each.roots[..., :3] for each in others],
+        "sqrt_color": [each.sqrt_color[..., :3] for each in others],
         "relighting": [each.relighting[..., :3] for each in others],
         "features": [each.features for each in others],
         "seen": [each.warp[..., 2:] for each in others],

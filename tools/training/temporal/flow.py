@@ -18,7 +18,7 @@ from .examples import Shot, prepared_shots
 def report(shots: Sequence[Shot]) -> str:
     false, errors = [], []
     for shot in shots:
-        before, now = (shot.frames[each].sketch for each in JUDGED)
+        before, now = (shot.frames[each].motion_features for each in JUDGED)
         found = flow.estimate(now, before, threads=1)
         moves = np.abs(shot.motion).max(axis=2) > 1e-3
         if moves.any():

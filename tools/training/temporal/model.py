@@ -34,7 +34,7 @@ _EMPTY = {
     "dec_conv4a": (32, 16),
     "dec_conv4b": (16, 16),
 }
-_FIRST_VERDICT = (0.5, 0.3, 0.1)
+_FIRST_OUTPUTS = (0.5, 0.3, 0.1)
 
 
 def new_parameters() -> Parameters:
@@ -44,7 +44,7 @@ def new_parameters() -> Parameters:
         parameters[f"{name}.weight"] = weight - weight.mean((1, 2, 3), keepdim=True)
         parameters[f"{name}.bias"] = torch.zeros(outputs)
     parameters["dec_conv0.weight"] *= 0.05
-    parameters["dec_conv0.bias"] = torch.tensor(_FIRST_VERDICT)
+    parameters["dec_conv0.bias"] = torch.tensor(_FIRST_OUTPUTS)
     return {name: each.requires_grad_() for name, each in parameters.items()}
 
 
@@ -58,7 +58,7 @@ def exported(parameters: Parameters) -> Tensors:
     return {name: each.numpy() for name, each in tensors.items()}
 
 
-def judge(parameters: Parameters, features: Tensor, leak: float) -> Tensor:
+def run_network(parameters: Parameters, features: Tensor, leak: float) -> Tensor:
     """With a `leak`, a unit that is never active can still learn. The back ends have none."""
 
     def layers(x: Tensor, names: str) -> Tensor:
@@ -92,7 +92,7 @@ def blend(
     parameters: Parameters, batch: Mapping[str, Tensor], most_weight: Tensor, leak: float = 0
 ) -> Tensor:
     """The roots of each frame. Images are frames x pictures x channels x height x width."""
-    own, roots = batch["own"], batch["roots"]
+    own, sqrt_color = batch["own"], batch["sqrt_color"]
     side = own.shape[-1]
 
     def enlarged(images: Tensor) -> Tensor:
@@ -100,11 +100,13 @@ def blend(
         along = functional.interpolate(torch.eye(images.shape[-1])[None], side, mode="linear")[0]
         return along.T @ (images @ along)
 
-    verdict = judge(parameters, batch["features"].flatten(0, 1), leak).unflatten(0, roots.shape[:2])
-    confidence, rejection, relighting = verdict.contiguous().split(1, 2)
-    values = roots * (1 + enlarged(relighting) * enlarged(batch["relighting"]))
+    outputs = run_network(parameters, batch["features"].flatten(0, 1), leak).unflatten(
+        0, sqrt_color.shape[:2]
+    )
+    confidence, rejection, relighting = outputs.contiguous().split(1, 2)
+    values = sqrt_color * (1 + enlarged(relighting) * enlarged(batch["relighting"]))
     difference = (values - own).square().sum(2, keepdim=True) / enlarged(batch["noise"])
-    doubt = 1 + enlarged(MOST_REJECTION * rejection**2) * difference
-    trust = _clamped(enlarged(MOST_CONFIDENCE * confidence**2) / doubt)
+    mismatch = 1 + enlarged(MOST_REJECTION * rejection**2) * difference
+    trust = _clamped(enlarged(MOST_CONFIDENCE * confidence**2) / mismatch)
     weights = most_weight * batch["seen"] * trust
     return (own[:, 0] + (weights * values).sum(1)) / (1 + weights.sum(1))

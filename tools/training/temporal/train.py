@@ -13,7 +13,7 @@ from torch.nn import functional
 from denoise_core.filter.runner import Runner
 from denoise_core.network.tza import format_tza
 from denoise_core.options import Options
-from denoise_core.temporal.blend import DETAIL, NEIGHBOUR, Judge
+from denoise_core.temporal.blend import DETAIL, NEIGHBOUR, BlendNetwork
 
 from . import SIDE, examples
 from .examples import Example
@@ -22,7 +22,7 @@ from .model import Parameters, blend, exported, new_parameters
 
 class Training(NamedTuple):
     candidates: examples.Candidates
-    judge: Judge
+    network: BlendNetwork
     steps: int
     flicker: float
     """What it counts for beside the error."""
@@ -52,20 +52,20 @@ _CALM = 0.003
 Batch = Mapping[str, Tensor]
 
 
-def toned(roots: Tensor) -> Tensor:
+def toned(sqrt_color: Tensor) -> Tensor:
     """About the benchmark's curve, but it goes on rising, so that highlights count too."""
-    return roots * torch.rsqrt(1 + roots**2) + 0.05 * torch.log1p(roots)
+    return sqrt_color * torch.rsqrt(1 + sqrt_color**2) + 0.05 * torch.log1p(sqrt_color)
 
 
 def measures(
-    roots: Tensor, batch: Batch, exposure: Tensor, grain: float = 1
+    sqrt_color: Tensor, batch: Batch, exposure: Tensor, grain: float = 1
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Each example's squared error, squared flicker and harm, as shares of the frames' alone."""
     truth, calm, alone = (
         toned(batch[name][:, 0] * exposure) for name in ("truth", "calm", "alone")
     )
-    ours, truth = toned(roots * exposure), calm + grain * (truth - calm)
-    side = roots.shape[-1]
+    ours, truth = toned(sqrt_color * exposure), calm + grain * (truth - calm)
+    side = sqrt_color.shape[-1]
     grid = torch.stack(torch.meshgrid(*[torch.arange(side)] * 2, indexing="xy"), -1)
     places = (grid + batch["vectors"][1::2, 0].permute(0, 2, 3, 1)) / (side - 1) * 2 - 1
     seen = (places.abs() <= 1).all(-1)[:, None]
@@ -74,17 +74,17 @@ def measures(
         before = functional.grid_sample(errors[::2], places, align_corners=True)
         return ((errors[1::2] - before) * seen).square().mean((1, 2, 3)) + 1e-7
 
-    def light(roots: Tensor) -> Tensor:
+    def light(sqrt_color: Tensor) -> Tensor:
         """Averaged before the curve, under which a spark is a small matter."""
-        return toned((functional.avg_pool2d(roots**2, 4) + 1e-8).sqrt() * exposure)
+        return toned((functional.avg_pool2d(sqrt_color**2, 4) + 1e-8).sqrt() * exposure)
 
-    def patches(image: Tensor, its_roots: Tensor) -> Tensor:
+    def patches(image: Tensor, its_sqrt_color: Tensor) -> Tensor:
         errors = functional.avg_pool2d((image - truth).square(), 4)
-        errors = errors + _LIGHT * (light(its_roots) - true_light).square()
+        errors = errors + _LIGHT * (light(its_sqrt_color) - true_light).square()
         return functional.avg_pool2d(errors.mean(1), _PATCH // 4).reshape(len(places), -1) + 1e-7
 
     true_light = light(batch["truth"][:, 0])
-    now, before = patches(ours, roots), patches(alone, batch["alone"][:, 0])
+    now, before = patches(ours, sqrt_color), patches(alone, batch["alone"][:, 0])
     harm = torch.log1p((now - before).relu() / (before + before.mean(1, keepdim=True) / 10))
     left = flicker(ours - calm) / flicker(alone - calm)
     return now.mean(1) / before.mean(1), left, harm.mean(1)
@@ -113,7 +113,7 @@ def batched(chosen: Sequence[Example]) -> Batch:
 
 def train(data: Sequence[Example], held_out: Sequence[Example], how: Training) -> Parameters:
     torch.manual_seed(0)
-    most_weight, steps = how.judge.most_weight, how.steps
+    most_weight, steps = how.network.most_weight, how.steps
     random, parameters = np.random.default_rng(0), new_parameters()
     optimiser = torch.optim.AdamW(parameters.values(), _LEARNING_RATE, weight_decay=0.02)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _LEARNING_RATE, steps, pct_start=0.1)
@@ -122,15 +122,15 @@ def train(data: Sequence[Example], held_out: Sequence[Example], how: Training) -
             [varied(data[at], random) for at in random.integers(len(data), size=_BATCH)]
         )
         # Frames at the ends of a shot, or with a radius of 1, have fewer neighbours.
-        limits = most_weight * (torch.rand(_BATCH, batch["roots"].shape[1]) < 0.97)
+        limits = most_weight * (torch.rand(_BATCH, batch["sqrt_color"].shape[1]) < 0.97)
         usual = batch["truth"].reshape(_BATCH, -1).mean(1) + 1e-3
         exposure = (0.3 + 0.7 * torch.rand(_BATCH)) / usual
         leak = _LEAK * max(1 - step / steps / _LEAKING, 0)
-        roots = blend(
+        sqrt_color = blend(
             parameters, batch, limits.repeat_interleave(2, 0)[..., None, None, None], leak
         )
         error, flicker, harm = measures(
-            roots, batch, exposure.repeat_interleave(2)[:, None, None, None], how.grain
+            sqrt_color, batch, exposure.repeat_interleave(2)[:, None, None, None], how.grain
         )
         loss = error.log() + how.flicker * (flicker + _CALM).log() + how.harm * harm
         optimiser.zero_grad()
@@ -146,8 +146,8 @@ def train(data: Sequence[Example], held_out: Sequence[Example], how: Training) -
 def report(parameters: Parameters, held_out: Sequence[Example], most_weight: int) -> str:
     batch = batched(held_out)
     with torch.no_grad():
-        roots = blend(parameters, batch, torch.tensor(most_weight))
-        error, flicker, harm = measures(roots, batch, torch.tensor(1))
+        sqrt_color = blend(parameters, batch, torch.tensor(most_weight))
+        error, flicker, harm = measures(sqrt_color, batch, torch.tensor(1))
     gains = -10 * error.log10()
     return (
         f"{gains.mean():+.2f} dB, at worst {gains.min():+.2f}; "
@@ -170,7 +170,7 @@ def main() -> None:
         held_out = data[::_HELD_OUT]
         del data[::_HELD_OUT]
         parameters = train(data, held_out, how)
-        how.judge.weights.write_bytes(format_tza(exported(parameters)))
+        how.network.weights.write_bytes(format_tza(exported(parameters)))
 
 
 if __name__ == "__main__":

@@ -106,7 +106,7 @@ class Proposals:
     def __init__(self, cudnn: Cudnn, convolution: Convolution, height: int, width: int) -> None:
         self._cudnn = cudnn
         self._plans: dict[str, Descriptor | None] = {}
-        self._workspace = WORKSPACE_BYTES + convolution.room_for_copies(height, width)
+        self._workspace = WORKSPACE_BYTES + convolution.bytes_for_copies(height, width)
         self.configurations: dict[str, Descriptor] = {}
         self.verdicts: dict[str, bool] = {}
         """For the engines that have had their trial, whether they passed."""

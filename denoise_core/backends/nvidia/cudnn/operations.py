@@ -45,7 +45,7 @@ class Convolution:
             Role.BIAS: (self.outputs,),
         }
 
-    def room_for_copies(self, height: int, width: int) -> int:
+    def bytes_for_copies(self, height: int, width: int) -> int:
         """In bytes."""
         shapes = self.shapes(height, width)
         return 2 * (prod(shapes[Role.SOURCE]) + prod(shapes[Role.TARGET])) * self.reorders

@@ -72,8 +72,8 @@ def _add_stage(schedule: Schedule, engines: Engines, stage: Stage, reorders: boo
             activates=Role.BIAS in extras,
             reorders=reorders,
         )
-        room = convolution.room_for_copies(ALIGNMENT >> stage.level, ALIGNMENT >> stage.level)
-        schedule.workspace_per_block = max(schedule.workspace_per_block, room)
+        size = convolution.bytes_for_copies(ALIGNMENT >> stage.level, ALIGNMENT >> stage.level)
+        schedule.workspace_per_block = max(schedule.workspace_per_block, size)
         tensors = {
             Role.SOURCE: operand.tensor,
             Role.WEIGHTS: schedule.add_constant(weights, np.float16),

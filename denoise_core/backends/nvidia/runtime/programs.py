@@ -50,7 +50,7 @@ class Programs:
     def get(self, schedule: Schedule, height: int, width: int) -> Program:
         key = schedule, align(height), align(width)
         if key not in self._programs:
-            self._make_room(schedule, schedule.arena_bytes(height, width))
+            self._allocate(schedule, schedule.arena_bytes(height, width))
             placement = schedule.place(
                 height, width, self._arena.ptr, self._constants[schedule].ptr
             )
@@ -62,7 +62,7 @@ class Programs:
         self._constants.clear()
         self._arena = None
 
-    def _make_room(self, schedule: Schedule, arena_bytes: int) -> None:
+    def _allocate(self, schedule: Schedule, arena_bytes: int) -> None:
         constants = sum(len(each.constants) for each in {schedule, *self._constants})
         crowded = schedule not in self._constants and constants > CONSTANTS_BYTES
         outgrown = self._arena is None or self._arena.size < arena_bytes

@@ -26,12 +26,12 @@ class Cleaned:
     noisy: Picture
     """Without what was set aside."""
     clean: Image
-    aside: tuple[Image, Image] | None = None
+    outliers: tuple[Image, Image] | None = None
     """Spikes and negative values, to be added at the very end: as traced, and denoised."""
 
 
 @dataclass(frozen=True, eq=False)
-class Tamed:
+class WithoutOutliers:
     """A picture, and what the networks see of it."""
 
     original: Picture
@@ -51,7 +51,9 @@ class Tamed:
         return Cleaned(self.picture, results[self.picture], (taken, kept))
 
 
-def set_aside(original: Picture, spikes: Spikes | None, down: PixelFilter | None) -> Tamed:
+def remove_outliers(
+    original: Picture, spikes: Spikes | None, down: PixelFilter | None
+) -> WithoutOutliers:
     """First the spikes, and then the negative light."""
     picture, stars, negative = original, None, None
     if spikes:
@@ -61,23 +63,25 @@ def set_aside(original: Picture, spikes: Spikes | None, down: PixelFilter | None
     if original.is_signed:
         negative = picture.derived(_overshoot, down, kind=Kind.COLOR, direct=None)
         picture = picture.derived(_magnitude, down)
-    return Tamed(original, picture, stars, negative)
+    return WithoutOutliers(original, picture, stars, negative)
 
 
 def light_to_add(
     sums: Sequence[Sum], cleaned: Mapping[str, Cleaned], strength: float
 ) -> dict[str, Image]:
     """What was set aside from each picture, made to add up as well."""
-    asides = {name: mixed(*each.aside, strength) for name, each in cleaned.items() if each.aside}
+    outliers = {
+        name: mixed(*each.outliers, strength) for name, each in cleaned.items() if each.outliers
+    }
     for each in sums:
-        own = {name: asides[name] for name in each.members if name in asides}
+        own = {name: outliers[name] for name in each.members if name in outliers}
         if own:
-            lacking = asides.get(each.whole, 0) - sum(own.values())
+            lacking = outliers.get(each.whole, 0) - sum(own.values())
             shares = shares_of(np.abs(np.stack(list(own.values()))) + TINY)
-            asides |= {
+            outliers |= {
                 name: own[name] + share * lacking for name, share in zip(own, shares, strict=True)
             }
-    return asides
+    return outliers
 
 
 def _magnitude(image: Image) -> Image:
