@@ -21,7 +21,7 @@ class Contribution:
     neighbour: PreparedFrame
     warp: Image
     factors: Image
-    """From `Blend.add`."""
+    """The neighbour's weights, as `Blend.add` gave them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,15 +30,15 @@ class Accumulation:
     contributions: Sequence[Contribution]
     weight: Image
     memory: Memory
-    """Where subpixels are added up. A GPU keeps each frame's for all the windows that it is in."""
+    """Where subpixels are added up. A GPU keeps a frame's subpixels for all of its windows."""
 
     def noisy(self, name: str, blended: Image) -> Image:
-        """The blended picture with the frames' noise put back, in which their lost detail is."""
+        """Add the frames' mean noise to the blended picture. It holds the detail that they lost."""
         decompositions = (frame.decomposition_beside(self.own, name) for frame in self._frames)
         return blended + self._mean([each.residual for each in decompositions])
 
     def shared_samples(self) -> tuple[Image, Image] | None:
-        """The frame's own shared sample, and what the blend makes of all the frames'."""
+        """Give the frame's shared sample and the weighted mean of all frames', if all have one."""
         samples = [each for frame in self._frames if (each := frame.shared_sample) is not None]
         return (samples[0], self._mean(samples)) if len(samples) == len(self._frames) else None
 
@@ -58,7 +58,7 @@ class Accumulation:
         return replace(guidance, prefiltered={}) if len(self.own.decompositions) > 1 else guidance
 
     def _counts(self) -> Callable[[slice], Image] | None:
-        """Sample counts from which `early_stops` finds as much lost light as each frame has.
+        """Make sample counts from which `early_stops` finds as much lost light as each frame has.
 
         A mean of N frames loses as much light as one, but its noise follows its counts only 1/N as
         closely. So their differences are made N times as large.
@@ -95,7 +95,7 @@ class Accumulation:
         return fill("accumulate", self.own.threads, *given)
 
     def _mean_on_device(self, images: Sequence[Image], channels: int, *, is_light: bool) -> Image:
-        """What `reproject.c` does with subpixels, in array operations of the output's size."""
+        """Accumulate subpixels as `reproject.c` does, with array operations that a GPU runs."""
         own, *sources = (image[..., :channels] for image in images)
         (height, width), fine = own.shape[:2], len(own) // len(self.weight)
         sums = np.broadcast_to(own, (height, width, channels)).copy()
@@ -120,7 +120,7 @@ class Accumulation:
 
 
 def bytes_to_accumulate(frame: PreparedFrame, neighbours: int) -> int:
-    """For the subpixels of a window of such frames, their means, and what the work takes."""
+    """Estimate the memory for the subpixels of a window of such frames, and for their means."""
     down = frame.parts.guidance.pixel_filter
     image = frame.motion_features.nbytes * (down.count**2 if down else 1)
     return image * (len(frame.decompositions) + len(frame.guides)) * (neighbours + 3)

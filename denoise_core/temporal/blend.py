@@ -15,13 +15,13 @@ from .prepared import Decomposition
 
 
 class BlendNetwork(NamedTuple):
-    """A network, and what a picture that it trusts counts for beside the frame's own."""
+    """A network's weight file, and the most that it lets a picture count beside the frame's own."""
 
     weights: Path
     most_weight: int
 
 
-# With 1, frames that agree make their plain mean, which is the same in each of their windows.
+# With a weight of 1, frames that agree make their plain mean, the same in each of their windows.
 NEIGHBOUR = BlendNetwork(Path(__file__).parent / "weights" / "neighbour.tza", 1)
 DETAIL = BlendNetwork(Path(__file__).parent / "weights" / "detail.tza", 8)
 
@@ -29,12 +29,12 @@ DETAIL = BlendNetwork(Path(__file__).parent / "weights" / "detail.tza", 8)
 # full from a confidence of 1, and may be halved by a difference of an eighth of the noise.
 MOST_CONFIDENCE = 4
 MOST_REJECTION = 64
-# What is trusted less than this on average lies beyond a cut. It would gain a frame little.
+# A neighbour with less confidence than this on average lies beyond a cut, and is left out.
 _LEAST_CONFIDENCE = 0.05
 
 
 class Blend:
-    """A weighted mean of roots, to which reprojected pictures are added in turn."""
+    """A weighted mean of the square roots of pictures, which are added one by one."""
 
     def __init__(self, runner: Runner, network: BlendNetwork, own: Decomposition) -> None:
         self._runner, self._network, self._own = runner, runner.network(network.weights), own
@@ -43,9 +43,10 @@ class Blend:
         self.weight = np.ones_like(own.sqrt_color[..., :1])
 
     def add(self, other: Comparison, monitor: Monitor, still: Mask | None = None) -> Image | None:
-        """What its linear colour and, last, the rest of it counts for. None if it is left out.
+        """Add a reprojected picture, and give its weights, or None if it is left out altogether.
 
-        Where all is `still`, it counts in full and as it is, whatever the noise in its guides.
+        Three channels weigh its linear colour, with relighting, and the last is the plain weight.
+        In the `still` areas the picture counts in full, whatever the noise in its guides.
         """
         blend_weights = self._blend_weights(other.features, monitor)
         if still is not None and (other.gain == 1).all():
@@ -68,11 +69,14 @@ class Blend:
         return fill("weigh", self._threads, *given, self._sums, self.weight, blank(self._sums))
 
     def finish(self) -> Image:
-        """The mean, squared again. It takes the place of the sums."""
+        """Give the mean as linear values. Nothing can be added afterwards."""
         return fill("divide", self._threads, True, self.weight, self._sums)
 
     def _blend_weights(self, features: Image, monitor: Monitor) -> Image:
-        """Confidence, rejection and relighting. The features stand in for colour and guides."""
+        """Run the network, which gives confidence, rejection and relighting for each pixel.
+
+        The nine features take the places of the colour, the albedo and the normal.
+        """
         runner, blend_weights = self._runner, blank(features)
         sources = np.split(runner.backend.upload(features), 3, axis=2)
         target = runner.backend.empty(sources[0].shape)

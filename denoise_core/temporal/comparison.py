@@ -9,25 +9,28 @@ from ..filter.native import blank, fill, halved
 from .prepared import Decomposition
 
 FEATURES = 9
-# Light that changes by more than this, in roots, is not made to match.
+# An exposure whose square root changes by more than this factor is not made to match.
 _MOST_GAIN = 2
 # About so many pixels vote on the exposure.
 _VOTES = 10_000
-# Noise alone sways their vote by up to this share. A fade so slow evens out in a window.
+# Noise alone sways the vote by up to this share. A fade so slow evens out in a window.
 _SAME_EXPOSURE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
+    """A neighbour's picture as seen from a frame."""
+
     warp: Image
+    """The warp field from the frame to the neighbour."""
     gain: Image
-    """One pixel: what matches the neighbour's exposure to the frame's, as in a fade or a flash."""
+    """A single factor that matches the neighbour's exposure to the frame's, as in a fade."""
     sqrt_color: Image
-    """The neighbour's, at the warp and times the gain."""
+    """The neighbour's picture, reprojected and multiplied by the gain."""
     relighting: Image
-    """At a quarter size: the share by which those would have to grow to have the frame's light."""
+    """The share by which that would have to grow to have the frame's light, at a quarter size."""
     features: Image
-    """At half size: the input of a blending network. `blend.c` lists them."""
+    """The input of a blending network, at half size. `blend.c` lists the features."""
 
 
 def compare(
@@ -38,7 +41,10 @@ def compare(
     threads: int,
     shared: Image | None = None,
 ) -> Comparison:
-    """`shared` is how the frames' shared samples differ, if they have them."""
+    """Reproject the other picture onto the own one, and work out the network's features.
+
+    `shared` is how the two frames' shared samples differ, if they have them.
+    """
     gain = _exposure_gain(own.sqrt_color, other.sqrt_color, warp)
     sqrt_color = fill("reproject", threads, other.sqrt_color, warp, gain, blank(warp))
     ours, theirs = halved(own.sqrt_color, threads), halved(sqrt_color, threads)
@@ -70,7 +76,7 @@ def _exposure_gain(own: Image, other: Image, warp: Image) -> Image:
 
 
 def _faint(sqrt_color: Image) -> Image:
-    """Keeps a ratio of nearly black pixels from magnifying their noise."""
+    """Give a small offset that keeps a ratio of nearly black pixels from magnifying their noise."""
     faint: Image = 0.01 * sqrt_color[::4, ::4, :3].mean(keepdims=True) + np.float32(1e-12)
     return faint
 

@@ -6,11 +6,11 @@ from ..backends.protocol import Image
 from ..filter.native import blank, fill, halved
 from ..filter.regions import blur
 
-# In pixels: the shortest side of the coarsest level.
+# The shortest side of the coarsest level, in pixels.
 _COARSEST = 10
 # How far to search at the coarsest level, and at those between it and the two finest.
 _FIRST_REACH, _REACH = 3, 1
-# Between patches. The finest level only refines, and is most of the work.
+# The distance between patches. The finest level only refines, and is most of the work.
 _STRIDE, _FINEST_STRIDE = 4, 6
 # Among so many patches around, following noise leaves more than this share of the mismatch or,
 # on a bare wall, takes away less than this much.
@@ -19,7 +19,7 @@ _AROUND, _LEFT_BY_NOISE, _BLOTCHES = 4, 0.65, 1e-3
 
 
 def estimate(start: Image, end: Image, threads: int) -> Image:
-    """How far (x, y) each pixel of one sketch moves on the way to another."""
+    """Find how far (x, y) each pixel moves between the `motion_features` of two frames."""
     levels = [(start, end)]
     while min(levels[-1][0].shape[:2]) >= 2 * _COARSEST:
         levels.append((halved(levels[-1][0], threads), halved(levels[-1][1], threads)))
@@ -36,6 +36,9 @@ def estimate(start: Image, end: Image, threads: int) -> Image:
 
 
 def _hold_still(patches: Image) -> None:
-    """Some motion always fits the blotches that denoising leaves, and would make a set swim."""
+    """Zero the motion of patches where it explains too little.
+
+    Some motion always fits the blotches that denoising leaves, and would make a still set swim.
+    """
     moved, still = np.moveaxis(patches[..., 2:], 2, 0)
     patches[blur(moved - _LEFT_BY_NOISE * still, _AROUND) >= -_BLOTCHES, :2] = 0

@@ -24,9 +24,9 @@ def identity_warp(image: Image) -> Image:
 def warp_field(
     own: PreparedFrame, end: PreparedFrame, known: Mapping[PreparedFrame, Image]
 ) -> Image:
-    """Each pixel's x and y in another frame, and how surely its surface is seen there.
+    """Find each pixel's x and y in another frame, and how surely its surface is seen there.
 
-    It goes on from the last that is known on that side, so take the closest first.
+    The field continues the last `known` one on that side, so ask for the closest frames first.
     """
     side = [each for each in known if (each.number > own.number) == (end.number > own.number)]
     start, warp = (side[-1], known[side[-1]]) if side else (own, identity_warp(own.motion_features))
@@ -38,7 +38,10 @@ def warp_field(
 
 
 def _motion(start: PreparedFrame, end: PreparedFrame) -> Image:
-    """The vectors where they tell of motion. They are empty for the sky, and under motion blur."""
+    """Take the motion from the Vector pass, and estimate it where that pass is empty.
+
+    Cycles leaves it empty for the sky and under motion blur.
+    """
     frames = start.number - end.number
     if start.vectors is None or abs(frames) > 1:
         motion = np.full_like(blank(start.motion_features, 2), np.nan)

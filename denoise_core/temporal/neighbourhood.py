@@ -18,18 +18,19 @@ class Neighbourhood:
         self._ahead: dict[tuple[PreparedFrame, str], Comparison] = {}
 
     def add(self, others: Iterable[PreparedFrame]) -> None:
-        """The closest first. They may include those that it has."""
+        """Add neighbours, the closest first. Those that are here already are skipped."""
         for other in others:
             if other not in self.warps:
                 self.warps[other] = warp_field(self.own, other, self.warps)
 
     def having(self, name: str) -> list[PreparedFrame]:
+        """List the neighbours that have this picture, with the same channels as the frame."""
         shape = self.own.cleaned[name].clean.shape
         alike = (other for other in self.warps if name in other.cleaned)
         return [other for other in alike if other.cleaned[name].clean.shape == shape]
 
     def compare_ahead(self) -> None:
-        """The colours, which are wanted first."""
+        """Compare the frames' colours now, so that `compared` has them ready."""
         name = self.own.parts.color
         self._ahead = {(other, name): self.compared(other, name) for other in self.having(name)}
 
@@ -48,5 +49,5 @@ class Neighbourhood:
 
     @cached_property
     def still(self) -> Mask:
-        """Where nothing changes. Ask only once all neighbours are added."""
+        """The pixels at which nothing changes in any neighbour. Add all neighbours first."""
         return shared_sample.still_areas(self.own, self.warps)

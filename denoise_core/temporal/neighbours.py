@@ -16,7 +16,7 @@ from .window import Window
 
 
 def start_comparing(window: Window, pool: Executor) -> Future[Neighbourhood] | None:
-    """With the closest neighbours that are ready, while a GPU denoises the rest."""
+    """Compare the frame with the neighbours that are ready, while a GPU denoises the rest."""
     own, ready = window.own.prepared, []
     if not isinstance(own, PreparedFrame):
         return None

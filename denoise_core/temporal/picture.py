@@ -71,7 +71,7 @@ def denoise_again(
     guidance: Guidance,
     monitor: Monitor,
 ) -> tuple[Decomposition, Comparison]:
-    """The blended picture, and beside it what the network makes of the accumulated samples."""
+    """Denoise the accumulated samples. Give the blended picture, and the new one compared to it."""
     own = accumulation.own
     used = np.s_[..., : own.channels(name)]
     noisy, picture = accumulation.noisy(name, blended)[used], own.cleaned[name].noisy

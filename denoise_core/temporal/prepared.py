@@ -20,28 +20,29 @@ from ..passes.parts import Parts
 
 @dataclass(frozen=True, eq=False)
 class Decomposition:
-    """One of a frame's pictures, in four channels."""
+    """A picture split into its denoised values and its noise. Images have four channels."""
 
     sqrt_color: Image
-    """The square roots of its denoised values, which are closer to what the eye sees."""
+    """The square roots of the denoised values, which are closer to what the eye sees."""
     residual: Image
     """The noisy values less the denoised ones."""
     noise: Image
-    """At half size, in one channel: the mean square of what denoising took from the roots."""
+    """The variance of the noise in `sqrt_color`, at half size and in one channel."""
 
 
 @dataclass(frozen=True, eq=False)
 class PreparedFrame(CleanedFrame):
     number: int
     decompositions: dict[str, Decomposition]
+    """One for each of the frame's parts, by name."""
     surfaces: Image
-    """What tells one from another: the roots of the albedo, and the normal along a diagonal."""
+    """What distinguishes surfaces: the albedo's square root, and the normal along a diagonal."""
     motion_features: Image
-    """What motion is seen in: the light, the albedo's grey and two channels of the normal."""
+    """What optical flow follows: the light, the albedo's grey and two channels of the normal."""
     vectors: Image | None
-    """The Vector pass, if it says anything."""
+    """The Vector pass, unless it is missing or all zero."""
     shared_sample: Image | None
-    """In four channels."""
+    """The sample that all frames share, widened to four channels."""
     motions: dict[int, Image] = field(default_factory=dict)
     """How its pixels move on the way to other frames, by their numbers."""
 
@@ -58,11 +59,14 @@ class PreparedFrame(CleanedFrame):
         return self.parts.threads
 
     def channels(self, name: str) -> int:
-        """How many of a picture's channels are blended."""
+        """Count the channels of a picture that are blended with its neighbours."""
         return _channels(self.cleaned[name])
 
     def decomposition_beside(self, other: "PreparedFrame", name: str) -> Decomposition:
-        """A picture in the channels that another frame blends. Only one may have a noisy alpha."""
+        """Give a picture with the channels that another frame blends.
+
+        The two differ where only one of the frames has a noisy alpha.
+        """
         if other.channels(name) == self.channels(name):
             return self.decompositions[name]
         return _decompose_picture(self.cleaned[name], other.channels(name), self.threads)
@@ -109,9 +113,8 @@ def decompose(noisy: Image, clean: Image, threads: int) -> Decomposition:
 def _surfaces_and_motion_features(parts: Parts, sqrt_color: Image) -> tuple[Image, Image]:
     guides = [guide.pixels for guide in parts.guidance.guides]
     usual = sqrt_color[::4, ::4, :3].mean(keepdims=True) + np.float32(1e-12)
-    albedo, normal = map(
-        floats, [*guides, sqrt_color, sqrt_color][:2]
-    )  # One that is missing is not read.
+    # The colour stands in for a missing guide, which the kernel does not read.
+    albedo, normal = map(floats, [*guides, sqrt_color, sqrt_color][:2])
     made = blank(sqrt_color), blank(sqrt_color)
     fill("describe_frame", parts.threads, len(guides), sqrt_color, usual, albedo, normal, *made)
     return made

@@ -23,7 +23,7 @@ _MOST_CHANGE = 0.5
 def relight(
     picture: Image, accumulation: Accumulation, name: str, blended: Image, still: Mask
 ) -> None:
-    """Scale the picture's light in place. `blended` is the mean of the frames' denoised ones."""
+    """Scale the picture's light in place. `blended` is the mean of the denoised frames."""
     own, threads = accumulation.own, accumulation.own.threads
 
     def cells(image: Image) -> Image:
@@ -37,7 +37,7 @@ def relight(
         gain += _significant_change(cells(change), cells(samples[1]), variance, threads)
 
     decomposition, light = own.decompositions[name], light * gain
-    # The noise is that of the roots, and a sum over three channels.
+    # The noise was measured in square roots, and summed over three channels.
     variance = _THRESHOLD_IN_OWN * 4 / 3 * light * halved(decomposition.noise.repeat(4, 2), threads)
     share = _significant_change(
         cells(np.square(decomposition.sqrt_color)) - light, light, variance, threads
@@ -49,16 +49,15 @@ def relight(
 def _significant_change(
     change: Image, light: Image, variance: Image, threads: int, area: int = _FINEST_AREA
 ) -> Image:
-    """The change as a share of the light, in as much detail as stands out from its variance.
+    """Give the change as a share of the light, in as much detail as stands out from its variance.
 
     Each area starts from the answer for the larger one around it, and leaves that only if it must.
     """
     share = np.zeros_like(change)
     if max(change.shape[:2]) > 2:
         a, b, c = (halved(each, threads) for each in (change, light, variance))
-        share = fill(
-            "enlarge", threads, _significant_change(a, b, c, threads, 4 * area), blank(change)
-        )
+        coarser = _significant_change(a, b, c, threads, 4 * area)
+        share = fill("enlarge", threads, coarser, blank(change))
     change, light, variance = (blur(each, 1)[..., :3] for each in (change, light, variance))
     unexplained = change - share[..., :3] * light
     variance_of_mean = variance.sum(2, keepdims=True) / (area * min(change[..., 0].size / 16, 1))

@@ -6,8 +6,8 @@ from ..backends.protocol import Image
 from ..filter.regions import NEIGHBOURS
 from .prepared import PreparedFrame
 
-# These decide on a warning alone. The likeness is a correlation: near 0 for frames with seeds of
-# their own, and 1 for the same noise, of which a moving picture leaves about half.
+# These constants decide only on a warning. The likeness is a correlation: near 0 for frames with
+# their own seeds, and 1 for the same noise, of which a moving picture leaves about half.
 _SHARED = 0.35
 # Chance gives about 1 over the root of the number of pixels. Six sigmas never come up in a show.
 _SIGNIFICANT = 6
@@ -25,7 +25,7 @@ def share_their_noise(one: PreparedFrame, other: PreparedFrame) -> bool:
 
 
 def _grain(frame: PreparedFrame) -> Image:
-    """For a sample of the pixels, whether noise made them brighter (1) or darker (-1)."""
+    """Say for a sample of the pixels whether noise made them brighter (1) or darker (-1)."""
     step, decomposition = 1 + np.array(frame.size) // 200, frame.decompositions[frame.parts.color]
 
     def sample(image: Image, down: int = 0, across: int = 0) -> Image:

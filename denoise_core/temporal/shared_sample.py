@@ -19,7 +19,10 @@ _CELL_HALVINGS, _STILL_RADIUS = 3, 2
 
 
 def differences(one: PreparedFrame, other: PreparedFrame) -> Image | None:
-    """At half size, as `shared_sample.c` lists them. None unless both frames have the sample."""
+    """Compare two frames' shared samples, or give None unless both have one.
+
+    The result is at half size, with the channels that `shared_sample.c` lists.
+    """
     if one.shared_sample is None or other.shared_sample is None:
         return None
     result = blank(one.shared_sample, shrink=2)
@@ -29,14 +32,14 @@ def differences(one: PreparedFrame, other: PreparedFrame) -> Image | None:
 
 
 def unmoved(one: PreparedFrame, other: PreparedFrame) -> Mask:
-    """For each pixel, whether both frames surely show the same surface there."""
+    """Mark the pixels at which both frames surely show the same surface."""
     if (found := differences(one, other)) is None:
         return np.zeros((*one.size, 1), bool)
     return _enlarged(blur(found, _MOTION_RADIUS)[..., 1:2] < _CHANGED_BY_MOTION, 2, one.size)
 
 
 def still_areas(own: PreparedFrame, others: Iterable[PreparedFrame]) -> Mask:
-    """For each pixel, whether nothing has changed in any of the frames, nor anywhere near."""
+    """Mark the pixels at and around which nothing has changed in any of the frames."""
     size, cells = own.size, []
     for other in others:
         if (found := differences(own, other)) is None:

@@ -17,14 +17,14 @@ class WindowFrame:
     prepared: PreparedFrame | QuellError | None = None
     warnings: list[str] = field(default_factory=list)
     options: Options | None = None
-    """Those that it was prepared with."""
+    """The options that the frame was prepared with."""
 
 
 @dataclass(frozen=True)
 class Window:
     own: WindowFrame
     neighbours: Sequence[WindowFrame] = ()
-    """Of the same layer and view, the closest first."""
+    """The other frames of the same layer and view, the closest first."""
     missing: Sequence[int] = ()
     """The numbers within the radius that the shot skips."""
 
@@ -64,7 +64,7 @@ class SlidingWindow:
         return [each.buffers for each in self._frames.get(number, {}).values()]
 
     def around(self, own: RenderBuffers, shot: Container[int] = ()) -> Window:
-        """Frames of the `shot` that are not at hand count as missing."""
+        """Make a frame's window. Frames of the `shot` that are not at hand count as missing."""
         key, distances = (own.layer, own.view), range(1, self.radius + 1)
         near = [own.number + side * self._step * each for each in distances for side in (-1, 1)]
         there = {n: self._frames[n][key] for n in near if key in self._frames.get(n, ())}
@@ -73,14 +73,14 @@ class SlidingWindow:
         return Window(self._frames[own.number][key], alike, missing)
 
     def windows(self, number: int, shot: Container[int] = ()) -> list[Window]:
-        """One for each layer and view of a frame."""
+        """Make the windows of a frame, one for each of its layers and views."""
         return [self.around(each, shot) for each in self.buffers(number)]
 
 
 def windows(
     frames: Iterable[RenderBuffers], radius: int, step: int, wanted: Container[int] | None
 ) -> Iterator[Window]:
-    """The window of each wanted frame of a stream, as soon as it is complete."""
+    """Yield the window of each wanted frame of a stream, as soon as it is complete."""
     at_hand, reach, shot = SlidingWindow(radius, step), radius * step, range(0)
     waiting: list[RenderBuffers] = []
 
@@ -94,7 +94,7 @@ def windows(
         at_hand.add(buffers)
         if wanted is None or latest in wanted:
             waiting.append(buffers)
-        del buffers  # Not to hold them while the next are read.
+        del buffers  # Their memory is free while the next frame is read.
         while waiting and is_complete(waiting[0], latest):
             yield at_hand.around(waiting.pop(0), shot)
         oldest = (waiting[0].number if waiting else latest + (not radius)) - reach

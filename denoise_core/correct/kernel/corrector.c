@@ -56,7 +56,8 @@ INLINE void compare(const Pictures *from, count y, count x, Differences *to) {
     fine[level] = level_at(from->fine + level, level, y, x);
     to->residual[level] = level ? share_of(residual, fine[level]) : residual / to->light;
     // Beside something far brighter, the residual of that would swamp the pixel.
-    if (level == 3) to->lost_light = residual * bounded(grey(lit(fine[0])) / grey(lit(fine[3])), 0, 1);
+    if (level == 3)
+      to->lost_light = residual * bounded(grey(lit(fine[0])) / grey(lit(fine[3])), 0, 1);
   }
   to->fine = fine[0];
   to->to_pixels[0] = *quad_at(from->to_pixels, y, x) / to->light;

@@ -10,7 +10,8 @@ INLINE quad widened(quad_bits half) {
   const quad_bits size = (half & 0x7fff) << 13, normal = size + ((127 - 15) << 23);
   const quad_bits tiny = (quad_bits)((quad)(normal + (1 << 23)) - 0x1p-14f);
   const quad_bits finite = either(size < 1 << 23, tiny, normal);
-  return (quad)(either(size >= 31 << 23, size | 255 << 23, finite) | ((half >> 15) & 1) * INT32_MIN);
+  return (quad)(either(size >= 31 << 23, size | 255 << 23, finite) |
+                ((half >> 15) & 1) * INT32_MIN);
 }
 
 // To the nearest, or else the even one. What is too large becomes the largest.
@@ -30,7 +31,8 @@ EXPORT void quell_from_halves(count first, count end, View from, View to) {
   for (count y = first; y < end; y++) {
     const uint16_t *pixel = (const uint16_t *)source.data + y * source.row_stride;
     for (count x = 0; x < source.width; x++, pixel += source.pixel_stride) {
-      const quad_bits half = {pixel[0], pixel[step], pixel[least(2, last) * step], pixel[last * step]};
+      const quad_bits half = {pixel[0], pixel[step], pixel[least(2, last) * step],
+                              pixel[last * step]};
       write_pixel(result, picture_at(&result, y, 0), x, widened(half));
     }
   }

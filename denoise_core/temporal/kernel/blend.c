@@ -3,7 +3,7 @@
 #include "../../filter/kernel/quad.h"
 
 // Contrasts, which are differences over sums. Those within the first of each other agree, and
-// light beyond the second, a factor of 2 in roots, is not made to match.
+// light beyond the second, a factor of 2 in square roots, is not made to match.
 static const float AGREEING = 0.05f, MOST_CONTRAST = 1 / 3.f;
 
 INLINE int is_outside(View image, Point p) {
@@ -55,7 +55,7 @@ EXPORT void quell_match_surfaces(count first, count end, View own, View other, V
   }
 }
 
-// The share by which the other picture's roots would have to grow to have the own one's light.
+// The share by which the other picture would have to grow to have the own one's light.
 // Both are at half size, and the result at a quarter. Pixels that disagree with those around them
 // count for little, or a highlight that moves would light up its surroundings.
 EXPORT void quell_find_relighting(count first, count end, View own, View other, View faint,
@@ -74,7 +74,8 @@ EXPORT void quell_find_relighting(count first, count end, View own, View other, 
       quad sum = {0};
       float weights = 0;
       for (int i = 0; i < SIDE * SIDE; i++) {
-        const float weight = 1 / (AGREEING * AGREEING + dot(contrasts[i] - usual, contrasts[i] - usual));
+        const float weight =
+            1 / (AGREEING * AGREEING + dot(contrasts[i] - usual, contrasts[i] - usual));
         sum += weight * contrasts[i], weights += weight;
       }
       quad contrast = sum / weights;
@@ -88,7 +89,8 @@ EXPORT void quell_find_relighting(count first, count end, View own, View other, 
 // `quell_compare_shared`, if `has_shared`.
 EXPORT void quell_compare(count first, count end, count has_shared, View shared, View own,
                           View own_residual, View own_motion_features, View noise, View reprojected,
-                          View residual, View motion_features, View relighting, View warp, View features) {
+                          View residual, View motion_features, View relighting, View warp,
+                          View features) {
   for (count row = first; row < end; row++) {
     for (count column = 0; column < features->width; column++) {
       quad values = {0}, changes = {0}, details = {0}, guides = {0};

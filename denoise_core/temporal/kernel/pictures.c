@@ -9,7 +9,7 @@ static const float BRIGHTEST = 1e12f;
 // A normal turns faster across a picture than an albedo changes, and is noisier.
 static const float NORMAL_SHARE = 0.3f;
 
-// Of any image. One channel stands for three.
+// Reads a pixel of any image. One channel stands for three.
 INLINE quad wide_at(View image, count y, count x) {
   return (quad)((quad_bits)gather(image, y, x) & (quad_bits){-1, -1, -1, -(image->channels == 4)});
 }
@@ -42,14 +42,14 @@ EXPORT void quell_halve(count first, count end, View source, View result) {
   }
 }
 
-// Values of at least 0, and none so large that their products overflow.
+// Clamps values to at least 0, and to where their products cannot overflow.
 EXPORT void quell_bound_light(count first, count end, View source, View result) {
   for (count y = first; y < end; y++) {
     for (count x = 0; x < result->width; x++) *quad_at(result, y, x) = light_at(source, y, x);
   }
 }
 
-// To twice the size.
+// Resamples an image to twice its size.
 EXPORT void quell_enlarge(count first, count end, View source, View result) {
   for (count y = first; y < end; y++) {
     for (count x = 0; x < result->width; x++) {
@@ -67,7 +67,7 @@ EXPORT void quell_scale_light(count first, count end, View gain, View picture) {
   }
 }
 
-// The parts of a `Signal`. The noise is at half size, and yet to be blurred.
+// Fills the images of a `Decomposition`. The noise is at half size, and yet to be blurred.
 EXPORT void quell_separate(count first, count end, View noisy, View clean, View sqrt_color,
                            View residual, View noise) {
   for (count row = first; row < end; row++) {
@@ -86,9 +86,10 @@ EXPORT void quell_separate(count first, count end, View noisy, View clean, View 
   }
 }
 
-// A frame's surfaces and sketch. `usual` is the mean of the roots. `guides` counts those given.
-EXPORT void quell_describe_frame(count first, count end, count guides, View sqrt_color, View usual, View albedo,
-                         View normal, View surfaces, View motion_features) {
+// Fills a frame's `surfaces` and `motion_features`. `usual` is the mean of `sqrt_color`, and
+// `guides` is how many of the albedo and the normal are given.
+EXPORT void quell_describe_frame(count first, count end, count guides, View sqrt_color, View usual,
+                                 View albedo, View normal, View surfaces, View motion_features) {
   for (count y = first; y < end; y++) {
     for (count x = 0; x < motion_features->width; x++) {
       const float light = grey(*quad_at(sqrt_color, y, x));
@@ -104,7 +105,7 @@ EXPORT void quell_describe_frame(count first, count end, count guides, View sqrt
   }
 }
 
-// Turns sums into means, which it may square. They may be subpixels of the weights.
+// Turns sums into means, which it may square. The sums may be subpixels of the weights.
 EXPORT void quell_divide(count first, count end, count squared, View weights, View sums) {
   const count fine = sums->width / weights->width;
   for (count y = first; y < end; y++) {

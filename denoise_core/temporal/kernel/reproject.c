@@ -8,7 +8,7 @@ EXPORT void quell_divide(count first, count end, count squared, View weights, Vi
 
 // Keys' parameter. A little sharper than Catmull-Rom, for the pixel filter leaves some aliasing.
 static const float SHARPNESS = -0.6f;
-// In pixels. Rounding leaves less than the first in the vectors of what stands still.
+// Lengths in pixels. In the vectors of what stands still, rounding leaves less than the first.
 static const float NO_MOTION = 1e-3f, FARTHEST = 1e6f;
 
 INLINE quad cubic_weights(float after) {
@@ -17,7 +17,7 @@ INLINE quad cubic_weights(float after) {
   return (quad){first, 1 - step - last, step - first, last};
 }
 
-// Of any image. With three channels, the fourth of the result means nothing.
+// Reads any image between its pixels. With three channels, the result's fourth means nothing.
 INLINE quad bicubic(View image, Point p) {
   p = inside(image, p);
   const count x = (count)p.x, y = (count)p.y;
@@ -66,7 +66,7 @@ EXPORT void quell_advance(count first, count end, View motion, View warp, View r
   }
 }
 
-// For square roots, which the filter's lobes must not make negative.
+// Reads the source at the warp. Its values are square roots, which must not become negative.
 EXPORT void quell_reproject(count first, count end, View source, View warp, View gain,
                             View result) {
   for (count y = first; y < end; y++) {
@@ -77,7 +77,7 @@ EXPORT void quell_reproject(count first, count end, View source, View warp, View
   }
 }
 
-// To the nearest whole number, for a shift within any picture.
+// Rounds a shift within any picture to the nearest whole number.
 INLINE count rounded(float shift) {
   return (count)(bounded(shift, -0x1p17f, 0x1p17f) + (0x1p17 + 0.5)) - (1 << 17);
 }

@@ -10,8 +10,8 @@ INLINE int differ(quad a, quad b, float share) {
 }
 
 // Fills rows `first` to `end` of the result. For each two by two pixels it has: the sum of the
-// squared differences of the roots, the share of pixels that differ, and the share that differ
-// from the next pixel of their own frame.
+// squared differences of the square roots, the share of pixels that differ, and the share that
+// differ from the next pixel of their own frame.
 EXPORT void quell_compare_shared(count first, count end, View own, View other, View result) {
   for (count row = first; row < end; row++) {
     for (count column = 0; column < result->width; column++) {

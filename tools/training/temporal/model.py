@@ -91,7 +91,7 @@ def _clamped(x: Tensor) -> Tensor:
 def blend(
     parameters: Parameters, batch: Mapping[str, Tensor], most_weight: Tensor, leak: float = 0
 ) -> Tensor:
-    """The roots of each frame. Images are frames x pictures x channels x height x width."""
+    """Blend in square roots. Images are frames x pictures x channels x height x width."""
     own, sqrt_color = batch["own"], batch["sqrt_color"]
     side = own.shape[-1]
 
