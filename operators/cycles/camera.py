@@ -7,16 +7,17 @@ from . import view
 
 
 class CameraShift:
-    """Of every camera, since a marker may change to another while Cycles samples the motion."""
+    """Shifts every camera, since a marker may switch cameras while Cycles samples the motion."""
 
     def __init__(self, depsgraph: Any, pixels: tuple[float, float]) -> None:
         self._depsgraph, self._pixels = depsgraph, pixels
         self._written: dict[tuple[int, str], tuple[float, float]] = {}
-        """The artist's value and ours, by camera and property."""
+        """The artist's value and the shifted one, by camera and property."""
 
     def apply(self) -> None:
-        """Again after each change of frame, which resets an animated shift and leaves others."""
-        if any(self._pixels):  # Setting a property tells the window, which has one thread.
+        """Apply the shift. Repeat it after each frame change, which resets an animated shift."""
+        # Setting a property notifies the window, so it needs the main thread.
+        if any(self._pixels):
             main_thread.call(self._apply)
 
     def undo(self) -> None:

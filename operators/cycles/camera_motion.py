@@ -11,7 +11,7 @@ import bpy
 from . import view
 from .passes import has_motion_blur
 
-# From this version on, Cycles keeps the camera's transforms, but for the middle one.
+# From this version on, a further trace keeps the camera's motion steps, except the middle one.
 _KEEPS_TRANSFORMS = bpy.app.version >= (5, 2)
 
 
@@ -41,8 +41,8 @@ class CameraMotion:
 
     @property
     def would_be_lost(self) -> bool:
-        """By a trace that does not synchronise."""
-        if self._has_views:  # The first view would get the motion of the last.
+        """Whether a further trace would lose the camera's motion unless it synchronises again."""
+        if self._has_views:  # Cycles would give the first view the motion of the last.
             return bool(self._transforms)
         keeps_transforms = _KEEPS_TRANSFORMS and self._is_centred
         return len(self._lenses) > 1 or (len(self._transforms) > 1 and not keeps_transforms)

@@ -11,13 +11,13 @@ HAS_EFFECTS = bpy.app.version >= (5, 3)
 
 @dataclass(frozen=True)
 class Effect:
-    """A tree that the compositor runs. It stands where a group node would around that tree."""
+    """A node tree that the compositor runs. In a path of nodes, it acts as a group node."""
 
     scene: Any
     node_tree: Any
     index: int = 0
     before: "Effect | None" = None
-    """Its result is this one's first input. Without one, that is the scene's first view layer."""
+    """The previous effect, whose result is the first input. If None, the first view layer is."""
     mute = False
 
     @property
@@ -25,13 +25,13 @@ class Effect:
         return f"Effect {self.index}"
 
     def setting(self, identifier: str) -> Any:
-        """What the artist has set for an input of the tree; its `value` is the socket's."""
+        """Return the artist's setting for an input of the tree. Its `value` is the socket's."""
         inputs = self.scene.compositor_effects[self.index].properties.inputs
         return getattr(inputs, identifier, None)
 
 
 def effects_of(scene: Any, *, preview: bool = False) -> list[Effect]:
-    """In the order in which they run, in a render or else in the editor's preview."""
+    """List the effects in the order in which they run, in a render or in the editor's preview."""
     if not HAS_EFFECTS:
         return [Effect(scene, tree) for tree in all_trees(scene)]
     effects: list[Effect] = []
@@ -42,7 +42,7 @@ def effects_of(scene: Any, *, preview: bool = False) -> list[Effect]:
 
 
 def all_trees(scene: Any) -> list[Any]:
-    """The active one first."""
+    """List the scene's compositor trees, with the active one first."""
     if HAS_EFFECTS:
         effects = sorted(scene.compositor_effects, key=lambda each: not each.is_active)
         trees = [each.node_group for each in effects]
@@ -54,7 +54,7 @@ def all_trees(scene: Any) -> list[Any]:
 
 
 def set_tree(scene: Any, tree: Any) -> None:
-    """In Blender 5, for a scene that has none."""
+    """Give a compositor tree to a scene that has none. It needs Blender 5."""
     if HAS_EFFECTS:
         effects = scene.compositor_effects
         (effects.active or effects.new(tree.name)).node_group = tree
@@ -63,7 +63,7 @@ def set_tree(scene: Any, tree: Any) -> None:
 
 
 def nodes_in(tree: Any) -> Iterator[Any]:
-    """Those in its groups too."""
+    """Yield the nodes of a tree, and those in its node groups."""
     for node in tree.nodes:
         yield node
         if getattr(node, "node_tree", None):

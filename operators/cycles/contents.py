@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-# Its `data` is `bpy.data`, which is hidden while an add-on registers.
+# `_bpy.data` is the same as `bpy.data`, but is not hidden while an add-on registers.
 import _bpy  # type: ignore[import-not-found]
 
 
 def first_in_render(blocks: Iterable[Any], scene: Any, layer: Any) -> Any:
-    """The first of these data-blocks that any frame may show, or None."""
+    """Return the first of these data-blocks that the layer may show in any frame, or None."""
     if not (blocks := list(blocks)):
         return None
     users, shown = _bpy.data.user_map(), set(_shown(scene.original, layer.name))
@@ -25,10 +25,10 @@ def first_in_render(blocks: Iterable[Any], scene: Any, layer: Any) -> Any:
 
 
 def _shown(scene: Any, layer_name: str) -> Iterator[Any]:
-    """What the layer renders without going through another data-block."""
+    """Yield what the layer renders directly: its world, its material override and its objects."""
     layer = scene.view_layers.get(layer_name, scene.view_layers[0])
     yield from (layer.world_override or scene.world, layer.material_override)
-    _ = layer.active_layer_collection  # Asking for it brings a layer that is not in use up to date.
+    _ = layer.active_layer_collection  # Reading this updates a view layer that is not in use.
     yield from _objects(layer.layer_collection)
     if scene.background_set:
         yield from _shown(scene.background_set, "")
@@ -48,7 +48,10 @@ def _may_render(thing: Any) -> bool:
 
 
 def _can_show(user: Any, block: Any) -> bool:
-    """Parents, constraints and the like use an object without bringing it into the picture."""
+    """Whether rendering `user` can bring `block` into the picture.
+
+    Parents, constraints and the like use an object without showing it.
+    """
     if block.id_type == user.id_type == "OBJECT":
         return any(modifier.type == "NODES" for modifier in user.modifiers)
     if (block.id_type, user.id_type) == ("OBJECT", "COLLECTION"):
@@ -57,12 +60,12 @@ def _can_show(user: Any, block: Any) -> bool:
 
 
 def animated_paths(block: Any) -> set[str]:
-    """Those of its properties that have keys or a driver."""
+    """Return the paths of the data-block's properties that have keyframes or a driver."""
     return {curve.data_path for curve in curves_of(block)}
 
 
 def curves_of(block: Any) -> Iterator[Any]:
-    """Its drivers, and the F-curves of its action and its NLA strips that set a value."""
+    """Yield the data-block's drivers, and the active F-curves of its action and NLA strips."""
     if not (data := getattr(block, "animation_data", None)):
         return
     yield from (each for each in data.drivers if not each.mute)
@@ -71,7 +74,7 @@ def curves_of(block: Any) -> Iterator[Any]:
     users = [] if soloed and data.use_nla else [data]
     users += [strip for track in tracks for strip in track.strips if data.use_nla]
     for user in (each for each in users if not getattr(each, "mute", False)):
-        users += getattr(user, "strips", ())  # Those of a meta strip.
+        users += getattr(user, "strips", ())  # A meta strip holds further strips.
         for layer in user.action.layers if user.action and user.action_slot else ():
             bags = filter(None, (strip.channelbag(user.action_slot) for strip in layer.strips))
             yield from filter(_sets_a_value, (curve for bag in bags for curve in bag.fcurves))

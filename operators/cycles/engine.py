@@ -40,8 +40,8 @@ def collect_tiles(engine: Any) -> None:
 def discard_session(engine: Any) -> None:
     """Make Cycles forget the scene, so that its next `update` starts from nothing."""
     cycles = import_module("cycles.engine")
-    # This lets go of the display, without the interpreter's lock. `free` would do so while holding
-    # it, and wait for ever for a window that needs the lock to finish drawing.
+    # Finishing the frame releases the display without holding the GIL. `free` would do so while
+    # holding it, and wait for ever for a window that needs the GIL to finish drawing.
     cycles.render_frame_finish(engine)
     cycles.free(engine)
     engine.session = None

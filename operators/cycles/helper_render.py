@@ -14,7 +14,7 @@ _EVENTS = ("render_", "frame_change_", "depsgraph_update_")
 
 
 def render_helper(scene: Any) -> None:
-    """Composite a temporary scene. No add-on hears of it: they would take it for the real one."""
+    """Composite a temporary scene, silencing handlers that would take it for the real one."""
     owner.is_helping = True
     try:
         with _silenced(_EVENTS):
@@ -26,7 +26,7 @@ def render_helper(scene: Any) -> None:
 
 
 def render_unannounced(scene: Any) -> None:
-    """Trace a temporary scene. Other add-ons may animate it, but do not hear of a render."""
+    """Render a temporary scene, silencing others' render handlers. They may still animate it."""
     try:
         with _silenced(("render_",), but=handlers.values()):
             bpy.ops.render.render(scene=scene.name)
@@ -51,14 +51,14 @@ def _silenced(events: tuple[str, ...], but: Collection[Handler] = ()) -> Iterato
 
 @contextmanager
 def temporaries() -> Iterator[Callable[[Any], Any]]:
-    """Gives a function that takes a new data-block, and returns it. They are all removed again."""
+    """Yield a function that notes a new data-block and returns it. All are removed afterwards."""
     blocks: list[Any] = []
     try:
         yield lambda block: blocks.append(block) or block  # type: ignore[func-returns-value]
     finally:
         bpy.data.batch_remove(blocks)
-        # That leaves every view layer out of date, which crashes an animation's next frame in
-        # Blender 5.2. Asking for this brings a layer up to date.
+        # Removing data-blocks leaves every view layer out of date, which crashes an animation's
+        # next frame in Blender 5.2. Reading the active collection updates a layer.
         for layer in (layer for scene in bpy.data.scenes for layer in scene.view_layers):
             _ = layer.active_layer_collection
 

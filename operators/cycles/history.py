@@ -1,4 +1,4 @@
-"""What is known of the renders in the Render Result, which tells Python next to nothing itself."""
+"""Quell's notes on the renders in the Render Result, which reveals almost nothing to Python."""
 
 from collections import defaultdict
 from collections.abc import Container
@@ -20,11 +20,11 @@ class LayerRender:
     """One render of one view layer. Equal objects have equal pixels."""
 
     size: tuple[int, int]
-    """Height and width of the whole frame."""
+    """The height and width of the whole frame."""
     region: view.Region
-    """The part that was traced, if Blender pads the rest."""
+    """The part of the frame that was traced, if Blender pads the rest. Otherwise `WHOLE`."""
     passes: tuple[str, ...]
-    """In the order of the Image Editor's menu."""
+    """The names of the passes, in the order of the Image Editor's menu."""
 
 
 @dataclass
@@ -35,18 +35,21 @@ class Slot:
     layers: dict[str, LayerRender] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     statistics: str = ""
-    """The line that Blender showed above the picture, after a replay has taken it away."""
+    """The render statistics that Blender showed above the picture, until a replay removed them."""
     subpixels: "dict[tuple[str, str], RenderBuffers]" = field(default_factory=dict)
-    """By layer and view, what the render was filtered down from: for the button."""
+    """The subpixel buffers by layer and view, from which the button and the nodes denoise."""
     copies: "dict[str, Copies]" = field(default_factory=dict)
-    """By layer. The record has them too, but is lost when one layer is rendered again."""
+    """The names of the noisy copies, by layer.
+
+    The record lists them too, but is lost when a single layer is rendered again.
+    """
     border: view.Border | None = None
 
     def forget_layer(self, layer: str, passes: Container[str]) -> None:
-        """It is about to be traced again, with these passes."""
+        """Forget what is known of a layer that is about to be traced again with these passes."""
         self.subpixels = {key: each for key, each in self.subpixels.items() if key[0] != layer}
-        # Blender may keep the old layer when a script renders another. So a copy's name is
-        # forgotten only once the layer has a pass of that name by itself.
+        # Blender may keep the old layer when a script renders another. So a noisy copy's name is
+        # forgotten only once the layer has a real pass of that name.
         old = self.copies.get(layer, {})
         self.copies[layer] = {name: copy for name, copy in old.items() if copy not in passes}
 
@@ -57,11 +60,11 @@ class History:
         self._slots: dict[tuple[int, int], Slot] = defaultdict(Slot)
 
     def slot(self, scene: Any) -> Slot:
-        """The one that is showing."""
+        """Return the notes on this scene's render in the render slot that is showing."""
         return self._slots[scene.session_uid, _slot_index()]
 
     def note(self, scene: Any, result: Any, framing: Any) -> None:
-        """`framing` is the scene that was asked for, whose size all others take."""
+        """Note a finished render. `framing` is the scene being rendered, whose size others take."""
         slot = self.slot(scene)
         slot.frame, slot.statistics = framing.frame_current, ""
         slot.border = view.border_of(framing)
@@ -77,7 +80,7 @@ class History:
             del self._slots[key]
 
     def identity(self, scene: Any) -> object:
-        """Differs once the Render Result may show something else."""
+        """Return a value that changes whenever the Render Result may show something else."""
         return scene.session_uid, self.frames_begun, _slot_index()
 
 
@@ -86,7 +89,7 @@ def history() -> History:
 
 
 def render_result() -> Any:
-    """The image, whatever it has been renamed to, or None."""
+    """Return the Render Result image, whatever it has been renamed to, or None."""
     return next((each for each in bpy.data.images if each.type == "RENDER_RESULT"), None)
 
 

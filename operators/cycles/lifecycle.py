@@ -25,15 +25,15 @@ MakeStep = Callable[[Render], Step]
 class Owner:
     def __init__(self) -> None:
         self.renders: list[Render] = []
-        """There are several while one is nested in another."""
+        """The renders in progress. There are several while one is nested in another."""
         self.is_helping = False
-        """A temporary scene is being composited, for which nothing may be traced."""
+        """Whether a temporary scene is being composited, for which nothing may be traced."""
         self._steps: list[MakeStep] = []
         self._errands = 0
 
     @contextmanager
     def with_step(self, step: MakeStep) -> Iterator[None]:
-        """Give it a part in the renders that start meanwhile."""
+        """Add this step to every render that starts meanwhile."""
         self._steps.append(step)
         try:
             yield
@@ -42,7 +42,7 @@ class Owner:
 
     @contextmanager
     def on_errand(self, step: MakeStep) -> Iterator[None]:
-        """Likewise, for renders that Quell starts for the sake of this step."""
+        """Add this step to the renders that start meanwhile, and mark them as Quell's own."""
         self._errands += 1
         try:
             with self.with_step(step):
@@ -61,7 +61,7 @@ class Owner:
         render.steps += [step(render) for step in self._steps]
 
     def end(self) -> None:
-        with suppress(ReferenceError):  # The scene of an unannounced end may be gone.
+        with suppress(ReferenceError):  # If the end was never announced, the scene may be gone.
             self.renders.pop().end()
 
     def render_of(self, scene: Any) -> Render | None:
@@ -69,7 +69,7 @@ class Owner:
 
 
 class SceneInProgress:
-    """One scene's part of a frame, from its first view layer to its last. Its engine holds it."""
+    """One scene's part of a frame, from its first view layer to its last. Kept on the engine."""
 
     def __init__(self, render: Render, scene: Any) -> None:
         self.guard = DrawGuard()
@@ -81,10 +81,10 @@ class SceneInProgress:
 
     def update(self, method: Method, engine: Any, data: Any, depsgraph: Any) -> None:
         def update(same_layer_and_frame: bool) -> None:
-            # A session that persists can trace another picture: it misses material overrides.
+            # A persistent session misses material overrides, and could trace the wrong picture.
             if self._render.borrows_persistence and not same_layer_and_frame:
                 discard_session(engine)
-            # Where nothing has changed, it would keep the seed and the filter of the last trace.
+            # If nothing had changed, Cycles would keep the seed and the filter of the last trace.
             if self._scene.quell.enabled:
                 depsgraph.scene_eval.update_tag()
             with in_one_tile(engine, depsgraph):
@@ -93,7 +93,8 @@ class SceneInProgress:
         self._update = update
         is_refused = isinstance(self._render.error, RefusedError)
         self._skips_layer = is_refused or (is_interrupted() and not self._supplier)
-        if self._supplier:  # A session that persists would miss what this depsgraph has taken in.
+        # Cycles skips this update, so a persistent session would miss the depsgraph's changes.
+        if self._supplier:
             discard_session(engine)
         elif not self._skips_layer:
             update(False)
@@ -123,7 +124,7 @@ class SceneInProgress:
             with self._noting_failure(engine):
                 step.finish_scene(engine, self._scene)
         error, render.error = render.error, None
-        # Of a render that the user has cancelled Blender saves nothing anyway.
+        # A render that the user has cancelled needs no error, since Blender saves nothing of it.
         if is_interrupted():
             engine.report({"ERROR"}, "The render was interrupted.")
         elif error and not engine.test_break():
@@ -133,11 +134,12 @@ class SceneInProgress:
         if error or self._was_cancelled or is_cancelled(engine):
             render.stopped = True
         if render.stopped or any(step.catches_errors for step in render.steps):
-            gc.collect()  # Tracebacks refer to the engine too.
+            # Tracebacks refer to the engine too, and have to go before Blender frees it.
+            gc.collect()
 
     @contextmanager
     def _noting_failure(self, engine: Any) -> Iterator[None]:
-        """Any exception that reached Blender would have the noisy frame saved."""
+        """Catch and note any exception. If one reached Blender, it would save the noisy frame."""
         try:
             yield
         except Cancelled:
@@ -151,7 +153,7 @@ class SceneInProgress:
 def explain(error: Exception) -> str:
     if not isinstance(error, QuellError | MemoryError):
         traceback.print_exception(error)
-    # Its frames would keep the engine's Python object alive after Blender has freed the engine.
+    # The traceback would keep the engine's Python object alive after Blender has freed the engine.
     error.__traceback__ = None
     return str(error) if isinstance(error, QuellError) else f"{error!r}."
 

@@ -15,7 +15,7 @@ Layers = Mapping[str, Mapping[str, Mapping[str, Array]]]
 
 
 def with_cycles(copies: Copies | None) -> Copies:
-    """A layer's lists of copies leave out the two that Cycles has names for."""
+    """Add the two noisy copies that Cycles names itself, which a layer's own list leaves out."""
     return {**CYCLES_COPIES, **(copies or {})}
 
 
@@ -24,7 +24,7 @@ def copies_in(passes: Collection[str], copies: Copies) -> Copies:
 
 
 def originals(passes: Mapping[str, Array], copies: Copies = CYCLES_COPIES) -> Mapping[str, Array]:
-    """The passes as they were traced, whatever has denoised them since."""
+    """Return the passes as they were traced: a denoised pass is replaced by its noisy copy."""
     kept = copies_in(passes, copies)
     own = (name for name in passes if name not in kept.values())
     return LazyPasses({name: partial(passes.__getitem__, kept.get(name, name)) for name in own})
@@ -33,7 +33,7 @@ def originals(passes: Mapping[str, Array], copies: Copies = CYCLES_COPIES) -> Ma
 def buffers_of(
     layers: Layers, layer: str, copies: Copies | None = None, **facts: Any
 ) -> list[RenderBuffers]:
-    """The original passes of each view of one layer. `facts` are fields of the buffers."""
+    """Build buffers of the noisy passes for each view of a layer. `facts` are further fields."""
     others = [views for name, views in layers.items() if name != layer]
     elsewhere = {name for views in others for passes in views.values() for name in passes}
     facts |= {"layer": layer, "elsewhere": elsewhere}

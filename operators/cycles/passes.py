@@ -2,7 +2,7 @@
 
 from typing import Any
 
-# Its `data` is `bpy.data`, which is hidden while an add-on registers.
+# `_bpy.data` is the same as `bpy.data`, but is not hidden while an add-on registers.
 import _bpy  # type: ignore[import-not-found]
 import bpy
 
@@ -15,7 +15,7 @@ NOISY = "Noisy Image"
 NOISY_CATCHER = "Noisy Shadow Catcher"
 DIFFUSE_DIRECT = "Diffuse Direct" if bpy.app.version >= (5, 0) else "DiffDir"
 _LOBE_COLORS = {"diffuse": "DiffCol", "glossy": "GlossCol", "transmission": "TransCol"}
-# From so many samples, denoising direct light apart takes little time beside the rays.
+# From this many samples on, denoising direct light separately takes little time beside tracing.
 _SAMPLES_FOR_DIRECT_LIGHT = 32
 
 
@@ -38,13 +38,14 @@ class _Recorder:
 def declare_passes(
     method: Method, engine: Any, scene: Any, view_layer: Any, rendering: bool, by_the_render: bool
 ) -> None:
-    """Blender asks this both for a new Render Result and for a Render Layers node's sockets.
+    """Register the passes that Cycles asks for, and those that Quell adds.
 
-    `rendering`: a frame is under way. `by_the_render`: this is its thread.
+    Blender calls this both for a new Render Result and for a Render Layers node's sockets.
+    `rendering` says that a frame is under way, and `by_the_render` that this is its thread.
     """
     # During an undo there is no window manager, and asking for its jobs would crash.
     previewing = _bpy.data.window_managers and bpy.app.is_job_running("RENDER_PREVIEW")  # type: ignore[func-returns-value]
-    # The scenes of a file that is being opened are not in `data` yet either.
+    # Check only in a render or preview, as a file being opened has no scenes in `data` yet either.
     if (previewing or rendering) and not is_in_file(scene):
         return method(engine, scene, view_layer)
     recorder = _Recorder(engine)
@@ -57,7 +58,7 @@ def declare_passes(
     if is_denoised(scene, view_layer):
         if scene.quell.temporal and not has_motion_blur(scene, view_layer):
             passes["Vector"] = "XYZW", "VECTOR"
-        # As sockets these would go black whenever the sampling no longer calls for them.
+        # These get no sockets, which would go black whenever the sampling no longer needs them.
         if rendering and (by_the_render or bpy.app.version >= (5, 0)):
             passes |= subpixel_passes(scene, view_layer)
         passes[NOISY] = "RGBA", "COLOR"
@@ -72,12 +73,12 @@ def declare_passes(
 
 
 def is_denoised(scene: Any, view_layer: Any) -> bool:
-    """By Every Render."""
+    """Whether Every Render denoises this view layer."""
     return bool(scene.quell.enabled and is_wanted(view_layer))
 
 
 def subpixel_passes(scene: Any, view_layer: Any) -> dict[str, tuple[str, str]]:
-    """What joining subpixels takes beyond the layer's own passes. No saved frame has these."""
+    """Return the extra passes that denoising subpixels needs. Saved frames never have them."""
     passes: dict[str, tuple[str, str]] = {}
     if scene.quell.subpixels == 1:
         return passes
@@ -99,18 +100,21 @@ def subpixel_passes(scene: Any, view_layer: Any) -> dict[str, tuple[str, str]]:
 
 
 def unrequested_passes(view_layer: Any) -> list[str]:
-    """The light passes that a render has, if at all, only for Quell's sake."""
+    """List the light passes that the layer does not ask for, but that Quell may add."""
     return [] if view_layer.use_pass_diffuse_direct else [DIFFUSE_DIRECT]
 
 
 def wants_direct_light(scene: Any, view_layer: Any) -> bool:
-    """Temporal denoises the frames' sum again, which would lose what direct light has gained."""
+    """Whether to denoise direct light separately.
+
+    Not with Temporal, which denoises the blended frames again and so would lose the gain.
+    """
     has_samples = layer_samples(scene, view_layer) >= _SAMPLES_FOR_DIRECT_LIGHT
     return has_samples and not scene.quell.temporal
 
 
 def layer_samples(scene: Any, layer: Any) -> int:
-    """For a pixel, as Cycles reads the settings."""
+    """Return the layer's samples per pixel, as Cycles works them out from the settings."""
     use, samples = scene.cycles.use_layer_samples, scene.cycles.samples
     if use == "IGNORE" or not layer.samples:
         return int(samples)
@@ -118,7 +122,7 @@ def layer_samples(scene: Any, layer: Any) -> int:
 
 
 def backplate_passes(scene: Any, view_layer: Any) -> list[str]:
-    """What tells the world from the shadows that Cycles lays over it, beyond the layer's own."""
+    """List the extra passes needed to separate the world from a shadow catcher's shadows on it."""
     if scene.render.film_transparent or view_layer.cycles.use_pass_shadow_catcher:
         return []
     if not shadow_catcher(scene, view_layer):
@@ -128,9 +132,9 @@ def backplate_passes(scene: Any, view_layer: Any) -> list[str]:
 
 
 def shadow_catcher(scene: Any, view_layer: Any) -> Any:
-    """One that the layer may show, or None."""
-    # For a light, the same property means that it is in the photograph already. A rig shows
-    # nothing, and has too many curves to search whenever a panel is drawn.
+    """Return a shadow catcher that the layer may show, or None."""
+    # For a light, `is_shadow_catcher` means that it is in the photograph already. An armature
+    # renders nothing, and has too many F-curves to search whenever a panel is drawn.
     catchers = (
         each
         for each in _bpy.data.objects
@@ -145,19 +149,19 @@ def has_motion_blur(scene: Any, view_layer: Any) -> bool:
 
 
 def is_in_file(scene: Any) -> bool:
-    """Previews and Freestyle's strokes are rendered in scenes that Blender makes for itself."""
+    """Whether the scene is in the file, unlike those Blender makes for previews and Freestyle."""
     return scene.original in _bpy.data.scenes[:]
 
 
 def refresh_sockets() -> None:
-    """For the file that is open already when Quell is enabled."""
+    """Update the Render Layers sockets in the file that is already open when Quell is enabled."""
     for scene in _bpy.data.scenes:
         for view_layer in scene.view_layers:
             view_layer.update_render_passes()
 
 
 def _noisy_passes_can_wait(scene: Any, by_the_render: bool) -> bool:
-    """Whether they may be left out of this answer, for Quell to add once the layer is traced.
+    """Whether the noisy passes can be left undeclared, for Quell to add once the layer is traced.
 
     Cycles fills them only by running its own denoiser. But Blender 5 asks for the sockets again as
     a render starts, in a way that looks the same, and a linked socket has to stay.

@@ -13,7 +13,7 @@ from .. import main_thread
 
 
 def tag_projections() -> bool:
-    """Have the next evaluation make them again, and say whether there are any.
+    """Tag objects with an animated UV projector for evaluation, and return whether there are any.
 
     Call it once the frame is evaluated, since Blender may evaluate a projection before the lens.
     """

@@ -16,45 +16,45 @@ if TYPE_CHECKING:
 
 
 class RefusedError(QuellError):
-    """The frame fails before there is anything to rescue, so no more of it is traced."""
+    """A failure that leaves nothing to rescue, so no more of the frame is traced."""
 
 
 class Render:
     def __init__(self, scene: Any, *, by_script: bool, nested: bool, is_errand: bool) -> None:
         self.scene = scene
-        """Other scenes may be traced for its compositor."""
+        """The scene being rendered. Other scenes may be traced for its compositor."""
         self.by_script = by_script
-        """An error report reaches a script as an exception."""
+        """Whether a script started the render. An error report then reaches it as an exception."""
         self.nested = nested
-        """It is a scene strip in another scene's sequencer."""
+        """Whether this renders a scene strip in another scene's sequencer."""
         self.is_errand = is_errand
-        """Quell has started it for one of its buttons, so it is no part of a shot."""
+        """Whether Quell started the render for one of its buttons, so it is no part of a shot."""
         self.steps: list[Step] = []
         self.thread: int | None = None
         """The thread that is rendering a frame; None between frames."""
         self.traced: set[str] = set()
-        """The scenes that are finished for this frame."""
+        """The names of the scenes that are finished for this frame."""
         self.metadata: dict[Any, dict[str, str]] = {}
-        """By scene, the fields that Quell has given this frame, for the File Output nodes."""
+        """The metadata that Quell has given this frame, by scene, for the File Output nodes."""
         self.error: QuellError | None = None
         """Why the scene that is being traced must not be saved."""
         self.stopped = False
-        """This frame was cancelled, or has failed."""
+        """Whether this frame was cancelled or has failed."""
         self.borrows_persistence = False
         self.is_quiet = False
-        """It is Quell's own, and nothing about it concerns the artist."""
+        """Whether to hide warnings and progress, in a render that is Quell's own."""
         self.warnings: list[str] = []
         self._told = 0
         self._until_first_frame, self._until_end = ExitStack(), ExitStack()
         self._has_begun = False
 
     def warn(self, warning: str) -> None:
-        """Once in a render."""
+        """Note a warning, unless this render has had it already or is quiet."""
         if warning not in self.warnings and not self.is_quiet:
             self.warnings.append(warning)
 
     def tell_warnings(self, engine: Any = None) -> None:
-        """Blender shows an engine's reports only once the whole render has ended."""
+        """Print and report new warnings. Blender shows reports only once the render has ended."""
         for warning in self.warnings[self._told :]:
             print(f"Warning: Quell: {warning}", file=sys.stderr, flush=True)
             if engine and not bpy.app.background:
@@ -62,19 +62,19 @@ class Render:
         self._told = len(self.warnings)
 
     def keep_depsgraph(self) -> None:
-        """For a new step that will trace a layer more than once, which takes persistent data."""
+        """Turn on Persistent Data, to trace a layer more than once. Call it as a step is made."""
         if not self.scene.render.use_persistent_data:
             self.borrows_persistence = True
             self.copy_with(use_persistent_data=True)
 
     def copy_with(self, **settings: Any) -> None:
-        """For a new step: values for Blender's copy of `scene.render`, which keeps the artist's."""
+        """Change settings only in Blender's copy of `scene.render`. Call it as a step is made."""
         self._until_first_frame.enter_context(overridden(self.scene.render, **settings))
 
     def begin_frame(self) -> None:
         self.thread, self.stopped = threading.get_ident(), False
         self.traced.clear()
-        if not self._has_begun:  # From here on Blender is sure to announce the end.
+        if not self._has_begun:  # From here on Blender is sure to announce the render's end.
             self._has_begun = True
             self._until_end.enter_context(holding_interrupts())
             self._until_first_frame.close()  # The render has its own copy of the settings by now.
@@ -89,21 +89,24 @@ class Render:
 
     def end(self) -> None:
         with self._until_end:
-            self._until_first_frame.close()  # If there was none. A step's own changes came sooner.
+            # Restore the settings if no frame began, before the steps undo their earlier changes.
+            self._until_first_frame.close()
             while self.steps:
                 self.steps.pop().end()
-            if self.borrows_persistence:  # Assigning it frees what Cycles has kept.
+            # Assigning this property frees the data that Cycles has kept.
+            if self.borrows_persistence:
                 self.scene.render.use_persistent_data = False
 
 
 class Step:
     """A feature's part in one render. It is made before Blender copies the scene.
 
-    The methods stand in the order of their calls. No step may depend on its place among the others.
+    The methods are listed in the order of their calls. No step may depend on its place among the
+    others.
     """
 
     catches_errors = False
-    """It goes on after errors that were raised while it had a tracer."""
+    """Whether the step carries on after errors, whose tracebacks may still refer to the engine."""
 
     def __init__(self, render: Render) -> None:
         self.render = render
@@ -111,15 +114,15 @@ class Step:
     def begin_frame(self) -> None: ...
 
     def supplies_pixels(self, scene: Any) -> bool:
-        """If so, Cycles does not see the scene, and this step alone gets its layers."""
+        """Whether this step alone fills the scene's layers, so that Cycles never sees the scene."""
         return False
 
     def render_layer(self, tracer: "Tracer") -> bool:
-        """Say whether the layer is now in the result. If no step does, Cycles traces it."""
+        """Render the layer and return True, or return False. If no step does, Cycles traces it."""
         return False
 
     def finish_scene(self, engine: Any, scene: Any) -> None:
-        """All its layers are in the result, and the compositor is yet to run."""
+        """Called when all the scene's layers are in the result, before the compositor runs."""
 
     def end_frame(self) -> None: ...
 

@@ -20,7 +20,7 @@ from .tracer import Tracer
 
 class Replay(Step):
     def __init__(self, snapshots: dict[Any, Snapshot], render: Render) -> None:
-        """It takes each scene's snapshot out of the dictionary once that is in the result."""
+        """Each scene's snapshot is removed from `snapshots` once it is in the result."""
         super().__init__(render)
         self._snapshots = snapshots
 
@@ -45,11 +45,11 @@ def replay(scene: Any, snapshot: Snapshot) -> None:
     check_fits(scene, snapshot)
     snapshots = {scene: snapshot}
     for other in scenes_read_by(scene) - {scene}:
-        with suppress(QuellError):  # Without a render that fits, it has to be traced.
+        with suppress(QuellError):  # A scene with no render that fits is traced again.
             check_fits(other, found := take(other, scene), scene)
             if found.border == snapshot.border:
                 snapshots[other] = found
-    # Only as metadata does Blender tell the peak, which is still that of the render itself.
+    # Blender gives the peak memory only as metadata. It is still that of the original render.
     asks_memory = not (bpy.app.background or scene.render.use_stamp)
     with ExitStack() as undo:
         if asks_memory:
@@ -98,7 +98,10 @@ def _render(scene: Any) -> None:
 
 
 def check_fits(scene: Any, snapshot: Snapshot, framing: Any = None) -> None:
-    """A replay has the shape that the scene gives it, and the render is gone once it starts."""
+    """Raise an error if the scene no longer has the snapshot's engine, size, layers and views.
+
+    A replay takes those from the scene, and the old render is gone once it starts.
+    """
     if scene.render.engine != "CYCLES":
         raise QuellError("The render engine is not Cycles. Switch to Cycles first.")
     if scene.camera is None:

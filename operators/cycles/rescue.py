@@ -1,4 +1,4 @@
-"""A frame that cannot be denoised is saved aside, and kept from going out under its final name."""
+"""Failing a frame: its noisy passes go to a rescue file, and nothing to the output path."""
 
 import secrets
 import tempfile
@@ -17,7 +17,10 @@ FOLDER = "quell_rescue"
 
 
 def fail_frame(engine: Any, scene: Any, error: QuellError, *, by_script: bool) -> None:
-    """Call it from `render_frame_finish`. Blender then writes nothing, and stops an animation."""
+    """Fail the frame, so that Blender writes nothing and stops an animation.
+
+    Call it from `render_frame_finish`.
+    """
     opening = f"Quell could not denoise frame {scene.frame_current}."
     whereabouts = "" if isinstance(error, RefusedError) else _whereabouts(engine, scene)
     fail_the_run(unless_caught=opening if by_script else "")
@@ -36,7 +39,7 @@ def _rescue(engine: Any, scene: Any) -> Path:
     from ...denoise_core.files.write import write_passes
     from .noisy import originals
 
-    # The file gets no record, so nothing would tell Quell's noisy copies from an artist's passes.
+    # Save only the originals: without a record, noisy copies would look like an artist's passes.
     copies = history().slot(scene).copies
     layers = {
         (layer, view): originals(passes, copies.get(layer, {}))
@@ -52,5 +55,5 @@ def _rescue(engine: Any, scene: Any) -> Path:
     try:
         return save_in(Path(scene.render.frame_path()).absolute().parent)
     except (QuellError, OSError):
-        # Not Blender's own temporary folder, which it deletes on exit.
+        # Use the system's temporary folder, since Blender deletes its own on exit.
         return save_in(Path(tempfile.gettempdir()))

@@ -12,7 +12,7 @@ NO_LAYER = "\x01"
 
 
 class Passes(Mapping[str, Image]):
-    """One view of one layer. A pass is copied out, rows bottom-up, each time it is asked for."""
+    """The passes of one view of one layer. Each look-up copies one out, with rows bottom-up."""
 
     def __init__(self, engine: Any, layer: str, view_index: int) -> None:
         self._engine, self._layer, self._view_index = engine, layer, view_index
@@ -39,7 +39,7 @@ class Passes(Mapping[str, Image]):
 
     @property
     def size(self) -> int:
-        """In bytes."""
+        """The size of all the passes together, in bytes."""
         result, channels = (
             self._engine.get_result(),
             sum(p.channels for p in self._passes().values()),
@@ -60,11 +60,11 @@ class Passes(Mapping[str, Image]):
 
 
 Result = Mapping[str, Mapping[str, Passes]]
-"""By view layer, then by view. Without stereo the one view is named ""."""
+"""The passes by view layer, then by view. Without stereo the one view is named ""."""
 
 
 def allocate(engine: Any) -> None:
-    """Writing or saving a pass that was never allocated crashes.
+    """Allocate all the passes, since writing or saving an unallocated one crashes.
 
     Ending a tile allocates them all, and a tile of no layer overwrites nothing.
     """

@@ -12,17 +12,18 @@ _EVENTS = "render_pre", "frame_change_pre", "frame_change_post"
 
 
 def set_frame(engine: Any, frame: int, subframe: float) -> None:
-    """As Blender does between two frames of a render. Call it on the main thread."""
+    """Change the frame as Blender does in a render, handlers and all. Needs the main thread."""
     waiting = _foreign("render_pre")
 
-    # Only from here do they see a negative frame, which Python cannot set.
+    # The `render_pre` handlers run inside the frame change, because only there can they see a
+    # negative frame, which Python cannot set.
     def set_up(scene: Any, *_: Any) -> None:
         while waiting:
             handler = waiting.pop(0)
             count = handler.__code__.co_argcount if isinstance(handler, FunctionType) else 2
             try:
                 handler(*(scene, None)[: count or 2])
-            except Exception:  # Blender goes on too.
+            except Exception:  # Blender also carries on after a handler fails.
                 traceback.print_exc()
 
     handlers: list[Any] = bpy.app.handlers.frame_change_pre
@@ -30,14 +31,14 @@ def set_frame(engine: Any, frame: int, subframe: float) -> None:
     try:
         camera = engine.camera_override
         engine.frame_set(frame, subframe)
-        if engine.camera_override != camera:  # A marker has switched it after the evaluation.
+        if engine.camera_override != camera:  # A marker switched cameras after the evaluation.
             engine.frame_set(frame, subframe)
     finally:
         handlers.remove(set_up)
 
 
 def state_of(depsgraph: Any) -> int | None:
-    """A digest of what handlers may have changed, or None if there are none."""
+    """Return a hash of what handlers may have changed, or None if there are no handlers."""
     if not has_handlers():
         return None
     blocks = (each for each in depsgraph.ids if each.id_type != "SCENE")
@@ -55,7 +56,7 @@ def _foreign(event: str) -> list[Any]:
 
 
 def _values(block: Any) -> Iterator[object]:
-    if block.id_type == "OBJECT":  # There may be very many, so not all properties are read.
+    if block.id_type == "OBJECT":  # Objects may be very many, so only a few properties are read.
         yield from (_plain(block.matrix_world), _plain(block.bound_box), _plain(block.color))
     elif block.id_type in ("CAMERA", "CURVE", "LIGHT"):
         for each in block.bl_rna.properties:

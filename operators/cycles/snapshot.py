@@ -24,7 +24,7 @@ from .history import history, render_result
 from .noisy import Layers, originals
 from .result import Passes
 
-# What describes the file, not the render.
+# The metadata fields that describe the file, not the render.
 FILE_FIELDS = (
     *("BlenderMultiChannel", "ResolutionUnit", "Software"),
     *("colorInteropID", "compression", "name", "type", "view"),
@@ -34,7 +34,7 @@ FILE_FIELDS = (
 @dataclass(frozen=True, eq=False)
 class Snapshot:
     passes: Layers
-    """Of the traced region alone, as an engine sees them."""
+    """The passes, cut to the traced region as an engine sees them."""
     letters: Mapping[str, str]
     """The names of each pass's channels."""
     metadata: Mapping[str, str]
@@ -42,9 +42,9 @@ class Snapshot:
     composite: Mapping[str, Array]
     """The compositor's result for each view, if it has run."""
     border: view.Border
-    """As it was for this render, whatever the scene has now."""
+    """The render region of this render, whatever the scene has now."""
     copies: Mapping[str, Copies]
-    """By layer."""
+    """The names of the noisy copies, by layer."""
     bare: Collection[str] = ()
     """The layers whose combined pass lacks its Grease Pencil and Freestyle strokes."""
 
@@ -60,7 +60,10 @@ class Snapshot:
 
 
 def take(scene: Any, framing: Any = None) -> Snapshot:
-    """The scene's latest render, in the slot that is showing; made for the scene `framing`."""
+    """Copy the scene's latest render from the render slot that is showing.
+
+    If it was rendered for another scene's compositor, `framing` is that scene.
+    """
     composite = {}
     layers: dict[str, dict[str, Mapping[str, Array]]] = defaultdict(dict)
     with tempfile.TemporaryDirectory(dir=bpy.app.tempdir) as folder:
@@ -84,7 +87,7 @@ def take(scene: Any, framing: Any = None) -> Snapshot:
 
 
 def read_metadata(scene: Any) -> dict[str, str]:
-    """That of the latest render, at less cost than all its passes."""
+    """Read the latest render's metadata, which costs less than reading all its passes."""
     with tempfile.TemporaryDirectory(dir=bpy.app.tempdir) as folder:
         with output_as(scene, "OPEN_EXR"), suppress(RuntimeError):
             render_result().save_render(str(Path(folder, "render.exr")), scene=scene)
@@ -92,13 +95,13 @@ def read_metadata(scene: Any) -> dict[str, str]:
 
 
 def _save(scene: Any, folder: Path) -> dict[str, Path]:
-    """A multilayer EXR for each view."""
+    """Save the render as a multilayer EXR for each view, and return the paths by view."""
     if bpy.app.is_job_running("RENDER"):  # type: ignore[func-returns-value]
         raise QuellError("A render is running. Wait for it to finish.")
     mono, names = folder / "render.exr", view.view_names(scene)
     files = {}
     if image := render_result():
-        # Blender reports a failure for stereo although it writes the files, so only they can tell.
+        # For stereo, Blender reports a failure although it writes the files, so look for those.
         with ExitStack() as undo, suppress(RuntimeError):
             undo.enter_context(output_as(scene, "OPEN_EXR_MULTILAYER", color_depth="32"))
             undo.enter_context(overridden(image, views_format="INDIVIDUAL"))
@@ -115,10 +118,13 @@ def _save(scene: Any, folder: Path) -> dict[str, Path]:
 
 @contextmanager
 def output_as(scene: Any, file_format: str, **more: str | int) -> Iterator[None]:
-    """Each setting limits what those after it can be, so they are put back from the last."""
+    """Change the scene's output format meanwhile.
+
+    Each setting limits the values of those after it, so the order of restoring them matters.
+    """
     settings = scene.render.image_settings
     media = "MULTI_LAYER_IMAGE" if file_format == "OPEN_EXR_MULTILAYER" else "IMAGE"
-    # In parts, Blender 5 cannot write a result of which a script has rendered one layer again.
+    # Interleave: Blender 5 cannot write multi-part once a script has rendered one layer again.
     kind = {"use_exr_interleave": True, "media_type": media} if bpy.app.version >= (5, 0) else {}
     own_space = ["name"] if settings.color_management == "OVERRIDE" else []
     with (
@@ -150,9 +156,9 @@ def metadata_of(header: Header) -> dict[str, str]:
 
 
 def _traced(scene: Any, border: view.Border, layers: Layers) -> tuple[view.Border, view.Region]:
-    """The border to go by, and the part of the saved passes that is not Blender's padding.
+    """Return the render region, and the part of the saved passes that is not Blender's padding.
 
-    It may not be that of every layer, or be only a guess. So it counts only if it loses nothing.
+    `border` may be a guess, or not apply to every layer. So it is used only if it cuts nothing off.
     """
     pictures = [originals(each)["Combined"] for views in layers.values() for each in views.values()]
     if pictures[0].shape[:2] != view.full_size(scene):

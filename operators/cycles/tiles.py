@@ -10,13 +10,17 @@ from typing import Any
 from .tracer import set_quietly
 
 _DEFAULT_TILE, _LARGEST_TILE = 2048, 8192
-# The bytes that a graphics card may need for the passes beyond those of one tile.
+# The most GPU memory, in bytes, that the passes may take beyond those of one ordinary tile.
 _MOST_ON_A_CARD = 500_000_000
 
 
 @contextmanager
 def in_one_tile(engine: Any, depsgraph: Any) -> Iterator[None]:
-    """Wrap both synchronising and tracing, since another tile size has Cycles start afresh."""
+    """Use one tile meanwhile, if the frame fits in it.
+
+    Wrap both synchronising and tracing in this, since Cycles starts afresh if the tile size
+    changes.
+    """
     cycles = depsgraph.scene_eval.cycles
     before = set_quietly(cycles, {"tile_size": _LARGEST_TILE} if _fits(engine, depsgraph) else {})
     try:

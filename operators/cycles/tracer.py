@@ -24,11 +24,11 @@ if TYPE_CHECKING:
     from .result import Passes
 
 _UNTRACED = -(2**-10)
-"""An alpha that Cycles never gives."""
+"""An alpha that Cycles never gives, which marks a pixel that has not been traced."""
 
 Settings = Mapping[str, bool | float | str]
 Update = Callable[[bool], None]
-"""Has Cycles take in the depsgraph's changes. The flag says that it may keep its session."""
+"""Has Cycles synchronise with the depsgraph. The flag says that it may keep its session."""
 
 
 @dataclass(frozen=True)
@@ -38,13 +38,13 @@ class Overrides:
     scene: Settings = field(default_factory=dict)
     layer: Settings = field(default_factory=dict)
     shift: tuple[float, float] = (0, 0)
-    """Of the camera's frame, to the right and up, in pixels."""
+    """The camera's shift to the right and up, in pixels."""
 
 
 class DrawGuard:
     """Keeps the window from drawing Cycles' session while that is being freed or rebuilt.
 
-    Blender does so by itself between the steps of a render, but Quell takes some in one call.
+    Blender does so itself between the phases of a render, but Quell runs several in one call.
     """
 
     def __init__(self) -> None:
@@ -62,7 +62,7 @@ class DrawGuard:
 
 
 class Tracer:
-    """Lives for one call of the engine's `render`."""
+    """Traces one view layer on demand. It lives for one call of the engine's `render`."""
 
     def __init__(
         self,
@@ -79,7 +79,7 @@ class Tracer:
         self.traced: int | None = None
         """The frame whose pixels are in the result."""
         self.announce: Callable[[int, int], None] = lambda index, count: None
-        """To be told which of a frame's traces comes next."""
+        """Called before each of a frame's traces, with its index and their number."""
         self._home = scene.frame_current, scene.frame_subframe
         self._update, self._render, self._guard = update, render, guard
         self._borrows_persistence = borrows_persistence
@@ -95,17 +95,17 @@ class Tracer:
 
     @property
     def can_repeat(self) -> bool:
-        """Without persistent data, the depsgraph is gone after one trace."""
+        """Whether the layer can be traced again, which needs persistent data."""
         # RenderEngine has both a method and a property by this name.
         return bool(self.engine.path_resolve("render").use_persistent_data)
 
     @property
     def has_moving_camera(self) -> bool:
-        """As far as the frame's traces have shown."""
+        """Whether the camera moves during this frame, as far as the traces have shown."""
         return self._motion.is_moving
 
     def visit(self, frame: int) -> None:
-        """It needs `can_repeat`, and the caller has to `go_back`."""
+        """Go to a frame and synchronise it. It needs `can_repeat`; call `go_back` afterwards."""
         if frame != self.scene.frame_current:
             self._go_to(frame, 0)
         elif self._is_fresh:
@@ -114,7 +114,7 @@ class Tracer:
         self._is_fresh = True
 
     def go_back(self) -> None:
-        """To the frame that Blender is rendering."""
+        """Return to the frame that Blender is rendering."""
         # Cycles comes back from the other side of a cut with that side's camera still evaluated.
         camera = self.depsgraph.scene_eval.camera
         is_stale = (camera and camera.original) != self.scene.camera
@@ -136,13 +136,13 @@ class Tracer:
         main_thread.call(partial(set_frame, self.engine, frame, subframe))
 
     def release(self) -> None:
-        """Take the scene off the device, unless the artist wants it kept there."""
+        """Free Cycles' scene on the device, unless the artist has turned Persistent Data on."""
         if self._borrows_persistence:
             self._guard.allow(False)
             discard_session(self.engine)
 
     def trace(self, overrides: Overrides) -> "dict[str, Mapping[str, Array]]":
-        """The passes of each view. They are valid until the next trace.
+        """Trace the layer, and return each view's passes. They are valid until the next trace.
 
         Tracing a frame again synchronises it only if Cycles would lose the camera's motion.
         """
@@ -172,14 +172,14 @@ class Tracer:
         return {**self.views, name: ChainMap({"Combined": combined}, passes)}  # type: ignore[arg-type]
 
     def _mark(self, view: str) -> None:
-        """Python hears of no error in Cycles, so a pixel tells whether anything has arrived."""
+        """Mark a pixel as untraced. Python gets no errors from Cycles, so this shows a failure."""
         tile = self.engine.begin_result(0, 0, 1, 1, layer=self.layer.name, view=view)
         tile.layers[0].passes["Combined"].rect = [(0, 0, 0, _UNTRACED)]
         self.engine.end_result(tile)
 
     @contextmanager
     def _overridden(self, overrides: Overrides) -> Iterator[None]:
-        def unshift(*_: Any) -> None:  # Modifiers that read the camera must see the artist's.
+        def unshift(*_: Any) -> None:  # Modifiers that read the camera must see it unshifted.
             shift.undo()
 
         def set_again(scene: Any, depsgraph: Any) -> None:
@@ -190,7 +190,8 @@ class Tracer:
 
         before, shift = self._exchange(overrides), CameraShift(self.depsgraph, overrides.shift)
         shift.apply()
-        # Cycles visits other frames for motion, and at a camera marker the copy is made anew.
+        # Cycles visits other frames for motion, and at a camera marker the scene's copy is made
+        # anew. So the overrides are applied again after each frame change.
         handlers: Any = bpy.app.handlers
         handlers.frame_change_pre.append(unshift)
         handlers.frame_change_post.append(set_again)
@@ -209,7 +210,10 @@ class Tracer:
 
 
 def set_quietly(group: Any, values: Settings) -> Settings:
-    """Gives the old values. Plain assignment would run callbacks that edit the original scene."""
+    """Set properties without their update callbacks, and return the old values.
+
+    The callbacks would edit the original scene.
+    """
     before = {name: getattr(group, name) for name in values}
     stored = group.bl_system_properties_get(do_create=True) if bpy.app.version >= (5, 0) else group
     for name, value in values.items():

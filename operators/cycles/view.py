@@ -21,7 +21,7 @@ _EDGES = "border_min_y", "border_max_y", "border_min_x", "border_max_x"
 
 
 def full_size(scene: Any) -> tuple[int, int]:
-    """Height and width, before any render region is cut out."""
+    """Return the frame's height and width, before any render region is cut out."""
     render = scene.render
     percent = render.resolution_percentage
     return render.resolution_y * percent // 100, render.resolution_x * percent // 100
@@ -38,7 +38,7 @@ def is_padded(border: Border) -> bool:
 
 
 def region(scene: Any, border: Border | None = None) -> Region:
-    """The rows and columns that are traced, with this border or else with the scene's."""
+    """Return the rows and columns that are traced, with this border or else with the scene's."""
     import numpy as np
 
     border, (height, width) = border or border_of(scene), full_size(scene)
@@ -72,7 +72,7 @@ def is_panorama(scene: Any) -> bool:
 
 
 def defocus(scene: Any, camera: Any) -> float:
-    """The diameter, in pixels, of the disc that depth of field makes of a distant point."""
+    """Return the diameter, in pixels, of the disc that depth of field makes of a distant point."""
     if camera.type != "CAMERA" or not camera.data.dof.use_dof:
         return 0
     optics, dof, distance = camera.data, camera.data.dof, camera.data.dof.focus_distance
@@ -83,7 +83,7 @@ def defocus(scene: Any, camera: Any) -> float:
 
 
 def output_pattern(scene: Any, view: str = "") -> tuple[str, int, str]:
-    """The path of a frame: what comes before its number, the number's digits, and the rest."""
+    """Split a frame's path into the text before its number, the number of digits, and the rest."""
     first, second = (scene.render.frame_path(frame=number, view=view) for number in (0, 1))
     end = 1 + max(at for at, letter in enumerate(first) if letter != second[at])
     marks = re.findall("#+", bpy.path.basename(scene.render.filepath))
@@ -92,7 +92,7 @@ def output_pattern(scene: Any, view: str = "") -> tuple[str, int, str]:
 
 
 def camera_at(scene: Any, frame: int) -> Any:
-    """That of the last marker up to the frame, or else of the first, as Blender switches them."""
+    """Return a frame's camera: that of the last marker up to it, or else of the first marker."""
     cuts = [m for m in scene.timeline_markers if m.camera and not m.camera.hide_render]
     passed = [each for each in cuts if each.frame <= frame]
     if not cuts:
@@ -101,5 +101,5 @@ def camera_at(scene: Any, frame: int) -> Any:
 
 
 def file_views(scene: Any) -> list[str]:
-    """The views that get a file each; or "", if they share one."""
+    """List the views that get a file each, or just "" if they share one."""
     return view_names(scene) if scene.render.image_settings.views_format == "INDIVIDUAL" else [""]

@@ -41,7 +41,7 @@ class QUELL_OT_estimate_samples(Operator):
         return {"RUNNING_MODAL"}
 
     def modal(self, context: Any, event: Event) -> set[Any]:
-        """It keeps all events, since an edit or a save would meet the scene's working copy."""
+        """Swallow all events, since an edit or a save would find the scene's working copy."""
         try:
             if event.type == "ESC":
                 raise Cancelled("The estimate was stopped.")

@@ -21,20 +21,22 @@ from ..settings.estimate import set_samples
 from ..settings.options import scene_options
 from .crops import Crop, choose_crops, render_crop, working_copy
 
-# As multiples of the scene's samples. The reference may be noisy: that adds alike to both errors.
+# The samples of the trials and the reference, as multiples of the scene's. Noise in the reference
+# does no harm, since it adds the same to both denoisers' errors.
 _TRIALS, _REFERENCE = (1 / 4, 1 / 2, 1), 4
-# With fewer, tone mapping makes a noisy picture darker than a clean one.
+# With fewer samples, tone mapping makes the noisy reference darker than a clean picture.
 _LEAST_REFERENCE_SAMPLES = 128
-# The network lacks context this near a crop's edge.
+# The pixels to ignore at a crop's edge, where the network lacks context.
 _MARGIN = 6
-# No answer further below the trials is believed, nor one that a single crop can move so much.
+# The lowest answer, as a share of the scene's samples, and the largest factor by which leaving out
+# one crop may change it.
 _FEWEST, _MOST_SPREAD = 1 / 8, 1.6
-# Large enough for the denoisers to run at their usual speed.
+# The side of the crop that is timed: large enough for the denoisers to run at their usual speed.
 _TIMED_SIDE = 384
 
 
 def compare(scene: Any) -> Generator[float, None, tuple[int, float]]:
-    """Yields its progress. Returns the samples, and the seconds that they save a frame."""
+    """Find the samples that Quell needs, and the seconds that saves per frame. Yields progress."""
     present, count = scene.cycles.samples, scene.quell.subpixels
     trials = sorted({_whole_subpixels(present * share, count) for share in _TRIALS})
     if len(trials) < 2:
@@ -65,7 +67,7 @@ def compare(scene: Any) -> Generator[float, None, tuple[int, float]]:
 
     rows, columns = view.region(scene)
     area, views = (rows.stop - rows.start) * (columns.stop - columns.start), view.view_names(scene)
-    # Only the slope says anything of a frame: the rest of a crop's time is mostly setting up.
+    # Only the time per sample carries over to a frame: the rest of a crop's time is mostly set-up.
     a_sample = max(np.polyfit(trials, spent.mean(axis=0), 1)[0], 0) / crops[0].side ** 2
     return samples, float(
         len(views) * (a_sample * area * (present - samples) - np.polyval(extra, area))
@@ -73,7 +75,7 @@ def compare(scene: Any) -> Generator[float, None, tuple[int, float]]:
 
 
 def _extra_seconds(copy: Any, frame: int) -> Array:
-    """What Quell's set-up and denoising take beyond Blender's: for each pixel, and once."""
+    """Measure how much longer Quell takes than Blender's denoiser: seconds per pixel, and fixed."""
     copy.quell.subpixels = max(choose(copy, layer).scale for layer in copy.view_layers if layer.use)
     with_direct_light = {each.name for each in copy.view_layers if wants_direct_light(copy, each)}
     set_samples(copy, copy.quell.subpixels**2, like=copy)
@@ -90,7 +92,7 @@ def _extra_seconds(copy: Any, frame: int) -> Array:
 
 
 def _direct_light_seconds(copy: Any, layers: set[str]) -> float:
-    """What denoising direct light apart would add to the last crop, in these layers.
+    """Measure what denoising direct light separately would add to the last crop in these layers.
 
     Tracing enough samples for that would take long, so the colour and the albedo stand in for it.
     """
@@ -103,15 +105,18 @@ def _direct_light_seconds(copy: Any, layers: set[str]) -> float:
             runner, start = session.runner(options), time.perf_counter()
             denoise_still(runner, options, buffers)
             seconds += sign * (time.perf_counter() - start)
-            session.release()  # As a render does.
+            session.release()  # A render frees the memory too, so allocating it is timed.
     return seconds
 
 
 def equal_error_samples(trials: list[int], excess: Array, present: int) -> float:
-    """`excess` is Quell's squared error less Blender's, for each crop and number of samples."""
+    """Fit the number of samples at which Quell's error equals that of Blender's denoiser.
+
+    `excess` is Quell's squared error less Blender's, for each crop and trial.
+    """
 
     def root(errors: Array) -> float:
-        # A denoised picture's squared error falls about as the root of its samples.
+        # A denoised picture's squared error falls about as one over the square root of its samples.
         slope, offset = np.polyfit(np.power(trials, -0.5), errors.sum(axis=0), 1)
         if slope <= 0:
             raise _cannot_tell("More samples do not make the crops cleaner")

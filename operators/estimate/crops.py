@@ -21,7 +21,7 @@ from ..cycles.result import result_of
 from ..settings.scene import is_wanted
 
 _ROWS, _COLUMNS = 3, 4
-# Below this a crop is all edge to the network. Above, more pixels tell little more.
+# The limits of a crop's side. A smaller one is all edge to the network; a larger one adds little.
 _SMALLEST, _LARGEST = 48, 112
 _FRAMES = 3
 
@@ -34,7 +34,10 @@ class Crop(NamedTuple):
 
 
 def choose_crops(scene: Any, share: float) -> list[Crop]:
-    """One in each cell of a grid, together about this share of the picture; frame by frame."""
+    """Choose a crop in each cell of a grid, together about this share of the picture.
+
+    They are spread over a few frames, and sorted by frame.
+    """
     rows, columns = view.region(scene)
     height, width = rows.stop - rows.start, columns.stop - columns.start
     side = math.sqrt(height * width * share / (_ROWS * _COLUMNS))
@@ -54,10 +57,10 @@ def choose_crops(scene: Any, share: float) -> list[Crop]:
 
 @contextmanager
 def working_copy(scene: Any) -> Iterator[Any]:
-    """It shares the scene's objects. Cycles keeps it synchronised from one crop to the next."""
+    """Yield a copy of the scene that shares its objects, and stays synchronised between crops."""
     with temporaries() as temporary:
         copy = temporary(scene.copy())
-        copy.is_runtime_data = True  # Another add-on may save the file meanwhile.
+        copy.is_runtime_data = True  # This keeps the copy out of a file that another add-on saves.
         settings = copy.render
         settings.use_compositing = settings.use_sequencer = settings.use_multiview = False
         settings.use_freestyle = settings.use_stamp = settings.use_single_layer = False
@@ -68,12 +71,12 @@ def working_copy(scene: Any) -> Iterator[Any]:
         try:
             yield copy
         finally:
-            settings.use_persistent_data = False  # That frees what Cycles has kept of it.
+            settings.use_persistent_data = False  # This frees the data that Cycles has kept.
             history().forget(copy)
 
 
 def render_crop(copy: Any, crop: Crop) -> tuple[Array, float]:
-    """The combined passes of its layers, and the seconds that they took."""
+    """Render a crop. Return its layers' combined passes, and the seconds that it took."""
     (height, width), settings = view.full_size(copy), copy.render
     # Blender rounds the edges down.
     settings.border_min_x, settings.border_max_x = _edges(crop.left, crop.side, width)

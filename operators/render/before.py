@@ -25,12 +25,12 @@ _CHANNELS = {"RED": 0, "GREEN": 1, "BLUE": 2, "ALPHA": 3}
 
 
 class ShownPicture(NamedTuple):
-    """All that the picture depends on. The numbers are those of the editor's menus."""
+    """All that the picture to compare with depends on. The numbers index the editor's menus."""
 
     render: object
     against: str
     source: object
-    """Differs whenever the kept result, or the picture of Blender's denoiser, does."""
+    """A value that changes with the kept result, or with the picture of Blender's denoiser."""
     layer: int
     pass_number: int
     view: int
@@ -71,7 +71,7 @@ class BeforePictures:
         )
 
     def make(self, scene: Any, request: ShownPicture) -> Before:
-        """It takes a moment, and changes Blender's data meanwhile: not for a draw callback."""
+        """Make the picture to compare with. It is slow and edits data: not for draw callbacks."""
         try:
             if not self._latest or self._latest[0] != request.render:
                 self._latest = None
@@ -115,7 +115,7 @@ class BeforePictures:
 
 
 def _slimmed(whole: Snapshot) -> Snapshot:
-    """Copies of the passes that denoising changes, so that the rest can be freed."""
+    """Copy only the denoised passes and their noisy originals, so that the rest can be freed."""
 
     def slim(passes: Mapping[str, Array], copies: Copies) -> dict[str, Array]:
         kept = copies_in(passes, with_cycles(copies))
@@ -176,7 +176,7 @@ def _color_settings(scene: Any) -> object:
 
 
 def _displayed(scene: Any, pixels: Array, channels: str) -> Array:
-    """Blender applies the view transform as it saves, which Python has no other way to run."""
+    """Convert pixels to display colours by saving them, Python's only way to a view transform."""
     rgba = np.ones((*pixels.shape[:2], 4), np.float32)
     rgba[..., : max(pixels.shape[2], 3)] = pixels
     alpha = rgba[..., 3].clip(0, 1) if channels == "COLOR_ALPHA" else 1

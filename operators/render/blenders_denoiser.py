@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ...denoise_core.filter.arrays import Array
     from ...denoise_core.monitor import Monitor
 
-# By Cycles' Passes setting, how many guides its denoiser gets.
+# How many guides Cycles' denoiser gets for each value of its Passes setting.
 _GUIDE_COUNTS = {"RGB": 0, "RGB_ALBEDO": 1, "RGB_ALBEDO_NORMAL": 2}
 
 
@@ -41,7 +41,7 @@ class QUELL_OT_run_blenders_denoiser(BackgroundOperator):
         names = GUIDES[: _GUIDE_COUNTS[cycles.denoising_input_passes]]
 
         def denoised(passes: "Mapping[str, Array]", monitor: "Monitor") -> "Array":
-            """The network alone, with none of Quell's corrections."""
+            """Denoise the combined pass with the network alone, without Quell's corrections."""
             runner, color = session.runner(options), Picture("", repaired(passes["Combined"]))
             guides = [Picture(n, repaired(passes[n], is_light=False)) for n in names if n in passes]
             guidance = Guidance(options, guides)

@@ -74,7 +74,7 @@ def _denoised(
     subpixels: "Mapping[tuple[str, str], RenderBuffers]",
     monitor: "Monitor",
 ) -> "Snapshot":
-    """It starts from the noisy passes, whatever has denoised the render before. On any thread."""
+    """Return the snapshot denoised afresh from its noisy passes. Any thread may call it."""
     from ...denoise_core.pipeline import denoise_still
     from ..cycles.noisy import buffers_of
     from .write import Record
@@ -101,13 +101,16 @@ def _denoised(
 
 
 def _is_alike(fine: "RenderBuffers", noisy: "RenderBuffers") -> bool:
-    """Another engine may have filled the slot since the subpixels were traced."""
+    """Whether the subpixels are those of this render. Another engine may have filled the slot."""
     ours, theirs = fine.noisy("Combined"), noisy.noisy("Combined")
     return ours.shape == theirs.shape and math.isclose(ours.mean(), theirs.mean(), rel_tol=0.01)
 
 
 def _checked_for_guides(buffers: "RenderBuffers", monitor: "Monitor") -> "RenderBuffers":
-    """A render from before Quell was enabled has none, and its replay has black ones."""
+    """Return the buffers, without guides and with a warning if those are missing or black.
+
+    A render from before Quell was enabled has no guides, and its replay has black ones.
+    """
     guides = (buffers.passes[name][:] for name in GUIDES if name in buffers.passes)
     if any(guide.any() for guide in guides) or not buffers.passes["Combined"][:].any():
         return buffers

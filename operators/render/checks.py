@@ -15,7 +15,7 @@ from .simulations import unbaked
 
 NEWEST_TESTED = (5, 3)
 
-# Without either, Blender 5.2 and later leave metal out of the albedo.
+# If either of these is off, Blender 5.2 and later leave metal out of the albedo.
 _GUIDE_OPTIONS = {
     "denoising_pass_follow_reflections": "Follow Reflections",
     "denoising_pass_use_albedo_roughness_weighting": "Albedo Roughness Weighting",
@@ -23,7 +23,7 @@ _GUIDE_OPTIONS = {
 
 
 def notices(scene: Any) -> Iterator[str]:
-    """All that the panel has to say."""
+    """Yield all the warnings that the panel shows."""
     if bpy.app.version[:2] > NEWEST_TESTED:
         yield (
             "Quell has not been tested in Blender {}.{}. ".format(*bpy.app.version)
@@ -40,7 +40,7 @@ def notices(scene: Any) -> Iterator[str]:
 
 
 def spoilers(scene: Any) -> Iterator[str]:
-    """Those that a render repeats, since it would not come upon them by itself."""
+    """Yield warnings of settings that harm the result, for both the panel and a render."""
     for layer in _layers(scene):
         for name, label in _GUIDE_OPTIONS.items():
             if not getattr(layer.cycles, name, True):
@@ -59,7 +59,10 @@ def spoilers(scene: Any) -> Iterator[str]:
 
 
 def fixed_seed(scene: Any) -> Iterator[str]:
-    """Every Render gives each frame other samples. Frames that are saved for later need a seed."""
+    """Warn of a fixed seed in frames that are saved for temporal denoising later.
+
+    Every Render needs no animated seed, since it gives each frame other samples itself.
+    """
     if scene.quell.temporal and not (scene.quell.enabled or scene.cycles.use_animated_seed):
         yield (
             "The seed is fixed, so these frames gain nothing from temporal denoising afterwards. "
@@ -79,7 +82,7 @@ def _denoises_the_image(node: Any) -> bool:
 
 
 def _unknown_passes(scene: Any) -> Iterator[str]:
-    """A name that no layer has would fail the frame once it is traced."""
+    """Warn of a chosen pass that no layer has, which would fail the frame once it is traced."""
     try:
         named = {name: each for name, each in layer_passes(scene).items() if type(each) is tuple}
         if not named:

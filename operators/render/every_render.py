@@ -38,26 +38,26 @@ _STAGES = (
 @dataclass
 class _Run:
     lookaheads: "dict[str, Lookahead]" = field(default_factory=dict)
-    """By view layer."""
+    """The lookahead of each view layer, by its name."""
     progress: Progress | None = None
 
 
 class EveryRender(Step):
     is_preview = False
-    """Even a still gets its neighbours."""
+    """Whether this is Preview Frame, in which even a still is denoised with its neighbours."""
 
     def __init__(self, render: Render) -> None:
         super().__init__(render)
         self._run = per_run(render, _Run)
         self._records: dict[Scene, Record] = {}
-        """For each scene that is being traced."""
+        """The record of each scene that is being traced."""
         self._checked: set[Scene] = set()
         scene = render.scene
         if any(map(_repeats, (scene, *scenes_read_by(scene)))):
             render.keep_depsgraph()
 
     def render_layer(self, tracer: Tracer) -> bool:
-        """If it raises anything but `Cancelled`, the result holds the noisy frame."""
+        """Trace and denoise the layer. After any error but `Cancelled`, the result is noisy."""
         from .trace import without_denoiser
 
         self._begin_layer(tracer)
@@ -136,7 +136,7 @@ class EveryRender(Step):
             tracer.go_back()
 
     def _plan(self, tracer: Tracer, radius: int) -> Progress:
-        """Before the first trace, it warns of a run that the stages would make cheaper."""
+        """Count the run's frames for its progress, and warn if the stages would be cheaper."""
         scene, settings = tracer.scene, tracer.scene.render
         frames = {scene.frame_current}
         if tracer.engine.is_animation:
@@ -148,7 +148,7 @@ class EveryRender(Step):
         traced = {each + step for each in frames for step in range(-radius, radius + 1)}
         if self.is_preview:
             return Progress(traced, len(frames))
-        # The stages too trace the neighbours that are no frames of the shot.
+        # The stages also have to trace the neighbours that lie outside the shot.
         in_stages = frames.union(*(handles_of(each, shot_of(scene), radius) for each in frames))
         if len(traced) > 2 * len(in_stages):
             self.render.warn(f"This run traces {len(traced)} frames for {len(frames)}. {_STAGES}")
@@ -160,7 +160,7 @@ class EveryRender(Step):
         return Progress(traced, len(frames))
 
     def _options(self, tracer: Tracer) -> Options:
-        """The scene's, less what this render cannot have. The artist is told of that."""
+        """Return the scene's options, less what this render cannot have, and warn of that."""
         engine, scene, render = tracer.engine, tracer.scene, self.render
         options, is_own = scene_options(scene), scene == render.scene and not render.nested
         is_in_a_shot = engine.is_animation or self.is_preview
@@ -189,7 +189,7 @@ class EveryRender(Step):
         _progress(engine, 0)
         engine.update_stats("", "Denoising with Quell")
         runner, start = session.runner(options), time.perf_counter()
-        # Frames that wait for their turn keep this function, and must not keep the engine alive.
+        # Frames that wait in the temporal window keep `progress`, which must not hold the engine.
         proxy: Any = weakref.proxy(engine)
         progress = partial(_progress, proxy)
         outcomes = [denoise_window(runner, options, each, progress) for each in windows]
@@ -214,7 +214,7 @@ def _repeats(scene: Any) -> bool:
 def _leaves_the_card_free(tracer: Tracer) -> bool:
     """Whether a graphics card may keep its filters for the next frame, at no cost to Cycles."""
     on_processor = tracer.scene.cycles.device == "CPU"
-    # On a Mac, the card has no memory of its own to run out of.
+    # On a Mac, the GPU has no memory of its own to run out of.
     has_spare_memory = on_processor or sys.platform == "darwin"
     return bool(tracer.engine.is_animation and has_spare_memory and session.uses_a_card())
 

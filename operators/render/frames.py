@@ -1,4 +1,4 @@
-"""Which frames a run renders, and which the whole shot has. Blender tells a render neither."""
+"""Which frames a run renders, and which the whole shot has. Blender gives a render neither."""
 
 import re
 import sys
@@ -16,18 +16,18 @@ _FRAMES = re.compile(r"([+-]?\d+)(?:\.\.([+-]?\d+))?")
 
 
 class _SavedRanges(dict[Any, tuple[int, int]]):
-    """By scene, its first and last frame in the file. A farm narrows them to each task's."""
+    """Each scene's first and last frame as saved in the file, before a farm narrows the range."""
 
 
 def frames_of(render: Render) -> Sequence[int]:
-    """Those of this animation, and of the others that one `--render-frame` starts."""
+    """Return the run's frames: all that `--render-frame` lists, or else the scene's range."""
     scene = render.scene
     usual = range(scene.frame_start, scene.frame_end + 1, scene.frame_step)
     return listed_frames(render) or usual
 
 
 def listed_frames(render: Render) -> list[int]:
-    """Those of `--render-frame`, unless another argument may change the scene between them."""
+    """List the frames of `--render-frame`, or none if another argument may change the scene."""
     if render.by_script or not bpy.app.background:
         return []
     words = list(takewhile(lambda word: word != "--", sys.argv))
@@ -43,12 +43,12 @@ def listed_frames(render: Render) -> list[int]:
 
 
 def per_run(render: Render, kind: Callable[[], session.State]) -> session.State:
-    """State for all of a run. Blender makes a render of each frame that `--render-frame` lists."""
+    """Return state that lasts a whole run, in which each `--render-frame` frame is one render."""
     return session.per_file(kind) if listed_frames(render) else kind()
 
 
 def shot_of(scene: Any) -> range:
-    """The frames that all tasks of a farm render together."""
+    """Return the frames that all tasks of a farm render together."""
     now = scene.frame_start, scene.frame_end
     first, last = session.per_file(_SavedRanges).get(scene.session_uid, now)
     first = now[0] - max(now[0] - first, 0) // scene.frame_step * scene.frame_step
@@ -56,7 +56,7 @@ def shot_of(scene: Any) -> range:
 
 
 def shot_field(scene: Any) -> dict[str, str]:
-    """The metadata by which a review knows which frames should be there."""
+    """Return the metadata by which a review knows which frames should be there."""
     from ...denoise_core.files.record import SHOT_FIELD
 
     shot = shot_of(scene)
@@ -64,7 +64,7 @@ def shot_field(scene: Any) -> dict[str, str]:
 
 
 def handles_of(frame: int, shot: range, radius: int) -> list[int]:
-    """The neighbours that are traced along with a frame, since they are no frames of the shot."""
+    """List a frame's handles: the neighbours outside the shot that are traced along with it."""
 
     def nearest(number: int) -> int:
         index = (number - shot.start + (shot.step - 1) // 2) // shot.step
@@ -75,12 +75,15 @@ def handles_of(frame: int, shot: range, radius: int) -> list[int]:
 
 
 def _frame(scene: Any, word: str) -> int:
-    """A sign counts from the first or the last frame."""
+    """Parse a frame as Blender does, where a sign counts from the first or the last frame."""
     return int({"+": scene.frame_start, "-": scene.frame_end + 1}.get(word[0], 0) + int(word))
 
 
 def _note_ranges(*_: object) -> None:
-    """In a window, and in a script that turns Temporal on, the range is the shot as it stands."""
+    """Remember the saved frame ranges of scenes with Temporal, if Blender has no window.
+
+    In a window, and if a script turns Temporal on, the shot is the scene's current range.
+    """
     ranges = session.per_file(_SavedRanges)
     ranges.clear()
     scenes: Any = bpy.data.scenes if bpy.app.background and bpy.data.filepath else ()

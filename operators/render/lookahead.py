@@ -20,7 +20,7 @@ _MATTES = ("object", "material", "asset")
 
 
 class Lookahead:
-    """One view layer's frames, which last from one of Blender's frames to the next."""
+    """The traced frames of one view layer, kept from one of Blender's frames to the next."""
 
     def __init__(self, radius: int, on_arrival: Callable[[Tracer], None] = lambda _: None) -> None:
         """`on_arrival` is called at each frame that is about to be traced."""
@@ -28,15 +28,15 @@ class Lookahead:
         self._frames = SlidingWindow(radius)
         self._states: dict[int, int | None] = {}
         self._matte_names: dict[int | None, frozenset[tuple[str, ...]]] = {}
-        """By frame, whatever Cryptomatte's manifests list, if there are any."""
+        """The names in each frame's Cryptomatte manifests, if the layer has any."""
 
     def windows(self, tracer: Tracer, number: int) -> list[Window]:
-        """One for each view."""
+        """Trace what this frame needs, and return its temporal window for each view."""
         self.trace(tracer, number, range(number - self.radius, number + self.radius + 1))
         return self._frames.windows(number)
 
     def trace(self, tracer: Tracer, number: int, numbers: Sequence[int]) -> None:
-        """Have these frames and no others, for the one that Blender is at."""
+        """Trace the missing frames of `numbers` and drop all others. Blender is at `number`."""
         if self.radius and (obstacle := unbaked(tracer.scene)):
             raise RefusedError(obstacle)
         self._frames.keep_only(numbers.__contains__)
@@ -50,7 +50,7 @@ class Lookahead:
         self._check_state(tracer)
 
     def buffers(self, tracer: Tracer, number: int) -> list[RenderBuffers]:
-        """The caller has to `go_back`."""
+        """Return a frame's buffers, tracing it if need be. Call `tracer.go_back` afterwards."""
         if number not in self._frames:
             tracer.visit(number)
             self._check_state(tracer)
@@ -69,7 +69,10 @@ class Lookahead:
             )
 
     def _restore_manifests(self, tracer: Tracer, number: int) -> None:
-        """A manifest cannot be read back, only made again by a trace."""
+        """Remake this frame's Cryptomatte manifests with one sample, if the result's differ.
+
+        A manifest cannot be read back, only made again by a trace.
+        """
         if self._matte_names.get(tracer.traced) != self._matte_names.get(number):
             tracer.visit(number)
             overrides = without_denoiser(tracer)

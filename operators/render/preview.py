@@ -24,7 +24,7 @@ class Preview(EveryRender):
         main_thread.call(self._muted.close)
 
     def _mute_file_outputs(self) -> None:
-        """In all scenes, since the sequencer runs the compositors of its scene strips."""
+        """Mute File Output nodes in all scenes, since scene strips run their compositors too."""
         for node in [node for scene in bpy.data.scenes for node in running_nodes(scene)]:
             if node.type == "OUTPUT_FILE":
                 self._muted.enter_context(overridden(node, mute=True))

@@ -15,12 +15,12 @@ DENOISING_SHARE = 0.2
 
 class Progress:
     def __init__(self, traced: Collection[int], denoised: int = 0) -> None:
-        """`traced` are all the frames that the run will trace, of which so many are `denoised`."""
+        """`traced` holds the frames that the run will trace, and `denoised` counts its outputs."""
         self._is_a_shot, self._done = len(traced) > 1, 0.0
         self._total = len(traced) * (1 - DENOISING_SHARE) + denoised * DENOISING_SHARE
 
     def follow(self, tracer: Tracer) -> None:
-        """Tell of each trace that this tracer makes."""
+        """Report progress at each trace that this tracer makes."""
         scene, engine, layer, layers = tracer.scene, tracer.engine, tracer.layer, _layers(tracer)
 
         def announce(index: int, count: int) -> None:

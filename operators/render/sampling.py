@@ -1,4 +1,4 @@
-"""Sharing one sequence of samples among subpixels and frames, so that the rays stay as many."""
+"""Dividing one sample sequence among subpixels and frames, so that no extra rays are traced."""
 
 import math
 from typing import Any
@@ -10,9 +10,9 @@ from ..cycles.tracer import Settings
 _DEVIATIONS = {"BLACKMAN_HARRIS": widths.BLACKMAN_HARRIS, "GAUSSIAN": widths.GAUSSIAN}
 NARROWEST_FILTER, _DEFAULT_FILTER = 0.01, 1.5
 _MOST_SAMPLES = 2**24
-# Cycles asks whether a pixel is done only at every so many samples.
+# Adaptive sampling checks whether a pixel is done only once in this many samples.
 _ADAPTIVE_STEP = 16
-# A subpixel that may stop at the first of these has often missed rare light, and comes out dark.
+# A subpixel that stopped at the first check would often miss rare light, and come out dark.
 _EARLIEST_CHECK = 2 * _ADAPTIVE_STEP
 _BLOCK = 128
 SHARED_SAMPLE: Settings = {
@@ -22,46 +22,46 @@ SHARED_SAMPLE: Settings = {
     "sample_offset": 1,  # The first sample lies at the pixel's centre.
     "sample_subset_length": 1,
     "use_animated_seed": False,
-    "seed": 2**20,  # Any that an artist is unlikely to give the frames' own samples.
+    "seed": 2**20,  # Any seed will do that an artist is unlikely to choose.
 }
 """The settings for one sample that is the same in every frame, whatever is keyed."""
 
 
 def threshold(scene: Any, samples: int) -> float:
-    """Of adaptive sampling, with what Cycles makes of a zero."""
+    """Return adaptive sampling's noise threshold, or Cycles' automatic one if it is 0."""
     return float(scene.cycles.adaptive_threshold or max(0.001, 1 / samples))
 
 
 def traced_samples(samples: int, scale: int) -> int:
-    """For a pixel, after rounding to the same number for each subpixel."""
+    """Return the samples per pixel, rounded so that each subpixel gets the same number."""
     return max(math.floor(samples / scale**2 + 0.5), 1) * scale**2
 
 
 def filter_width(scene: Any) -> float:
-    """That of a Blackman-Harris filter which is as soft as the scene's."""
+    """Return the width of a Blackman-Harris filter that is as soft as the scene's pixel filter."""
     kind, width = scene.cycles.pixel_filter_type, scene.cycles.filter_width
     deviation = widths.BOX if kind == "BOX" else _DEVIATIONS[kind] * width
     return float(min(deviation / widths.BLACKMAN_HARRIS, 10))
 
 
 def filter_down_width(scene: Any) -> float:
-    """The width for which the filter down is made.
+    """Return the width of the pixel filter that filtering the subpixels down should match.
 
-    Passes that stay noisy get little of that filter. So whatever the scene's filter has beyond
+    Passes that stay noisy get little of that filtering. So whatever the scene's filter has beyond
     Cycles' default goes into the traces, or those passes would be visibly too sharp.
     """
     return min(round(filter_width(scene), 6), _DEFAULT_FILTER)
 
 
 def subpixel_filter_width(scene: Any, scale: int) -> float:
-    """The width that gives the traces what the filter down lacks of the scene's softness."""
+    """Return the filter width for the traces, which adds the softness that filtering down lacks."""
     unit = widths.BLACKMAN_HARRIS
     supplied = widths.variance_to_supply(scale, filter_down_width(scene) * unit) / unit**2
     return math.sqrt(max(filter_width(scene) ** 2 - supplied, 0))
 
 
 def trace_settings(scene: Any, layer: Any, scale: int, index: int) -> Settings:
-    """Cycles' settings for one subpixel of every pixel: its share of the pixel's one sequence."""
+    """Return Cycles' settings for tracing one subpixel, with its share of the pixel's samples."""
     cycles, asked = scene.cycles, layer_samples(scene, layer)
     length, noise = traced_samples(asked, scale) // scale**2, threshold(scene, asked)
     stride = _stride(scene, length)
@@ -74,7 +74,8 @@ def trace_settings(scene: Any, layer: Any, scale: int, index: int) -> Settings:
         "sample_offset": index * stride,
         "sample_subset_length": length,
         "time_limit": cycles.time_limit / scale**2,
-        # A subpixel's noise is `scale` times a pixel's, and Cycles divides by that for a subset.
+        # A subpixel's noise is `scale` times a pixel's, and for a sample subset Cycles scales the
+        # threshold down as well. This makes up for both.
         "adaptive_threshold": noise * scale**2 * math.sqrt(stride / length),
         "adaptive_min_samples": max(first_check // scale**2, _EARLIEST_CHECK) - _ADAPTIVE_STEP // 2,
         "pixel_filter_type": "BLACKMAN_HARRIS",
@@ -83,9 +84,10 @@ def trace_settings(scene: Any, layer: Any, scale: int, index: int) -> Settings:
 
 
 def _stride(scene: Any, length: int) -> int:
-    """From one subset's start to the next.
+    """Return the number of samples from the start of one subset to that of the next.
 
-    Samples are evenly spread in aligned blocks, and a pixel that stops early has only its first.
+    Samples are evenly spread within aligned blocks. Adaptive sampling may take only the start of a
+    subset, so then each subset starts on a block.
     """
     is_cut_short = scene.cycles.use_adaptive_sampling and length > _EARLIEST_CHECK
     return math.ceil(length / _BLOCK) * _BLOCK if is_cut_short else length
@@ -94,9 +96,10 @@ def _stride(scene: Any, length: int) -> int:
 def settings_for_frame(
     scene: Any, layer: Any, radius: int, frame: int, share: Settings
 ) -> Settings:
-    """A share, or all of a pixel's samples, in this frame's part of a sequence for a whole window.
+    """Return settings that take this frame's part of one sample sequence for a temporal window.
 
-    So every window holds the same samples, and what stands still comes out the same in each frame.
+    `share` holds a subpixel's settings, and is empty for whole pixels. Every window then has the
+    same samples, so whatever stands still comes out the same in each frame.
     """
     if not radius:
         return share

@@ -28,7 +28,7 @@ class SavedFiles(Step):
     def __init__(self, render: Render) -> None:
         super().__init__(render)
         self._is_animation: bool | None = None
-        """None unless this frame has passes to take out."""
+        """Whether this is an animation, or None if the frame has no passes to take out."""
         self._compression, self._undo = "", ExitStack()
 
     def begin_frame(self) -> None:
@@ -42,7 +42,8 @@ class SavedFiles(Step):
         if not any(_is_extra(scene, a.name, each.name) for a in layers for each in a.passes):
             return
         self._is_animation, self._compression = engine.is_animation, _compression(settings)
-        if self._compression:  # Compressing twice would take time, and a lossy codec more detail.
+        # Save uncompressed: compressing twice would take time, and a lossy codec would lose more.
+        if self._compression:
             uncompressed = overridden(settings, exr_codec="NONE")
             main_thread.call(lambda: self._undo.enter_context(uncompressed))
 
@@ -76,13 +77,13 @@ class SavedFiles(Step):
 
 
 def _compression(settings: Any) -> str:
-    """OpenImageIO's name for the scene's codec, or nothing if it has none."""
+    """Return OpenImageIO's name for the scene's codec, or "" if it has none."""
     name = settings.exr_codec.lower() if settings.exr_codec in _CODECS else ""
     return f"{name}:{4.5 * (100 - settings.quality):.0f}" if name.startswith("dwa") else name
 
 
 def _still_path(scene: Any) -> Path:
-    """A still gets no number, and keeps any marks for one."""
+    """Return the path of a saved still, which gets no frame number and keeps any `#` marks."""
     before, _, after = view.output_pattern(scene)
     if marks := re.findall("#+", bpy.path.basename(scene.render.filepath)):
         return Path(before + marks[-1] + after)
@@ -95,7 +96,7 @@ def _still_path(scene: Any) -> Path:
 
 
 def _is_extra(scene: Any, layer_name: str, name: str) -> bool:
-    """Passes that the view layer asks for stay."""
+    """Whether a pass is to be taken out of saved frames. Those that the layer asks for stay."""
     layer = scene.view_layers.get(layer_name)
     if layer is None:
         return False

@@ -11,12 +11,12 @@ from ..cycles.contents import animated_paths, first_in_render
 from ..cycles.passes import GUIDES, NOISY, layer_samples, shadow_catcher
 from . import sampling
 
-# `python -m benchmarks.equal_time --scales` shows what each scale gains with these samples.
+# The fewest samples for each scale. `python -m benchmarks.equal_time --scales` shows the gains.
 _FEWEST_SAMPLES = {2: 8, 3: 144, 4: 768}
-# With adaptive sampling, a pixel that matters takes about this over the threshold's square.
+# With adaptive sampling, a noisy pixel takes about this many samples over the threshold squared.
 _ADAPTIVE_SAMPLES = 0.05
-# In subpixels times passes. Beyond 2 x 2, it bounds the temporary folder at about 6 GB, or 8 with
-# the passes that Quell adds.
+# The most subpixels times passes for a scale beyond 2 x 2. It bounds the temporary folder at about
+# 6 GB, or 8 with the passes that Quell adds.
 _MOST_WORK = 450_000_000
 
 
@@ -24,7 +24,7 @@ class Choice(NamedTuple):
     scale: int
     """Subpixels along a pixel's side."""
     reason: str = ""
-    """Why it is no more."""
+    """Why there are no subpixels, unless the artist has turned them off."""
 
 
 def choose(scene: Any, layer: Any) -> Choice:
@@ -42,7 +42,8 @@ def _automatic(scene: Any, layer: Any) -> Choice:
     is_keyed = scene.quell.temporal and "cycles.samples" in animated_paths(scene)
     if samples < _FEWEST_SAMPLES[2] and not is_keyed:
         return Choice(1, f"Subpixels need {_FEWEST_SAMPLES[2]} samples")
-    # A time limit leaves the samples open, and temporal denoising holds whole frames of subpixels.
+    # Stay at 2 x 2: under a time limit the samples are unknown, and temporal denoising holds
+    # several whole frames of subpixels.
     if cycles.time_limit or scene.quell.temporal:
         return Choice(2)
     if cycles.use_adaptive_sampling:
@@ -54,7 +55,7 @@ def _automatic(scene: Any, layer: Any) -> Choice:
 
 
 def obstacle(scene: Any, layer: Any, scale: int) -> str | None:
-    """Why this layer has to be traced in whole pixels."""
+    """Return why this layer cannot have subpixels, or None if it can."""
     cameras = [scene.camera, *(marker.camera for marker in scene.timeline_markers)]
     if any(each and each.type != "CAMERA" for each in cameras):
         return "Subpixels need a camera, and the scene is seen through another object"

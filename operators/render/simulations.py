@@ -5,7 +5,7 @@ from typing import Any
 
 
 def unbaked(scene: Any) -> str | None:
-    """What to tell the artist, if the scene has any."""
+    """Return a message that names the objects with unbaked simulations, or None."""
     objects = {each for each in scene.objects if not each.hide_render}
     instanced = {each.instance_collection for each in objects} - {None}
     objects.update(each for collection in instanced for each in collection.all_objects)

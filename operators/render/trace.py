@@ -30,9 +30,9 @@ from . import sampling
 from .scale import choose
 from .write import write_noisy
 
-# What Cycles' denoiser is set to where it has to run, so that it fills the noisy passes.
+# Cycles' cheapest denoiser settings, for when it has to run only to fill the noisy passes.
 _CHEAPEST: Settings = {"denoising_quality": "FAST", "denoising_input_passes": "RGB"}
-# Cycles takes these from a pixel's first sample alone, which lies at its centre.
+# Cycles takes these passes from a pixel's first sample alone, which lies at its centre.
 _CENTRED = {"Depth", "Position", "IndexOB", "IndexMA", "Object Index", "Material Index"}
 _HALF_DIGITS = np.uint32(0xFFFFE000)
 
@@ -40,15 +40,15 @@ Passes = Mapping[str, Array]
 
 
 def trace_layer(tracer: Tracer, radius: int = 0) -> list[RenderBuffers]:
-    """For each view, at the frame that the tracer is at.
+    """Trace the layer at the tracer's frame, and return the buffers of each view.
 
-    Without a temporal radius, whole pixels are still in the result.
+    Without subpixels or a temporal radius, the buffers read their passes from the Render Result.
     """
     scene, layer = tracer.scene, tracer.layer
     evaluated, panorama = tracer.depsgraph.scene_eval, view.is_panorama(scene)
     samples = layer_samples(evaluated, layer)
     count = choose(scene, layer).scale if tracer.can_repeat else 1
-    # Cycles fills a value of such a name with its own pass, whatever the shaders write.
+    # Cycles fills a Value AOV that is named like one of `_CENTRED` with its own pass instead.
     aovs = {
         a.name for a in layer.aovs if a.is_valid and (a.type == "COLOR" or a.name not in _CENTRED)
     }
@@ -79,7 +79,7 @@ def trace_layer(tracer: Tracer, radius: int = 0) -> list[RenderBuffers]:
 
     try:
         seconds = _trace_shares(tracer, count, radius, weaves, _CENTRED - aovs)
-        # From another place, the same sample would take another path through every pixel.
+        # With a moving camera, the shared sample would take another path in each frame.
         if radius and not tracer.has_moving_camera:
             shared = _trace_shared_sample(tracer)
             views = [replace(each, shared_sample=shared[each.view]) for each in views]
@@ -90,13 +90,13 @@ def trace_layer(tracer: Tracer, radius: int = 0) -> list[RenderBuffers]:
 
 
 def weave_maker(scene: Scene) -> Callable[..., Weave]:
-    """Makes weaves in Blender's temporary folder, within the memory that the preferences allow."""
+    """Return a factory for weaves in Blender's temporary folder, within the memory limit."""
     budget = (scene_options(scene).max_memory or math.inf) * MEGABYTE
     return partial(Weave, bpy.app.tempdir, budget)
 
 
 def without_denoiser(tracer: Tracer) -> Overrides:
-    """Cycles' own denoiser is skipped, unless it has a noisy pass to fill."""
+    """Return overrides that turn Cycles' denoiser off, unless it has a noisy pass to fill."""
     own_denoiser = {"use_denoising": NOISY in next(iter(tracer.views.values()))}
     return Overrides({**own_denoiser, **_CHEAPEST}, own_denoiser)
 
@@ -109,7 +109,7 @@ def _pixel_filter(scene: Scene, count: int) -> PixelFilter:
 def _trace_shares(
     tracer: Tracer, count: int, radius: int, weaves: Mapping[str, Weave], centred: Set[str]
 ) -> list[float]:
-    """Fill the weaves, and give the seconds that each share of the samples took."""
+    """Trace each subpixel into the weaves, and return the seconds that each trace took."""
 
     def traced(settings: Settings, shift: tuple[float, float]) -> Iterator[tuple[Weave, Passes]]:
         return ((weaves[name], each) for name, each in _traced(tracer, settings, shift).items())
@@ -137,7 +137,10 @@ def _trace_shares(
 
 
 def _trace_shared_sample(tracer: Tracer) -> dict[str, Array]:
-    """For each view. It is cut to the digits of a half float, as a trace file would store it."""
+    """Trace the sample that all frames share, and return its colour for each view.
+
+    It is cut to the precision of a half float, as a trace file would store it.
+    """
     views = _traced(tracer, sampling.SHARED_SAMPLE, (0, 0))
     return {
         name: (passes["Combined"][..., :3].view(np.uint32) & _HALF_DIGITS).view(np.float32)
@@ -146,7 +149,7 @@ def _trace_shared_sample(tracer: Tracer) -> dict[str, Array]:
 
 
 def _traced(tracer: Tracer, settings: Settings, shift: tuple[float, float]) -> dict[str, Passes]:
-    """The noisy passes of each view."""
+    """Trace with these settings and this camera shift, and return each view's noisy passes."""
     overrides = without_denoiser(tracer)
     views = tracer.trace(Overrides({**overrides.scene, **settings}, overrides.layer, shift))
     if is_cancelled(tracer.engine):
@@ -155,7 +158,7 @@ def _traced(tracer: Tracer, settings: Settings, shift: tuple[float, float]) -> d
 
 
 def _metadata(layer: str, samples: int | None, seconds: Sequence[float]) -> dict[str, str]:
-    """Cycles' fields for all traces together. Python cannot read those of each."""
+    """Build Cycles' metadata of times and samples for all traces. Python cannot read each one's."""
     total, set_up = sum(seconds), max(seconds[0] - median(seconds[1:] or seconds), 0)
     times = {"total": total, "render": total - set_up, "synchronization": set_up}
     fields = {f"{name}_time": _clock(value) for name, value in times.items()}
@@ -164,6 +167,6 @@ def _metadata(layer: str, samples: int | None, seconds: Sequence[float]) -> dict
 
 
 def _clock(seconds: float) -> str:
-    """As Cycles writes a time."""
+    """Format a time as Cycles does."""
     hours, minutes = divmod(int(seconds) // 60, 60)
     return f"{hours:02d}:" * bool(hours) + f"{minutes:02d}:{int(seconds % 60 * 100) / 100:05.2f}"

@@ -20,7 +20,7 @@ class Record:
     """What has been denoised in one scene's render so far."""
 
     copies: dict[str, Copies]
-    """By layer."""
+    """The names of the noisy copies, by layer."""
     replaced: list[str] = field(default_factory=list)
     fields: dict[str, str] = field(default_factory=dict)
     """The metadata of the layers' buffers."""
@@ -28,7 +28,7 @@ class Record:
     temporal: int = 0
 
     def add(self, outcome: Denoised) -> dict[str, Array]:
-        """Gives the passes to write: the denoised ones, and the noisy ones under new names."""
+        """Note a denoised view, and return its denoised passes and noisy copies for writing."""
         buffers, noisy = outcome.buffers, outcome.noisy
         # Blender 4.5 cuts a channel's whole name to 64 bytes when it saves.
         longest = max(64 - len(f"{buffers.layer}..right.R".encode()), 16)
@@ -59,7 +59,7 @@ def write_denoised(tracer: Tracer, outcome: Denoised, record: Record) -> None:
 
 
 def write_noisy(tracer: Tracer, views: Sequence[RenderBuffers]) -> None:
-    """For a layer that is not to be denoised after all, in place of whatever was traced last."""
+    """Write the noisy passes over the last trace, for a layer that is not denoised after all."""
     for buffers in views:
         target = tracer.views[buffers.view]
         for name, pixels in buffers.with_own_noise(None).items():
