@@ -18,17 +18,17 @@ _CONSERVATIVE = bpy.app.version >= (5, 3)
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """One mesh's faces that show the image."""
+    """The faces of one mesh that show the image."""
 
     vertices: Indices
     uvs: Array
     normals: Array
     triangles: Indices
-    """Count x 3 indices into the others, which go by face corner."""
+    """Count x 3 indices into the other arrays, which have an entry for each face corner."""
 
 
 def texture_nodes(scene: Any, image: Any) -> dict[Any, dict[int, Any]]:
-    """By mesh object, the selected ones first, and material slot: the node that holds the image."""
+    """Find the nodes that hold the image, by mesh object (selected first) and material slot."""
     found: dict[Any, dict[int, Any]] = {}
     meshes = [each for each in scene.objects if each.type == "MESH" and each.data.uv_layers]
     for mesh in sorted(meshes, key=lambda each: not each.select_get()):
@@ -41,14 +41,17 @@ def texture_nodes(scene: Any, image: Any) -> dict[Any, dict[int, Any]]:
 
 
 def is_bake_target(image: Any, nodes: dict[Any, dict[int, Any]]) -> bool:
-    """An image is made for a bake, and its node stays unlinked so as not to be baked itself."""
+    """Whether the image looks like a bake's target: generated in Blender, or in an unlinked node.
+
+    Artists leave that node unlinked so that the image is not baked into itself.
+    """
     every = [node for slots in nodes.values() for node in slots.values()]
     unlinked = any(not any(output.is_linked for output in node.outputs) for node in every)
     return bool(every) and (image.source == "GENERATED" or unlinked)
 
 
 def layout_of(mesh_object: Any, nodes: dict[int, Any], depsgraph: Any) -> Layout:
-    """With modifiers applied, as they are for the bake."""
+    """Read the faces that show the image, with modifiers applied as they are for the bake."""
     evaluated = mesh_object.evaluated_get(depsgraph)
     mesh = evaluated.to_mesh()  # In Edit Mode, `data` has no UVs.
     layer = mesh.uv_layers.get(_uv_map(next(iter(nodes.values())))) or mesh.uv_layers.active
@@ -72,7 +75,10 @@ def layout_of(mesh_object: Any, nodes: dict[int, Any], depsgraph: Any) -> Layout
 
 
 def island_labels(layouts: list[Layout], height: int, width: int) -> tuple[Indices, list[Layout]]:
-    """A number for each UV island's texels and 0 for the others, and the layouts that count."""
+    """Label each texel with the number of its UV island, or 0. Also return the layouts used.
+
+    A layout that overlaps earlier ones too much is left out.
+    """
     labels, count, drawn = np.zeros((height, width), np.intp), 0, []
     for layout in (each for each in layouts if len(each.triangles)):
         numbers = island_numbers(layout.vertices, layout.uvs, layout.triangles) + count
@@ -87,7 +93,7 @@ def island_labels(layouts: list[Layout], height: int, width: int) -> tuple[Indic
 
 
 def blank_texels(pixels: Array, outside: Mask) -> Mask:
-    """Those outside the islands that the bake never wrote: they have the commonest colour there."""
+    """Find the texels in `outside` that the bake never wrote: those of its commonest colour."""
     rest = pixels[outside]
     if not len(rest):
         return outside
@@ -96,7 +102,7 @@ def blank_texels(pixels: Array, outside: Mask) -> Mask:
 
 
 def looks_baked(pixels: Array, labels: Indices, margin: int) -> bool:
-    """A bake is blank beyond its margin. A photograph on the same mesh is not."""
+    """Whether the image is blank beyond the margin, as a bake is and a photograph is not."""
     beyond = ~spread(labels > 0, margin)
     return bool(beyond.any() and blank_texels(pixels, beyond).sum() > 0.95 * beyond.sum())
 
@@ -107,6 +113,6 @@ def _nodes_in(tree: Any) -> list[Any]:
 
 
 def _uv_map(node: Any) -> str:
-    """The UV map that is linked to the node, if one is. Otherwise a bake uses the active one."""
+    """Return the name of the UV map linked to the node, or "" if a bake uses the active one."""
     links = node.inputs["Vector"].links
     return str(getattr(links[0].from_node, "uv_map", "")) if links else ""

@@ -10,7 +10,7 @@ from ...denoise_core.errors import QuellError
 from ..background import BackgroundOperator, Work
 
 SETTINGS = ("quality", "strength", "grain", "alpha", "wrap")
-"""Those of `scene.quell` that apply."""
+"""The properties of `scene.quell` that apply to an image."""
 
 CONTENTS = (
     ("auto", "Automatic", "Tell a bake from a picture, and go by the scene's bake type"),
@@ -26,7 +26,7 @@ class QUELL_OT_denoise_image(BackgroundOperator):
 
     bl_idname = "quell.denoise_image"
     bl_label = "Denoise Image"
-    # No "UNDO": that would record everything but the pixels. `pixels.replace` records those.
+    # No "UNDO" option, which would record everything but the pixels. `pixels.replace` records them.
 
     image: StringProperty(  # type: ignore[valid-type]
         name="Image",
@@ -54,7 +54,7 @@ class QUELL_OT_denoise_image(BackgroundOperator):
         clean, what = result
         image = next((each for each in bpy.data.images if each.session_uid == self._image_id), None)
         noisy = {grid: each.noisy for grid, each in self._input.items()}
-        del self._input  # Blender keeps the operator for its history.
+        del self._input  # Free the pixels, since Blender keeps the operator for its history.
         now = pixels.read(image) if image else {}
         if now.keys() != noisy.keys() or not all(
             np.array_equal(now[grid], noisy[grid], equal_nan=True) for grid in now

@@ -1,4 +1,4 @@
-"""One image on its way through the denoiser."""
+"""Denoising one image, as a picture or as a bake with UV islands."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -29,7 +29,7 @@ _WHAT = {"none": "a bake", "hdr": "a light bake", "directional": "a directional 
 
 @dataclass(frozen=True, eq=False)
 class BakeInput:
-    """All that the work needs from Blender."""
+    """Everything that denoising an image needs from Blender, so that it can run on a thread."""
 
     noisy: Array
     is_float: bool
@@ -37,19 +37,19 @@ class BakeInput:
     straight_alpha: bool
     layouts: list[atlas.Layout]
     is_bake: bool | None
-    """None if the pixels have to tell."""
+    """Whether the image is a bake, or None if that has to be judged from its pixels."""
     margin: int
     crosses_seams: bool
-    """The margin shows the faces across a seam, and does not repeat the outline."""
+    """Whether the margin shows the faces across a seam, rather than extending the outline."""
     options: Options
-    """`lightmap` is what applies if the image is a bake."""
+    """The options to denoise with. Their `lightmap` applies only if the image is a bake."""
 
 
 Inputs = dict[Grid | None, BakeInput]
 
 
 def read_input(context: Any, image: Any, content: str, **picture: Any) -> Inputs:
-    """`content` is an entry of the operator's menu."""
+    """Read the image, its UV layouts and the settings. `content` is an item of `CONTENTS`."""
     noisy, scene, bake = pixels.read(image), context.scene, context.scene.render.bake
     nodes = {} if content == "picture" else atlas.texture_nodes(scene, image)
     is_bake: bool | None = content != "picture"
@@ -65,7 +65,7 @@ def read_input(context: Any, image: Any, content: str, **picture: Any) -> Inputs
         srgb=not (image.is_float or space.is_data or "linear" in space.name.lower()),
         straight_alpha=not image.is_float and image.alpha_mode == "STRAIGHT",
         is_bake=is_bake,
-        # Adjacent Faces draws one texel more than it is asked to.
+        # Adjacent Faces draws a margin one texel wider than it is asked to.
         margin=bake.margin + 1 if bake.margin else 0,
         crosses_seams=bake.margin_type == "ADJACENT_FACES",
         options=options_for(scene, lightmap=lightmap, **picture),
@@ -80,7 +80,7 @@ def read_input(context: Any, image: Any, content: str, **picture: Any) -> Inputs
 
 
 def work(inputs: Inputs, monitor: Monitor) -> tuple[pixels.Pixels, str]:
-    """The new pixels, and in words what the image was taken for. On any thread."""
+    """Denoise on any thread. Return the new pixels, and in words what the image was taken for."""
     steps = monitor.split([each.noisy.size for each in inputs.values()])
     results = [_work(each, step) for each, step in zip(inputs.values(), steps, strict=True)]
     clean = dict(zip(inputs, (each for each, _ in results), strict=True))
@@ -99,7 +99,7 @@ def _work(bake: BakeInput, monitor: Monitor) -> tuple[Array, str]:
         return _denoise_bake(bake, _used_texels(bake.noisy), monitor), what
     clean = _denoise_bake(bake, joined(labels, layouts), monitor)
     sources = margin_sources(labels, bake.margin, layouts if bake.crosses_seams else [])
-    # The bake may have had a narrower margin than the scene has now.
+    # Blank texels stay blank, as the bake may have had a narrower margin than the scene has now.
     margin = (labels == 0) & (sources != NOWHERE) & ~atlas.blank_texels(bake.noisy, labels == 0)
     clean[margin, :3] = clean.reshape(labels.size, -1)[sources[margin], :3]
     count = len(np.unique(labels[labels > 0]))
@@ -112,7 +112,7 @@ def _bakes_light(scene: Any) -> bool:
 
 
 def _used_texels(noisy: Array) -> Any:
-    """Baking clears an image to transparent, or to black if it has no alpha."""
+    """Find the baked texels. Baking clears the rest to transparent, or to black without alpha."""
     used = noisy[..., 3] > 0 if noisy.shape[2] == 4 else None
     if used is None or used.all():
         used = noisy[..., :3].any(axis=2)

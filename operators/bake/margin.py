@@ -1,4 +1,4 @@
-"""The margin that a bake draws around its islands, to be drawn again from clean texels."""
+"""Redrawing the margin around a bake's islands from the denoised texels."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,10 +11,10 @@ from .seams import cross, seams_of, texel_at
 
 
 def margin_sources(labels: Indices, reach: int, layouts: Sequence[Layout]) -> Indices:
-    """For each texel the flat index of the island's texel that it shows, or `NOWHERE`.
+    """Return for each texel the flat index of the island texel that it shows, or `NOWHERE`.
 
-    Beside a seam of the layouts that is the surface across the seam, as with Blender's Adjacent
-    Faces. Elsewhere it is the nearest one, as with Extend.
+    Beside a seam of the layouts, a texel shows the surface across the seam, as with Blender's
+    Adjacent Faces. Elsewhere it shows the nearest island texel, as with Extend.
     """
     closest = nearest(labels != 0, reach).ravel()
     if not layouts:
@@ -27,7 +27,7 @@ def margin_sources(labels: Indices, reach: int, layouts: Sequence[Layout]) -> In
     sources, depths = closest.copy(), np.where(labels.ravel() == 0, np.inf, -np.inf)
     for each in cross(seams_of(layouts, labels.shape), reach, labels.shape):
         own, far = islands[each.texels], island_at(each.shown)
-        # A strip may run past another island, on either side of the seam.
+        # The strip along a seam may run into another island, on either side of the seam.
         fits = (own == island_at(each.inside)) & (far == island_at(each.far_inside))
         fits &= (own != 0) & (far != 0)
         np.minimum.at(depths, each.texels[fits], each.depth[fits])

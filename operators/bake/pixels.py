@@ -10,7 +10,7 @@ from ...denoise_core.filter.arrays import Array
 from . import udim
 
 Pixels = dict[udim.Grid | None, Array]
-"""One array, or for UDIM tiles one for each size."""
+"""An image's pixels: one array under the key None, or one for each size of UDIM tile."""
 
 _ELSEWHERE = {
     "RENDER_RESULT": "the render. Use Denoise Render",
@@ -22,8 +22,11 @@ _ELSEWHERE = {
 
 
 def read(image: Any) -> Pixels:
-    """Height x width x channels, rows bottom-up. Floats are linear, bytes as they are stored."""
-    width, height = image.size  # This loads a file, after which its type is known.
+    """Read an image's pixels as height x width x channels, with rows bottom-up.
+
+    Float images give linear values, and byte images the values as they are stored.
+    """
+    width, height = image.size  # Reading the size loads the file, after which its type is known.
     if what := _ELSEWHERE.get(image.type) or _ELSEWHERE.get(image.source):
         raise QuellError(f"'{image.name}' is {what}.")
     if not image.is_editable:
@@ -38,7 +41,10 @@ def read(image: Any) -> Pixels:
 
 
 def replace(image: Any, pixels: Pixels) -> str | None:
-    """Gives the name of a copy with the old pixels, where Undo cannot bring them back."""
+    """Replace an image's pixels, so that Undo brings the old ones back.
+
+    Undo cannot restore UDIM tiles, so for those this returns the name of a copy with the old ones.
+    """
     if None not in pixels:
         return udim.replace(image, {grid: each for grid, each in pixels.items() if grid})
     _mark_undo_step(image)
@@ -50,11 +56,12 @@ def replace(image: Any, pixels: Pixels) -> str | None:
 
 
 def _mark_undo_step(image: Any) -> None:
-    """Only Blender's own image operators record pixels, so invert none of the channels.
+    """Record the pixels in the undo history, by running Invert on none of the channels.
 
-    Such a step reaches back to the one before it, and so takes in what changed in between.
+    Only Blender's own image operators record pixels. Such an undo step includes whatever has
+    changed since the step before it.
     """
-    # Without a window there is no history until a script starts one, and the operator would crash.
+    # Without a window there is no undo history until a script starts one, and Invert would crash.
     if not bpy.app.background or bpy.ops.ed.undo_history.poll():  # type: ignore[call-arg]
         with bpy.context.temp_override(edit_image=image):
             bpy.ops.image.invert(invert_r=False, invert_g=False, invert_b=False, invert_a=False)

@@ -9,12 +9,12 @@ from ...denoise_core.filter.regions import Indices
 
 # Where in a texel Blender's baker looks for the surface.
 _SAMPLE = np.array([0.501, 0.502])
-# Texels drawn at a time, however often the triangles cover the image.
+# The texels to rasterise at a time. It bounds the memory, however much the triangles overlap.
 _BATCH = 4_000_000
 
 
 def island_numbers(vertices: Indices, uvs: Array, triangles: Indices) -> Indices:
-    """For each triangle, its island's number from 1. The other two are by face corner."""
+    """Number each triangle's UV island, from 1. `vertices` and `uvs` are per face corner."""
     rounded = np.rint(uvs * 1e5).astype(np.int64)
     order = np.lexsort((*rounded.T, vertices))
     keys = np.column_stack([vertices, rounded])[order]
@@ -33,7 +33,7 @@ def island_numbers(vertices: Indices, uvs: Array, triangles: Indices) -> Indices
 def rasterize(
     triangles: Array, numbers: Indices, height: int, width: int, *, conservative: bool
 ) -> Indices:
-    """Each texel's number, or 0. `triangles` is count x 3 corners x (u, v).
+    """Give each texel the number of its triangle, or 0. `triangles` is count x 3 x (u, v).
 
     `conservative`: a texel with no triangle at its centre goes to any that touches it.
     """
@@ -47,7 +47,7 @@ def rasterize(
 def covered(
     triangles: Array, height: int, width: int, reach: float = 0
 ) -> Iterator[tuple[Indices, Indices]]:
-    """In batches, the flat index of each texel in reach of a triangle, and the triangle's."""
+    """Yield in batches the texels within reach of triangles: flat indices and triangle indices."""
     points = np.nan_to_num(triangles.astype(np.float64)) * (width, height) - _SAMPLE
     low = np.ceil(points.min(axis=1) - reach).clip(0, (width, height)).astype(np.intp)
     high = (np.floor(points.max(axis=1) + reach) + 1).clip(0, (width, height)).astype(np.intp)
@@ -62,7 +62,7 @@ def covered(
 
 
 def _spans(points: Array, rows: Indices, width: int, reach: float) -> tuple[Indices, Indices]:
-    """The columns from and up to which each row runs within reach of its triangle."""
+    """Return the start and end of the columns in each row that are within reach of its triangle."""
     (x, y), (next_x, next_y) = points.T, np.roll(points, 1, axis=1).T
     # A triangle's extremes in a strip are where it crosses the strip's edges, or at its corners.
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -76,7 +76,7 @@ def _spans(points: Array, rows: Indices, width: int, reach: float) -> tuple[Indi
 
 
 def _ranges(starts: Indices, ends: Indices) -> tuple[Indices, Indices]:
-    """All the ranges in one array, and beside it which range each value belongs to."""
+    """Concatenate the ranges. Return the index of each value's range, and the values."""
     lengths = ends - starts
     owners = np.repeat(np.arange(len(lengths)), lengths)
     return owners, np.arange(len(owners)) + (ends - np.cumsum(lengths))[owners]

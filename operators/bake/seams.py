@@ -1,4 +1,4 @@
-"""Where UV islands meet on the mesh, and what lies across from each. Points are complex numbers."""
+"""Where UV islands meet on the mesh, and what lies across a seam. Points are complex numbers."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,38 +11,42 @@ from ...denoise_core.passes.buffers import Atlas
 from .atlas import Layout
 from .raster import covered
 
-# The cosine of the angle beyond which light differs too much between two faces.
+# A seam is smooth if the cosine between its normals is above this. Below, light differs too much.
 _SMOOTH = 0.85
 
 
 @dataclass(frozen=True, eq=False)
 class Crossing:
-    """Texels beside seams, and for each some points in texels."""
+    """Texels just outside seams, and for each some points in texel coordinates."""
 
     texels: Indices
     depth: Any
-    """How far it lies beyond the seam."""
+    """How far each texel lies beyond its seam."""
     shown: Any
-    """The point that it shows, across the seam."""
+    """The point across the seam that each texel shows."""
     inside: Any
-    """A point just inside the seam on its own side."""
+    """A point just inside the seam on the texel's own side. `far_inside` is on the other side."""
     far_inside: Any
 
 
 def seams_of(layouts: Sequence[Layout], size: tuple[int, ...], *, only_smooth: bool = False) -> Any:
-    """Each seam from both its sides: near and far x start, end and apex x count."""
+    """Find the layouts' seams in texel coordinates, each once from either side.
+
+    The array's axes are the side (near, far), the triangle's corner (start, end, apex) and the
+    seam.
+    """
     found = [_seams(layout, only_smooth) for layout in layouts]
     seams = np.concatenate(found, axis=2) @ (size[1], 1j * size[0])
     return seams[..., np.isfinite(seams).all(axis=(0, 1)) & (seams[:, 0] != seams[:, 1]).all(0)]
 
 
 def cross(seams: Any, reach: int, size: tuple[int, ...], corner: complex = 0) -> Iterator[Crossing]:
-    """In batches, the texels of a box that lie outside a seam and within reach of it."""
+    """Yield in batches the texels of a box that lie outside a seam and within reach of it."""
     height, width = size
     (start, far_start), (along, far_along) = seams[:, 0], seams[:, 1] - seams[:, 0]
     inward, far_inward = _inward(*seams[0]), _inward(*seams[1])
     strips = start - corner + np.array([[0], [1], [1], [0], [1], [0]]) * along
-    # An island may overhang by a texel.
+    # The strips reach one texel further, since an island may overhang its seam by that much.
     strips -= np.array([[0], [0], [1], [0], [1], [1]]) * inward * (reach + 1)
     corners = strips.T.reshape(-1, 3)
     triangles = np.stack([corners.real / width, corners.imag / height], axis=2)
@@ -64,7 +68,7 @@ def texel_at(points: Any, size: tuple[int, ...]) -> Indices:
 
 
 def joined(labels: Indices, layouts: Sequence[Layout]) -> Atlas:
-    """The islands, each of which sees those that it meets smoothly."""
+    """Build an atlas in which each island continues into its neighbours across smooth seams."""
     seams, closest = (
         seams_of(layouts, labels.shape, only_smooth=True),
         nearest(labels != 0, 1).ravel(),
@@ -105,6 +109,6 @@ def _seams(layout: Layout, only_smooth: bool) -> Any:
 
 
 def _inward(start: Any, end: Any, apex: Any) -> Any:
-    """A step of one texel from an edge into its triangle."""
+    """Return a step of one texel from an edge into its triangle, at right angles to the edge."""
     side = np.where(((apex - start) / (end - start)).imag < 0, -1j, 1j)
     return (end - start) / np.abs(end - start) * side

@@ -22,7 +22,7 @@ class Grid:
 
     numbers: tuple[int, ...]
     size: tuple[int, int]
-    """Of a tile: height and width."""
+    """The height and width of one tile."""
 
     @property
     def _places(self) -> Array:
@@ -30,7 +30,7 @@ class Grid:
 
     @property
     def corner(self) -> Array:
-        """As (u, v)."""
+        """The box's lower left corner, as (u, v)."""
         return self._places.min(axis=0)[::-1]
 
     @property
@@ -68,7 +68,10 @@ def read(image: Any) -> dict[Grid, Array]:
 
 
 def replace(image: Any, clean: dict[Grid, Array]) -> str:
-    """Undo cannot follow, so the old pixels stay in a packed copy. Gives its name."""
+    """Replace the tiles, and return the name of a packed copy of the old ones.
+
+    The copy is needed because Undo cannot restore tiles.
+    """
     path, was_packed = image.filepath_raw, bool(image.packed_files)
     with _saved(image, as_copy=False) as pattern:
         try:
@@ -97,7 +100,10 @@ def replace(image: Any, clean: dict[Grid, Array]) -> str:
 
 @contextmanager
 def _saved(image: Any, *, as_copy: bool) -> Iterator[str]:
-    """In its own format, so that it keeps its depth, unless it has none yet or that is lossy."""
+    """Save the tiles into a temporary folder, and yield the pattern of their paths.
+
+    They keep the image's format, and so its bit depth, unless it has none yet or that is lossy.
+    """
     own = image.file_format
     is_new = all(tile.is_generated_tile for tile in image.tiles)
     if is_new or own in ("JPEG", "JPEG2000", "WEBP", "AVIF"):
@@ -124,16 +130,16 @@ def _loaded(image: Any, pattern: str, number: int) -> Iterator[Any]:
 
 
 def _alpha_mode(image: Any) -> str:
-    """Blender saves an EXR premultiplied, whatever the image says that it holds."""
+    """Return the alpha mode of the saved tiles. Blender always saves an EXR premultiplied."""
     is_straight_exr = image.file_format == "OPEN_EXR" and image.alpha_mode == "STRAIGHT"
     return "PREMUL" if is_straight_exr else str(image.alpha_mode)
 
 
 def _mark_as_changed(image: Any) -> None:
-    """So that Blender keeps the tiles in memory, and offers to save them."""
+    """Mark every tile as changed, so that Blender keeps it in memory and offers to save it."""
     active = image.tiles.active_index
     if bpy.app.background and not bpy.ops.ed.undo_history.poll():  # type: ignore[call-arg]
-        bpy.ops.ed.undo_push()  # Without a history the operator would crash.
+        bpy.ops.ed.undo_push()  # Without an undo history, Invert would crash.
     for index in range(len(image.tiles)):
         image.tiles.active_index = index
         with bpy.context.temp_override(edit_image=image):

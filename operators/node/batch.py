@@ -30,12 +30,15 @@ from .subpixels import in_subpixels, traced
 
 
 class Batch:
-    """Made on the main thread. It holds nothing of Blender's, so it may outlive edits."""
+    """Tasks that are denoised together.
+
+    It is made on the main thread, and keeps none of Blender's data, so it may outlive edits.
+    """
 
     def __init__(
         self, scene: Any, tasks: dict[Path, Task], known: Mapping[Source, NodeImage], preview: bool
     ) -> None:
-        """`tasks` go by their slots' files. `known` has at least their passes of the render."""
+        """`tasks` are keyed by slot file. `known` must have the render passes that they read."""
         self.tasks, self.error = tasks, ""
         self.warnings: list[str] = []
         self.folder = TemporaryDirectory(prefix="quell-", dir=bpy.app.tempdir)
@@ -58,7 +61,7 @@ class Batch:
         return Path(self.folder.name, slot_file.name)
 
     def run(self, progress: Progress) -> None:
-        """On any thread. Raises nothing but `Cancelled`."""
+        """Denoise the tasks, on any thread. Errors other than `Cancelled` go into `error`."""
         monitor = Monitor(progress, self.warnings.append)
         try:
             self._load(monitor)
@@ -112,13 +115,13 @@ class Batch:
         return clean
 
     def _name(self, color: Source, number: int) -> str:
-        """The name Combined tells the pipeline that the render's direct light is a part of it."""
+        """Name a picture for the pipeline, which takes direct light to be a part of Combined."""
         found = self._traced.get(color)
         return "Combined" if number == 1 and found and found[1] == "Combined" else f"image {number}"
 
 
 def framed(pixels: Array, size: tuple[int, ...], region: Region) -> Array:
-    """The pixels of a render border in a black frame of the given size."""
+    """Place the pixels of a render region in a black frame of the given size."""
     if region == WHOLE:
         return np.ascontiguousarray(pixels)
     frame = np.zeros((*size, pixels.shape[2]), np.float32)

@@ -1,4 +1,4 @@
-"""All that the nodes keep, and bringing it in line with the plan. It runs on the main thread."""
+"""The nodes' inputs and results, kept in line with the plan. It runs on the main thread."""
 
 from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
@@ -21,13 +21,13 @@ from .sources import RenderPass, Source
 class NodeCache:
     def __init__(self) -> None:
         self.plans: list[NodePlan] = []
-        """From the latest `sync`, with how their tasks have fared."""
+        """The plans of the latest `sync`, with their tasks' errors and warnings."""
         self.wanted: dict[Path, Task] = {}
-        """What the slots of the sound nodes are to hold, by their files."""
+        """The task that each slot should hold, by the slot's file. Failed nodes have none."""
         self._held: dict[Path, Task | None] = {}
         self._inputs: dict[Source, NodeImage] = {}
         self._errors: dict[Task, str] = {}
-        """These are not tried again until they change, or until `retry`."""
+        """Why each failed task failed. It is not tried again until it changes, or until `retry`."""
         self._warnings: dict[Task, Sequence[str]] = {}
         self._file_versions: dict[int, tuple[Path, int]] = {}
 
@@ -44,7 +44,7 @@ class NodeCache:
         self._sweep(set(map(slots.path_of, all_slots())))
 
     def take_passes(self, scene: Any, layers: Layers) -> None:
-        """Keep those passes of a scene's render that the nodes read. Any thread may."""
+        """Keep those passes of a scene's render that the nodes read. Any thread may call it."""
         for source in self._missing_passes():
             if source.scene == scene.name and source.render and source.layer in layers:
                 views = layers[source.layer]
@@ -57,9 +57,9 @@ class NodeCache:
                 )
 
     def next_batch(self, scene: Any, traced: Container[str] | None = None) -> Batch | None:
-        """The next tasks that can be done together. Those whose inputs cannot be had fail.
+        """Return the next tasks that can be done together. Those whose inputs cannot be read fail.
 
-        In a render, a scene's passes count once it is among the `traced`. Without, it is a preview.
+        In a render, a scene's passes are ready once it is in `traced`. For a preview, that is None.
         """
         while True:
             self.sync(scene, preview=traced is None)
@@ -94,7 +94,7 @@ class NodeCache:
         self._errors.clear()
 
     def close(self) -> None:
-        """Forget everything."""
+        """Forget all plans and inputs, and delete the slots' files."""
         self.plans, self.wanted = [], {}
         self._keep_only(())
         self._sweep(())
@@ -144,7 +144,7 @@ class NodeCache:
         return Batch(scene, tasks, self._inputs, preview)
 
     def _follow_file(self, source: FilePass) -> None:
-        """Blender may hold an older version of the file, which the signature would not fit."""
+        """Reload an image whose file has changed, or its old pixels would not fit the signature."""
         if self._file_versions.get(source.image) != (source.path, source.modified):
             self._file_versions[source.image] = source.path, source.modified
             for image in bpy.data.images:

@@ -13,7 +13,7 @@ from .in_editor import node_cache, note_edit
 
 
 def _edited_tree(context: Any) -> Any:
-    """The compositor tree that is open in the editor, which may be a group; else the scene's."""
+    """Return the compositor tree or group that is open in the editor, or else the scene's."""
     space = context.space_data
     if getattr(space, "tree_type", "") == "CompositorNodeTree" and space.edit_tree:
         return space.edit_tree
@@ -21,7 +21,7 @@ def _edited_tree(context: Any) -> Any:
 
 
 def _blenders_nodes(context: Any) -> list[Any]:
-    """Blender's Denoise nodes in the scene's compositor and its groups, but not in libraries."""
+    """List Blender's Denoise nodes in the scene's compositor and its groups, except linked ones."""
     nodes = dict.fromkeys(node for tree in all_trees(context.scene) for node in nodes_in(tree))
     return [node for node in nodes if node.type == "DENOISE" and node.id_data.is_editable]
 
@@ -84,7 +84,7 @@ class QUELL_OT_update_nodes(Operator):
 
         node_cache().close()
         note_edit()
-        if bpy.app.background:  # There, only a render runs the compositor.
+        if bpy.app.background:  # Without a window, only a render runs the compositor.
             try:
                 replay.replay(context.scene, snapshot.take(context.scene))
             except (QuellError, KeyboardInterrupt) as error:

@@ -28,10 +28,10 @@ def prepare(
     folder: Path,
     preview: bool,
 ) -> Callable[[Monitor], list[NodeImage]]:
-    """Call this on the main thread. What it returns gives the pixels, on any thread.
+    """Set up compositing the wanted inputs, and return a function that gives their pixels.
 
-    With a window, a second render would disturb the first and the render slots, so there
-    another Blender process does the composite.
+    Call this on the main thread, and the function on any. With a window, a second render would
+    disturb the first and the render slots, so another Blender process does the compositing.
     """
     if not wanted:
         return lambda monitor: []
@@ -67,7 +67,7 @@ def _trimmed_copy(
                     node.node_tree = temporary(node.node_tree.copy())
                     trim(node.node_tree)
                 elif node.type == "R_LAYERS":
-                    # In a copy of the scene, the scene's own layers are the copy's.
+                    # In the scene's copy, a node that read the scene now reads the copy.
                     owner = scene if node.scene == copy else node.scene
                     _replace_layers(node, images[owner and owner.name, node.layer])
                 elif node.type in _REMOVED or getattr(node, "source", "") == "RENDER":
@@ -100,7 +100,7 @@ def _trimmed_copy(
 
 
 def _chain(tree: Any, effects: Sequence[Effect]) -> None:
-    """The stack as group nodes in one tree, after a node for the render that feeds it."""
+    """Rebuild the stack of effects as group nodes in one tree, fed by a Render Layers node."""
     layers = tree.nodes.new("CompositorNodeRLayers")
     layers.scene = scene = effects[0].scene
     layers.layer, result = scene.view_layers[0].name, layers.outputs["Image"]
@@ -138,7 +138,10 @@ def _replace_layers(node: Any, images: Mapping[str, Any]) -> None:
 
 
 def _tap(tree: Any, names: Sequence[str], output: str) -> Any:
-    """An output in this tree that carries the value of one that may lie deep in its groups."""
+    """Return an output in this tree with the value of one that may lie deep in its groups.
+
+    Each group on the way gets an extra output.
+    """
     node = tree.nodes[names[0]]
     if len(names) > 1:
         group = node.node_tree
@@ -167,7 +170,7 @@ def _save_to(tree: Any, output: Any, folder: Path) -> None:
     node.save_as_render = False
     node.format.color_depth, node.format.exr_codec = "32", "NONE"
     node.format.views_format, node.format.color_management = "INDIVIDUAL", "FOLLOW_SCENE"
-    # A number or a vector would be saved as such.
+    # A Switch converts the value to a colour. A number or a vector would be saved as such.
     as_color = tree.nodes.new("CompositorNodeSwitch")
     tree.links.new(output, as_color.inputs["Off"])
     tree.links.new(as_color.outputs[0], node.inputs[0])

@@ -24,7 +24,7 @@ from .in_editor import node_cache
 from .links import Instance, Links, Origin, is_linked, outputs_of
 
 Fields = Mapping[str, str]
-"""Metadata with a record in it."""
+"""Metadata that includes Quell's record."""
 
 _SUFFIXES = {"OPEN_EXR": ".exr", "OPEN_EXR_MULTILAYER": ".exr", "PNG": ".png", "JPEG": ".jpg"}
 _DRAWN = "Freestyle", "GreasePencil", "Grease Pencil"
@@ -35,9 +35,9 @@ class _Output:
     """One picture or one multilayer file of a node."""
 
     paths: set[Path]
-    """Where it may go: the number and the suffixes depend on Blender's version and the render."""
+    """The paths it may get. Its number and suffixes depend on Blender's version and the render."""
     inputs: dict[str, Origin]
-    """By the name of the pass."""
+    """Where each of its passes comes from, by the name of the pass."""
 
 
 class FileOutputs(Step):
@@ -74,7 +74,7 @@ class FileOutputs(Step):
             self._before = {path: _state(path) for path in main_thread.call(paths)}
 
     def _denoised_files(self) -> Iterator[tuple[Path, Fields, list[str], list[str]]]:
-        """Each with its fields, and the names of its clean and its noisy passes."""
+        """Yield each written file with denoised passes: path, fields, clean and noisy passes."""
         links = Links()
         outputs = list(_outputs(self.render.scene, links))
         writers = Counter(path for each in outputs for path in each.paths)
@@ -95,7 +95,7 @@ class FileOutputs(Step):
                 yield from ((path, fields, list(clean), noisy) for path in written)
 
     def _sources(self, links: Links, start: Origin) -> Iterator[Fields | None]:
-        """For each picture that goes into a socket: its fields, or None if it may be noisy."""
+        """Yield the fields of each picture that feeds a socket, or None if it may be noisy."""
         pending, seen = [start], set()
         while pending:
             origin = pending.pop()
@@ -121,7 +121,7 @@ class FileOutputs(Step):
 
         fields = self.render.metadata.get(scene, {})
         lead = f"{layer}.{'Combined' if output == 'Image' else output}."
-        # In stereo, a name goes on with its view.
+        # In stereo, the view's name follows that of the pass.
         is_clean = any(f"{name}.".startswith(lead) for name in replaced_in(fields))
         return _ours(fields) if is_clean else None
 
@@ -200,7 +200,7 @@ def _paths(scene: Any, node: Any, text: str, image_format: Any) -> set[Path]:
 
 
 def _expanded(scene: Any, text: str) -> str:
-    """Blender fills in templates such as `{blend_name}` only for the scene's own output."""
+    """Fill in templates such as `{blend_name}`, which Blender does only for the scene's output."""
     if "{" not in text:
         return text
     with overridden(scene.render, filepath=f"{text}_/#"):

@@ -20,8 +20,8 @@ VERSION_KEY = "quell_node_version"
 VERSION = 1
 
 SIGNATURE_FLOOR = 0.03
-"""A pixel's signature is the length of its colour plus this, so an empty slot fits nothing."""
-_TOLERANCE = 0.005  # The GPU compositor works in half floats.
+"""Added to the length of a pixel's colour to give its signature, so an empty slot fits nothing."""
+_TOLERANCE = 0.005  # It allows for the half floats of the GPU compositor.
 _SLOT = "Slot"
 
 
@@ -64,7 +64,7 @@ def check_usable(node: Any) -> None:
 
 
 def provide_slots(node: Any, count: int) -> list[bpy.types.Image]:
-    """That many slots which no other node shows. Changes nothing if the node has them."""
+    """Give the node this many slots of its own and return them. Change nothing if it has them."""
     group = node.node_tree
     if not group.is_editable or group.users - group.use_fake_user > 1:
         group = node.node_tree = group.copy()
@@ -143,7 +143,7 @@ def _add_sockets(group: Any) -> None:
 
 
 def _list_choices(group: Any, menu: str, socket: Any) -> None:
-    """A menu socket takes its entries from the Menu Switch that it feeds."""
+    """Give a menu socket its entries, by linking it to a Menu Switch that has them."""
     switch = _add(group, "GeometryNodeMenuSwitch", [socket], name=menu)
     switch.enum_items.clear()
     for choice in menus.MENUS[menu]:
@@ -173,7 +173,7 @@ def _math(group: Any, operation: str, *inputs: Any, **properties: Any) -> Any:
 
 
 def _add(group: Any, kind: str, inputs: Any, **properties: Any) -> Any:
-    """A node whose first inputs are the given sockets or values, to the right of the others."""
+    """Add a node to the right of the others, with these sockets or values as its first inputs."""
     node = group.nodes.new(kind)
     node.location = (180 * len(group.nodes), 0)
     for key, value in properties.items():

@@ -24,7 +24,10 @@ class FilePass:
 
 
 def file_pass(node: Any, output: str, frame: int) -> FilePass | None:
-    """None where Blender converts the pixels, or takes them from elsewhere than a file."""
+    """Find the EXR pass that an Image node's output gives.
+
+    Return None if Blender converts the pixels, or takes them from elsewhere than a file.
+    """
     image = node.image
     if image.source not in {"FILE", "SEQUENCE"} or image.packed_file or image.is_dirty:
         return None
@@ -77,7 +80,7 @@ def _path_at(node: Any, frame: int) -> Path:
 
 @lru_cache(maxsize=64)
 def _places(path: Path, modified: int) -> dict[tuple[str, str], Place]:
-    """By the layer and the output under which the Image node offers them."""
+    """Locate a file's passes, by the layer and output under which the Image node offers them."""
     header = read_header(path)
     if header.format != EXR:
         return {}

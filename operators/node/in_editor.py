@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .cache import NodeCache
 
 BUSY_TICK, IDLE_TICK = 0.04, 0.5
-"""Seconds between the window's looks at what has changed, with and without nodes in the file."""
+"""The seconds between checks for edits, with and without Quell nodes in the file."""
 
 
 def node_cache() -> "NodeCache":
@@ -36,7 +36,7 @@ class EditorUpdates:
         """Slots that are hidden only while the file is being saved."""
 
     def advance(self, scene: Any) -> None:
-        """Take in a finished denoise, stop one that an edit has overtaken, and start the next.
+        """Collect a finished denoise, cancel one that an edit has made stale, and start the next.
 
         `scene` is None while no compositor is on show.
         """
@@ -64,7 +64,7 @@ class EditorUpdates:
             session.release()
 
     def stop(self) -> None:
-        """It does not wait: the work writes only into a folder of its own."""
+        """Cancel the running denoise without waiting, since it writes only into its own folder."""
         if self.running:
             (_, task), self.running = self.running, None
             task.cancel()
@@ -82,7 +82,7 @@ def _tick() -> float:
         if not group.all_groups():
             return IDLE_TICK
         session.per_file(EditorUpdates).advance(None if _is_rendering() else _scene_on_show())
-    except Exception:  # Blender never calls a timer again that has raised one.
+    except Exception:  # Blender never calls a timer again once it has raised an exception.
         traceback.print_exc()
     return BUSY_TICK
 
@@ -92,14 +92,17 @@ def _is_rendering() -> bool:
 
 
 def _compositors() -> list[tuple[Any, Any]]:
-    """Each editor with its window."""
+    """List the open compositor editors, as pairs of window and area."""
     windows = (window for manager in bpy.data.window_managers for window in manager.windows)
     areas = ((window, area) for window in windows for area in window.screen.areas)
     return [(window, area) for window, area in areas if area.ui_type == "CompositorNodeTree"]
 
 
 def _scene_on_show() -> Any:
-    """Like Blender's own compositor, the nodes work only while someone looks at them."""
+    """Return the scene of a window that shows a compositor and is not playing, or None.
+
+    Like Blender's own compositor, the nodes work only while someone looks at them.
+    """
     still = (window for window, _ in _compositors() if not window.screen.is_animation_playing)
     return next((window.scene for window in still), None)
 
@@ -110,11 +113,11 @@ def _show_status(text: str | None) -> None:
 
 
 def _hide_slots(*_: Any) -> None:
-    """A saved file holds empty slots or none, and so refers to no temporary file."""
+    """Empty the slots or leave them out of a save, so that the file refers to no temporary file."""
     shown = [slot for slot in group.all_slots() if slot.is_editable and slot.source == "FILE"]
     session.per_file(EditorUpdates).hidden = shown
     for slot in shown:
-        if _is_rendering():  # Its compositor may be about to read the slot.
+        if _is_rendering():  # The render's compositor may be about to read the slot.
             slot.is_runtime_data = True
         else:
             group.blank(slot)

@@ -27,11 +27,11 @@ class Nodes(Step):
         self._in_use = bool(group.all_groups()) and render.scene.render.use_compositing
         if self._in_use:  # Blender copies the node tree next, so the slots have to be in place.
             main_thread.call(session.per_file(EditorUpdates).stop)
-            with suppress(Exception):  # The first frame meets it again, and stops the render.
+            with suppress(Exception):  # The first frame meets the same error, and stops the render.
                 main_thread.call(self._sync)
 
     def begin_frame(self) -> None:
-        """A node that cannot be served stops the render here, before any work is at stake."""
+        """Denoise the inputs that exist already. If a node fails, stop before any tracing."""
         for strip in _strips_with_a_node(self.render.scene):
             self.render.warn(f"The Quell Denoise node in a modifier of '{strip}' does not denoise.")
         if not self._in_use:
@@ -39,11 +39,12 @@ class Nodes(Step):
         try:
             node_cache().retry()
             self._serve(lambda fraction: None)
-        except Exception as error:  # Blender would print it, and save the noisy frame.
+        except Exception as error:  # Blender would only print the error, and save the noisy frame.
             self.render.stopped, message = True, f"Quell stopped the render. {explain(error)}"
             fail_the_run()
             main_thread.call(lambda: stop_render(message))
-            if bpy.app.module:  # It has no exit status to tell a program by.
+            # The `bpy` module has no exit status, so the program gets an exception.
+            if bpy.app.module:
                 hold(RuntimeError(message))
 
     def finish_scene(self, engine: Any, scene: Any) -> None:
@@ -60,7 +61,7 @@ class Nodes(Step):
             self._serve(progress)
 
     def end_frame(self) -> None:
-        """Whatever the reason, a slot that was never filled has let its input through."""
+        """Warn of nodes whose slots were never filled, and which let their input through."""
         if self._in_use and not self.render.stopped:
             main_thread.call(self._tell_of_waiting_nodes)
 
@@ -97,7 +98,7 @@ class Nodes(Step):
 
 
 def _strips_with_a_node(scene: Any) -> list[str]:
-    """Blender 5 can run a compositor tree on a strip, whose pixels Python never sees."""
+    """List the strips that run a Quell node. Blender 5 allows it, but Python gets no pixels."""
     editor = scene.sequence_editor if scene.render.use_sequencer and group.all_groups() else None
     return [
         strip.name

@@ -10,7 +10,7 @@ from ..cycles.compositor import HAS_EFFECTS, Effect
 from .group import is_quell_node
 
 Path = tuple[Any, ...]
-"""What something lies inside: an `Effect`, then the group nodes from the outermost."""
+"""Where a node is: its `Effect`, then the group nodes around it from the outermost."""
 
 _NUMBERS = {"VALUE", "INT", "BOOLEAN"}
 
@@ -29,7 +29,7 @@ class Instance:
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a value comes from: an output, or an input that has no link and holds it itself."""
+    """Where a value comes from: an output, or an unlinked input that holds the value itself."""
 
     socket: Any
     path: Path
@@ -40,7 +40,7 @@ class Origin:
 
     @property
     def is_effect_input(self) -> bool:
-        """Then it is the render if it is the first input, and otherwise a setting of the effect."""
+        """Whether this is an input of an effect. The first is the render, the others settings."""
         return HAS_EFFECTS and len(self.path) == 1 and self.socket.node.type == "GROUP_INPUT"
 
     @property
@@ -53,7 +53,7 @@ def is_plain_group(node: Any) -> bool:
 
 
 def _all_instances(path: Path) -> Iterator[Instance]:
-    """Every node of a tree and of the groups in it, linked or not."""
+    """Yield every node of a tree and of the groups in it, linked or not."""
     for node in path[-1].node_tree.nodes:
         yield Instance(node, path)
         if is_plain_group(node):
@@ -61,13 +61,16 @@ def _all_instances(path: Path) -> Iterator[Instance]:
 
 
 class Links:
-    """Remembers each tree's links, which Blender searches anew for every socket. Use it once."""
+    """Follows links, and caches each tree's, since Blender searches anew for every socket.
+
+    The cache misses later edits, so make a new one each time.
+    """
 
     def __init__(self) -> None:
         self._links: dict[Any, dict[Any, Any]] = {}
 
     def follow(self, socket: Any, path: Path) -> Origin:
-        """What feeds an input. Stops early at a socket that turns a colour into a number."""
+        """Find what feeds an input. Stop early at a socket that turns a colour into a number."""
         passed = set()
         narrowed = None
         while (output := self._linked_to(socket)) and (output, path) not in passed:
@@ -92,7 +95,7 @@ class Links:
         return [self.follow(*each) for each in behind if each and not each[0].is_output]
 
     def upstream(self, instances: Iterable[Instance]) -> list[Instance]:
-        """These nodes and all that they depend on, each after what it depends on."""
+        """List these nodes and all that they depend on, each after what it depends on."""
         order, seen = [], set()
         stack = [(instance, False) for instance in instances][::-1]
         while stack:
@@ -116,14 +119,15 @@ class Links:
                 link.to_socket: link.from_socket
                 for link in tree.links
                 if not link.is_muted
-                # A pass may be in the render although its socket is hidden, and it is news if not.
+                # A hidden socket's pass may still be in the render, and gets a warning if it is
+                # not.
                 if (link.is_valid and link.from_socket.enabled) or link.from_node.type == "R_LAYERS"
             }
         return self._links[tree].get(socket)
 
 
 def is_linked(origin: Origin) -> bool:
-    """False too for an output with nothing behind it, such as that of an empty group."""
+    """Whether the value comes from an output with something behind it, unlike an empty group's."""
     return bool(origin.socket.is_output) and _behind(origin.socket, origin.path) != (
         origin.socket,
         origin.path,
@@ -131,7 +135,7 @@ def is_linked(origin: Origin) -> bool:
 
 
 def outputs_of(effects: list[Effect]) -> list[Instance]:
-    """The nodes whose inputs the compositor computes."""
+    """List the compositor's output nodes, whose inputs it computes."""
     kinds = {"COMPOSITE", "OUTPUT_FILE"} | (set() if bpy.app.background else {"VIEWER"})
     results = [Instance(_group_output(last.node_tree), (last,)) for last in effects[-1:]]
     return [
@@ -148,7 +152,10 @@ def _only_forwards(node: Any) -> bool:
 
 
 def _behind(output: Any, path: Path) -> tuple[Any, Path] | None:
-    """The input that an output forwards, itself if that is missing, or None if it computes."""
+    """Return the input that an output forwards, with its path, or None if its node computes it.
+
+    If that input is missing, return the output itself.
+    """
     node = output.node
     if node.mute or node.type == "REROUTE":
         inputs = [link.from_socket for link in node.internal_links if link.to_socket == output]

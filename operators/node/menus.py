@@ -25,7 +25,7 @@ def describe(menu: str, choice: str) -> str:
 
 
 def choice_of(menu: str, value: str | float) -> str:
-    """The choice that a socket's value, or a property of Blender's own node, stands for."""
+    """Return the choice that a socket's value, or a property of Blender's own node, stands for."""
     if isinstance(value, str):
         return value.lower().replace(" ", "_") or DEFAULTS[menu]
     return MENUS[menu][max(0, min(int(value), len(MENUS[menu]) - 1))]

@@ -21,19 +21,19 @@ from .sources import RenderPass, Source, passes_in, source_of, value_of
 
 @dataclass(frozen=True)
 class SharedInputs:
-    """All but the colour. Pictures with equal ones are denoised together."""
+    """A node's inputs other than the colour. Pictures that share them are denoised together."""
 
     albedo: Source | None
     normal: Source | None
     options: Options
     view: str
     depth: int
-    """How many Quell nodes come before. Theirs are denoised first."""
+    """How many Quell nodes are upstream. Those are denoised first."""
 
 
 @dataclass(frozen=True)
 class Task:
-    """What belongs in one slot."""
+    """The picture to denoise for one slot, with its guides and options."""
 
     color: Source
     shared: SharedInputs
@@ -49,19 +49,19 @@ class Task:
 
 @dataclass
 class NodePlan:
-    """Do not keep it while the artist can edit the tree."""
+    """What one node has to show. It refers to the node, so do not keep it across edits."""
 
     node: Any
     tasks: list[Task | None] = field(default_factory=list)
-    """One for each slot that the node needs."""
+    """A task for each slot that the node needs, or None where a slot stays empty."""
     warnings: list[str] = field(default_factory=list)
     error: str = ""
     skipped: str = ""
-    """Why its input passes through, where that is no failure."""
+    """Why the node's input passes through, where that is no failure."""
 
 
 def make_plan(scene: Any, *, preview: bool) -> list[NodePlan]:
-    """For each node that leads to an output, of a render or else of the editor's preview."""
+    """Plan each Quell node that leads to an output, in a render or in the editor's preview."""
     links = Links()
     instances: dict[Any, list[Instance]] = defaultdict(list)
     for each in links.upstream(outputs_of(effects_of(scene, preview=preview))):
@@ -79,7 +79,7 @@ def make_plan(scene: Any, *, preview: bool) -> list[NodePlan]:
 
 
 def _distinct(tasks: list[Task | None]) -> list[Task | None]:
-    """A slot is shown wherever its noisy picture arrives, so each picture can have but one."""
+    """Keep only the first task for each picture, since a slot shows wherever its picture fits."""
     firsts: dict[Source, Task] = {}
     for task in filter(None, tasks):
         first = firsts.setdefault(task.color, task)
@@ -112,7 +112,7 @@ def _task(plan: NodePlan, links: Links, instance: Instance, scene: Any, view: st
     if quality == menus.FOLLOW_SCENE:
         quality = scene.render.compositor_denoise_final_quality
     hdr = bool(_setting("HDR", origin("HDR")))
-    # The group shows its input's alpha, which the colour has to fit.
+    # Alpha is kept, since the group passes on its input's alpha and the colour has to fit that.
     options = options_for(scene, alpha="keep", hdr=hdr, prefilter=prefilter, quality=quality)
     before = sum(is_quell_node(each.node) for each in links.upstream([instance])) - 1
     task = Task(color, SharedInputs(albedo, normal, options, view, before))
@@ -135,7 +135,7 @@ def _setting(name: str, origin: Origin) -> Any:
         keyed = _has_keyframes(origin.path[0].setting(origin.socket.identifier), "value")
     else:
         keyed = _has_keyframes(origin.socket, "default_value")
-    if keyed:  # A render evaluates them in a copy that Python cannot see.
+    if keyed:  # A render evaluates keyframes in a copy of the tree that Python cannot see.
         raise QuellError(f"{name} has keyframes, which only Strength can have. Clear them.")
     return value_of(origin)
 

@@ -20,9 +20,9 @@ from .group import SIGNATURE_FLOOR
 
 class NodeImage(NamedTuple):
     pixels: Array
-    """Rows bottom-up."""
+    """The pixels, with rows bottom-up."""
     windows: oiio.ImageSpec | None = None
-    """Where an EXR places them in a larger frame, which Blender 5 heeds."""
+    """An EXR's data and display windows, by which Blender 5 places the pixels in the frame."""
 
 
 def path_of(slot: Any) -> Path:
@@ -47,7 +47,10 @@ def keep_as_stored(image: Any) -> None:
 
 
 def write_next(path: Path, noisy: NodeImage, clean: Array) -> None:
-    """Write a slot's next picture. Any thread may, as the compositor does not see it yet."""
+    """Write a slot's next picture, with the signature as its alpha.
+
+    Any thread may call this, as the compositor does not see the file yet.
+    """
     pixels = np.empty((*clean.shape[:2], 4), np.float32)
     pixels[..., :3] = noisy.pixels[..., :3]
     with np.errstate(all="ignore"):

@@ -12,7 +12,7 @@ from ..cycles.history import LayerRender, history
 from .image_files import FilePass, file_pass, is_cropped
 from .links import Instance, Links, Origin, is_linked
 
-# These place a picture without resampling it, and its place would be lost on the way to a slot.
+# These nodes move a picture without resampling it, and a slot would lose its position.
 _MOVERS = {"TRANSLATE", "ROTATE", "TRANSFORM", "STABILIZE2D"}
 _TIMED = {"TIME", "SCENE_TIME", "MASK", "MOVIECLIP", "TRACKPOS", "PLANETRACKDEFORM", "KEYINGSCREEN"}
 
@@ -23,9 +23,9 @@ class RenderPass:
     layer: str
     view: str
     output: str
-    """The socket of the Render Layers node."""
+    """The identifier of the Render Layers node's output."""
     render: LayerRender | None
-    """None until the layer has been rendered."""
+    """The layer's latest render, or None until it has been rendered."""
 
     @property
     def name(self) -> str:
@@ -33,7 +33,7 @@ class RenderPass:
 
     @property
     def has_pixels(self) -> bool:
-        """A layer that is switched off and was never rendered is black, and will stay so."""
+        """Whether the render has this pass or, before the first render, the layer is in use."""
         if self.render:
             return self.name in self.render.passes
         layer = bpy.data.scenes[self.scene].view_layers.get(self.layer)
@@ -42,7 +42,7 @@ class RenderPass:
 
 @dataclass(frozen=True)
 class Computed:
-    """Anything else. It takes a composite of its own."""
+    """An input that other nodes compute. Getting its pixels takes a composite of its own."""
 
     nodes: tuple[str, ...]
     """The names of the effect and the group nodes around the node, then its own."""
@@ -56,7 +56,7 @@ Source = RenderPass | FilePass | Computed
 
 
 def source_of(links: Links, origin: Origin, scene: Any, view: str) -> Source | None:
-    """None where no picture arrives."""
+    """Return the source of the picture at an origin, or None if no picture arrives."""
     if not is_linked(origin) or (origin.is_effect_input and not origin.is_render):
         return None
     node, output = origin.socket.node, origin.socket.identifier
@@ -113,7 +113,7 @@ def _computed(links: Links, origin: Origin, scene: Any, view: str) -> Computed:
 
 
 def value_of(origin: Origin) -> Any:
-    """Of a socket that no node computes."""
+    """Return the value of a socket that no node computes."""
     if origin.is_effect_input:
         return getattr(origin.path[0].setting(origin.socket.identifier), "value", None)
     return getattr(origin.socket, "default_value", None)
@@ -152,7 +152,7 @@ def _link_or_value(origin: Origin) -> object:
 
 
 def _settings(struct: Any, depth: int = 4) -> Iterator[object]:
-    """The values of a node's own properties, down to the points of its curves."""
+    """Yield the values of a node's own properties, down to the points of its curves."""
     shared = bpy.types.Node.bl_rna.properties
     for name, about in struct.bl_rna.properties.items():
         # Blender warns when asked for the layer or the view of an image that has none.

@@ -11,7 +11,7 @@ MARK = "Not denoised: "
 
 
 def show(node: Any, messages: Iterable[str], *, denoised: bool) -> None:
-    """Changes nothing, and logs nothing, if the node says so already."""
+    """Show the messages in the node's tooltip and log them, unless it shows them already."""
     description = " ".join(dict.fromkeys(messages)).strip() or DESCRIPTION
     if not (node.id_data.is_editable and node.node_tree.is_editable):
         _log_once(about(node, description))
@@ -27,7 +27,7 @@ def show(node: Any, messages: Iterable[str], *, denoised: bool) -> None:
 
 @cache
 def _log_once(message: str) -> None:
-    """A node from a library cannot remember what it has said."""
+    """Log a message only once. A linked node is read-only, so it cannot store its last message."""
     log.warning("%s", message)
 
 

@@ -16,14 +16,17 @@ Traced = tuple[RenderBuffers, str]
 
 
 def traced(source: Source) -> Traced | None:
-    """The buffers that hold a noisy pass, and its name there. Call it on the main thread."""
+    """Return the subpixel buffers that hold a noisy pass and its name there, or None.
+
+    Call it on the main thread.
+    """
     if not isinstance(source, RenderPass):
         return None
     slot = history().slot(bpy.data.scenes[source.scene])
     buffers, copies = slot.subpixels.get((source.layer, source.view)), slot.copies.get(source.layer)
     originals = {copy: name for name, copy in with_cycles(copies).items()}
     name = originals.get(source.name, source.name)
-    # Direct and Indirect are filtered down times their Color, which a node does not get.
+    # Direct and Indirect are filtered down multiplied by their Color, which a node does not get.
     is_divided = names.is_light(name) and not names.is_light_source(name)
     if not buffers or name not in buffers.passes or is_divided or source.name in originals.values():
         return None
@@ -31,7 +34,7 @@ def traced(source: Source) -> Traced | None:
 
 
 def in_subpixels(buffers: RenderBuffers, found: Mapping[str, Traced]) -> RenderBuffers:
-    """A node's buffers, with these passes in the place of its own."""
+    """Return a node's buffers with their passes replaced by these subpixel passes."""
     makers = {name: partial(each.traced, own) for name, (each, own) in found.items()}
     fine, _ = next(iter(found.values()))
     helpers = *filter(names.is_sample_count, fine.passes), *names.direct_light(fine.passes)
