@@ -1,4 +1,4 @@
-"""Which stage a render is."""
+"""Choosing the stage of a render, and the step that carries it out."""
 
 import os
 from typing import Any
@@ -19,7 +19,7 @@ from .trace import NothingToTrace, Trace
 
 VARIABLE = "QUELL_STAGE"
 _ALL_STAGES = *STAGES, "retake"
-"""A retake is asked for each time, so it is not saved with the scene."""
+"""The values of `QUELL_STAGE`. A retake is asked for each time, so a scene cannot store it."""
 PREVIEW = "preview"
 
 
@@ -50,7 +50,7 @@ def stage_of(scene: Any) -> str:
 
 
 def outlook(scene: Any, layer: Any) -> str:
-    """What a render will do, in one line."""
+    """Say in one line what a render will do."""
     if (stage := stage_of(scene)) != "whole":
         return "Animations are " + ("finished from traces" if stage == "finish" else "only traced")
     if not is_denoised(scene, layer):
@@ -89,10 +89,13 @@ def _is_an_edit(scene: Any) -> bool:
 
 
 def _is_render_image() -> bool:
-    """An artist who presses F12 wants to see the scene, and to keep the shot's trace files."""
+    """Whether the render is a still started from the window, which ignores the stage.
+
+    An artist who presses F12 wants to see the scene, and to keep the shot's trace files.
+    """
     windows = (window for manager in bpy.data.window_managers for window in manager.windows)
     running: Any = (each for window in windows for each in window.modal_operators)
-    # The latest comes first. That of an earlier render stays until the mouse moves.
+    # The latest operator comes first. That of an earlier render stays until the mouse moves.
     latest = next((each for each in running if each.bl_idname == "RENDER_OT_render"), None)
     return bool(latest and not latest.properties.animation)
 

@@ -13,7 +13,7 @@ class Claims:
         self._held: IO[bytes] | None = None
 
     def take(self, name: str) -> bool:
-        """Give up the last piece of work, and say whether no other worker is at this one."""
+        """Release the last claim and take this one. Return False if another worker holds it."""
         self.release()
         if not self.are_used:
             return True

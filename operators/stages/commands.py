@@ -15,7 +15,7 @@ class _RenderStage(Operator):
     stage: str
 
     def frames(self) -> range | None:
-        """Those to render, if not all."""
+        """Return the frames to render, or None for all."""
         return None
 
     @classmethod

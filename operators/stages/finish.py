@@ -1,4 +1,4 @@
-"""The finish stage: Blender's render as ever, but with pixels from trace files."""
+"""The finish stage: an ordinary Blender render whose pixels come from trace files."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -28,18 +28,18 @@ if TYPE_CHECKING:
 @dataclass
 class _Run:
     windows: "dict[str, SlidingWindow]" = field(default_factory=dict)
-    """By view layer."""
+    """The frames that have been read, by view layer."""
     readers: "dict[str, TraceReader]" = field(default_factory=dict)
-    """By view layer."""
+    """The reader of each view layer's trace files."""
     takes: "Takes" = field(default_factory=lambda: defaultdict(dict))
-    """Those that the windows hold."""
+    """The takes of the frames that the windows hold."""
     applied: str = ""
-    """A digest of what finishing applies, as the run began."""
+    """A digest of the compositor, strokes and output settings as the run began."""
     has_told_of_states: bool = False
 
 
 class Finish(EveryRender):
-    """Scenes that the compositor reads are rendered whole."""
+    """Denoises frames from their trace files. Other scenes that the compositor reads are traced."""
 
     catches_errors = True
 
@@ -72,7 +72,7 @@ class Finish(EveryRender):
             self._finish_layer(tracer)
         except Cancelled:
             raise
-        except QuellError as error:  # The trace files hold all that a rescue file would.
+        except QuellError as error:  # Write no rescue file: the trace files hold it all.
             raise RefusedError(str(error)) from None
         return True
 
@@ -100,9 +100,9 @@ class Finish(EveryRender):
         options, sources = scene_options(scene), self._sources.of(tracer)
         self._tell_of(tracer, own := sources[frame].note)
         window = self._held.windows.setdefault(name, SlidingWindow(options.temporal))
-        window.radius = options.temporal  # A handler may have changed it.
+        window.radius = options.temporal  # A handler may have changed the radius.
         held, takes = self._held.takes[name], {n: each.note.take for n, each in sources.items()}
-        # Before the next frame is read, those that have left the window go.
+        # Drop the frames that have left the window or were traced again, before reading more.
         window.keep_only(lambda number: number in takes and held.get(number) == takes[number])
         self._takes[name] = self._held.takes[name] = takes
         reader = self._held.readers.setdefault(name, TraceReader())

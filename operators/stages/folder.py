@@ -1,4 +1,4 @@
-"""Where a shot's trace files are, and how much room they take."""
+"""Where a shot's trace files are, and how much disk space they take."""
 
 import math
 import re
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ...denoise_core.files.retakes import Retakes
     from ...denoise_core.files.traces import TraceNote
 
-# For a channel of a subpixel. `python -m benchmarks.stages` sets it beside real files.
+# The bytes per channel of a subpixel. `python -m benchmarks.stages` compares it with real files.
 _BYTES = 1.1
 
 
@@ -44,29 +44,29 @@ class TraceFolder:
         return self.path / f"{self._prefix}.{name}.{frame:04d}.exr"
 
     def side_file(self, layer: str, frame: int) -> Path:
-        """For a handle whose place is taken by a frame from another state of the scene."""
+        """Return the path for a handle whose usual path holds a frame from another scene state."""
         return self.path / ".handles" / self.file(layer, frame).name
 
     def replaced_file(self, layer: str, frame: int) -> Path:
-        """For what a retake has replaced, which the frames that stay need as their neighbour."""
+        """Return the path for a trace that a retake replaced, kept as older frames' neighbour."""
         return self.retakes.folder / self.file(layer, frame).name
 
     def files(self, layer: str, frame: int) -> list[Path]:
-        """All that may hold the frame. The first is the one from which it is finished."""
+        """List all paths that may hold the frame. It is finished from the first."""
         own, names = self.file(layer, frame), map(_as_file_name, (self._scene.name, layer))
         of_format_1 = own.with_name("{}.{}.{:04d}.exr".format(*names, frame))
         own = of_format_1 if of_format_1 != own and of_format_1.exists() > own.exists() else own
         return [own, self.side_file(layer, frame), self.replaced_file(layer, frame)]
 
     def note(self, layer: str, frame: int) -> "TraceNote | None":
-        """None if there is no trace file that can be read."""
+        """Return the note in the frame's trace file, or None if there is none that can be read."""
         from ...denoise_core.files.traces import peek_note
 
         return peek_note(self.files(layer, frame)[0])
 
 
 def traces_path(scene: Any) -> Path:
-    """By default it is named after the output, which no two shots share."""
+    """Return the traces folder. The default is named after the output, so shots do not clash."""
     own = scene.quell.traces.strip()
     return Path(bpy.path.abspath(own) if own else _output_stem(scene) + "traces").absolute()
 
@@ -84,7 +84,7 @@ def is_keyed(layer: Any) -> bool:
 
 
 def shot_bytes(scene: Any) -> float:
-    """Roughly: it depends on the noise."""
+    """Estimate the size of the shot's trace files. The true size depends on the noise."""
     from cycles.engine import list_render_passes  # type: ignore[import-not-found]
 
     def channels(layer: Any) -> float:
@@ -101,14 +101,14 @@ def shot_bytes(scene: Any) -> float:
 
 
 def _output_stem(scene: Any) -> str:
-    """What comes before a frame's number, whatever the format."""
+    """Return the part of the output path before the frame number, for images and videos alike."""
     if scene.render.is_movie_format:
         return re.sub(r"(\d+-\d+)?(\.\w+)?$", "", scene.render.frame_path())
     return view.output_pattern(scene)[0]
 
 
 def _as_file_name(name: str, others: Iterable[str] = ()) -> str:
-    """Without a path's separators, and different for different names, also where case is not."""
+    """Escape a name for a file name. One that differs from another only in case gets a hash."""
     plain = re.sub(r"[^\w -]", lambda found: quote(found[0], "").replace(".", "%2E"), name)
     has_twin = any(each != name and each.casefold() == name.casefold() for each in others)
     return f"{plain}~{zlib.crc32(name.encode()):08x}" if has_twin else plain

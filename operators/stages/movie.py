@@ -1,4 +1,4 @@
-"""Keeping a finished video until the next one is whole. Blender empties it before frame one."""
+"""Keeping the old video until the new one is complete. Blender would empty it at the start."""
 
 import os
 import shutil
@@ -13,7 +13,7 @@ from ..cycles.render import Render
 
 class PartialMovie:
     def __init__(self, render: Render) -> None:
-        """Blender writes into a hidden folder beside the video, which the next attempt reuses."""
+        """Redirect the video into a hidden folder beside it, which the next attempt reuses."""
         self._render, settings = render, render.scene.render
         video = Path(settings.frame_path())
         self._folder = video.with_name(f".quell-{zlib.crc32(os.fsencode(video.name)):08x}.partial")
@@ -21,7 +21,7 @@ class PartialMovie:
         render.copy_with(filepath=f"{self._folder}{os.sep}{bpy.path.basename(settings.filepath)}")
 
     def end(self) -> None:
-        """A video that was cut short replaces none."""
+        """Move the video into place, unless it was cut short and would replace another."""
         for each in self._folder.glob("*"):
             target = self._folder.with_name(each.name)
             if self._render.traced and not (self._render.stopped and target.exists()):

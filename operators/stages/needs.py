@@ -21,7 +21,7 @@ class Needs:
     is_retake: bool
 
     def handles(self, frame: int) -> list[int]:
-        """In a retake, the neighbours that are not retaken are traced as handles too."""
+        """List the neighbours to trace along with a frame: in a retake, all those not retaken."""
         if not self.is_retake:
             return handles_of(frame, self.shot, self.radius)
         retaken, state = self.folder.retakes.states(), self.present.state
@@ -42,14 +42,14 @@ class Needs:
         frame = tracer.scene.frame_current
         if not self._is_sound(tracer, frame):
             return False
-        # After a new bake, an object may be where it was, and still move in another way.
+        # Check the next frame too: after a new bake, an object may be in place but move otherwise.
         following = self.folder.note(tracer.layer.name, frame + 1)
         if following and following.shapes and self.present.changes(following, tracer):
             return False
         return not (is_denoised(tracer.scene, tracer.layer) and [*self.lacking_handles(tracer)])
 
     def _is_sound(self, tracer: Tracer, number: int) -> bool:
-        """Whether a trace file is there that is whole, and is what tracing would give now."""
+        """Whether the frame has an intact trace file that is what tracing would give now."""
         from ...denoise_core.files.traces import is_intact, peek_note
 
         settings = render_settings(tracer.scene, tracer.layer)

@@ -1,4 +1,4 @@
-"""The scene as it is now, to which trace files are held."""
+"""The scene as it is now, against which trace files are checked."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -25,17 +25,17 @@ class Present:
         self._digests: dict[int, dict[str, str]] = {}
         self._shapes: dict[tuple[str, int], Shapes] = {}
         self.state = digest(self._at_start)
-        """The same for all tasks that open the same file."""
+        """A digest of the scene, the same for all tasks that open the same file."""
 
     @classmethod
     def of(cls, render: Render) -> "Present":
-        """The one that all renders of a run share."""
+        """Return the instance that all renders of a run share."""
         shared = per_run(render, _Shared)
         shared.present = shared.present or cls(render.scene)
         return shared.present
 
     def note(self, tracer: Tracer) -> None:
-        """Take in the frame that the tracer is at, as far as frames can differ."""
+        """Record the digests and shapes of the frame that the tracer is at."""
         from ..state.shapes import shapes_of
 
         frame = self._scene.frame_current
@@ -45,11 +45,11 @@ class Present:
             self._shapes[key] = shapes_of(tracer.depsgraph) if self._has_shapes else {}
 
     def at(self, layer: str, frame: int) -> "tuple[dict[str, str], Shapes]":
-        """What has been taken in of a frame."""
+        """Return the digests and shapes that `note` has recorded for a frame."""
         return self._digests[frame], self._shapes[layer, frame]
 
     def changes(self, note: "TraceNote", tracer: Tracer) -> list[str]:
-        """The types of data-block, or else the objects, that have changed since a trace."""
+        """List the types of data-block, or else the objects, that have changed since a trace."""
         from ..state.shapes import differing
 
         self.note(tracer)

@@ -40,11 +40,11 @@ class _Pixels(NamedTuple):
 
 
 class TraceReader:
-    """For one view layer."""
+    """Reads the trace files of one view layer."""
 
     def __init__(self) -> None:
         self._ahead: dict[str, Future[_Pixels]] = {}
-        """By take, so that a frame which has been traced again since is read again."""
+        """The file being read ahead, by its take, so that a frame traced again is read again."""
 
     def read_ahead(self, tracer: Tracer, path: Path) -> None:
         """Start reading a file in another thread. A fault is reported only if the file is used."""
@@ -57,7 +57,7 @@ class TraceReader:
                 reader.shutdown(wait=False)
 
     def buffers(self, tracer: Tracer, source: Source) -> list[RenderBuffers]:
-        """One for each view, with the passes that the layer has now."""
+        """Return the buffers of each view in a trace file, with the layer's present passes."""
         scene, layer, header, note = tracer.scene, tracer.layer.name, source.header, source.note
         ahead = self._ahead.pop(note.take, None)
         pixels = ahead.result() if ahead else _read(header, note, weave_maker(scene))
@@ -77,7 +77,7 @@ class TraceReader:
             averages_data=True,
             pixel_filter=fine and fine.wrapping(panorama),
         )
-        if not is_denoised(scene, tracer.layer):  # Cycles may have denoised it.
+        if not is_denoised(scene, tracer.layer):  # Keep the passes that Cycles has denoised.
             views = [replace(each, passes=passes[each.view]) for each in views]
         return [replace(each, shared_sample=pixels.shared_samples.get(each.view)) for each in views]
 

@@ -1,6 +1,6 @@
 """What each frame was finished from, so that with Overwrite off just the stale ones are redone.
 
-Not every format can hold a record, so these lie beside the trace files.
+Not every format can hold a record, so these receipts lie beside the trace files.
 """
 
 import hashlib
@@ -26,7 +26,7 @@ from .skipping import Decoy
 from .sources import Sources
 
 Takes = dict[str, dict[int, str]]
-"""By view layer and frame, those of a window."""
+"""The take of each frame in a temporal window, by view layer and frame."""
 
 
 class Receipts:
@@ -38,7 +38,7 @@ class Receipts:
         frames: Sequence[int],
         applied: str,
     ) -> None:
-        """`applied` is a digest of all else that goes into a frame."""
+        """`applied` is a digest of the compositor, strokes and output settings."""
         self._render, self._scene, self._folder = render, render.scene, folder
         self._sources, self._waiting, self._applied = sources, list(frames), applied
         settings = render.scene.render
@@ -46,12 +46,13 @@ class Receipts:
         self._begun: int | None = None
         self._decoy: Decoy | None = None
         if not (settings.use_overwrite or settings.is_movie_format):
-            skipped = self._next_to_skip()  # Until the first frame, the decoy hides the output.
+            # Look now: until the first frame begins, the decoy's path replaces the output path.
+            skipped = self._next_to_skip()
             self._decoy = Decoy(render)
             self._decoy.skip(skipped)
 
     def begin(self, frame: int, is_animation: bool) -> None:
-        """From now on the output counts as Quell's own, and as unfinished."""
+        """Write an empty receipt, which marks the frame's output as Quell's own and unfinished."""
         output = self._outputs(frame)[0]
         if not is_animation or self._scene.render.is_movie_format:
             return
@@ -78,7 +79,10 @@ class Receipts:
             self._decoy.remove()
 
     def _next_to_skip(self) -> list[int]:
-        """The frames that are done. Workers that share the shot look as far as a free one."""
+        """List the frames to skip, because they are done or another worker has them.
+
+        With Placeholders, stop at the first frame that this worker can claim.
+        """
         skipped = []
         while self._waiting:
             frame = self._waiting.pop(0)
@@ -90,7 +94,7 @@ class Receipts:
         return skipped
 
     def _is_done(self, frame: int) -> bool:
-        """A frame whose trace files have been cleared away stays as it is."""
+        """Whether the frame's output is up to date, or is finished and its trace files are gone."""
         if not all(map(_size, self._outputs(frame))):
             return False
         layers = self._scene.view_layers.keys()
@@ -99,7 +103,7 @@ class Receipts:
         with suppress(OSError, ValueError, QuellError):
             record, takes = json.loads(self._path(frame).read_text()), self._sources.takes(frame)
             if record.get("sizes") != [*map(_size, self._outputs(frame))]:
-                for each in self._outputs(frame):  # One that was retouched stays, if it is whole.
+                for each in self._outputs(frame):  # A retouched output stays if it is intact.
                     read_whole_header(each)
             return is_fresh(record, scene_options(self._scene), self._made_from(takes))
         return False
@@ -114,7 +118,7 @@ class Receipts:
 
     def _path(self, frame: int) -> Path:
         name = str(self._outputs(frame)[0])
-        with suppress(ValueError):  # Machines mount a share in different places.
+        with suppress(ValueError):  # The path is relative, as machines mount a share differently.
             name = Path(os.path.relpath(name, self._folder.path)).as_posix()
         return self._folder.path / ".finished" / hashlib.sha256(os.fsencode(name)).hexdigest()[:16]
 

@@ -24,7 +24,7 @@ _OF_THE_SCENE = {
 
 
 def render_settings(scene: Any, layer: Any) -> dict[str, object]:
-    """By their paths from the scene, or else in words."""
+    """Return the settings that shape the pixels, keyed by their data paths or by a description."""
     rows, columns = view.region(scene)
     by_cycles = scene.cycles.use_denoising and layer.cycles.use_denoising
     return {
@@ -43,7 +43,7 @@ def render_settings(scene: Any, layer: Any) -> dict[str, object]:
 
 
 def animated(scene: Any, layer: Any) -> list[str]:
-    """Those that may differ from frame to frame."""
+    """List the render settings that may differ from frame to frame."""
     paths = animated_paths(scene)
     if any(marker.camera for marker in scene.timeline_markers):
         paths.add("the camera")

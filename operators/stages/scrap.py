@@ -1,6 +1,6 @@
 """Where Blender saves a frame in the trace stage, since it insists on saving each.
 
-That file is also the one way to Cycles' metadata.
+That file is also the only way to read Cycles' metadata.
 """
 
 import os
@@ -22,7 +22,7 @@ from ..overrides import overridden
 
 class Scrap:
     def __init__(self, scene: Any, **settings: bool) -> None:
-        """The render settings last until it is closed."""
+        """Send the output to a temporary folder and apply these render settings, until `close`."""
         self._scene, self._folder = scene, Path(tempfile.mkdtemp(dir=bpy.app.tempdir))
         self._undo, self._saving = ExitStack(), ExitStack()
         self._undo.callback(shutil.rmtree, self._folder, ignore_errors=True)
@@ -36,7 +36,7 @@ class Scrap:
             self._saving.enter_context(_unlogged(self._folder.name))
 
     def after_saving(self, *, is_wanted: bool) -> dict[str, str]:
-        """Delete the frame, and give its metadata if that is wanted."""
+        """Delete the saved frame, and return its metadata if that is wanted."""
         with self._saving:
             saved, metadata = list(self._folder.iterdir()), {}
             if is_wanted:
@@ -59,7 +59,7 @@ class Scrap:
 
 @contextmanager
 def _unlogged(word: str) -> Iterator[None]:
-    """Keep the lines with this word out of the log, from which managers learn what was saved."""
+    """Keep lines with this word out of the log, where render managers look for saved files."""
     sys.stdout.flush()
     with tempfile.TemporaryFile() as held, os.fdopen(os.dup(1), "wb") as log:
         os.dup2(held.fileno(), 1)

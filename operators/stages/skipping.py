@@ -39,7 +39,7 @@ class Decoy:
             main_thread.call(touch)
 
     def move_stills(self, folder: Path) -> None:
-        """Blender saves a still where its own copy of the settings says."""
+        """Move stills to their real folder, since Blender saves them under the decoy's path."""
         camera = self._scene.camera.name if self._scene.camera else ""
         for stray in (each for each in self._folder.iterdir() if each.stat().st_size):
             folder.mkdir(parents=True, exist_ok=True)

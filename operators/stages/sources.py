@@ -1,4 +1,4 @@
-"""The trace files from which a frame is finished, and why it cannot be if it cannot."""
+"""Finding the trace files from which a frame is finished, or the reason why it cannot be."""
 
 from collections import defaultdict
 from contextlib import suppress
@@ -24,7 +24,7 @@ class Source:
     header: Header
     note: TraceNote
     is_older: bool
-    """It is from before a retake of other frames."""
+    """Whether the file is from before a retake of other frames."""
 
 
 class Sources:
@@ -32,7 +32,7 @@ class Sources:
         self._scene, self._folder, self._present = scene, folder, present
 
     def of(self, tracer: Tracer) -> dict[int, Source]:
-        """For the frame and its neighbours, all of one state of the scene."""
+        """Return the trace files of the frame and its neighbours, all from one scene state."""
         layer, frame = tracer.layer, tracer.scene.frame_current
         own = self._vetted(tracer, self._folder.files(layer.name, frame)[0], frame)
         found = {frame: own}
@@ -42,9 +42,9 @@ class Sources:
         return found
 
     def takes(self, frame: int) -> dict[str, dict[int, str]] | None:
-        """By layer, the takes that `of` would give, known without going to the frame.
+        """Return by layer the takes that `of` would give, without going to the frame.
 
-        None if that would fail, or if only going there can tell.
+        Return None if `of` would fail, or if that cannot be known without going there.
         """
         takes = {}
         for layer in (each for each in self._scene.view_layers if each.use or is_keyed(each)):
@@ -68,7 +68,7 @@ class Sources:
         return bool(self._retaken)
 
     def summary(self, layer: str) -> str:
-        """Which frames are from which state of the scene."""
+        """Say which frames are from which state of the scene."""
         names: dict[str, str] = {}
         frames = defaultdict(list)
         for number, note in self._notes(layer).items():
@@ -88,10 +88,10 @@ class Sources:
         return note.state in ("", state) or is_in_a_retake
 
     def _retake(self, tracer: Tracer) -> str | None:
-        """The state under which a retake of the present scene was asked for, if one was."""
+        """Return the state under which a retake of the present scene was asked for, or None."""
         if self._present.state in self._retaken.values():
             return self._present.state
-        # What handlers have set up last is part of a run's state, so only a frame can tell.
+        # A run's state includes what handlers set up last, so compare a retaken frame instead.
         for state, frame in {state: frame for frame, state in self._retaken.items()}.items():
             note = self._folder.note(tracer.layer.name, frame)
             if note and note.state == state and not self._present.changes(note, tracer):
@@ -99,7 +99,10 @@ class Sources:
         return None
 
     def _neighbour(self, tracer: Tracer, own: Source, number: int) -> Source | None:
-        """An older frame goes without a neighbour that retakes have replaced for good."""
+        """Return a neighbour's trace file from the same state of the scene as the frame's own.
+
+        A frame from before a retake gets None if retakes have replaced that neighbour for good.
+        """
         first, *others = self._folder.files(tracer.layer.name, number)
         for path in filter(Path.exists, (first, *others)):
             with suppress(QuellError):
@@ -110,7 +113,7 @@ class Sources:
         return None if own.is_older else source
 
     def _vetted(self, tracer: Tracer, path: Path, number: int, may_be_older: bool = True) -> Source:
-        """A trace file that holds this frame, from the present scene or from before a retake."""
+        """Read a trace file's header, and check that it fits the scene or predates a retake."""
         header, note = _read(path, number)
         changes, is_own = self._present.changes(note, tracer), number == tracer.scene.frame_current
         retake = self._retake(tracer) if may_be_older and (changes or not note.state) else None
@@ -150,7 +153,7 @@ def _read(path: Path, number: int) -> tuple[Header, TraceNote]:
 
 
 def _lacking_passes(tracer: Tracer, note: TraceNote) -> str | None:
-    # Quell adds these itself, and can do without.
+    # Quell adds these passes itself, and can do without them.
     spare = {NOISY, NOISY_CATCHER, *subpixel_passes(tracer.scene, tracer.layer)}
     spare |= set() if tracer.layer.use_pass_vector else {"Vector"}
     traced = {name for _, name, *_ in note.parts}

@@ -38,7 +38,7 @@ class _Run:
 
 
 class NothingToTrace(Step):
-    """For an edit in the sequencer, which finishing renders whole."""
+    """Skips every frame of a sequencer edit, which the finish stage renders whole."""
 
     def __init__(self, render: Render) -> None:
         from .scrap import Scrap
@@ -57,7 +57,7 @@ class Trace(Step):
     catches_errors = True
 
     def __init__(self, render: Render, stage: str, chosen: range | None) -> None:
-        """Of the render's frames, only those that are `chosen` are traced, if any are."""
+        """`chosen` limits the frames to trace. With None, all the render's frames are traced."""
         from .scrap import Scrap
 
         super().__init__(render)
@@ -86,7 +86,7 @@ class Trace(Step):
         render.keep_depsgraph()
 
     def supplies_pixels(self, scene: Any) -> bool:
-        """Of a frame that another worker has, it supplies nothing."""
+        """Claim the frame. If another worker has it, return True so that Cycles skips it."""
         self._is_taken = not self._claims.take(self._folder.file("", scene.frame_current).stem)
         return self._is_taken
 
@@ -126,7 +126,7 @@ class Trace(Step):
                 self._make_way(layer, number, path)
                 write(path, metadata)
                 print(f"Saved: '{path}'", flush=True)
-        except Exception as error:  # The engine, which could report it, is gone.
+        except Exception as error:  # The engine is gone by now, and cannot report the error.
             frame = self.render.scene.frame_current
             message = f"Quell could not keep frame {frame}. {explain(error)}"
             print(f"Error: {message}", file=sys.stderr, flush=True)
@@ -161,7 +161,7 @@ class Trace(Step):
             write_noisy(tracer, lookahead.buffers(tracer, frame))
 
     def _keep(self, tracer: Tracer, views: "list[RenderBuffers]") -> None:
-        """A handle never replaces a frame that was traced for its own sake."""
+        """Queue the buffers for writing. A handle never replaces a frame of the shot."""
         from .trace_file import writer
 
         layer, number = tracer.layer.name, views[0].number
@@ -180,7 +180,7 @@ class Trace(Step):
             path.replace(self._folder.replaced_file(layer, number))
 
     def _mark(self, tracer: Tracer) -> None:
-        """A retake marks all its frames at once, so that finishing misses those that it lacks."""
+        """Mark all frames of the retake at once, so that finishing notices any left untraced."""
         retakes, state = self._folder.retakes, self._present.state
         marked = {frame for frame, each in retakes.states().items() if each == state}
         retakes.mark(self._own_frames(tracer) - marked, state)
@@ -188,14 +188,18 @@ class Trace(Step):
     def _check_folder(self) -> None:
         try:
             self._folder.path.mkdir(parents=True, exist_ok=True)
-            # On Windows, `tempfile` would try other names without end where it may not write.
+            # Try a file by hand: on Windows, `tempfile` tries names without end if it may not
+            # write.
             (trial := self._folder.path / f".quell-{secrets.token_hex(8)}").touch()
             trial.unlink()
         except OSError as error:
             raise RefusedError(f"Cannot write to {self._folder.path}: {error.strerror}.") from None
 
     def _own_frames(self, tracer: Tracer) -> set[int]:
-        """Only the run's first frame tells that a script has asked for another range."""
+        """Return the frames that this run traces, or only the current one if those are unknown.
+
+        If a script has asked for another range, only the run's first frame reveals that.
+        """
         frame = tracer.scene.frame_current
         is_known = listed_frames(self.render) or self._frames[:1] == [self._first]
         return {frame, *(self._frames if tracer.engine.is_animation and is_known else ())}

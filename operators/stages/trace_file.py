@@ -21,15 +21,19 @@ from ..render.frames import shot_field
 from .present import Present
 from .render_settings import animated, render_settings
 
-# A float's many digits near zero would take a fifth of the file, and mean nothing in these.
-# Coarser steps in the normal make optical flow find other motion than in a whole render.
+# The steps to which these passes are rounded. A float's many digits near zero would take a fifth of
+# the file, and mean nothing here. Coarser steps in the normal make optical flow find other motion
+# than in a whole render.
 _STEPS = {"Denoising Normal": 2**-11, "Vector": 2**-8}
 
 
 def writer(
     tracer: Tracer, views: list[RenderBuffers], shot: range, radius: int, present: Present
 ) -> Callable[[Path, dict[str, str]], None]:
-    """It takes the path and the frame's metadata, and so has to outlive the engine."""
+    """Return a function that writes the trace file, given its path and the frame's metadata.
+
+    The metadata comes only after the engine is gone, so the function must not need the engine.
+    """
     scene, layer, first, fine = tracer.scene, tracer.layer, views[0], views[0].pixel_filter
     number = first.number
     digests, shapes = present.at(layer.name, number)
@@ -54,7 +58,7 @@ def writer(
     )
     letters = next(iter(tracer.views.values())).letters | {SHARED_SAMPLE: "RGB"}
     exact = _exact(scene, layer, first)
-    # Whole pixels of a single trace are still in the result.
+    # Copy the passes of a single trace, which would otherwise be read from the Render Result.
     held = {each.view: each.passes if fine or radius else dict(each.passes) for each in views}
     passes = {
         (view, name): partial(_read, own, name, None if name in exact else _STEPS.get(name))
@@ -83,12 +87,12 @@ def _read(passes: Mapping[str, Array], name: str, step: float | None) -> Array:
 
 
 def _repeated(pixels: Array, count: int) -> Array:
-    """All parts of a file have one size. Compression takes the repetition out again."""
+    """Enlarge pixels to the size that all parts of a file share. The repeats compress away."""
     return pixels.repeat(count, 0).repeat(count, 1)
 
 
 def _exact(scene: Any, layer: Any, buffers: RenderBuffers) -> set[str]:
-    """The passes in which noise does not hide the rounding to 16 bits."""
+    """Return the passes to store in 32 bits, since no noise would hide their rounding to 16."""
     if not is_denoised(scene, layer):
         return set(buffers.passes)
     rough = {"Combined", *GUIDES, *filter(names.is_lit, buffers.passes)}

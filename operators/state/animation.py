@@ -15,7 +15,7 @@ _LAST_STEP = re.compile(r'(.*?)\.?(\w+|\["(?:[^"\\]|\\.)*"\])')
 
 
 def curves_by_target(block: Any) -> dict[Target, list[Any]]:
-    """Those whose property is gone set nothing."""
+    """Group a data-block's curves by their property. Those whose property is gone are left out."""
     found = defaultdict(list)
     for curve in curves_of(block):
         if place := _place_of(block, curve.data_path):
@@ -24,9 +24,9 @@ def curves_by_target(block: Any) -> dict[Target, list[Any]]:
 
 
 def driver_input(target: Any) -> Any:
-    """The value that a driver reads, since it may be one that does not count by itself.
+    """Return the value that a driver reads, which the state may otherwise ignore.
 
-    None if it changes with the frame, in which case what sets it counts.
+    Return None if it changes with the frame, since then whatever sets it is in the state.
     """
     path = re.sub(r"\[\d+\]$", "", target.data_path)
     if not (target.id and (place := _place_of(target.id, path))) or is_derived(*place):
@@ -38,7 +38,7 @@ def driver_input(target: Any) -> Any:
 
 
 def _place_of(block: Any, path: str) -> tuple[Any, str] | None:
-    """The struct that has the property at a path, and the property's name."""
+    """Return the struct that has the property at a path and the property's name, or None."""
     if steps := _LAST_STEP.fullmatch(path):
         with suppress(ValueError):
             owner = block.path_resolve(steps[1]) if steps[1] else block
@@ -47,7 +47,7 @@ def _place_of(block: Any, path: str) -> tuple[Any, str] | None:
 
 
 def without_animated(value: Any, curves: list[Any]) -> list[Any]:
-    """What is left of a value when these curves have set their items of it."""
+    """Return the items of a value that these curves do not animate."""
     indices = {curve.array_index for curve in curves}
     items = value if isinstance(value, list | tuple) else ()
     return [each for index, each in enumerate(items) if index not in indices]

@@ -10,16 +10,18 @@ from typing import Any
 
 import bpy
 
-# For one path with its whole sequence or folder. Of more, evenly spaced pieces are read.
+# The most bytes to read for one path, with its whole sequence or folder. Beyond that, evenly spaced
+# pieces are read.
 _MOST_BYTES, _PIECE = 2**26, 2**14
 _NUMBER = re.compile(r"<UDIM>|<UVTILE>|\d+(?=\D*$)")
 
 
 def content_of(path: str, owner: Any) -> object:
-    """The size and checksum of each file that a property of this struct names."""
-    if getattr(owner, "type", "") == "OUTPUT_FILE":  # This node writes its files.
+    """Return the size and checksum of each file that a path property of `owner` names."""
+    if getattr(owner, "type", "") == "OUTPUT_FILE":  # A File Output node only writes its files.
         return path
-    if not path or getattr(owner, "cache_type", "") == "REPLAY":  # Rendering fills such a cache.
+    # Rendering fills a Replay cache, so its files are no input.
+    if not path or getattr(owner, "cache_type", "") == "REPLAY":
         return []
     full = Path(os.path.normpath(bpy.path.abspath(path, library=owner.id_data.library)))
     # Saving can turn an empty path into that of the project's folder, which holds the traces too.

@@ -1,4 +1,4 @@
-"""Checksums of what is too much to read one property at a time."""
+"""Checksums of geometry, which is too large to read one property at a time."""
 
 import re
 import zlib
@@ -22,7 +22,7 @@ def is_numeric(each: Any) -> bool:
 
 
 def column(items: Any, each: Any) -> int:
-    """The checksum of one numeric property of all the items of a collection."""
+    """Return the checksum of one numeric property over all the items of a collection."""
     width = getattr(each, "array_length", 0)
     return zlib.crc32(_read(items, each.identifier, width, _TYPES[each.type]).data)
 
@@ -35,17 +35,20 @@ def _read(items: Any, name: str, width: int, kind: Any) -> Any:
 
 @cache
 def _value_of(kind: Any) -> tuple[str, int, Any] | None:
-    """An attribute's first property is its value. Any other is another way to write that."""
+    """Return the name, length and NumPy type of an attribute's value, or None if not numeric.
+
+    The value is the first numeric property. Any other is another way to write the same.
+    """
     each = next(filter(is_numeric, kind.bl_rna.properties), None)
     if each is None:
         return None
-    # Blender copies at once only into its own type, and custom normals are many.
+    # Blender copies in bulk only into its own type, which matters for the many custom normals.
     is_short = kind.__name__.startswith("Short")
     return each.identifier, each.array_length, np.int16 if is_short else _TYPES[each.type]
 
 
 def geometry_of(owner: Any) -> list[object]:
-    """Of a mesh, curves, a point cloud or a drawing."""
+    """Return checksums of the geometry of a mesh, curves, a point cloud or a drawing."""
     with _outside_edit_mode(owner) as stored:
         found = [*_attributes(stored, _keyed_vertices(owner))]
         found.append(getattr(stored.attributes, "default_color_name", None))
@@ -59,12 +62,12 @@ def geometry_of(owner: Any) -> list[object]:
 
 def _attributes(owner: Any, keyed: list[int]) -> Iterator[object]:
     for name, attribute in sorted(owner.attributes.items()):
-        # Other names with a dot in front are those of what is selected, hidden or pinned.
+        # Other names that start with a dot only store what is selected, hidden or pinned.
         if (name in _TOPOLOGY or name[0] != ".") and (items := attribute.data):
             values = _read(items, *value) if (value := _value_of(items[0].__class__)) else _NOTHING
             if keyed and name == "position":
                 values.reshape(-1, 3)[[each for each in keyed if each < len(items)]] = 0
-            # Blender adds and removes flags that nothing has set as it sees fit.
+            # Skip Boolean attributes that are all false, which Blender adds and removes at will.
             if values.dtype != np.bool_ or values.any():
                 yield name, attribute.domain, zlib.crc32(values.data)
 
@@ -76,7 +79,7 @@ def _keyed_vertices(owner: Any) -> list[int]:
 
 @contextmanager
 def _outside_edit_mode(owner: Any) -> Iterator[Any]:
-    """A mesh that is being edited shows Python no data, so a copy stands in for it."""
+    """Yield the geometry, or a copy of a mesh in Edit Mode, which shows Python no data."""
     if not (isinstance(owner, bpy.types.Mesh) and owner.is_editmode):
         yield owner
         return
@@ -88,12 +91,12 @@ def _outside_edit_mode(owner: Any) -> Iterator[Any]:
 
 
 def weights_of(mesh: Any) -> list[object]:
-    """Those of its vertex groups. Python can only read them one by one."""
+    """Return the weights of the mesh's vertex groups. Python can only read them one by one."""
     with _outside_edit_mode(mesh) as stored:
         return [[(each.group, each.weight) for each in vertex.groups] for vertex in stored.vertices]
 
 
 def hair_of(system: Any) -> list[int]:
-    """Particles are simulated, unless they are hair that has been combed."""
+    """Return checksums of combed hair. Other particles are simulated, so their settings suffice."""
     strands = (each.hair_keys for each in system.particles) if system.is_edited else ()
     return [column(keys, keys[0].bl_rna.properties["co_local"]) for keys in strands if keys]

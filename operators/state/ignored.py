@@ -45,7 +45,7 @@ _OF_THE_WINDOW = """
     Text.current_* Text.select_end_* Text.filepath Image.render_slots NodesModifier.panels
     Modifier.open_*_panel Modifier.levels Modifier.sculpt_levels Modifier.viewport_*
     RenderSettings.simplify_gpencil*"""
-# These follow from other properties, from the current frame, or from what has been evaluated.
+# Properties that follow from others, from the current frame, or from what has been evaluated.
 _DERIVED = """
     *.rna_type ID.original ID.library* ID.override_library ID.tag ID.use_extra_user
     ID.is_runtime_data ID.animation_data Scene.objects Scene.frame_current Scene.frame_subframe
@@ -65,7 +65,7 @@ _DERIVED = """
     Mesh.vertex_colors Curves.curves Curves.points Curves.normals Curves.position_data
     PointCloud.points ParticleSettings.trail_count Node.paired_output
     *.attributes *.color_attributes"""
-# Read-only properties are derived as a rule. These are not.
+# Read-only properties are taken to be derived, except these, which store data.
 _STORED = """
     *.type *.identifier *.is_baked *.is_bound *.is_bind NodeLink.multi_input_sort_id Bone.*_local
     Bone.use_connect MovieReconstructedCamera.* MovieTrackingTrack.bundle"""
@@ -80,7 +80,7 @@ _NEVER = _matcher(_OF_THE_JOB + _OF_THE_MACHINE + _OF_THE_WINDOW + _DERIVED)
 
 
 def counted_properties(kind: Any, *, in_finishing: bool = False) -> list[Any]:
-    """Those of a type of struct that belong to the state, or else to what finishing applies."""
+    """List a struct type's properties that belong to the state, or to what finishing applies."""
     lineage = _lineage(kind)
 
     def counts(each: Any) -> bool:
@@ -89,7 +89,7 @@ def counted_properties(kind: Any, *, in_finishing: bool = False) -> list[Any]:
             return False
         if each.is_readonly and each.type not in ("POINTER", "COLLECTION"):
             return not in_finishing and _is_in(_COUNTS_ANYWAY, lineage, name)
-        # Machines differ in their add-ons, whose properties are attributes of the class.
+        # Skip add-ons' properties, as machines differ in their add-ons. They are class attributes.
         is_of_an_add_on = each.is_runtime and hasattr(kind, name) and not name.startswith("cycles")
         return not is_of_an_add_on and _is_in(_FINISHING, lineage, name) == in_finishing
 

@@ -19,18 +19,18 @@ Getter = Callable[[Any], Sequence[Any]]
 class Layout:
     is_block: bool
     names: list[str]
-    """Those of the scalars, the vectors and the others, in that order."""
+    """The names of the scalars, the vectors and the others, in that order."""
     scalars: Getter
     vectors: Getter
     others: Getter
-    """Matrices and sets."""
+    """Reads the matrices and the sets of enum flags."""
     pointers: Getter
     collections: Getter
     paths: Getter
     readers: Getter
-    """Strings that may name a custom property."""
+    """Reads the strings that may name a custom property."""
     columns: list[Any]
-    """All of its properties, if they are nothing but numbers."""
+    """The properties to read in bulk: all of them if all are numeric, and otherwise none."""
 
 
 @cache
@@ -60,5 +60,5 @@ def _sort_of(each: Any) -> str:
 
 
 def _getter(names: list[str]) -> Getter:
-    """With fewer than two names, `attrgetter` would give no tuple."""
+    """Return a getter that always gives a sequence, as `attrgetter` does only from two names on."""
     return attrgetter(*names) if names[1:] else lambda struct: [getattr(struct, n) for n in names]

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 Shapes = Mapping[str, Sequence[float]]
-"""By object: its number of points, the mean of their squares, and some weighted means."""
+"""For each object: its number of points, the mean of their squares, and some other means."""
 
 _OPAQUE = "MULTIRES", "HOOK", "SURFACE_DEFORM", "MESH_DEFORM", "LAPLACIANDEFORM"
-# As a share of an object's size. Errors that are random cancel in a mean of many points.
+# The tolerances, as shares of an object's size. Random errors cancel in a mean of many points.
 _RANDOM_ERROR, _COMMON_ERROR = 1e-5, 5e-7
 
 
@@ -32,7 +32,7 @@ def shapes_of(depsgraph: Any) -> Shapes:
 
 
 def differing(before: Shapes, now: Shapes) -> list[str]:
-    """The objects that both have, and whose geometry is not the same."""
+    """List the objects that are in both, and whose geometry differs."""
 
     def differs(first: Sequence[float], second: Sequence[float]) -> bool:
         size = first[1] ** 0.5

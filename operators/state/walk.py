@@ -17,7 +17,7 @@ _FEWEST_IN_BULK = 8
 
 
 def digests_of(scene: Any) -> dict[str, str]:
-    """By Blender's name for each type of data-block."""
+    """Return a digest of the scene for each type of data-block, by Blender's name for the type."""
     for each in bpy.data.objects:
         if each.mode == "EDIT":
             each.update_from_editmode()
@@ -29,7 +29,7 @@ def digests_of(scene: Any) -> dict[str, str]:
 
 
 def finishing_digest(scene: Any) -> str:
-    """Of what finishing adds: strokes, the compositor with all that it reads, and the output."""
+    """Return a digest of what finishing applies: strokes, the compositor and output settings."""
     walk = _Walk()
     settings = walk.read_finishing(scene)
     walk.waiting += filter(_is_drawn_in_finishing, scene.objects)
@@ -38,7 +38,7 @@ def finishing_digest(scene: Any) -> str:
 
 
 def digest(value: Any) -> str:
-    # Later versions of the format tell shared objects from equal ones.
+    # Use version 2 of `marshal`, since later ones write shared and equal objects differently.
     return hashlib.sha256(marshal.dumps(value, 2)).hexdigest()[:12]
 
 
@@ -50,7 +50,7 @@ class _Walk:
         self._weighed: set[Any] = set()
         self._readers: set[str] = set()
         self._custom: list[tuple[Any, str, Any, list[Any]]] = []
-        # The rest is about the data-block that is being read.
+        # The remaining attributes concern the data-block that is being read.
         self._block: Any = None
         self._seen: dict[tuple[int, type], int] = {}
         self._curves: dict[Target, list[Any]] = {}
@@ -61,7 +61,7 @@ class _Walk:
                 self._read_block(self.waiting.pop())
 
     def read_finishing(self, scene: Any) -> object:
-        """Only the settings that finishing applies. The rest of the scene counts as read."""
+        """Read only the settings that finishing applies, and mark the scene as read."""
         self._read.add(scene)
         self._block, self._curves = scene, curves_by_target(scene)
         self._seen = {(scene.as_pointer(), type(scene)): 0}
@@ -75,7 +75,7 @@ class _Walk:
             self.found[block.id_type].append(digest(self._animated(block)))
 
     def _take_custom_properties(self) -> bool:
-        """Read those that anything read so far names, and say whether there were any."""
+        """Read the custom properties named by anything read so far. Return whether any were."""
         text, custom = "\n".join(self._readers), self._custom
         self._custom = [each for each in custom if each[1] not in text]
         named = [each for each in custom if each[1] in text]
@@ -86,11 +86,11 @@ class _Walk:
         return bool(named)
 
     def _animated(self, block: Any) -> object:
-        """A data-block, or one that is embedded in it, with its animation."""
+        """Read a data-block, or one that is embedded in it, with its animation."""
         outer, curves = self._curves, curves_by_target(block)
         self._curves = dict(curves)
         values = [self._struct(block)]
-        # What else is animated in a scene is applied in finishing, such as its exposure.
+        # A scene's other curves, such as that of its exposure, are applied in finishing.
         if block.id_type == "SCENE":
             curves = {key: each for key, each in curves.items() if key not in self._curves}
         else:
@@ -139,7 +139,7 @@ class _Walk:
         return [self._struct(each) for each in items if not _is_left_out(each)]
 
     def _with_curves(self, value: object, curves: list[Any]) -> object:
-        """The value that was saved with an animated property is only that of some frame."""
+        """Replace a value's animated items by their curves. The saved value varies by frame."""
         if not curves:
             return value
         outer, self._curves = self._curves, {}
@@ -149,7 +149,8 @@ class _Walk:
 
     def _plain(self, value: Any) -> Any:
         if value is None or isinstance(value, str | bytes | int | float):
-            return int(value) if isinstance(value, bool) else value  # Loading may convert it.
+            # Loading a file may turn a Boolean into an integer, so they count as the same.
+            return int(value) if isinstance(value, bool) else value
         if isinstance(value, bpy.types.ID):
             return self._struct(value)
         if hasattr(value, "keys"):
@@ -185,12 +186,16 @@ class _Walk:
             yield from self._custom_properties(struct)
 
     def _custom_properties(self, struct: Any) -> Iterator[object]:
-        """Before Blender 5.2, a modifier keeps the inputs of its nodes as such."""
+        """Yield a Geometry Nodes modifier's inputs, and queue other structs' custom properties.
+
+        Before Blender 5.2, a modifier keeps its inputs as custom properties.
+        """
         is_modifier = isinstance(struct, bpy.types.NodesModifier)
         if is_modifier and bpy.app.version >= (5, 2):
             return
         groups = [struct]
-        if bpy.app.version >= (5, 0) and not is_modifier:  # Add-ons' own are kept apart there.
+        # Blender 5 keeps add-ons' properties apart.
+        if bpy.app.version >= (5, 0) and not is_modifier:
             groups.append(struct.bl_system_properties_get() or {})
         for name, value in (each for group in groups for each in group.items()):
             key = struct.as_pointer(), f'["{bpy.utils.escape_identifier(name)}"]'
@@ -206,7 +211,7 @@ def _is_left_out(item: Any) -> bool:
 
 
 def _is_drawn_in_finishing(item: Any) -> bool:
-    """Cycles sees nothing of Grease Pencil, unless geometry nodes make meshes of it."""
+    """Whether this is Grease Pencil that Cycles cannot see, having no geometry nodes to mesh it."""
     if not (isinstance(item, bpy.types.Object) and item.type == "GREASEPENCIL"):
         return False
     return not any(each.type == "NODES" for each in item.modifiers)
