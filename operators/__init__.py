@@ -1,1 +1,1 @@
-"""What Blender does: the render hook, the button, the node and bakes."""
+"""Quell's features in Blender: denoising renders, bakes and sequences, and the compositor node."""

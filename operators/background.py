@@ -1,4 +1,4 @@
-"""Operators whose work runs on a thread, with progress and Esc, or blocks when a script calls."""
+"""Operators that work on a thread, with progress and Esc. Called from a script, they block."""
 
 import threading
 from collections.abc import Callable
@@ -15,11 +15,14 @@ if TYPE_CHECKING:
     from ..denoise_core.monitor import Monitor
 
 Work = Callable[["Monitor"], Any]
-"""It must not touch Blender's data. Reporting progress raises `Cancelled` once the user asks."""
+"""A function to run on a thread, where it must not touch Blender's data.
+
+Reporting progress to its monitor raises `Cancelled` once the user has cancelled.
+"""
 
 
 class BackgroundTask:
-    """Work on a thread of its own, which starts at once."""
+    """Runs work on a thread of its own, which starts at once."""
 
     def __init__(self, work: Work) -> None:
         self.fraction = 0.0
@@ -63,11 +66,14 @@ class BackgroundTask:
 
 
 running: dict[str, BackgroundTask] = {}
-"""What is running, by its operator's class name, for panels that draw progress."""
+"""The running tasks by their operator's class name, for panels that draw progress."""
 
 
 class BackgroundOperator(Operator):
-    """Subclasses supply `prepare` and `conclude`. A `QuellError` becomes an error report."""
+    """An operator that works on a thread. Subclasses supply `prepare` and `conclude`.
+
+    A `QuellError` becomes an error report.
+    """
 
     def prepare(self, context: Context) -> Work:
         """Read from Blender all that the work needs, and return the work."""
@@ -120,7 +126,10 @@ class BackgroundOperator(Operator):
         return self._finish(context, self._task.result)
 
     def cancel(self, context: Any) -> None:
-        """Blender also calls this for a dismissed dialog, a closed window or another file."""
+        """Stop the task, wait for it, and remove its timer and status text.
+
+        Blender also calls this when a dialog is dismissed, a window closes or a file is loaded.
+        """
         if not hasattr(self, "_task"):
             return
         self._task.cancel()
@@ -138,8 +147,9 @@ class BackgroundOperator(Operator):
 
 
 def fail(operator: Operator, error: QuellError | KeyboardInterrupt) -> set[Any]:
-    """A script that called the operator gets an error as a `RuntimeError`."""
-    if isinstance(error, KeyboardInterrupt):  # Blender would make a `RuntimeError` of it too.
+    """Report an error and cancel the operator. A calling script gets a `RuntimeError`."""
+    # If it were raised here, Blender would turn Ctrl-C into a `RuntimeError` too.
+    if isinstance(error, KeyboardInterrupt):
         hold(error)
         raise_in_caller()
         return {"CANCELLED"}
@@ -150,7 +160,7 @@ def fail(operator: Operator, error: QuellError | KeyboardInterrupt) -> set[Any]:
 
 
 def redraw(*kinds: str) -> None:
-    """Every editor of these types."""
+    """Redraw every editor of these types."""
     for manager in bpy.data.window_managers:
         for area in (area for window in manager.windows for area in window.screen.areas):
             if area.type in kinds:

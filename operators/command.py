@@ -18,12 +18,12 @@ def run(argv: list[str]) -> int:
     from ..denoise_core.cli import main
     from .movie import encode
 
-    # A variable that is wrong gets its message from the command.
+    # The command itself reports an invalid environment variable.
     with suppress(OptionError):
         for name, value in options_for().in_group("machine").items():
             if value != OPTIONS[name].default:
                 os.environ[OPTIONS[name].variable] = str(value)
-    # Blender's own handler only raises a flag for its renders.
+    # Blender's own handler for Ctrl-C only sets a flag for its renders, so use Python's.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     return main(argv, encode)
 

@@ -13,7 +13,8 @@ import bpy
 
 Handler = Callable[..., object]
 
-# Between two renders. Then a loop that pops until the list is empty comes to its end.
+# How often a handler may come back between two renders. Without a limit, a script that pops
+# handlers until the list is empty would never end.
 _MOST_RETURNS = 100
 
 
@@ -33,7 +34,7 @@ class _Entry:
         self._listed[:] = [each for each in self._listed if not is_same(each, self._handler)]
 
     def _add(self) -> None:
-        """It adds a copy, which nothing but the list keeps alive."""
+        """Add a copy of the handler. Only the list keeps it alive, so its removal is noticed."""
         copy = self._watch() if self._watch else None
         if copy is None:
             copy = FunctionType(self._handler.__code__, self._handler.__globals__)
@@ -52,7 +53,10 @@ _entries: list[_Entry] = []
 
 @contextmanager
 def handling(event: str, handler: Handler) -> Iterator[None]:
-    """`handler` is a function of a module, without default arguments."""
+    """Keep a handler in an event's list meanwhile.
+
+    It must be a module-level function without default arguments.
+    """
     entry = _Entry(event, handler)
     entry.restore()
     _entries.append(entry)
@@ -64,7 +68,7 @@ def handling(event: str, handler: Handler) -> Iterator[None]:
 
 
 def restore_handlers() -> None:
-    """Also those that a script has taken out but still refers to."""
+    """Put all of Quell's handlers back, even those that a script removed but still refers to."""
     for entry in _entries:
         entry.restore()
 

@@ -28,7 +28,7 @@ def fail_the_run(unless_caught: str = "") -> None:
 
 def _noting_failures(hook: Callable[..., Any]) -> Callable[..., Any]:
     def note(kind: type[BaseException], error: BaseException, trace: Any) -> None:
-        told = "".join(traceback.format_exception(error))  # with the errors that led to it
+        told = "".join(traceback.format_exception(error))  # This includes the chained errors.
         if any(text in told for text in _failures):
             _failures.add("")
         hook(kind, error, trace)

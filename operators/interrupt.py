@@ -31,7 +31,8 @@ def holding_interrupts() -> Iterator[None]:
     def handle(number: int, frame: FrameType | None) -> None:
         try:
             handler(number, frame)
-        except BaseException as error:  # The program's own handler may raise another, or none.
+        # The program's own handler may raise any exception, or none.
+        except BaseException as error:
             hold(error)
 
     signal.signal(signal.SIGINT, handle)
@@ -42,7 +43,7 @@ def holding_interrupts() -> Iterator[None]:
 
 
 def hold(error: BaseException) -> None:
-    """Until `raise_in_caller`."""
+    """Keep an exception for `raise_in_caller` to raise later."""
     _held.append(error.with_traceback(None))
 
 
@@ -51,14 +52,15 @@ def is_interrupted() -> bool:
 
 
 def is_cancelled(engine: RenderEngine) -> bool:
-    """By Esc, or by Ctrl-C in either kind of Blender."""
+    """Whether the render was cancelled by Esc or Ctrl-C, in Blender or in the `bpy` module."""
     return is_interrupted() or bool(engine.test_break())
 
 
 def raise_in_caller() -> None:
-    """Have what is held raised in the code that called Blender, as soon as that goes on.
+    """Have the held exception raised in the code that called Blender, as soon as that resumes.
 
-    No exception gets out of a callback, but one from a trace function lands in the frame traced.
+    No exception gets out of a Blender callback, but one raised by a `sys.settrace` function lands
+    in the Python frame that is being traced.
     """
     if not _held:
         return
@@ -71,6 +73,6 @@ def raise_in_caller() -> None:
         raise error from None
 
     if frame:
-        # The next line might be outside of a `try` that is around the call.
+        # Trace opcodes, since the next line might be outside a `try` around the call.
         frame.f_trace, frame.f_trace_opcodes = trace, True
         sys.settrace(lambda *_: None)  # Python ends the tracing when `trace` raises.

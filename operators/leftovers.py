@@ -18,13 +18,14 @@ _held: dict[Path, IO[bytes] | None] = {}
 
 
 def _sweep(*_: object) -> None:
-    # A shared disk may not tell of other machines' locks.
+    # The lock file is named after the host, as a shared disk may not show other machines' locks.
     mark = Path(bpy.app.tempdir, f"quell-{bpy.path.clean_name(socket.gethostname())}.lock")
     if not bpy.app.background or mark in _held or not mark.parent.name.startswith("blender_"):
         return
     with suppress(OSError):
         if own := _held.setdefault(mark, locked(mark)):
-            own.write(b"Locked while Blender runs")  # Until now, it could pass for abandoned.
+            # An empty file is never swept, since its owner may not have locked it yet.
+            own.write(b"Locked while Blender runs")
             own.flush()
     for other in mark.parents[1].glob(f"blender_*/{mark.name}"):
         with suppress(OSError):
@@ -34,7 +35,7 @@ def _sweep(*_: object) -> None:
 
 
 def unregister() -> None:
-    """The folder is no longer marked, so nobody takes it for abandoned."""
+    """Empty and release the lock file, so that no other Blender takes the folder for abandoned."""
     while _held:
         if lock := _held.popitem()[1]:
             with suppress(OSError), lock:

@@ -7,7 +7,7 @@ from typing import IO
 
 
 def locked(path: Path) -> IO[bytes] | None:
-    """The open file, whose lock lasts until it is closed; or None if another has locked it."""
+    """Open and lock a file until it is closed. Return None if it is locked already."""
     file = path.open("ab")
     try:
         if sys.platform == "win32":

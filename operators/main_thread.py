@@ -10,7 +10,7 @@ import bpy
 from ..denoise_core.errors import QuellError
 
 PATIENCE = 60
-"""Seconds. The main thread may itself be waiting for the caller to end, as when Blender quits."""
+"""The seconds to wait for the main thread, which may be waiting for the caller as Blender quits."""
 
 _BUSY_TICK, _IDLE_TICK = 0.02, 0.25
 
@@ -20,7 +20,8 @@ _requests: SimpleQueue[tuple[Callable[[], Any], Any]] = SimpleQueue()
 
 
 def call(function: Callable[[], Result]) -> Result:
-    from concurrent.futures import Future, wait  # It would slow down enabling the add-on.
+    # Importing this at the top would slow down enabling the add-on.
+    from concurrent.futures import Future, wait
 
     if threading.current_thread() is threading.main_thread():
         return function()

@@ -17,7 +17,7 @@ _CONTAINERS = {"mp4": "MPEG4", "mov": "QUICKTIME", "matroska": "MKV"}
 
 
 def encode(frames: Iterator[Bytes], path: Path, container: str, rate: Fraction) -> None:
-    """Through a strip of images in a scene of its own."""
+    """Encode the frames as a movie, by rendering an image strip in a temporary scene."""
     with TemporaryDirectory(prefix="quell-review-") as folder:
         files = []
         for index, pixels in enumerate(frames):

@@ -1,4 +1,4 @@
-"""Changing Blender's settings for a while. A file that is saved meanwhile gets the artist's."""
+"""Changing Blender's settings for a while. A file saved meanwhile gets the artist's values."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -17,7 +17,7 @@ def overridden(owner: Any, **values: Any) -> Iterator[None]:
 
 @contextmanager
 def preserved(owner: Any, *names: str) -> Iterator[None]:
-    """Put properties back afterwards, in the order given."""
+    """Restore these properties afterwards, in the order given."""
     key, before = object(), {name: getattr(owner, name) for name in names}
     _originals[key] = owner, before
     try:
@@ -29,7 +29,7 @@ def preserved(owner: Any, *names: str) -> Iterator[None]:
 
 def _assign(owner: Any, values: dict[str, Any]) -> None:
     for name, value in values.items():
-        # A menu whose stored choice is not on offer reads as empty, and cannot be set so.
+        # An enum whose stored item is not on offer reads as "", which cannot be assigned.
         unset = value == "" and owner.bl_rna.properties[name].type == "ENUM"
         # Assigning a property's own value to it would still set off updates.
         if not unset and getattr(owner, name) != value:
@@ -37,7 +37,7 @@ def _assign(owner: Any, values: dict[str, Any]) -> None:
 
 
 def _before_saving(*_: object) -> None:
-    """Other add-ons save from render handlers."""
+    """Put the artist's values back for the save. Other add-ons may save from render handlers."""
     for owner, before in reversed(list(_originals.values())):
         _saving.enter_context(overridden(owner, **before))
 

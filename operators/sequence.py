@@ -99,13 +99,17 @@ class QUELL_OT_denoise_sequence(BackgroundOperator):
 
 
 def _outputs(scene: Any) -> tuple[str, ...]:
-    """The sequences that rendering the scene writes."""
+    """Return the path patterns, such as `shot_####.exr`, that rendering the scene writes."""
     patterns = (output_pattern(scene, view) for view in file_views(scene))
     return tuple(before + "#" * digits + after for before, digits, after in patterns)
 
 
 def _options(scene: Any, inputs: tuple[str, ...]) -> tuple[Options, str | None]:
-    """Frames have the scene's subpixels if they are that many times its size. Or else a warning."""
+    """Return the options for denoising these frames, and a warning or None.
+
+    If the scene has N x N subpixels, they apply to frames of N times its size. Frames of other
+    sizes get the warning, unless they are trace files or have a record.
+    """
     from ..denoise_core.batch.inputs import find_sequences
     from ..denoise_core.files.image import peek_header
     from ..denoise_core.files.record import read_record
@@ -125,7 +129,7 @@ def _options(scene: Any, inputs: tuple[str, ...]) -> tuple[Options, str | None]:
 
 
 def _remarks(results: list[FileResult]) -> list[str]:
-    """Each different warning or reason once, with the first file that it concerns."""
+    """List each distinct warning or message once, with the first file that it concerns."""
     firsts: dict[str, str] = {}
     for result in results:
         for text in filter(None, [result.message, *result.warnings]):

@@ -21,14 +21,17 @@ last_summary = ""
 
 
 def per_file(kind: Callable[[], State]) -> State:
-    """The one object of this class. It goes with the file, after its `close` if it has one."""
+    """Return the one instance of this class for the open .blend file.
+
+    When the file is closed the instance is dropped, after a call to its `close` if it has one.
+    """
     if kind not in _states:
         _states[kind] = kind()
     return _states[kind]
 
 
 def runner(options: Options) -> "Runner":
-    """The Runner for these options. The first call is slow; any thread may make it."""
+    """Return a Runner for these options. The first call is slow; any thread may make it."""
     global _runner
     from ..denoise_core.filter.runner import Runner
 
@@ -56,9 +59,10 @@ def uses_a_card() -> bool:
 
 
 def release() -> None:
-    """Give back the working memory, which Cycles may need. Weights stay loaded.
+    """Free the Runner's working memory, which Cycles may need. Weights stay loaded.
 
-    It never waits, or the window would freeze: whoever is using the Runner calls this in turn.
+    Waiting would freeze the window, so this does nothing while another thread is using the Runner.
+    That thread calls it when it has finished.
     """
     if _runner is not None:
         _runner.release(wait=False)
@@ -78,7 +82,7 @@ def _leave_file(*_: Any) -> None:
 
 
 def _forget_summary(*_: Any) -> None:
-    """The summary speaks of the picture that the next render replaces."""
+    """Clear the summary, which describes the picture that the new render replaces."""
     global last_summary
     last_summary = ""
 
@@ -87,7 +91,7 @@ handlers = {"load_pre": _leave_file, "render_pre": _forget_summary}
 
 
 def register() -> None:
-    # Blender's own OpenImageIO reads and writes the files.
+    # Make Blender's own OpenImageIO importable, since Quell reads and writes files with it.
     bpy.utils.expose_bundled_modules()
 
 

@@ -14,7 +14,7 @@ def split(layout: Any) -> Any:
 
 
 def draw_progress(layout: Any, operator: type) -> bool:
-    """Says whether the operator is running."""
+    """Draw the operator's progress bar if it is running, and return whether it is."""
     if task := running.get(operator.__name__):
         layout.progress(factor=task.fraction, text=f"{task.fraction:.0%} (Esc to stop)")
     return task is not None
@@ -34,7 +34,7 @@ def wrapped(text: str, width: float) -> list[str]:
 
 
 def draw_text(layout: Any, text: str, icon: str, margin: int = 80) -> None:
-    """Labels do not wrap by themselves. `margin` is what the region has beside the text."""
+    """Draw wrapped text, since labels do not wrap. `margin` is the width that is not for text."""
     context: Any = bpy.context
     scale = context.preferences.system.ui_scale
     width = context.region.width - margin * scale if context.region else float("inf")

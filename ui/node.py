@@ -37,7 +37,7 @@ def _property_name(menu: str) -> str:
 
 
 def _menu_property(menu: str) -> Any:
-    """The socket as a menu, also in Blender 4, where it is a number."""
+    """Make a property that shows a socket as a menu, even in Blender 4, where it is a number."""
     choices = menus.MENUS[menu]
 
     def get(node: Any) -> int:

@@ -1,4 +1,4 @@
-"""What Quell draws over the render: the picture before, and lines of text.
+"""What Quell draws over the render: the picture to compare with, and lines of text.
 
 Python cannot choose the pass that the editor shows, and another image would lose the zoom. Drawing
 over the picture leaves all that as the artist has it.
@@ -26,7 +26,7 @@ _handles: list[Any] = []
 
 
 class Textures:
-    """For each editor: what it has asked for last, and the caption and the texture that it has."""
+    """For each Image Editor: the picture that it last asked for, and its caption and texture."""
 
     def __init__(self) -> None:
         self.requests: dict[int, object] = {}
@@ -51,10 +51,13 @@ class Textures:
 
 
 def to_region(region: Any, u: float, v: float) -> tuple[float, float]:
-    """From 0 to 1 across the picture. Blender's own `view_to_region` rounds to whole pixels."""
+    """Convert a position from 0 to 1 across the picture into the region's pixels.
+
+    Blender's own `view_to_region` would round it to whole pixels.
+    """
     (left, bottom), size = region.view2d.region_to_view(0, 0), 1000
     right, top = region.view2d.region_to_view(size, size)
-    # Those are the places of the pixels' centres.
+    # Add half a pixel, since `region_to_view` gives the positions of the pixels' centres.
     return (u - left) / (right - left) * size + 0.5, (v - bottom) / (top - bottom) * size + 0.5
 
 
@@ -130,7 +133,7 @@ def _draw_picture(context: Any, texture: Any, wipe: float | None) -> None:
 
 
 def _draw_lines(context: Any, lines: list[str]) -> None:
-    """From the top, where Blender puts a render's statistics."""
+    """Draw lines of text from the top of the editor, where Blender puts a render's statistics."""
     from gpu_extras.batch import batch_for_shader
 
     region, scale = context.region, context.preferences.system.ui_scale
@@ -140,7 +143,7 @@ def _draw_lines(context: Any, lines: list[str]) -> None:
     top = region.height - sum(each.height - 1 for each in tools if each.type == "TOOL_HEADER")
     sidebar = sum(each.width for each in context.area.regions if each.type == "UI")
     width = region.width - left - sidebar - 24 * scale
-    # An empty line keeps the row free in which Blender draws its own statistics.
+    # An empty line leaves a row free for the statistics that Blender draws itself.
     lines = [part for line in lines for part in wrapped(line, width) or [""]]
     blf.color(0, 1, 1, 1, 1)
     for row, line in enumerate(lines):

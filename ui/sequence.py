@@ -14,7 +14,7 @@ class QUELL_PT_sequence(SubPanel):
     bl_label = "After Rendering"
 
     def draw(self, context: Any) -> None:
-        if context.scene.quell.enabled:  # Otherwise the panel above has it.
+        if context.scene.quell.enabled:  # Otherwise the main panel has the button.
             draw_button(self.layout)
         if not draw_progress(self.layout, QUELL_OT_denoise_sequence):
             _draw_button(self, context)

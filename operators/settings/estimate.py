@@ -15,7 +15,7 @@ class Estimate:
     samples: int
     summary: str
     basis: object
-    """The settings for which it holds."""
+    """The settings for which the estimate holds."""
 
 
 class _Estimates(dict[int, Estimate]):
@@ -36,13 +36,13 @@ def latest(scene: Any) -> Estimate | None:
 
 
 def obstacle() -> str | None:
-    """Why this Blender cannot make an estimate at all."""
+    """Return why this Blender cannot make an estimate at all, or None."""
     has_denoiser = import_module("_cycles").with_openimagedenoise
     return None if has_denoiser else "This Blender was built without a denoiser to compare with."
 
 
 def side_effects(scene: Any, samples: int) -> str:
-    """What applying an estimate changes besides the scene's samples, as a sentence."""
+    """Say in a sentence what applying an estimate changes besides the scene's samples."""
     changes = ["ticks Every Render"] * (not scene.quell.enabled)
     if scene.cycles.use_adaptive_sampling:
         changes.append(f"sets the Noise Threshold to {_threshold_for(samples, scene):.3g}")
@@ -57,7 +57,7 @@ def sampling_of(scene: Any) -> tuple[int, float, int, list[int]]:
 
 
 def set_samples(scene: Any, samples: int, like: Any) -> None:
-    """Adaptive sampling and the layers' own samples follow, in proportion to the scene `like`."""
+    """Set the samples, and scale adaptive sampling and the layers' samples from those of `like`."""
     before, _, least, layers = sampling_of(like)
     share, cycles = samples / before, scene.cycles
     cycles.samples = samples

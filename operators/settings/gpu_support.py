@@ -132,7 +132,7 @@ def _announcement(release: "Release") -> str:
 
 
 def _collect_download() -> bool:
-    """Take up the outcome of the download, and say whether it is over."""
+    """Collect the outcome of the download, and return whether it is over."""
     global download, failure
     if download is None:
         return True

@@ -20,30 +20,30 @@ if TYPE_CHECKING:
     from ...denoise_core.backends.selection.choice import BackendStatus
 
 INHERITED_FOLDER = os.environ.get(VARIABLE)
-"""The folder that Blender was started with, which outranks the preferences."""
+"""The GPU libraries' folder in Blender's environment at start-up. It outranks the preferences."""
 
 _survey: BackgroundTask | None = None
 
 
 class Survey(NamedTuple):
     statuses: "list[BackendStatus]"
-    """The fastest first."""
+    """The status of each back end, the fastest first."""
     chosen: str | None
     devices: list[str]
 
 
 def installed_folder() -> Path:
-    """Where GPU support is installed. It outlasts updates of the add-on."""
+    """Return the folder where GPU support is installed. It outlasts updates of the add-on."""
     return Path(bpy.utils.extension_path_user(ADDON), "gpu")
 
 
 def chosen_folder() -> str:
-    """The user's own folder of GPU libraries, if there is one."""
+    """Return the user's own folder of GPU libraries, or "" if there is none."""
     return INHERITED_FOLDER or bpy.path.abspath(getattr(preferences(), "gpu_libraries", ""))
 
 
 def refresh(*, afresh: bool = False) -> None:
-    """Point the back ends at the libraries, and have them chosen anew; `afresh`, tested too."""
+    """Point the back ends at the libraries and choose one anew. `afresh` repeats the self-tests."""
     global _survey
     installed = installed_folder()
     _export(chosen_folder() or (str(installed) if installed.is_dir() else None))
@@ -56,14 +56,17 @@ def refresh(*, afresh: bool = False) -> None:
 
 
 def survey() -> Survey | None:
-    """Returns at once: None while self-tests run, which can take a minute. A redraw follows."""
+    """Return the survey of back ends, or None while the self-tests run, which can take a minute.
+
+    It never waits. The preferences are redrawn when the tests end.
+    """
     global _survey
     _survey = _survey or _start_survey(afresh=False)
     return _survey.result() if _survey.done else None
 
 
 def device_names() -> list[str]:
-    """As far as they are known by now."""
+    """List the names of the GPUs, or none until the survey has finished."""
     with suppress(QuellError):
         if _survey and _survey.done:
             return list(_survey.result().devices)
@@ -91,7 +94,7 @@ def _start_survey(*, afresh: bool) -> BackgroundTask:
 
 
 def redraw_until(done: Callable[[], bool]) -> None:
-    """Keep the preferences up to date while `done`, asked on the main thread, says no."""
+    """Keep redrawing the preferences until `done`, called on the main thread, returns True."""
 
     def tick() -> float | None:
         finished = done()

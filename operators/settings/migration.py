@@ -5,7 +5,7 @@ from typing import Any
 import _bpy  # type: ignore[import-not-found]
 
 FORMAT = 3
-"""Scenes of formats 1 and 2 store no number."""
+"""The current format of a scene's settings. Scenes of formats 1 and 2 store no number."""
 
 # Blender stores only what was set, so without these a new default would change a finished shot.
 _DEFAULTS_OF_FORMAT_2 = {"subpixels": 1, "passes": "beauty"}
@@ -18,7 +18,7 @@ def stamp(settings: Any) -> None:
 
 
 def migrate(*_: object) -> None:
-    for scene in _bpy.data.scenes:  # `bpy.data` is closed while an add-on is being enabled.
+    for scene in _bpy.data.scenes:  # `bpy.data` is hidden while an add-on registers.
         if scene.quell.enabled and not scene.quell.format_version:
             for name, value in _DEFAULTS_OF_FORMAT_2.items():
                 if not scene.quell.is_property_set(name):
@@ -28,7 +28,7 @@ def migrate(*_: object) -> None:
 
 register = migrate
 
-# Only the depsgraph's handlers hear of a library that Blender 4.5 reloads. They also hear of an
-# undo to before Quell was enabled. Saving gives a number to the scenes that are new.
+# Only depsgraph handlers run when Blender 4.5 reloads a library. They also run after an undo to
+# before Quell was enabled. `save_pre` gives new scenes their format number.
 _EVENTS = ("load_post", "blend_import_post", "depsgraph_update_pre", "save_pre")
 handlers = dict.fromkeys(_EVENTS, migrate)

@@ -15,13 +15,16 @@ IN_PREFERENCES = ("backend", "device", "threads", "max_memory")
 
 
 def preferences() -> Any:
-    """None if a script has enabled the add-on without adding it to the preferences."""
+    """Return the add-on's preferences, or None if a script has enabled it without any."""
     addon = bpy.context.preferences.addons.get(ADDON)  # type: ignore[union-attr]
     return addon.preferences if addon else None
 
 
 def _preferred() -> dict[str, Any]:
-    """What the preferences set. The environment outranks them, and 0 is unset but for `device`."""
+    """Return the options that the preferences set and the environment does not.
+
+    A value of 0 counts as unset, except for `device`.
+    """
     stored = preferences()
     return {
         name: getattr(stored, name)
@@ -32,17 +35,17 @@ def _preferred() -> dict[str, Any]:
 
 
 def options_for(scene: Scene | None = None, /, **given: Any) -> Options:
-    """The given options, with the machine options from the preferences and the environment."""
+    """Return the given options, with the machine's from the preferences and the environment."""
     chosen = Options.of(**_preferred() | given)
     render = (scene or bpy.context.scene).render  # type: ignore[union-attr]
-    # Performance > Threads also shows Blender's `-t`.
+    # Keep within Performance > Threads, which also reflects Blender's `-t` argument.
     if render.threads_mode == "FIXED" and render.threads < chosen.thread_count:
         return replace(chosen, threads=render.threads)
     return chosen
 
 
 def scene_settings(scene: Any) -> dict[str, Any]:
-    """As keywords for `Options`."""
+    """Return the scene's settings as keyword arguments for `Options`."""
     settings = {name: getattr(scene.quell, name) for name in LABELS}
     return settings | {"passes": settings["passes"].strip() or "beauty"}
 
@@ -52,7 +55,7 @@ def scene_options(scene: Any) -> Options:
 
 
 def layer_passes(scene: Any) -> dict[str, Any]:
-    """For each view layer, its value of the `passes` option; None if it is to be left alone."""
+    """Return each view layer's value of the `passes` option, or None if it is not denoised."""
     parse, usual = OPTIONS["passes"].parse, scene_settings(scene)["passes"]
     return {
         layer.name: parse(layer.quell.passes.strip() or usual) if is_wanted(layer) else None

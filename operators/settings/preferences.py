@@ -1,4 +1,4 @@
-"""What belongs to this machine and never to a .blend file."""
+"""The settings that belong to this machine and never to a .blend file."""
 
 # Blender declares properties by annotations that are calls.
 # mypy: disable-error-code="valid-type"
@@ -11,7 +11,7 @@ from bpy.types import Context
 from ...denoise_core.options import OPTIONS
 from . import machine
 
-# The preferences store the number, so none may ever change or be used again.
+# Each back end's label and number. The preferences store the number, so never change or reuse one.
 BACKENDS = {
     "auto": ("Automatic", 0),
     "cuda": ("GPU (CUDA)", 4),
@@ -23,7 +23,7 @@ BACKENDS = {
 
 
 def _gpu_index(settings: Any) -> int:
-    """In the menu, where Automatic comes first and stands for a `device` that was never set."""
+    """Return the GPU's place in the menu. The first, Automatic, means that `device` is unset."""
     return settings.device + 1 if settings.is_property_set("device") else 0
 
 
@@ -35,7 +35,7 @@ def _set_gpu_index(settings: Any, index: int) -> None:
         machine.refresh()
 
 
-# Blender does not keep the strings of a menu that a function makes.
+# Blender does not keep the strings of a dynamic enum's items, so this list keeps them alive.
 _gpu_items: list[tuple[str, str, str, int]] = []
 
 

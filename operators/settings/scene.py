@@ -32,7 +32,7 @@ LABELS = {
 }
 """The options that are saved with a scene."""
 
-# In menu order. A .blend file stores the number, so none may ever change or be used again.
+# Each choice's number, in menu order. A .blend file stores it, so never change or reuse one.
 CHOICES = {
     "quality": {"best": 3, "high": 0, "balanced": 1, "fast": 2},
     "prefilter": {"none": 2, "fast": 1, "accurate": 0},
@@ -46,12 +46,12 @@ STAGES = {
     "trace": "Only trace each frame, into a file under Traces",
     "finish": "Denoise, composite and save the frames under Traces, without tracing",
 }
-"""A .blend file stores the place in this list."""
+"""The stages and their tooltips. A .blend file stores the position, so keep the order."""
 CHOICE_LABELS = {"x": "Horizontal", "xy": "All Sides"}
 
 
 def option_property(name: str, **more: Any) -> Any:
-    """The Blender property for one of the options in `LABELS`. It cannot be animated."""
+    """Make the Blender property for one of the options in `LABELS`. It cannot be animated."""
     option = OPTIONS[name]
     common = {"name": LABELS[name], "description": option.help, "default": option.default}
     common |= {"options": set(), **more}
@@ -71,13 +71,13 @@ def option_property(name: str, **more: Any) -> Any:
 
 def _on_switch(settings: PropertyGroup, context: Context) -> None:
     scene: Any = settings.id_data
-    # Now, because no handler hears of an autosave or of `bpy.data.libraries.write`.
+    # Stamp the format now, since no handler runs for an autosave or `bpy.data.libraries.write`.
     migration.stamp(scene.quell)
     for view_layer in scene.view_layers:
         view_layer.update_render_passes()
 
 
-# What choosing each entry of the menu beside `passes` puts there, its label and its help.
+# The entries of the Passes menu: the value that each gives `passes`, its label and its tooltip.
 _PASS_MENU = (
     ("beauty", "Combined", OPTIONS["passes"].choices["beauty"]),
     ("all", "All", OPTIONS["passes"].choices["all"]),
@@ -213,7 +213,7 @@ class QuellLayerSettings(PropertyGroup):
 
 
 def is_wanted(view_layer: ViewLayer) -> bool:
-    """Whether Quell may denoise the layer. An artist who has told Cycles not to means Quell too."""
+    """Whether Quell may denoise the layer. Turning off Cycles' Denoising for it stops Quell too."""
     layer: Any = view_layer  # The stubs know of no add-on's properties.
     return bool(layer.quell.enabled and layer.cycles.use_denoising)
 
