@@ -1,4 +1,4 @@
-"""What is worth keeping between processes: compiled kernels, timings and self-tests."""
+"""A disk cache of compiled kernels, timings and self-test results, shared by all processes."""
 
 import hashlib
 import json
@@ -20,7 +20,7 @@ def folder() -> Path:
 
 
 def writable_folder(kind: str) -> Path | None:
-    """For a library that keeps files of its own."""
+    """Return a cache folder for a library's own files, or None if it cannot be written to."""
     try:
         (path := folder() / kind).mkdir(parents=True, exist_ok=True)
         (trial := path / uuid.uuid4().hex).touch()
@@ -31,7 +31,7 @@ def writable_folder(kind: str) -> Path | None:
 
 
 def recall_bytes(kind: str, key: object) -> bytes | None:
-    """What was remembered under a key with this `repr`, unless it is missing or damaged."""
+    """Return the bytes cached under the key's `repr`, or None if they are missing or damaged."""
     path = _path(kind, key)
     if path in _unwritten:
         return _unwritten[path]
@@ -44,7 +44,10 @@ def recall_bytes(kind: str, key: object) -> bytes | None:
 
 
 def remember_bytes(kind: str, key: object, content: bytes) -> None:
-    """Safe beside other processes. What cannot be written lasts as long as this one."""
+    """Cache the bytes under a key. Other processes may safely use the cache meanwhile.
+
+    If the cache cannot be written to, the bytes are kept in memory until this process ends.
+    """
     path = _path(kind, key)
     draft = path.with_name(uuid.uuid4().hex)
     try:
@@ -57,7 +60,7 @@ def remember_bytes(kind: str, key: object, content: bytes) -> None:
 
 
 def recall(kind: str, key: object) -> Any:
-    """A value that JSON can hold, or None."""
+    """Return the value that `remember` cached as JSON, or None if there is none."""
     return json.loads(recall_bytes(kind, key) or "null")
 
 
@@ -66,7 +69,7 @@ def remember(kind: str, key: object, value: Any) -> None:
 
 
 def forget(kind: str) -> None:
-    """Everything of one kind."""
+    """Delete all cache entries of one kind."""
     shutil.rmtree(folder() / kind, ignore_errors=True)
     for path in [path for path in _unwritten if path.parent == folder() / kind]:
         del _unwritten[path]

@@ -56,10 +56,11 @@ class Denoiser:
         islands: Any = None,
         progress: Progress | None = None,
     ) -> Image:
-        """The denoised colour, as a new float32 array of the same shape; with subpixels, smaller.
+        """Return the denoised colour as a new float32 array of the same shape.
 
-        With no colour, it is the albedo or the normal that is denoised. `islands` keeps the UV
-        islands of a bake apart: height x width labels (0 for unused texels), or a mask.
+        With subpixels, the result has the smaller size of the output. With no colour, it is the
+        albedo or the normal that is denoised. `islands` keeps the UV islands of a bake apart:
+        height x width labels (0 for unused texels), or a mask.
         """
         given = {Kind.COLOR: color, Kind.ALBEDO: albedo, Kind.NORMAL: normal}
         kinds = [kind for kind in given if given[kind] is not None]
@@ -87,11 +88,11 @@ class Denoiser:
         select: str | Iterable[str] = "all",
         progress: Progress | None = None,
     ) -> dict[str, Any]:
-        """The passes of a render by name, with those that hold light denoised and still adding up.
+        """Denoise the passes that hold light, so that they still add up, and return all by name.
 
-        Guides that are not given are looked for among the passes. `select` takes the values of
-        the `passes` option. Passes that are not denoised come back as the objects they were,
-        or with subpixels, as new arrays of the output's size.
+        Guides that are not given are looked for among the passes. `select` takes the values of the
+        `passes` option. Passes that are not denoised come back as the objects they were, or with
+        subpixels, as new arrays of the output's size.
         """
         options = replace(self._options, passes=select)  # type: ignore[arg-type]
         buffers = self._buffers(passes, {"albedo": albedo, "normal": normal})
@@ -105,9 +106,10 @@ class Denoiser:
         select: str | Iterable[str] = "all",
         progress: Progress | None = None,
     ) -> Iterator[dict[str, Any]]:
-        """As `denoise_passes` for each frame of a shot, denoised with its neighbours.
+        """Denoise each frame of a shot with its neighbours, and yield its passes by name.
 
-        It reads `temporal` frames ahead, and keeps their arrays until it is done with them.
+        Each frame is a dictionary of passes, as for `denoise_passes`. The method reads `temporal`
+        frames ahead, and keeps their arrays for as long as they are needed as neighbours.
         """
         options = replace(self._options, passes=select, temporal=temporal)  # type: ignore[arg-type]
         waiting: deque[Mapping[str, Any]] = deque()
@@ -152,7 +154,7 @@ class Denoiser:
         }
 
     def close(self) -> None:
-        """Give memory and threads back. A later call takes them again."""
+        """Release the denoiser's memory and threads. It can still be used afterwards."""
         self._runner.release()
 
     def __enter__(self) -> Self:
@@ -181,6 +183,6 @@ def denoise(
     progress: Progress | None = None,
     **options: Any,
 ) -> Image:
-    """Denoise one picture. For several, a `Denoiser` saves the set-up."""
+    """Denoise one picture. For several, use a `Denoiser`, which sets up only once."""
     with Denoiser(**options) as denoiser:
         return denoiser.denoise(color, albedo, normal, islands=islands, progress=progress)

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# How Python tells of a thread without room for its stack, and C++ libraries of a failed allocation.
+# Matches Python's error when a thread's stack cannot be allocated, and the errors of C++ libraries
+# when an allocation fails.
 _NO_MEMORY = re.compile(
     "start new thread|bad_alloc|allocate|out of memory|Resource temporarily", re.I
 )
@@ -27,7 +28,7 @@ class OptionError(QuellError):
 
 
 class NoMemoryError(QuellError):
-    """The input may be fine."""
+    """Memory ran out. This is a fault of the machine: the input may be fine."""
 
 
 def lacks_memory(error: BaseException) -> bool:
@@ -38,7 +39,7 @@ def lacks_memory(error: BaseException) -> bool:
 
 @contextmanager
 def enough_memory() -> Iterator[None]:
-    """Turns each way of running out of it into one `QuellError`."""
+    """Turn any kind of out-of-memory error in the block into a `NoMemoryError`."""
     try:
         yield
     except Exception as error:

@@ -13,7 +13,7 @@ REGION_WARNING = (
 )
 
 Progress = Callable[[float], object]
-"""Takes the fraction done, on the thread that asked for the work. Raising from it cancels."""
+"""A callback that gets the fraction done, on the calling thread. It may raise to cancel."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Monitor:
     warn: Callable[[str], object] = log.warning
 
     def split(self, costs: Sequence[float]) -> list["Monitor"]:
-        """A monitor for each of several steps, which share this one's progress by their costs."""
+        """Return a monitor for each step, with a share of the progress that matches its cost."""
         total = sum(costs) or 1
         edges = [done / total for done in accumulate(costs, initial=0)]
         return [self._between(start, end) for start, end in pairwise(edges)]
@@ -32,4 +32,4 @@ class Monitor:
 
 
 QUIET = Monitor()
-"""Shows no progress, and sends warnings to the log."""
+"""A monitor that shows no progress, and sends warnings to the log."""

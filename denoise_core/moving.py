@@ -11,7 +11,11 @@ _PAUSE_SECONDS = 0.1
 
 
 def move(source: Path, target: Path, check: Callable[[], None] = lambda: None) -> None:
-    """Windows and its shares refuse while a viewer or a virus scanner has either open. So wait."""
+    """Rename `source` to `target`, replacing it. `check` runs before each try, and may raise.
+
+    Windows and its shares refuse while a viewer or a virus scanner has either path open, so the
+    move is retried for up to `PATIENCE_SECONDS`.
+    """
     deadline = time.monotonic() + PATIENCE_SECONDS
     while True:
         check()

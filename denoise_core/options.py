@@ -11,7 +11,7 @@ from .cores import usable_cores
 from .errors import OptionError
 
 Group = Literal["picture", "shot", "machine", "files", "roles"]
-"""The last two are those of `batch/arguments.py`."""
+"""The section that an option belongs to. `batch/arguments.py` declares "files" and "roles"."""
 Kind = Literal["choice", "switch", "integer", "number", "path", "names", "text"]
 
 
@@ -28,7 +28,7 @@ class Option:
     maximum: float = math.inf
     placeholder: str = ""
     read: Callable[[Any], Any] = os.fspath
-    """For text: it also takes the objects that may stand for it."""
+    """Converts the value of a text option, which may also be given as an object such as a path."""
     name: str = ""
 
     @property
@@ -38,7 +38,7 @@ class Option:
 
     @property
     def expects(self) -> str:
-        """The values it takes, in words."""
+        """The values that the option takes, in words for help and error messages."""
         span = f"from {self.minimum:g} " + (
             f"to {self.maximum:g}" if self.maximum < math.inf else "up"
         )
@@ -53,7 +53,7 @@ class Option:
         }[self.kind]
 
     def parse(self, value: Any) -> Any:
-        """The value in its one canonical form, whether it comes typed out or as an object."""
+        """Check a value, given as text or as an object, and return it in its canonical form."""
         if value is None:
             return self.default
         try:
@@ -96,7 +96,7 @@ def declare(group: Group, kind: Kind, default: Any, help: str, **more: Any) -> A
 
 
 def declared_in(holder: Any) -> dict[str, Option]:
-    """The fields of a dataclass that `declare` has made."""
+    """Return the options that `declare` has made among a dataclass's fields, by name."""
     found = {each.name: each.metadata.get("option") for each in fields(holder)}
     return {name: replace(option, name=name) for name, option in found.items() if option}
 
@@ -293,7 +293,7 @@ class Options:
 
     @classmethod
     def of(cls, **given: Any) -> "Options":
-        """The given options; machine options that are not given come from the environment."""
+        """Make options from keywords. Missing machine options are read from the environment."""
         refuse_unknown(given, OPTIONS)
         for name, option in OPTIONS.items():
             text = os.environ.get(option.variable) if option.group == "machine" else None

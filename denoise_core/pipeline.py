@@ -1,4 +1,4 @@
-"""The one road: denoise a frame's parts, blend them over time, and make passes of them."""
+"""The pipeline of all features: denoise a frame's parts, blend them over time, and make passes."""
 
 from collections.abc import Container, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -27,7 +27,7 @@ class Denoised:
     """The passes to replace, each with the shape of the original at the output's size."""
     warnings: tuple[str, ...] = ()
     backend: str = ""
-    """Its name and its hardware."""
+    """The name and the hardware of the back end that did the denoising."""
 
     @cached_property
     def noisy(self) -> Mapping[str, Array]:
@@ -45,14 +45,15 @@ def _denoise(
     runner: Runner, options: Options, window: Window, monitor: Monitor
 ) -> dict[str, Image]:
     buffers = window.own.buffers
-    # As shares of the time that the networks take for a frame.
+    # The time that each step takes, relative to denoising one frame with the networks.
     costs = [len(window.waiting), 1.3 * bool(options.temporal), 0.5 * (options.mattes == "denoise")]
     alone, over_time, mattes = monitor.split(costs)
 
     if options.temporal:
         waiting = window.waiting
         with ThreadPoolExecutor(1, "quell") as pool:
-            # Quell's own kernel has every thread that the options allow.
+            # Compare neighbours in the background only beside an external back end. Quell's CPU
+            # kernel already uses every thread that the options allow.
             begun = start_comparing(window, pool) if runner.backend.name in EXTERNAL else None
             for frame, step in zip(waiting, alone.split([1] * len(waiting)), strict=True):
                 _denoise_ahead(runner, options, frame, step)
@@ -65,12 +66,14 @@ def _denoise(
 
 
 def _denoise_ahead(runner: Runner, options: Options, frame: WindowFrame, step: Monitor) -> None:
-    """Denoise a frame by itself, and keep that for each window that the frame is in."""
+    """Denoise a frame without its neighbours, and store the result for all windows it is in."""
     monitor = replace(step, warn=frame.warnings.append)
     try:
         cleaned = denoise_parts(runner, options, frame.buffers, monitor)
         frame.prepared = prepare(frame.buffers, cleaned, monitor)
-    except (Cancelled, DeviceError, NoMemoryError):  # No frame may depend on the machine.
+    # These errors are no fault of the frame. Leaving it out as a neighbour would make the other
+    # frames' pixels depend on the machine.
+    except (Cancelled, DeviceError, NoMemoryError):
         raise
     except QuellError as error:
         frame.prepared = error.with_traceback(None)
@@ -79,7 +82,7 @@ def _denoise_ahead(runner: Runner, options: Options, frame: WindowFrame, step: M
 def denoise_window(
     runner: Runner, options: Options, window: Window, progress: Progress = QUIET.progress
 ) -> Denoised:
-    """The frame in the middle. A failure is raised."""
+    """Denoise the window's own frame with its neighbours. Raise `QuellError` if that fails."""
     if options.temporal and options.lightmap == "directional":
         raise OptionError("A directional lightmap has no temporal denoising. Set temporal to 0.")
     window.use(options)
@@ -106,10 +109,10 @@ def denoise_frames(
     step: int = 1,
     wanted: Container[int] | None = None,
 ) -> Iterator[Denoised | Failed]:
-    """An outcome for each frame of a shot, in order. One that fails does not stop the rest.
+    """Denoise the frames of a shot, and yield their outcomes in order, including failures.
 
-    Frame numbers rise by `step`; layers and views may be interleaved. Those that are not
-    `wanted` are only neighbours. The stream is read only as far ahead as `options.temporal` needs.
+    Frame numbers rise by `step`; layers and views may be interleaved. Those that are not `wanted`
+    are only neighbours. The stream is read only as far ahead as `options.temporal` needs.
     `progress` starts again for each frame.
     """
     for window in windows(frames, options.temporal, step, wanted):
@@ -117,6 +120,6 @@ def denoise_frames(
             yield denoise_window(runner, options, window, progress)
         except (Cancelled, OptionError):
             raise
-        except QuellError as error:  # Its traceback would keep the frame's arrays.
+        except QuellError as error:  # The traceback would keep the frame's arrays alive.
             yield Failed(window.own.buffers, error.with_traceback(None))
-        del window  # Not to hold it while the next is read.
+        del window  # Let its frames be freed before the next one is read.

@@ -19,7 +19,7 @@ FAILED, WRONG_USAGE, INTERRUPTED = 1, 2, 130
 def main(argv: Sequence[str] | None = None, encoder: object = None) -> int:
     """Run one command and return its exit status. It never exits: Blender calls it too.
 
-    Blender brings its own encoder for movies.
+    `encoder` replaces PyAV for writing movies. Blender passes its own.
     """
     try:
         arguments = _parser().parse_args(_glue_ranges(sys.argv[1:] if argv is None else argv))
@@ -56,7 +56,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _glue_ranges(argv: Sequence[str]) -> list[str]:
-    """argparse would take the range in `--frames -5-5` for a flag."""
+    """Join `--frames -5-5` into `--frames=-5-5`, or argparse would take the range for a flag."""
     glued: list[str] = []
     for word in argv:
         if glued[-1:] == ["--frames"] and re.match(r"-\d", word):

@@ -1,7 +1,7 @@
 """Time each usable back end, beside Open Image Denoise itself if that is installed.
 
-Each runs in a process of its own and they take turns. Times are medians after a warm-up, with half
-the range of the repeats as their spread.
+Each runs in a process of its own, and their timed runs alternate. Times are medians after a
+warm-up, with half the range of the repeats as their spread.
 """
 
 import argparse
@@ -15,7 +15,8 @@ from typing import Any
 from ..options import OPTIONS, Options
 from .flags import add_option_flags, options_from
 
-# As artists use them: the quick qualities without the two prefiltering networks.
+# The default prefilter for each quality. As artists use them, the quicker qualities go without the
+# two prefiltering networks.
 _PREFILTERS = {"fast": "fast", "balanced": "fast", "high": "accurate"}
 _ROW = "  {:<10} {:>19} {:>8} {:>19} {:>8} {:>10} {:>8}"
 
@@ -54,7 +55,8 @@ def run(arguments: argparse.Namespace) -> int:
 
     machine = options_from(arguments)
     machine = replace(machine, threads=machine.thread_count)
-    if machine.backend in ("auto", "oidn"):  # All race on one GPU.
+    # Pick one GPU, so that all back ends are timed on the same one.
+    if machine.backend in ("auto", "oidn"):
         machine = on_fastest_gpu(machine)
     (height, width), hardware = arguments.size, _usable_backends(machine)
     report: dict[str, Any] = {"width": width, "height": height, "hardware": hardware, "cases": []}
@@ -78,7 +80,10 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _usable_backends(options: Options) -> dict[str, str]:
-    """The one that was asked for, or else all that work here but the reference; with hardware."""
+    """Return the back ends to time, each with the name of its hardware.
+
+    That is the one that was asked for, or else all that work here except the reference.
+    """
     from ..backends import EXTERNAL
     from ..backends.protocol import UnusableError
     from ..backends.selection.choice import create_backend

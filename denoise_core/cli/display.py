@@ -51,7 +51,7 @@ class Display:
             self._say(f"{result.input} -> {result.output}: {passes}; guides: {guides}", sys.stdout)
 
     def warn(self, warning: str, where: str = "") -> None:
-        """Once only, for the first file: the frames of a shot tend to be alike."""
+        """Print a warning, unless it was printed before: a shot's frames tend to repeat it."""
         if warning not in self._warned:
             self._warned.add(warning)
             self._say(f"quell: warning: {where}{warning}")
@@ -71,7 +71,7 @@ class Display:
         if self._bar is not None:
             self._bar.write(line, stream)
         else:
-            stream.write(line + "\n")  # in one piece, since two threads write
+            stream.write(line + "\n")  # A single write, since two threads print.
         stream.flush()
 
 

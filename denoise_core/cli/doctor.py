@@ -1,6 +1,6 @@
-"""Say which back ends work here and how fast, and for the others why not and what to do.
+"""Report which back ends work here and how fast, and how to fix those that do not.
 
-All are tested afresh, even one that has given a wrong picture. The exit status is 1 if nothing
+All are tested afresh, even one that has given a wrong picture. The exit status is 1 if no back end
 that --backend allows works, or if --gpu-report finds no GPU or a fault.
 """
 
@@ -71,7 +71,7 @@ def _report(options: Options, say: Callable[[str], None]) -> bool:
 
 
 def _say_statuses(options: Options, say: Callable[[str], None]) -> set[str]:
-    """Returns the usable back ends."""
+    """Print each back end's status, the devices and the speeds. Return the usable back ends."""
     from ..backends.selection import choice, devices
 
     found = choice.statuses(options)
@@ -90,7 +90,7 @@ def _say_statuses(options: Options, say: Callable[[str], None]) -> set[str]:
 
 
 def _say_choice(options: Options, say: Callable[[str], None]) -> bool:
-    """Returns whether there is one."""
+    """Print which back end Quell would use, and return whether there is one."""
     from ..backends.selection.choice import chosen
 
     name = chosen(options)

@@ -21,7 +21,7 @@ def add_option_flags(parser: argparse.ArgumentParser, *groups: Group) -> None:
 
 
 def options_from(arguments: argparse.Namespace) -> Options:
-    """The options that the flags give, checked. The environment fills in those of the machine."""
+    """Return the checked options that the flags give, with machine options from `QUELL_*` too."""
     return Options.of(**{name: getattr(arguments, name, None) for name in OPTIONS})
 
 

@@ -1,7 +1,7 @@
 """Show the passes of an image, or the layers of a network.
 
-For an image: its layers and the role found for each pass. For a .tza weight file or the name of a
-variant: the layer table with shapes and FLOPs.
+For an image, it lists the view layers and the role found for each pass. For a .tza weight file or
+the name of a variant, it prints a table of the network's layers with their shapes and FLOPs.
 """
 
 import argparse
@@ -45,7 +45,8 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         chosen = ShotArguments(**{role: getattr(arguments, role) for role in ROLES})
         lines = describe_image(path, chosen.pass_names)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows lacks most letters
+    # On Windows, the encoding of a pipe lacks most letters, which pass names may hold.
+    if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     for line in lines:
         print(line)

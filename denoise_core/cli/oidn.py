@@ -1,8 +1,8 @@
-"""Take the flags of oidnDenoise, and give its result.
+"""Denoise with the flags of oidnDenoise, and give the same result.
 
-For scripts written for Open Image Denoise's own command. Unlike `quell denoise`, it does not
-prefilter guides or fill bad pixels, and it feeds the network rows top-down. The QUELL_* variables
-choose the back end.
+This is for scripts written for Open Image Denoise's own command. Unlike `quell denoise`, it does
+not prefilter guides or fill bad pixels, and it feeds the network rows top-down. The QUELL_*
+variables choose the back end.
 """
 
 import argparse
@@ -20,7 +20,7 @@ _TYPES |= dict.fromkeys(("half", "h", "fp16"), "float16")
 
 
 class _Color(argparse.Action):
-    """As in oidnDenoise, the last colour wins, and the last of --hdr and --ldr."""
+    """Stores the colour file and its kind. As in oidnDenoise, a later flag overrides an earlier."""
 
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
         namespace.color = values
@@ -29,7 +29,7 @@ class _Color(argparse.Action):
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     def add(names: str, help: str, **settings: Any) -> None:
-        """The first name is the documented one. Each works with one dash or two."""
+        """Add a flag under each of the names, with one dash or two. Help shows the first name."""
         first, *others = names.split()
         shown = [f"-{name}" for name in others if len(name) == 1] + [f"--{first}"]
         settings["dest"] = parser.add_argument(*shown, help=help, **settings).dest

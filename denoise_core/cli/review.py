@@ -1,7 +1,7 @@
 """Check a shot, and make a movie or a contact sheet of one or two versions of it.
 
-It tells of frames that are missing, damaged, not denoised, or made otherwise than the rest.
-Two versions, A and B, lie side by side or are wiped. Each frame shows its number.
+It reports frames that are missing, damaged, not denoised, or made with other settings than the
+rest. Two versions, A and B, are shown side by side or with a wipe. Each frame shows its number.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from .display import Display
 if TYPE_CHECKING:
     from ..review.views import Views
 
-# A sheet shows so many frames at most, evenly spread, and this wide.
+# The most frames that a contact sheet shows, evenly spread, and the default width of each.
 _SHEET_FRAMES, _SHEET_WIDTH = 60, 480
 
 

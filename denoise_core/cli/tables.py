@@ -13,7 +13,11 @@ from ..network.graph import INPUT, Concatenate, Convolve, Network, align
 
 
 def describe_image(path: Path, chosen: Mapping[str, str]) -> Iterator[str]:
-    """Roles that cannot be settled raise after the table, which helps to settle them."""
+    """Yield the lines that describe an image and its passes.
+
+    If the passes' roles cannot be settled, the error is raised only after the table, which helps
+    the user to choose them.
+    """
     header = read_header(path)
     first, parts = header.specs[0], len(header.specs)
     yield (

@@ -1,4 +1,4 @@
-"""What is amiss with a shot, and what else its files tell."""
+"""Checking a shot's files for missing, damaged, noisy or mismatched frames."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -23,11 +23,11 @@ Key = tuple[str, int]
 class Findings:
     faults: list[str]
     remarks: list[str]
-    """What the user should know, though it may well be meant."""
+    """Notes on things that the user should know, though they may well be intended."""
 
 
 def findings(views: Views, ranges: list[range] | None) -> Findings:
-    """Without ranges, the shot goes from its first file to its last."""
+    """Check the frames within `ranges`, or else all from the shot's first file to its last."""
     frames = {
         (view, number): path
         for view, files in views.items()
@@ -36,7 +36,8 @@ def findings(views: Views, ranges: list[range] | None) -> Findings:
     }
     settings: dict[Key, dict[str, object]] = {}
     states: dict[str, list[Key]] = defaultdict(list)
-    names: dict[str, str] = {}  # Save As gives one state a second name.
+    # The first name seen for each state's digest. Save As gives one state a second name.
+    names: dict[str, str] = {}
     shots: Counter[str] = Counter()
     damaged: list[str] = []
     noisy: list[Key] = []
@@ -69,7 +70,10 @@ def findings(views: Views, ranges: list[range] | None) -> Findings:
 
 
 def _span(numbers: Sequence[int], shots: Counter[str]) -> tuple[range, list[str]]:
-    """The frames that should lie between the first file and the last, and remarks on them."""
+    """Return the frames that should lie between the first file and the last, and any remarks.
+
+    `shots` counts the frame ranges that the files record. The commonest that fits gives the step.
+    """
     first, last = numbers[0], numbers[-1]
     for text, _ in shots.most_common():
         with suppress(OptionError):
@@ -129,7 +133,7 @@ def _odd_ones(settings: Mapping[Key, Mapping[str, object]], views: Views) -> Ite
 
 
 def _listed(keys: Collection[Key], views: Views) -> str:
-    """Views are named only where they differ."""
+    """List the frames in words. The views are named only if their lists differ."""
     lists = {view: in_words(n for own, n in keys if own == view) for view in views}
     if len(set(lists.values())) == 1:
         return next(iter(lists.values()))

@@ -1,4 +1,4 @@
-"""The words by which a review knows an earlier one, which it may replace."""
+"""The mark that Quell puts in each review, so that a later review may safely replace the file."""
 
 import os
 from pathlib import Path
@@ -8,7 +8,7 @@ _REACH = 4096
 
 
 def is_review(path: Path) -> bool:
-    """A sheet has the mark in its header, and a movie at its end."""
+    """Return whether a file has the mark: in a contact sheet's header, or at a movie's end."""
     with path.open("rb") as file:
         start = file.read(_REACH)
         file.seek(max(file.seek(0, os.SEEK_END) - _REACH, 0))
@@ -16,7 +16,10 @@ def is_review(path: Path) -> bool:
 
 
 def mark_movie(path: Path, container: str) -> None:
-    """In the container's own padding, which players skip. Blender's encoder takes no metadata."""
+    """Append the mark to a movie as padding, which players skip.
+
+    Metadata would not do, since Blender's encoder cannot write any.
+    """
     void, free = bytes([0xEC, 0x80 | len(MARK)]), (8 + len(MARK)).to_bytes(4) + b"free"
     with path.open("ab") as file:
         file.write((void if container == "matroska" else free) + MARK.encode())

@@ -17,11 +17,11 @@ RATE_FACTOR = 12
 CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
 
 Encoder = Callable[[Iterator[Bytes], Path, str, Fraction], None]
-"""Takes the frames, a file, its container and the frame rate."""
+"""A function that encodes a movie, given the frames, the file, its container and the frame rate."""
 
 
 def write_movie(frames: Iterator[Bytes], target: Path, rate: Fraction, encode: Encoder) -> None:
-    # H.264 keeps colour for two by two pixels.
+    # Pad to an even size, since H.264 stores colour for blocks of two by two pixels.
     even = (np.pad(each, [(0, side % 2) for side in each.shape[:2]] + [(0, 0)]) for each in frames)
     container = CONTAINERS[target.suffix.lower()]
     with replacing(target) as partial:

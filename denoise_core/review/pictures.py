@@ -20,9 +20,10 @@ from ..passes.roles import find_role
 from .views import Version
 
 Bytes = NDArray[np.uint8]
-"""Height x width x 3, rows top-down."""
+"""An 8-bit RGB picture: height x width x 3, rows top-down."""
 
-# Five rows of three dots each. Neither Blender's OpenImageIO nor PyPI's is sure to find a font.
+# A built-in font, since neither Blender's OpenImageIO nor PyPI's is sure to find one. Each glyph
+# has five rows, and each digit holds the three dots of a row as bits.
 _DOTS = "75557 26227 71747 71717 55711 74717 74757 71111 75757 75717 00700 25755 65656 00000"
 _GLYPHS = dict(zip("0123456789-AB ", _DOTS.split(), strict=True))
 
@@ -37,9 +38,10 @@ def frames_to_review(
     width: int | None,
     on_pass: Callable[[str], object],
 ) -> Iterator[Bytes]:
-    """All of the first one's size. Two versions lie side by side, unless `wipe` parts them.
+    """Yield a labelled picture for each frame number, all at the size of the first picture.
 
-    `on_pass` hears the name of each pass that is shown from a layer.
+    Two versions lie side by side, or share one picture that is split at `wipe`. `on_pass` is called
+    with the name of each pass that is shown from a view layer.
     """
     size = None
     for number in numbers:
@@ -61,7 +63,7 @@ def frames_to_review(
 
 
 def contact_sheet(frames: Sequence[Bytes]) -> Bytes:
-    """About as wide as it is high."""
+    """Lay the frames out in a grid that is about as wide as it is high."""
     height, width, _ = frames[0].shape
     columns = min(max(round((len(frames) * height / width) ** 0.5), 1), len(frames))
     cells = [np.pad(each, ((1, 1), (1, 1), (0, 0))) for each in frames]
@@ -72,7 +74,10 @@ def contact_sheet(frames: Sequence[Bytes]) -> Bytes:
 def _shown(
     path: Path, view: str | None, color: str | None, on_pass: Callable[[str], object]
 ) -> NDArray[np.float32]:
-    """The compositor's result or else the first colour pass, over black."""
+    """Read a file's picture as a screen shows it, over black.
+
+    That is the pass `color` if given, else the compositor's result, else the first colour pass.
+    """
     try:
         color = color or _composite(path)
         source = read_source(path, Guides({"albedo": "none"} | ({"color": color} if color else {})))
@@ -102,7 +107,7 @@ def _resized(picture: NDArray[np.float32], size: tuple[int, int]) -> Bytes:
 
 
 def _label(picture: Bytes, text: str, *, on_right: bool = False) -> None:
-    """White on black, in a corner at the bottom."""
+    """Draw the text into a bottom corner of the picture, in white on black."""
     dots = np.hstack(
         [[[int(row) >> bit & 1 for bit in (2, 1, 0, 3)] for row in _GLYPHS[c]] for c in text]
     )

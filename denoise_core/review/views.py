@@ -8,14 +8,15 @@ from ..batch.inputs import Input, find_sequences
 from ..errors import OptionError
 
 Version = dict[int, Path]
+"""The files of one version of a shot, by frame number."""
 Views = dict[str, Version]
-"""By the word that tells the views' files apart. It is empty if there is one sequence."""
+"""Each view's files, by the word that marks it in their paths. A lone sequence has the key ""."""
 
 _SIDE = re.compile(r"(?<![a-z])(left|right|l|r)(?![a-z])", re.IGNORECASE)
 
 
 def find_views(text: str) -> Views:
-    """The frames of the one shot that a folder, a glob or a pattern holds."""
+    """Find the files of the one shot in a folder, a glob or a pattern, grouped by view."""
     contents = contents_of(find_sequences([text]))
     shots = [each.files for each in contents if not each.data] or [each.files for each in contents]
     versions = [{file.number or 0: file.path for file in files} for files in shots]
@@ -30,7 +31,10 @@ def find_views(text: str) -> Views:
 
 
 def _by_side(file: Input) -> tuple[str, str]:
-    """The shot's path and the view, of `shot_0001_L.exr`, `shot.left.0001.exr` or `left/1.exr`."""
+    """Split a file's path into the shot's path and a left or right view, which may be empty.
+
+    It reads such paths as `shot_0001_L.exr`, `shot.left.0001.exr` and `left/1.exr`.
+    """
     name = f"{file.pattern.prefix}#{file.pattern.suffix}" if file.pattern else file.path.name
     path = str(file.path.with_name(name))
     if not (sides := list(_SIDE.finditer(path))):
@@ -39,7 +43,7 @@ def _by_side(file: Input) -> tuple[str, str]:
 
 
 def _by_suffix(file: Input) -> tuple[str, str]:
-    """The same for any other view, whose suffix Blender puts after the frame number."""
+    """Split a file's path into the shot's path and the view's suffix after the frame number."""
     if not file.pattern:
         return str(file.path), ""
     view = file.pattern.suffix.removesuffix(file.path.suffix).strip("._- ")
