@@ -1,1 +1,1 @@
-"""From files and patterns to jobs, run here or on a farm."""
+"""Turning files and patterns into jobs, and running those on this machine or on a farm."""

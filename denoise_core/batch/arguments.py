@@ -1,7 +1,7 @@
-"""What a shot takes besides the options, declared once.
+"""The arguments for denoising files, apart from the options. Each is declared once, here.
 
 The flags of `quell denoise`, the keywords of `denoise_files` and the properties of Denoise Sequence
-follow from it.
+follow from them.
 """
 
 import os
@@ -27,12 +27,15 @@ def _switch(help: str) -> Any:
 
 @dataclass(frozen=True)
 class ShotArguments:
-    """Paths stay as they were typed: a closing slash means a folder."""
+    """Which files to denoise, how, and where to write them.
+
+    Paths are kept as the text that was typed, because a closing slash means a folder.
+    """
 
     inputs: tuple[str, ...] = ()
     options: Options = field(default_factory=Options)
     layers: Mapping[str, str | tuple[str, ...] | None] = field(default_factory=dict)
-    """View layers with their own value of the `passes` option, or None to be left alone."""
+    """View layers with their own value of the `passes` option. None leaves a layer undenoised."""
 
     output: str | None = _text(
         "OUTPUT", "A file, a pattern or a folder. Unset: the folder 'denoised' beside the input"
@@ -80,7 +83,7 @@ class ShotArguments:
 
     @classmethod
     def of(cls, inputs: Any, **keywords: Any) -> "ShotArguments":
-        """From a path or several, and keywords that are arguments or options."""
+        """Make the arguments from one or more paths, and keywords for arguments or options."""
         refuse_unknown(keywords, [*ARGUMENTS, *OPTIONS])
         own = {name: keywords.pop(name, None) for name in ARGUMENTS}
         several: Any = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
@@ -88,12 +91,12 @@ class ShotArguments:
 
     @property
     def pass_names(self) -> dict[str, str]:
-        """By role."""
+        """The passes that the user has named, by role."""
         return {role: name for role in ROLES if (name := getattr(self, role))}
 
     @property
     def guide_files(self) -> dict[str, str]:
-        """By role. Each is a file or a sequence."""
+        """The file or the sequence that the user has given for each guide, by role."""
         files = zip(GUIDES, (self.albedo_file, self.normal_file), strict=True)
         return {role: text for role, text in files if text is not None}
 

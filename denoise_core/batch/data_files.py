@@ -1,4 +1,7 @@
-"""Passes that a File Output node has saved in files of their own: never denoised, but guides."""
+"""Finding data passes that a File Output node has saved in files of their own.
+
+Such files are not denoised, but an albedo or a normal among them guides the pictures beside it.
+"""
 
 import re
 from collections import defaultdict
@@ -27,7 +30,7 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|(?<![^._ -])-\d+|\d+|[^\W\d_A-
 _VIEWS = ("l", "r", "left", "right")
 _MOST_WORDS = 4
 _GREY = re.compile("mist|alpha|z|.*depth|.*samplecount")
-# A word such as `worldnormal` or `Paranormal` has the name of a pass in it, and may be one or not.
+# A word that contains the name of a pass may be that pass (`worldnormal`) or not (`Paranormal`).
 _LOOKALIKE = re.compile(".*(normal|depth).*|(crypto|denoising).+")
 _PASS_WORD = re.compile(
     "(world|camera|object|screen|shading|bump|vray|denoising|z)*(normals?|z?depth)(map|pass|world)?"
@@ -39,11 +42,11 @@ ShotName = tuple[Path, tuple[str, ...]]
 
 
 class _Label(NamedTuple):
-    """Words in a file's name, or its folder's, that could name the pass in it."""
+    """Words in a file's name, or in its folder's, that could name the pass that the file holds."""
 
     name: str = ""
     places: range = range(0)
-    """Among the words of the name."""
+    """The positions of these words among those of the file's name. Empty for a folder's label."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +55,16 @@ class Content:
 
     files: Sequence[Input]
     data: str | None
-    """The name of the pass, if they hold data alone."""
+    """The name of the data pass that the files hold, or None if they hold a picture."""
     label: _Label
     has_albedo: bool = False
 
 
 def contents_of(sequences: Sequence[Sequence[Input]], *, in_place: bool = False) -> list[Content]:
-    """By their channels; else by their names and the names beside them; else by their pixels."""
+    """Decide for each sequence whether it holds a picture or a data pass.
+
+    Its channels decide first, then its name and those of the other sequences, and last its pixels.
+    """
     labels = [_labels(files[0].path) for files in sequences]
     passes: dict[ShotName, set[str]] = defaultdict(set)
     for files, own in zip(sequences, labels, strict=True):
@@ -67,7 +73,11 @@ def contents_of(sequences: Sequence[Sequence[Input]], *, in_place: bool = False)
                 passes[_shot_name(file.path, label)].add(meaning(label.name))
 
     def is_sure(files: Sequence[Input], label: _Label) -> bool:
-        """It is all that the name says, or another pass has the same name otherwise."""
+        """Return whether the label surely names a pass, so that the pixels need no checking.
+
+        It does if the rest of the name is only a frame number or a view, or if another file has the
+        same name with a different pass.
+        """
         if _is_lookalike(label.name):
             return False
         names = [_shot_name(file.path, label) for file in files]
@@ -80,7 +90,7 @@ def contents_of(sequences: Sequence[Sequence[Input]], *, in_place: bool = False)
 
 
 def guides_beside(contents: Sequence[Content]) -> dict[Path, dict[str, Path]]:
-    """For each picture by role: the data files that have its name, but for the pass."""
+    """Find each picture's guide files, by role: data files named like it, but for the pass."""
     named: dict[ShotName, list[Input]] = defaultdict(list)
     frames: dict[tuple[Path, int | None], set[ShotName]] = defaultdict(set)
     pictures = [each for each in contents if not each.data]
@@ -111,7 +121,11 @@ def guides_beside(contents: Sequence[Content]) -> dict[Path, dict[str, Path]]:
 def _guides(
     files: Sequence[Input], offers: Mapping[Input, Mapping[str, Input]]
 ) -> dict[Path, dict[str, Path]]:
-    """A frame that lacks a guide of its sequence gets the missing path, and so fails."""
+    """Choose the albedo and the normal of each file among the data files that match it.
+
+    A frame that lacks a guide which its sequence has gets the path of the missing file, so that it
+    fails rather than being denoised without that guide.
+    """
     found: dict[Path, dict[str, Path]] = defaultdict(dict)
     names = {name for file in files for name in offers[file]}
     for role in GUIDES:
@@ -160,16 +174,20 @@ def _content(
 
 
 def _a_header(files: Sequence[Input]) -> Header | None:
-    """From the middle, since a shot may fade in."""
+    """Read the header of one file, starting in the middle since a shot may fade in from black."""
     middle = len(files) // 2
     for file in [*files[middle:], *files[:middle]]:
-        with suppress(QuellError):  # Its turn will come, and tell why.
+        # An unreadable file is skipped here. Its error is reported when it is denoised.
+        with suppress(QuellError):
             return read_header(file.path)
     return None
 
 
 def _sample(header: Header, place: Place) -> tuple[Array, bool] | None:
-    """Pairs of neighbouring rows, and whether the format has no sign."""
+    """Read sample pairs of adjacent rows, and return them with whether the format is unsigned.
+
+    Return None if the file is unreadable or too small.
+    """
     try:
         pixels = pass_of(read_image(header.path), place)[..., :3]
     except QuellError:
@@ -181,7 +199,10 @@ def _sample(header: Header, place: Place) -> tuple[Array, bool] | None:
 
 
 def _may_hold(name: str, rows: Array, is_unsigned: bool, in_place: bool) -> bool:
-    """Whether the pixels could be that pass, as those of `morning_mist` could not."""
+    """Return whether sample rows could be the data pass `name`.
+
+    A colourful picture called `morning_mist`, for example, cannot be a mist pass.
+    """
     plain, lit = meaning(name), rows.any(axis=2)
     needs_proof = _is_lookalike(name)
     if re.search("albedo|^crypto.", plain) and not needs_proof:
@@ -195,9 +216,9 @@ def _may_hold(name: str, rows: Array, is_unsigned: bool, in_place: bool) -> bool
         lengths = np.linalg.norm(signed_normal(rows, unsigned_format=is_unsigned), axis=2)
         are_units = rows.shape[2] == 3 and bool(np.median(np.abs(lengths[lit] - 1)) < 0.05)
         return are_units and (is_colored or not needs_proof)
-    if needs_proof:  # Distances are grey, and mostly larger than light is.
+    if needs_proof:  # A depth pass is grey, and its values are mostly larger than those of light.
         return not is_colored and (in_place or bool(np.median(rows[lit].max(axis=1)) > 1))
-    # Slopes cancel in this difference, and edges are few.
+    # Measure noise with a mixed second difference: gradients cancel in it, and edges are few.
     bend = np.abs(np.diff(rows[::2] - rows[1::2], axis=1))
     is_noisy = (bend > 0.02 * np.abs(rows[::2, 1:])).any(axis=2).sum() > lit[::2].sum() / 4
     if is_colored:
@@ -206,7 +227,7 @@ def _may_hold(name: str, rows: Array, is_unsigned: bool, in_place: bool) -> bool
 
 
 def _labels(path: Path) -> list[_Label]:
-    """The last in the name first, and then the folder's."""
+    """Find the words that could name a pass: from the end of the file's name, then its folder."""
     words = _words(path)[1]
     labels, end = [], len(words)
     while end:
@@ -220,13 +241,14 @@ def _labels(path: Path) -> list[_Label]:
 
 def _names_a_pass(name: str, following: Collection[str] = ()) -> bool:
     if len(name) < 3 and not all(map(_is_frame_or_view, following)):
-        return False  # Such as the p of p01_shot.
+        return False  # A short word counts only at the end: the p of p01_shot is no pass.
     return _is_data(name) or is_light(name) or could_be("color", name) or name.lower() == "diffuse"
 
 
 def _is_data(name: str) -> bool:
     first, _, rest = (name := name.casefold()).partition(" ")
-    if rest and first.startswith(("denoising", "crypto")):  # These would take in any words.
+    # The patterns for these two prefixes match any ending, so the words after them have to decide.
+    if rest and first.startswith(("denoising", "crypto")):
         return rest.startswith(("object", "material", "asset")) or _is_data(rest)
     if not rest and re.search("albedo|normal|depth", name):
         return True
@@ -248,7 +270,11 @@ def _folders_pass(folder: Path) -> str | None:
 
 
 def _words(path: Path) -> tuple[Path, list[str]]:
-    """And the shot's folder. In `Depth/0001.exr` it is the file's own that has the name."""
+    """Return the shot's folder and the words of a file's name.
+
+    A file with only a frame number or a view, as in `Depth/0001.exr`, takes its folder's words too.
+    The shot's folder is then the one above, as it is when the folder is named after a pass.
+    """
     folder, words = path.absolute().parent, _WORD.findall(path.stem)
     is_nameless = all(map(_is_frame_or_view, words))
     words = _WORD.findall(folder.name) * is_nameless + words

@@ -26,9 +26,10 @@ def denoise_files(
     on_warning: Callable[[str], object] = QUIET.warn,
     **keywords: object,
 ) -> list[FileResult]:
-    """Denoise files, folders and sequences. A file that fails has a result that says so.
+    """Denoise files, folders and sequences, and return a result for each file.
 
-    Each flag of `quell denoise` is a keyword with underscores.
+    A file that fails does not raise: its result has the status "failed". Each flag of `quell
+    denoise` is a keyword, spelt with underscores.
     """
     arguments = ShotArguments.of(inputs, output=output, **keywords)
     return execute(arguments, Monitor(progress or QUIET.progress, on_warning), on_result)
@@ -40,10 +41,10 @@ def execute(
     on_result: OnResult | None = None,
     runner_for: Callable[[Options], Runner] = Runner,
 ) -> list[FileResult]:
-    """A result for each file. One that fails does not stop the rest.
+    """Plan and denoise the shots, and return each file's result. A failure stops no other file.
 
-    Progress rises once from 0 to 1, on the calling thread, and may raise `Cancelled`: what has
-    been written by then stays. `on_result` is called for each file as it ends, from any thread.
+    Progress rises once from 0 to 1, on the calling thread, and may raise `Cancelled`: what has been
+    written by then stays. `on_result` is called for each file as it ends, from any thread.
     """
     plan, options = plan_shots(arguments, monitor.progress), arguments.options
     results: list[FileResult] = []
@@ -76,10 +77,11 @@ def execute(
         elif plan.shots:
             runner = runner_for(options)
             try:
-                if options.weights:  # Bad ones get one error, not one for each frame.
+                if options.weights:  # Load them now, so that bad weights give only one error.
                     runner.network(options.weights)
                 denoise_shots(runner, plan.shots, advance, collect)
             finally:
-                runner.release(wait=False)  # Whoever shares it releases it in turn.
+                # Do not wait for another thread that shares the runner: it will release it itself.
+                runner.release(wait=False)
     monitor.progress(1.0)
     return results

@@ -24,7 +24,7 @@ _POLL_SECONDS = 1
 def denoise_on_farm(
     address: str, shots: Sequence[Shot], progress: Progress, on_result: OnResult
 ) -> None:
-    """`progress` takes the number of files that have ended."""
+    """Denoise the shots on a Dask scheduler's workers. `progress` gets the count of files done."""
     frames, ended = sum(len(shot.wanted) for shot in shots), 0
     with _connected(address) as (distributed, client):
         farm = _Farm(distributed, client)
@@ -42,14 +42,14 @@ def denoise_on_farm(
 
 
 class _Farm:
-    """Hands out one run for each worker that has the same Quell. Workers may come and go."""
+    """Hands a run of frames to each worker with the same Quell code. Workers may come and go."""
 
     def __init__(self, distributed: Any, client: Any) -> None:
         self._distributed, self._client = distributed, client
         self._fit: set[str] = set()
         self._was_empty = False
         self.misfits: set[str] = set()
-        # Each run with whether it is a single frame that is suspected of killing workers.
+        # Each run is paired with a flag: whether it is one frame suspected of killing workers.
         self.waiting: deque[tuple[Shot, bool]] = deque()
         self.running: dict[Any, tuple[Shot, bool]] = {}
 
@@ -61,20 +61,20 @@ class _Farm:
             for address, problem in answers.items():
                 if problem is None:
                     self._fit.add(address)
-                elif not isinstance(problem, OSError):  # which is of one that has just left
+                elif not isinstance(problem, OSError):  # An OSError means that the worker has left.
                     self.misfits.add(address)
                     log.warning("The worker %s lacks %s. %s.", address, worker.identity(), problem)
         return list(present & self._fit)
 
     def advance(self) -> list[FileResult]:
-        """The results of the runs that end within a moment."""
+        """Hand out waiting runs, wait briefly, and return the results of those that have ended."""
         try:
             self._hand_out()
         except Exception as error:  # whatever a lost connection may raise
             left = [*self.running.values(), *self.waiting]
             self.running, self.waiting = {}, deque()
             return [result for run, _ in left for result in _failed(run, error)]
-        with suppress(Exception):  # Time has run out, or a task will tell.
+        with suppress(Exception):  # Either a timeout, or an error that its task will report.
             self._distributed.wait(list(self.running), _POLL_SECONDS, "FIRST_COMPLETED")
         ended = [task for task in self.running if task.done()]
         return [result for task in ended for result in self._collect(task)]
@@ -84,7 +84,7 @@ class _Farm:
         if not (workers or self._was_empty):
             log.warning("The scheduler has no workers to use. Waiting for one.")
         self._was_empty = not workers
-        # Only a preference, or a run would wait for ever if these workers died.
+        # Make the fit workers only a preference, or a run would wait for ever if they all died.
         where = {"workers": workers, "allow_other_workers": True} if self.misfits else {}
         while self.waiting and len(self.running) < len(workers):
             run, begun = pickle.dumps(_for_worker(self.waiting[0][0])), f"quell-{uuid4().hex}"
@@ -100,7 +100,7 @@ class _Farm:
             results = task.result()
         except self._distributed.KilledWorker:
             results = None
-        except ImportError:  # It went to a misfit.
+        except ImportError:  # The run went to a worker that lacks this Quell, so queue it again.
             self.waiting.appendleft((run, is_suspect))
             return []
         except Exception as error:  # whatever a worker or the connection may raise
@@ -109,7 +109,7 @@ class _Farm:
             task.release()  # or Dask would do the run again if its worker died later
         if results is None and is_suspect:
             return [run.wanted[0].result("failed", "It brought down each worker that tried it.")]
-        if results is None:  # find the frame that does it
+        if results is None:  # The run killed a worker. Retry its frames singly to find the cause.
             self.waiting += [(single, True) for single in _runs(run, 1)]
             return []
         typed = {job.source.absolute(): job for job in run.wanted}
@@ -123,9 +123,10 @@ def _failed(run: Shot, error: Exception) -> list[FileResult]:
 
 
 def _sealed(function: Callable[..., object], *arguments: object) -> bytes:
-    """A call that `pickle.loads` makes.
+    """Pickle a function call, so that `pickle.loads` performs it.
 
-    A worker shuts down for good on a task that it cannot unpack. Inside one, that is a plain error.
+    A Dask worker shuts down for good if it cannot unpickle a task, as when it lacks Quell. If the
+    unpickling happens inside the task, the failure is an ordinary error.
     """
 
     class Call:
@@ -154,7 +155,11 @@ def _connected(address: str) -> Iterator[tuple[Any, Any]]:
 
 
 def _run_length(frames: int, workers: int, radius: int) -> int:
-    """Short enough to keep all workers busy, long enough to pay for the frames at both ends."""
+    """Choose the number of frames in a run.
+
+    Runs must be short enough to keep all workers busy, and long enough to outweigh the neighbours
+    at both ends, which are denoised again for each run.
+    """
     even = math.ceil(frames / max(workers, 1))
     return min(even, max(4 + 8 * radius, min(even // _RUNS_PER_WORKER, 16 + 16 * radius)))
 
@@ -166,7 +171,7 @@ def _runs(shot: Shot, length: int) -> Iterator[Shot]:
 
 
 def _for_worker(shot: Shot) -> Shot:
-    """With absolute paths, and without the inputs as typed, which may be thousands."""
+    """Copy a shot for a worker: paths become absolute, and the long list of inputs is dropped."""
 
     def moved(job: FileTask) -> FileTask:
         guides = {role: path.absolute() for role, path in job.guide_files.items()}

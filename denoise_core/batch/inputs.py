@@ -1,4 +1,4 @@
-"""From what a user types to the files that it means."""
+"""Finding the files that the user's paths, folders, globs and sequence patterns stand for."""
 
 import glob
 import os
@@ -20,13 +20,13 @@ class Input:
     path: Path
     number: int | None
     below: Path = field(default=Path(), compare=False)
-    """Its folder within the one that was searched, which the output mirrors."""
+    """The file's folder, relative to the one that was searched. The output mirrors it."""
     is_named: bool = field(default=True, compare=False)
-    """It was not merely found in a folder or by a glob."""
+    """Whether the user named the file or its sequence, rather than a folder or a glob."""
     pattern: Pattern | None = field(default=None, compare=False)
 
     def frame(self, number: int) -> Path:
-        """Where another frame of its sequence would be."""
+        """Return the path that another frame of this file's sequence would have."""
         assert self.pattern
         text = self.path.name.removeprefix(self.pattern.prefix).removesuffix(self.pattern.suffix)
         padded = replace(self.pattern, digits=len(text.lstrip("-")))
@@ -38,10 +38,11 @@ class Input:
 def find_sequences(
     texts: Iterable[str], guides: Iterable[str] = (), outputs: Collection[str] | None = None
 ) -> list[list[Input]]:
-    """The files in sequences with rising numbers. A file with no number is one by itself.
+    """Find the input files, and group them into sequences sorted by frame number.
 
-    A folder or a glob does not take in the files that serve as guides. Given `outputs`, the
-    folders to stay out of, a folder is searched with all those in it.
+    A file with no number is a sequence by itself. Folders and globs leave out the files in
+    `guides`. Unless `outputs` is None, folders are searched recursively, skipping the folders that
+    it lists.
     """
     ignored = {entry_of(path) for text in guides for path in _guide_files(text)}
     files: dict[Path, Input] = {}
@@ -70,7 +71,7 @@ def find_sequences(
 
 
 def guide_finder(text: str) -> Callable[[Input], Path]:
-    """Gives an input its guide: the one file that is named, or its frame of a sequence."""
+    """Return a function that finds an input's guide: the file `text`, or its matching frame."""
     pattern, frames = _sequence(text)
     if not pattern and not Path(text).exists():
         raise QuellError(f"There is no file or sequence {text}. Check the path.")
@@ -90,7 +91,10 @@ def _guide_files(text: str) -> Iterable[Path]:
 
 
 def _sequence(text: str) -> tuple[Pattern | None, Mapping[int, Path]]:
-    """What exists under exactly that name is never a pattern."""
+    """Read the text as a sequence, and return its pattern and its files by frame number.
+
+    There is no pattern if no frame matches, or if a file or folder has exactly that name.
+    """
     path = Path(text)
     if not os.path.lexists(path) and path.parent.is_dir():
         for pattern in patterns_in(path.name):
@@ -133,7 +137,7 @@ def _walk(root: Path, outputs: Collection[str] | None) -> Iterator[Path]:
 
 
 def _glob(path: Path) -> list[Path]:
-    """Brackets are tried as a set of letters, then as themselves."""
+    """Expand a glob. Brackets are read as a set of letters, or literally if that finds nothing."""
     for pattern in (str(path), str(path).replace("[", "[[]")):
         if found := glob.glob(pattern, recursive=True):  # noqa: PTH207 (it may be absolute)
             return [Path(each) for each in found]

@@ -1,4 +1,4 @@
-"""The work for each file, and its result. These travel to a farm's workers and back."""
+"""The job for each file, and its result. Both are pickled when a shot runs on a farm."""
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
@@ -21,14 +21,14 @@ class FileResult:
     frame: int | None
     status: Status
     message: str = ""
-    """Why it failed or was skipped."""
+    """Why the file failed or was skipped."""
     passes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     backend: str | None = None
     guides: tuple[str, ...] = ()
-    """Only in a dry run."""
+    """The passes and files that would guide the denoising. Only a dry run sets it."""
     peak_memory: int | None = None
-    """Only in a dry run, in MB."""
+    """The estimated peak of main memory, in MB. Only a dry run sets it."""
 
 
 OnResult = Callable[[FileResult], object]
@@ -38,7 +38,7 @@ OnResult = Callable[[FileResult], object]
 class FileTask:
     source: Path
     target: Path | None
-    """None for a file that is read only as a neighbour."""
+    """Where to write the output, or None if the file is read only as a neighbour."""
     number: int | None
     guide_files: Mapping[str, Path]
 
@@ -53,7 +53,7 @@ class Shot:
 
     jobs: tuple[FileTask, ...]
     span: range
-    """From the first to the last number of the whole sequence, in its steps."""
+    """The frame numbers of the whole sequence, from its first to its last, with its step."""
     arguments: ShotArguments
 
     @property
@@ -61,7 +61,10 @@ class Shot:
         return [job for job in self.jobs if job.target]
 
     def part(self, wanted: Sequence[FileTask]) -> "Shot":
-        """What it takes to write some of the files exactly as the whole shot would."""
+        """Return a shot that writes only the `wanted` files, with the neighbours that they need.
+
+        Their outputs are exactly those that the whole shot would give.
+        """
         indices: set[int] = set()
         reach = self.arguments.options.temporal * self.span.step
         for number in map(_number, wanted):

@@ -1,6 +1,6 @@
-"""The memory that a shot will take, told from its headers.
+"""Estimating the memory that a shot will take, from the headers of its files.
 
-`python -m benchmarks.shot_memory` sets these figures beside measured peaks.
+`python -m benchmarks.shot_memory` compares these estimates with measured peaks.
 """
 
 import numpy as np
@@ -14,27 +14,29 @@ from ..passes import names
 from ..passes.selection import select
 from .jobs import FileTask, Shot
 
-# Python with NumPy and OpenImageIO.
+# The memory of Python itself, with NumPy and OpenImageIO loaded.
 _PROGRAM = 90 * MEGABYTE
-# Beyond this, a file is not read or written while another is being denoised.
+# While a file larger than this is being denoised, no other is read or written.
 _MOST_TO_OVERLAP = 150 * MEGABYTE
-# What reading and writing take, as a share of the file.
+# The buffers for reading and writing a file, as a share of its size in memory.
 _BUFFERS = 0.1
-# Bytes for each pixel. Of a frame: the colour and the guides, before and after, and sums.
+# Bytes per pixel for a frame (its colour and guides before and after denoising, and sums), and for
+# each light pass.
 _FRAME, _LIGHT_PASS = 60, 24
-# With `temporal`: of each frame in the window, of each of its pictures, and of blending one.
+# Bytes per pixel with `temporal`: for each frame in the window, for each denoised pass of those
+# frames, for blending one pass, and for each neighbour that is blended in.
 _NEIGHBOUR, _NEIGHBOURS_PICTURE, _BLENDING, _PER_CONTRIBUTION = 76, 45, 170, 24
 
 
 def overlaps(header: Header, options: Options) -> bool:
-    """Whether the files before and after this one may be in memory too."""
+    """Return whether other files may be read and written while this one is being denoised."""
     return options.temporal > 0 or (
         options.max_memory is None and size_in_memory(header) <= _MOST_TO_OVERLAP
     )
 
 
 def size_in_memory(header: Header) -> int:
-    """A part whose channels differ in type is held as floats."""
+    """Return the bytes that a file's pixels take. A part of mixed types is held as full floats."""
     return sum(
         spec.image_pixels() * spec.nchannels * (4 if spec.channelformats else spec.format.size())
         for spec in header.specs
@@ -42,7 +44,7 @@ def size_in_memory(header: Header) -> int:
 
 
 def peak_bytes(job: FileTask, shot: Shot, runner: Runner) -> int:
-    """In main memory, if all files of the shot are like this one."""
+    """Estimate the peak of main memory, assuming that all files of the shot are like this one."""
     options, files = shot.arguments.options, len(shot.jobs)
     header = read_header(job.source)
     frames = frames_in_outline(header, Guides(shot.arguments.pass_names))

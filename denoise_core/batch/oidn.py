@@ -25,7 +25,10 @@ class Files:
 
 
 def run_filter(files: Files, options: Options, dtype: str | None, max_error: float | None) -> None:
-    """`dtype` is the precision of the images; if None, that of their files."""
+    """Denoise the files as oidnDenoise would, and compare the result with any reference.
+
+    `dtype` is the precision of the images. If it is None, they keep that of their files.
+    """
 
     def read(path: Path | None, linearise: bool) -> Array | None:
         return read_plain(path, linearise=linearise, dtype=dtype) if path else None
@@ -78,7 +81,7 @@ def _widened(image: Array) -> Array:
 
 
 def _compare(result: Array, reference: Array, max_error: float) -> None:
-    """The mean relative error must be small, and no single value far off."""
+    """Raise unless the mean relative error is within `max_error` and no value is far off."""
     if result.shape != reference.shape:
         raise QuellError(f"The reference has the shape {reference.shape}, not {result.shape}.")
     ours, theirs = result.astype(np.float64), reference.astype(np.float64)

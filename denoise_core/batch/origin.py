@@ -20,9 +20,9 @@ _COPY = "c"
 @dataclass(frozen=True)
 class Fingerprint:
     digest: str
-    """Of the bytes of an input and of its guide files, so that a copy counts as the same."""
+    """A hash of the input's bytes and its guide files', so that a copy counts as the same."""
     state: tuple[int, ...]
-    """Of the input, from before it was read."""
+    """The input's size, modification time and inode, taken before it was read."""
 
     @classmethod
     def of(cls, job: FileTask) -> "Fingerprint":
@@ -37,7 +37,10 @@ class Fingerprint:
 
 
 def made_from(arguments: ShotArguments, digests: Mapping[int, str]) -> dict[str, Any]:
-    """For the record. The digests are of the frame and its neighbours, by distance in steps."""
+    """Describe the inputs and the arguments that an output is made from, for its record.
+
+    `digests` holds those of the frame and its neighbours, by their distance in frame steps.
+    """
     asked = {
         "passes": arguments.pass_names,
         "layers": dict(arguments.layers),
@@ -52,9 +55,10 @@ def made_from(arguments: ShotArguments, digests: Mapping[int, str]) -> dict[str,
 def is_done(
     job: FileTask, shot: Shot, digest_of: Callable[[Path], str], size_of: Callable[[Path], object]
 ) -> bool:
-    """Whether the output is whole, and is what denoising would give now.
+    """Return whether the job's output is undamaged, and is what denoising would give now.
 
-    Both functions read an input. `size_of` gives None if it cannot be denoised.
+    `digest_of` and `size_of` give an input's digest and resolution. `size_of` gives None if the
+    input cannot be denoised.
     """
     assert job.target
     try:
@@ -64,20 +68,26 @@ def is_done(
     used, now = (record.get("from") or {}).get("frames", {}), {}
     for each in shot.part([job]).jobs:
         distance = ((each.number or 0) - (job.number or 0)) // shot.span.step
-        # A neighbour that was left out counts only once it would be used.
+        # A neighbour that was left out makes the output stale only once it has become usable.
         if not used or str(distance) in used or size_of(each.source) == size_of(job.source):
             now[distance] = digest_of(each.source)
     return is_fresh(record, shot.arguments.options, made_from(shot.arguments, now))
 
 
 def is_output(header: Header) -> bool:
-    """Whether the command wrote it. A render that the add-on saved has a record too."""
+    """Return whether Quell's command wrote the file.
+
+    A record alone does not prove it, since a render that the add-on saved has one too.
+    """
     mark = read_field(header, FROM_RENDER)
     return read_record(header) is not None and (not mark or mark.endswith(_COPY))
 
 
 def mark_as_copy(path: Path) -> None:
-    """One byte tells the command's copy of a render from the render, which it must not replace."""
+    """Mark a copy of a render as the command's output, by changing one byte of its metadata.
+
+    A later run may then replace the copy, but still refuses to replace the render itself.
+    """
     header = read_header(path)
     if mark := read_field(header, FROM_RENDER):
         change_field(header, FROM_RENDER, mark[:-1] + _COPY)
@@ -92,7 +102,7 @@ def _state(path: Path) -> tuple[int, ...]:
 
 
 def _digest(*paths: Path) -> str:
-    """A file that cannot be read counts as empty: reading it as an image will say why."""
+    """Hash the files' contents. Unreadable ones are skipped: loading them reports the error."""
     digest = hashlib.sha256()
     for path in filter(Path.is_file, paths):
         with suppress(OSError), path.open("rb") as file:

@@ -1,4 +1,4 @@
-"""What happens to one file before and after the denoiser. Neither step raises for a bad file."""
+"""Loading a file before denoising, and saving it after. A bad file gives a result, not an error."""
 
 import math
 import shutil
@@ -35,7 +35,7 @@ class OpenFile:
     source: SourceFile
     fingerprint: Fingerprint
     outcomes: list[Denoised | Failed] = field(default_factory=list)
-    """Of its pictures, so far."""
+    """The outcomes of the file's pictures that have come out of the pipeline so far."""
 
     @property
     def size(self) -> tuple[int, int]:
@@ -44,7 +44,7 @@ class OpenFile:
 
 
 def load(job: FileTask, shot: Shot) -> OpenFile | FileResult:
-    """The file's frames, or the result for a file that the denoiser will not see."""
+    """Read a file for denoising. If it is unreadable or already denoised, return its result."""
     arguments, pixel_filter = shot.arguments, PixelFilter.of(shot.arguments.options)
     try:
         with enough_memory():
@@ -63,7 +63,10 @@ def load(job: FileTask, shot: Shot) -> OpenFile | FileResult:
 def save(
     file: OpenFile, shot: Shot, warnings: Sequence[str], digests: Mapping[int, str]
 ) -> FileResult:
-    """A file is written only if all of its pictures came out. `digests` are for `made_from`."""
+    """Write a file's output and return its result. If any picture failed, nothing is written.
+
+    `digests` are those of the frame and its neighbours, as `made_from` takes them.
+    """
     job, outcomes, arguments = file.job, file.outcomes, shot.arguments
     assert job.target
     denoised, notes = [], [*file.source.warnings, *warnings]
@@ -87,7 +90,7 @@ def save(
 
 
 def foresee(job: FileTask, shot: Shot, runner: Runner) -> FileResult:
-    """What denoising the file would do. It reads only headers."""
+    """Return a dry run's result: what denoising the file would do. Only headers are read."""
     options = shot.arguments.options
     passes, guides = [], list(map(str, job.guide_files.values()))
     try:
@@ -106,7 +109,7 @@ def foresee(job: FileTask, shot: Shot, runner: Runner) -> FileResult:
 
 
 def _earlier(job: FileTask, arguments: ShotArguments) -> Mapping[str, object] | None:
-    """The options with which the file was denoised, if it is to stay so."""
+    """Return the options that the file was denoised with, or None if it is to be denoised now."""
     if arguments.again:
         return None
     return earlier_denoising(
@@ -132,7 +135,10 @@ def _for_shot(source: SourceFile, shot: Shot) -> SourceFile:
 
 
 def _pass_on(job: FileTask, arguments: ShotArguments, earlier: Mapping[str, object]) -> FileResult:
-    """A file that is clean already still gets its output, so that the shot is complete."""
+    """Copy a file that is already denoised to its output, so that the shot is complete.
+
+    Raise if the arguments ask for something that a copy cannot give.
+    """
     options, drop = arguments.options, arguments.drop
     if job.target is None:
         return job.result("skipped", f"{_DONE_BEFORE}.")

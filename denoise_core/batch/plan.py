@@ -28,7 +28,7 @@ _IF_PICTURE = "If it is a picture, name it alone: as a file, or as in shot_####.
 class Plan:
     shots: tuple[Shot, ...]
     settled: tuple[FileResult, ...]
-    """On the files that are skipped and the frames that are missing."""
+    """The results known before any work: those of skipped files and of missing frames."""
     warnings: tuple[str, ...]
 
     @property
@@ -37,7 +37,10 @@ class Plan:
 
 
 def plan_shots(arguments: ShotArguments, progress: Progress = QUIET.progress) -> Plan:
-    """`progress` stays at 0, and is there for cancelling."""
+    """Find and check the files, and decide which of them to denoise.
+
+    `progress` is only ever called with 0, to give the caller a chance to cancel.
+    """
     if not arguments.inputs:
         raise OptionError("There is no input. Give a file, a folder or a sequence.")
     ranges = None if arguments.frames is None else parse_frames(arguments.frames)
@@ -100,7 +103,11 @@ def _about_neighbours(shots: Sequence[Shot]) -> Iterator[str]:
 
 
 def _without_data(contents: list[Content]) -> tuple[list[Content], list[Content]]:
-    """Data is denoised only if one pass is named and nothing else: a shell names all that match."""
+    """Split the sequences into those to denoise, and those to leave out because they hold data.
+
+    Data is denoised only if all inputs are named outright and hold the same pass. Being named is
+    not enough, since a shell expands a glob into the names of all files that match.
+    """
     pictures = [each for each in contents if not each.data]
     if pictures:
         return pictures, [each for each in contents if each.data]
@@ -130,7 +137,7 @@ def _shot(
 
 
 def _done(shot: Shot, progress: Progress) -> list[FileTask]:
-    # In place, the record inside each file tells what has been done.
+    # With --in-place, loading finds the files that are done, by the record inside each.
     if shot.arguments.in_place or not shot.arguments.resume:
         return []
     jobs = {job.source: job for job in shot.jobs}
@@ -182,7 +189,8 @@ def _is_in(ranges: list[range], file: Input) -> bool:
 
 
 def _missing(files: Sequence[Input], ranges: list[range]) -> Iterator[FileResult]:
-    if len(files) == 1 and not _is_in(ranges, files[0]):  # A still, though it may have a number.
+    # A lone file outside the ranges is a still, even if its name has a number.
+    if len(files) == 1 and not _is_in(ranges, files[0]):
         return
     numbers, has_more = missing_frames(ranges, {file.number or 0 for file in files})
     model = next((file for file in files if (file.number or 0) >= 0), files[0])

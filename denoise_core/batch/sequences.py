@@ -24,14 +24,14 @@ class Pattern:
     suffix: str
     digits: int = 1
     printf: bool = False
-    """A minus sign takes the place of a digit, which it does not in Blender."""
+    """Whether a minus sign takes the place of a digit, as in `%04d` but not Blender's `####`."""
 
     def name(self, number: int) -> str:
         width = self.digits + (number < 0 and not self.printf)
         return f"{self.prefix}{number:0{width}d}{self.suffix}"
 
     def frames_among(self, names: Iterable[str]) -> dict[int, str]:
-        """The names with exactly this padding, or failing any, those with another."""
+        """Return the matching names by frame number. Other paddings count only if none has ours."""
         shape = re.compile(f"{re.escape(self.prefix)}({_NUMBER}){re.escape(self.suffix)}")
         found = [match for match in map(shape.fullmatch, sorted(names)) if match]
         exact = [match for match in found if self._is_padded(match[1])]
@@ -43,7 +43,7 @@ class Pattern:
 
 
 def patterns_in(name: str) -> list[Pattern]:
-    """Each way to read a name as a pattern, the likeliest first: a name may hold a plain #."""
+    """List the ways to read a name as a pattern, the likeliest first: a # may be literal."""
     patterns = [
         Pattern(name[: found.start()], name[found.end() :], len(found[0]))
         if found[0].startswith("#")
@@ -54,7 +54,7 @@ def patterns_in(name: str) -> list[Pattern]:
 
 
 def number_names(names: Collection[str]) -> dict[str, tuple[Pattern, int]]:
-    """The sequence and the frame number of each name that has a number.
+    """Return the pattern and the frame number of each name that has a number.
 
     The frame number is the last number in which the name differs from another, or just the last.
     """
@@ -82,7 +82,10 @@ def _readings(name: str) -> list[tuple[Pattern, str]]:
 
 
 def _signed(pattern: Pattern, text: str, others: Collection[Pattern]) -> tuple[Pattern, str]:
-    """A hyphen is a minus in `shot_-01`, and in `shot-01` only beside the likes of `shot00`."""
+    """Decide whether a hyphen before a frame number is a minus, and if so move it to the number.
+
+    It is a minus in `shot_-01`, and in `shot-01` only if there is also a name such as `shot00`.
+    """
     bare = Pattern(pattern.prefix[:-1], pattern.suffix)
     if pattern.prefix.endswith("-") and (bare.prefix[-1:] in "._- " or bare in others):
         return bare, f"-{text}"
@@ -102,8 +105,8 @@ def parse_frames(text: str) -> list[range]:
 
 
 def format_frames(frames: str | Iterable[int] | int) -> str:
-    """As `parse_frames` reads them."""
-    if isinstance(frames, range) and frames:  # It may be huge.
+    """Write frame numbers as text that `parse_frames` reads."""
+    if isinstance(frames, range) and frames:  # A range may be too long to list.
         return "{}..{}x{}".format(*sorted((frames[0], frames[-1])), abs(frames.step))
     if isinstance(frames, str) or not isinstance(frames, Iterable):
         return str(frames)
@@ -111,20 +114,26 @@ def format_frames(frames: str | Iterable[int] | int) -> str:
 
 
 def missing_frames(ranges: Iterable[range], there: Collection[int]) -> tuple[list[int], bool]:
-    """The first of them, since a range may be huge, and whether there are more."""
+    """Return the frames in `ranges` that are not `there`, and whether the list was cut short.
+
+    It stops at `_MOST_MISSING` frames, since a range may be huge.
+    """
     missing = (number for each in ranges for number in each if number not in there)
     first = list(islice(missing, _MOST_MISSING + 1))
     return sorted(set(first[:_MOST_MISSING])), len(first) > _MOST_MISSING
 
 
 def span_of(numbers: Sequence[int]) -> range:
-    """Two frames alone do not show that a shot was rendered with a frame step."""
+    """Return the range from the first frame number to the last, with the step that they share.
+
+    The step is 1 for two frames, which are too few to show that a shot has a frame step.
+    """
     step = math.gcd(*(number - numbers[0] for number in numbers)) if len(numbers) > 2 else 1
     return range(numbers[0], numbers[-1] + 1, step)
 
 
 def in_words(numbers: Iterable[int]) -> str:
-    """Such as "frames 1..3,7", with the numbers as `--frames` takes them."""
+    """Describe frame numbers for a message, as in "frames 1..3,7", the syntax of `--frames`."""
     ordered = sorted(numbers)
     runs = ([n for _, n in run] for _, run in groupby(enumerate(ordered), lambda e: e[1] - e[0]))
     listed = ",".join(f"{run[0]}..{run[-1]}" if run[1:] else str(run[0]) for run in runs)

@@ -1,4 +1,4 @@
-"""Shots through the denoiser, while one thread reads the next file and another writes the last."""
+"""Denoising shots file by file, while one thread reads the next and another writes the previous."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -21,9 +21,12 @@ from .trace_files import lacking_neighbours
 def denoise_shots(
     runner: Runner, shots: Sequence[Shot], progress: Progress, on_result: OnResult
 ) -> None:
-    """`progress` takes the number of files denoised. `on_result` runs on the writing thread."""
+    """Denoise the shots on this machine.
+
+    `progress` gets the number of files denoised. `on_result` runs on the writing thread.
+    """
     with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(1) as writer:
-        with enough_memory():  # Later there may be no room to start them.
+        with enough_memory():  # Start both threads now: later there may be no memory for them.
             for pool in (reader, writer):
                 pool.submit(int).result()
         outbox = _Outbox(writer, on_result, progress)
@@ -35,7 +38,7 @@ def denoise_shots(
 
 @dataclass
 class _Outbox:
-    """Finishes one file at a time. The next waits, so that a slow disk does not fill memory."""
+    """Writes one file at a time. The next has to wait, so that a slow disk does not fill memory."""
 
     writer: ThreadPoolExecutor
     on_result: OnResult
@@ -45,7 +48,7 @@ class _Outbox:
 
     def send(self, finish: Callable[[], FileResult]) -> None:
         self.wait()
-        # In a list, so that the file is gone by the time that it counts as written.
+        # Popping `finish` from a list frees the file's pixels before it counts as written.
         work = [finish]
         self._writing = self.writer.submit(lambda: self.on_result(work.pop()()))
         self.sent += 1
@@ -59,7 +62,7 @@ class _Outbox:
 def _read_files(
     reader: ThreadPoolExecutor, shots: Sequence[Shot], outbox: _Outbox
 ) -> Iterator[OpenFile | FileResult]:
-    """One file ahead, unless that would take much memory."""
+    """Yield each file, loaded. The next is read in the background, if memory allows."""
     files = [(job, shot) for shot in shots for job in shot.jobs]
     reading: Future[OpenFile | FileResult] | None = None
     for (job, shot), following in zip_longest(files, files[1:]):
@@ -82,7 +85,7 @@ class _ShotRun:
     _open: dict[RenderBuffers, OpenFile] = field(default_factory=dict)
     _unusable: dict[int | None, str] = field(default_factory=dict)
     _read: dict[int, tuple[str, object]] = field(default_factory=dict)
-    """By number: each file's digest and size."""
+    """The digest and the resolution of each file that has been read, by frame number."""
     _traces: dict[int, TraceNote] = field(default_factory=dict)
 
     def run(self, runner: Runner, inbox: Iterator[OpenFile | FileResult]) -> None:
@@ -133,7 +136,7 @@ class _ShotRun:
         self.outbox.progress(self.outbox.sent + share)
 
     def _near(self, number: int) -> dict[int, int]:
-        """The numbers within the radius, by their distance in steps."""
+        """Return the frame numbers within the temporal radius, by their distance in steps."""
         radius = self.shot.arguments.options.temporal
         return {each: number + each * self.shot.span.step for each in range(-radius, radius + 1)}
 
@@ -144,7 +147,11 @@ class _ShotRun:
         return {distance: digest for distance, (digest, size) in near.items() if size == near[0][1]}
 
     def _left_out(self, number: int) -> Iterator[str]:
-        """The neighbours that the stream cannot know of. It tells of gaps between its frames."""
+        """Yield a warning for each neighbour that is unusable, or missing at an end of the jobs.
+
+        The pipeline cannot know of those. It warns only of gaps between the frames that it is
+        given.
+        """
         given = range(self.shot.jobs[0].number or 0, (self.shot.jobs[-1].number or 0) + 1)
         for near in self._near(number).values():
             if near in self._unusable:

@@ -19,7 +19,11 @@ from .sequences import patterns_in
 def target_finder(
     output: str | None, inputs: list[Input], *, one_file: bool
 ) -> Callable[[Input], Path]:
-    """`one_file`: the user named a single file, so a lone # in the output is only a letter."""
+    """Return a function that gives the output path for each input.
+
+    `one_file` means that the user named a single file, so a lone # in the output is taken
+    literally.
+    """
     if not output:
         return lambda file: file.path.parent / DEFAULT_FOLDER / file.path.name
     path = Path(output)
@@ -46,7 +50,11 @@ def target_finder(
 
 
 def check_targets(targets: Mapping[Path, Path], inputs: Iterable[Path], *, in_place: bool) -> None:
-    """`targets` are by source. `inputs` are all files of the shots, to be read or not."""
+    """Raise if an output would overwrite an input, or if two inputs would share an output.
+
+    `targets` holds the outputs by their source. `inputs` are all files of the shots, even those
+    that will not be read.
+    """
     writers: dict[object, Path] = {}
     precious = {_identity(path): path for path in inputs}
     for source, target in targets.items():
@@ -64,7 +72,10 @@ def check_targets(targets: Mapping[Path, Path], inputs: Iterable[Path], *, in_pl
 
 
 def refuse_foreign(targets: Iterable[Path], *, resume: bool) -> None:
-    """What is no image at all may be a damaged output, which `resume` is there to redo."""
+    """Raise if an output would replace a file that Quell's command did not write.
+
+    With `resume`, a file that is no image at all may be replaced, as it may be a damaged output.
+    """
 
     def is_foreign(path: Path) -> bool:
         if header := peek_header(path):
@@ -83,12 +94,15 @@ def refuse_foreign(targets: Iterable[Path], *, resume: bool) -> None:
 
 
 def is_taken(target: Path) -> bool:
-    """An empty file is a placeholder, as Blender and render managers leave them."""
+    """Return whether a file with content is there.
+
+    An empty file does not count: Blender and render managers leave those as placeholders.
+    """
     return target.is_file() and target.stat().st_size > 0
 
 
 def links_among(paths: Collection[Path]) -> dict[Path, Path]:
-    """Those that are symbolic links to another of them, each with that one."""
+    """Find the paths that are symbolic links to another of the paths, and map each to that one."""
     spelt, found = {_spelling(path): path for path in paths}, {}
     for path in filter(Path.exists, paths):
         hop = path
@@ -100,13 +114,16 @@ def links_among(paths: Collection[Path]) -> dict[Path, Path]:
 
 
 def _suffixes(inputs: Iterable[Input]) -> set[str]:
-    """Any format that OpenImageIO can write may stay as it is."""
+    """Return the suffix that all inputs share, if any.
+
+    An output may keep its input's format, even one that Quell cannot convert to.
+    """
     suffixes = {file.path.suffix.lower() for file in inputs}
     return suffixes - {""} if len(suffixes) == 1 else set()
 
 
 def _identity(path: Path) -> object:
-    """The same for every path to a file: through links, mounts, `..` or another letter case."""
+    """Return a key that all paths to one file share, despite links, mounts, `..` or letter case."""
     try:
         status = Path(os.path.realpath(path)).stat()
     except OSError:

@@ -1,4 +1,4 @@
-"""Shots of trace files, which say how they were traced, and may not go without a neighbour."""
+"""Denoising shots of trace files, which record their subpixels and need all their neighbours."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -13,7 +13,10 @@ from .jobs import FileTask, Shot
 
 
 def as_traced(shot: Shot) -> tuple[Shot, list[str]]:
-    """With the subpixels of its files, and warnings. Handles are only neighbours."""
+    """Adapt a shot of trace files to how it was traced, and return it with any warnings.
+
+    The options take the files' subpixels, and handles get no output. Other shots are unchanged.
+    """
     first = next((job.source for job in shot.wanted if peek_header(job.source)), None)
     if not (first and (note := peek_note(first))):
         return shot, []
@@ -46,7 +49,11 @@ def lacking_neighbours(
     read: Mapping[int, TraceNote],
     unusable: Mapping[int | None, str],
 ) -> Iterator[str]:
-    """Why the frame in a trace file cannot be finished. The mappings are by frame number."""
+    """Yield a reason for each neighbour that a trace file needs, but is missing or does not match.
+
+    `read` holds the notes of the files that were read, and `unusable` the errors of the others.
+    Both are by frame number.
+    """
     retaken = Retakes(path.parent, path.name.partition(".")[0]).states().values()
     for number in own.window(radius):
         if not (note := read.get(number)):

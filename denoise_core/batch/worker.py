@@ -24,27 +24,38 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 @cache
 def identity() -> str:
-    """What all machines must share. Clones of one version may differ, so it is the code itself."""
+    """Name the versions of Quell and Python, which must be the same on all machines of a farm.
+
+    Quell is named by a hash of its code, since two clones with one version number may differ.
+    """
     core = Path(__file__).parents[1]
     files = (file for kind in ("py", "[ch]", "cu*") for file in core.rglob(f"*.{kind}"))
-    # Windows sorts names and ends lines in its own way.
+    # Sort by content and drop carriage returns: Windows orders names and ends lines differently.
     code = b"".join(sorted(file.read_bytes().replace(b"\r", b"") for file in files))
     digest = hashlib.sha256(code).hexdigest()[:8]
     return f"Quell {digest} on Python {sys.version_info.major}.{sys.version_info.minor}"
 
 
 def require(wanted: str) -> None:
-    """To the client, another Quell is as good as none: both are an `ImportError`."""
+    """Raise `ImportError` unless this worker has the `wanted` identity.
+
+    A worker without Quell raises the same error, so the client treats the two alike.
+    """
     if identity() != wanted:
         raise ImportError(f"It has {identity()}")
 
 
 def work(wanted: str, pickled_run: bytes, begun: str) -> list[FileResult] | None:
-    """None if another worker has died of this run, which Dask would try twice more."""
+    """Denoise a run of frames on this worker, and return the results.
+
+    Return None if another worker has died on this run, which Dask would otherwise try twice more.
+    `begun` names the Dask event that is set while a worker has the run.
+    """
     require(wanted)
     try:
         return _denoise(pickle.loads(pickled_run), begun)
-    except ImportError as error:  # This worker fits, so the client must not offer the run again.
+    # The client takes an ImportError for an unfit worker, and would queue the run again.
+    except ImportError as error:
         raise QuellError(str(error)) from error
 
 
@@ -54,7 +65,8 @@ def _denoise(run: Shot, begun: str) -> list[FileResult] | None:
     task = worker.state.tasks[worker.get_current_task()]
 
     def progress(files: float) -> None:
-        # Dask cannot stop a task that is running. It only marks it, also when the client is gone.
+        # Dask cannot stop a running task. It only marks it as cancelled, even when the client is
+        # gone, so the task has to stop itself.
         if task.state == "cancelled":
             raise Cancelled
 
@@ -81,9 +93,10 @@ def _runner(machine: Options) -> Runner:
 
 
 def _keep_freed_memory() -> None:
-    """Dask's nanny has glibc return all freed memory, so that each array faults its pages in anew.
+    """Have glibc keep freed memory for the next array.
 
-    A threshold of the user's own is left alone.
+    Dask's nanny sets glibc to return all freed memory, so that each array faults its pages in anew.
+    A threshold that the user has set is left alone.
     """
     is_nannys = os.environ.get("MALLOC_TRIM_THRESHOLD_") == _NANNYS_TRIM_THRESHOLD
     if is_nannys and platform.libc_ver()[0] == "glibc":
