@@ -1,1 +1,1 @@
-"""Image files to frames, and denoised frames back into image files."""
+"""Reading image files into frames, and writing denoised frames back to image files."""

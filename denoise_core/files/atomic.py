@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all."""
+"""Writing files atomically, so that each appears whole or not at all."""
 
 import hashlib
 import os
@@ -13,18 +13,24 @@ from pathlib import Path
 from ..errors import QuellError, lacks_memory
 from ..moving import move
 
-# A file that is being written changes or goes within this many seconds.
+# A partial file that a live run is writing changes or disappears within this many seconds.
 _LIVELY_SECONDS = 3
 
 
 def entry_of(path: Path) -> Path:
-    """One spelling of a path. A link to a file is a frame of its own, so it is not followed."""
+    """Return the path with its folder resolved, so that each file has one spelling.
+
+    A link to a file is not followed, since it counts as a frame of its own.
+    """
     return Path(os.path.realpath(path.parent), path.name)
 
 
 @contextmanager
 def replacing(target: Path, check: Callable[[], None] = lambda: None) -> Iterator[Path]:
-    """A hidden file beside the target, which takes its place if the block and the check pass."""
+    """Yield a hidden file to write, which then replaces the target. An error prevents that.
+
+    `check` runs just before the target is replaced, and may raise too.
+    """
     real = entry_of(target)
     partial = real.with_name(f"{_mark(real)}-{secrets.token_hex(4)}.partial")
     try:
@@ -52,7 +58,10 @@ def replacing(target: Path, check: Callable[[], None] = lambda: None) -> Iterato
 
 @contextmanager
 def sweeping(targets: Iterable[Path]) -> Iterator[None]:
-    """Afterwards, remove what killed runs left of these files. Other runs may be alive."""
+    """After the block, delete the partial files that killed runs left for these targets.
+
+    A partial file that is still changing belongs to another live run, and stays.
+    """
     marks = defaultdict(set)
     for real in map(entry_of, targets):
         marks[real.parent].add(_mark(real))
@@ -77,5 +86,5 @@ def _states(paths: Iterable[Path]) -> dict[Path, tuple[int, int]]:
 
 
 def _mark(target: Path) -> str:
-    # A digest, since the target's name may already be as long as a name can be.
+    # Use a digest of the target's name, which may already be as long as a name can be.
     return ".quell-" + hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]

@@ -1,7 +1,8 @@
-"""Carrying an EXR's attributes over byte for byte.
+"""Carrying an EXR's attributes over to the output, byte for byte.
 
 OpenImageIO renames some (V-Ray's `cameraTransform`) and drops those of types that it does not know.
-So it is given a date as long as all of them together, and that is overwritten in the finished file.
+So it is given a dummy date as long as all of them together, which is overwritten with the
+attributes in the finished file.
 """
 
 import mmap
@@ -14,14 +15,14 @@ from .exr_header import FLAGS, LONG_NAMES, SIZE, attribute_spans
 from .image import Header
 from .record import ATTRIBUTE, FROM_RENDER, TRACE_NOTE
 
-# These describe how the output is stored, so the writer sets them.
+# These attributes describe how the output is stored or was made, so they are not carried over.
 _WRITTEN = {
     *(b"channels", b"chunkCount", b"compression", b"dataWindow", b"displayWindow", b"lineOrder"),
     *(b"dwaCompressionLevel", b"pixelAspectRatio", b"screenWindowCenter", b"screenWindowWidth"),
     *(b"name", b"tiles", b"type", b"version", ATTRIBUTE.encode(), FROM_RENDER.encode()),
     TRACE_NOTE.encode(),  # An output is no trace file.
 }
-# OpenImageIO's names for those of them that are attributes to it.
+# OpenImageIO's names for the attributes above that have to stay in a spec for the writer.
 _STEERING = {
     *("compression", "openexr:lineOrder", "PixelAspectRatio", "screenWindowCenter"),
     *("screenWindowWidth", "name", "oiio:subimagename", ATTRIBUTE, FROM_RENDER),
@@ -30,7 +31,10 @@ _DATE, _DATE_START = b"capDate", b"capDate\0string\0"
 
 
 def extract(header: Header, specs: Sequence[oiio.ImageSpec]) -> list[bytes]:
-    """The input's attributes for each part. In the output's specs, only room for them is left."""
+    """Return the raw attributes of each part, and replace those in `specs` with a dummy date.
+
+    The date is just long enough for `put_back` to write the attributes over it.
+    """
     with (
         header.path.open("rb") as file,
         mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,

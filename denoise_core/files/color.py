@@ -19,7 +19,7 @@ from ..filter.arrays import Array
 from . import encoding
 
 _BUILT_IN = "ocio://default"
-# By the names that OpenColorIO's own configuration and Blender's share.
+# Colour spaces go by the names that OpenColorIO's own configuration and Blender's share.
 _REC_709 = "lin_rec709"
 _PRIMARIES = {
     _REC_709: (0.64, 0.33, 0.3, 0.6, 0.15, 0.06),
@@ -32,13 +32,13 @@ _PLAIN = ("", "linear", "scene_linear", "data", "raw", "unknown", "non-color")
 _LINEAR_709 = re.compile(r"lin(ear)?[ _]?(rec\.?709|srgb).*")
 _INTEROP_STATE = re.compile("_(scene|display)$")
 _VERSION = re.compile(r"^ocio_profile_version: *2\.(\d+)", re.MULTILINE)
-# What OpenColorIO 2.5 added to describe a colour space, with the lines that are indented below it.
+# Matches the keys that OpenColorIO 2.5 added to a colour space, and the lines indented below them.
 _DESCRIPTIONS = re.compile(r"^( +)(interop_id|interchange):.*\n(\1 .*\n)*", re.MULTILINE)
 
 
 def to_rec_709(color: Array, space: str) -> Array:
-    """Values in that colour space, as linear values with the primaries of sRGB."""
-    # Older configurations know an interop ID only as that of a scene, or without its state.
+    """Convert colour from the named colour space to linear Rec.709, the primaries of sRGB."""
+    # Older configurations know an interop ID only with the suffix _scene, or with no suffix.
     names = space, _INTEROP_STATE.sub("_scene", space), _INTEROP_STATE.sub("", space)
     for config, name in product((_BUILT_IN, _config()), names):
         result = oiio.ImageBufAlgo.colorconvert(
@@ -53,7 +53,7 @@ def to_rec_709(color: Array, space: str) -> Array:
 
 
 def for_display(color: Array, view: str | None) -> Array:
-    """Linear Rec.709 through a view transform, or else through the plain sRGB curve."""
+    """Apply a view transform to linear Rec.709 colour, or the plain sRGB curve if there is none."""
     if view is None:
         return encoding.linear_to_srgb(color)
     config, display, name = find_view(view)
@@ -66,7 +66,7 @@ def for_display(color: Array, view: str | None) -> Array:
 
 
 def find_view(view: str) -> tuple[str, str, str]:
-    """The configuration, its usual display, and the view's name there."""
+    """Look up a view transform, and return the configuration, its default display and the name."""
     config = oiio.ColorConfig(_readable(source := _config()))
     if error := config.geterror():
         raise QuellError(f"Cannot read the OpenColorIO configuration {source}: {error.strip()}")
@@ -81,7 +81,7 @@ def find_view(view: str) -> tuple[str, str, str]:
 
 
 def _config() -> str:
-    """The user's, or else that of the Blender that is running or installed."""
+    """Find the OpenColorIO configuration: that in `OCIO`, else Blender's, else the built-in one."""
     if chosen := os.environ.get("OCIO"):
         return chosen
     module = find_spec("bpy")
@@ -95,7 +95,11 @@ def _config() -> str:
 
 @cache
 def _readable(config: str) -> str:
-    """A copy that claims the library's version, if it is newer: OpenImageIO 3.0 and Blender 5."""
+    """Return a configuration that the installed OpenColorIO can read.
+
+    One that is too new, as Blender 5's is for OpenImageIO 3.0, is copied with a lower version
+    number.
+    """
     path = Path(config)
     text = path.read_text("utf-8", "replace") if path.is_file() else ""
     major, minor, *_ = oiio.get_string_attribute("opencolorio_version").split(".")
@@ -112,8 +116,11 @@ def _readable(config: str) -> str:
 
 
 def space_of(spec: oiio.ImageSpec) -> str | None:
-    """None for Rec.709, which a file that says nothing is taken for: in floats, linear."""
-    # OpenImageIO guesses this from the format where the file says nothing.
+    """Return the name of the colour space that a header states, or None for Rec.709.
+
+    A file that states none is taken for Rec.709, and for linear if it holds floats.
+    """
+    # OpenImageIO guesses this attribute from the format if the file states no colour space.
     guess = spec.get_string_attribute("oiio:ColorSpace")
     if re.fullmatch(".*709.*|(lin_)?srgb", guess, re.IGNORECASE):
         guess = ""

@@ -1,4 +1,4 @@
-"""A file's colour alone, as another format or a screen expects it."""
+"""Converting a colour pass for another file format, or for display."""
 
 import numpy as np
 import OpenImageIO as oiio  # noqa: N813 (its documented short name)
@@ -15,7 +15,11 @@ FOR_DISPLAY = ("png", "jpeg")
 def converted(
     values: Array, original: oiio.ImageSpec, format: str, *, is_encoded: bool, view: str | None
 ) -> tuple[oiio.ImageSpec, Array]:
-    """A header and floats for its pixels. The values are top-down, with alpha multiplied in."""
+    """Convert a colour pass for a file format, and return its new header and float pixels.
+
+    `values` has rows top-down and premultiplied alpha. `is_encoded` says that it has the sRGB
+    curve.
+    """
     has_alpha = values.shape[2] == 4 and format in (EXR, "tiff", "png")
     wants_curve = format in FOR_DISPLAY
     if format != EXR:
@@ -24,7 +28,7 @@ def converted(
         values = encoding.straightened(values)
     color = np.broadcast_to(values[..., :3], (*values.shape[:2], 3))
     has_curve = is_encoded
-    # Otherwise the user has overruled what the file says.
+    # Use the file's colour space only if the user has not overruled whether it is sRGB-encoded.
     if is_encoded == encoding.is_srgb(original) and (space := space_of(original)):
         color, has_curve = to_rec_709(color, space), False
     if wants_curve != has_curve or view:
@@ -44,7 +48,7 @@ def converted(
 
 
 def _in_display_window(values: Array, spec: oiio.ImageSpec) -> Array:
-    """So that the frames of a shot that was cropped to what shows keep one size."""
+    """Pad or crop pixels to the display window, so that auto-cropped frames all have one size."""
     if spec.roi == spec.roi_full or not spec.full_width * spec.full_height:
         return values
     display = oiio.ImageSpec(spec.roi_full, spec.format)

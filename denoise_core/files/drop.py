@@ -16,7 +16,7 @@ from .survey import LayerView, survey
 from .write import write_parts
 
 IsUnwanted = Callable[[str, str], bool]
-"""Of a pass's layer and name."""
+"""A function that says whether to drop a pass, given its layer and its name."""
 
 
 def unwanted_by(
@@ -25,7 +25,7 @@ def unwanted_by(
     chosen: Mapping[str, str],
     pictures: Iterable[LayerView] | None = None,
 ) -> IsUnwanted:
-    """The passes that `--drop` names, or means by `guides` and `noisy`."""
+    """Return a test for the passes that `--drop` names, or that its `guides` and `noisy` mean."""
     pictures = list(survey(header, chosen) if pictures is None else pictures)
     there = {(layer, name) for (layer, _), places in find_passes(header).items() for name in places}
     names = {name for _, name in there}
@@ -59,7 +59,10 @@ def unwanted_by(
 
 
 def drop_passes(path: Path, is_unwanted: IsUnwanted, compression: str = "") -> None:
-    """The file keeps its attributes, and its compression unless one is given."""
+    """Rewrite an EXR without the unwanted passes.
+
+    The file keeps its attributes, and its compression unless another is given.
+    """
     image = read_image(path)
     header = image.header
     if not compression and not any(
@@ -71,7 +74,7 @@ def drop_passes(path: Path, is_unwanted: IsUnwanted, compression: str = "") -> N
     carried = attributes.extract(header, specs)
     specs, parts, carried = without_passes(header, specs, image.parts, carried, is_unwanted)
     for spec in specs if compression else ():
-        # As in Blender, DWA is kept from parts of data, whose Y it would take for brightness.
+        # As in Blender, data parts get no DWA, which would compress their Y channel as brightness.
         has_color = any(name.endswith(".R") for name in spec.channelnames)
         is_harmful = compression.startswith("dwa") and not has_color
         spec.attribute("compression", "zip" if is_harmful else compression)
@@ -87,7 +90,10 @@ def without_passes(
     carried: Sequence[bytes],
     is_unwanted: IsUnwanted,
 ) -> tuple[list[oiio.ImageSpec], Iterable[Pixels], list[bytes]]:
-    """What `write_parts` takes, less those passes and the parts that are left empty."""
+    """Remove the unwanted passes from the specs, pixels and attributes for `write_parts`.
+
+    A part that is left with no channels is removed too.
+    """
     unwanted = {
         (place.part, channel)
         for (layer, _), places in find_passes(header).items()

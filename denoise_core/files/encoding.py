@@ -14,7 +14,7 @@ def holds_integers(spec: oiio.ImageSpec) -> bool:
 
 
 def is_srgb(spec: oiio.ImageSpec) -> bool:
-    """Integers are encoded for display unless the file says that they are linear."""
+    """Return whether the pixels are sRGB-encoded, as integers are unless marked as linear."""
     space = spec.get_string_attribute("oiio:ColorSpace").lower()
     linear = space.startswith("lin") or "linear" in space or spec.getattribute("oiio:Gamma") == 1
     return holds_integers(spec) and not linear
@@ -31,7 +31,7 @@ def to_floats(stored: NDArray[Any]) -> Array:
 
 
 def to_stored(values: Array, dtype: DTypeLike) -> NDArray[Any]:
-    """Rounded and clipped to a number type, so that no bright pixel overflows."""
+    """Convert floats to a file's number type, rounding and clipping so that none overflows."""
     kind: np.dtype[Any] = np.dtype(dtype)
     if kind.kind == "f":
         largest = min(np.finfo(kind).max, np.finfo(np.float32).max)
@@ -55,17 +55,17 @@ def premultiplied(straight: Array) -> Array:
 
 
 def straightened(rgba: Array, hidden: Array | float = 0.0) -> Array:
-    """The inverse of `premultiplied`. Where nothing shows, the colour is `hidden`."""
+    """Convert premultiplied alpha to straight. Fully transparent pixels get the colour `hidden`."""
     result, alpha = rgba.astype(np.float32), rgba[..., 3:]
     result[..., :3] = np.where(alpha > 0, rgba[..., :3] / np.where(alpha > 0, alpha, 1), hidden)
     return result
 
 
 def signed_normal(stored: Array, *, unsigned_format: bool) -> Array:
-    """Normals from -1 to 1, whether they are stored so or as 0 to 1, with or without a curve.
+    """Decode normals to -1 to 1. They may be stored so, or as 0 to 1 with or without a curve.
 
-    No format records which, so the format's usual reading stands unless only the other one gives
-    vectors of unit length.
+    No format records which, so the format's usual encoding is assumed unless only the other one
+    gives vectors of unit length.
     """
     if stored.shape[2] < 3:
         return stored
@@ -81,7 +81,7 @@ def signed_normal(stored: Array, *, unsigned_format: bool) -> Array:
 
 
 def _unpacked(stored: Array) -> Array:
-    # Black is no direction at all: it is the background.
+    # Black stays zero: it marks the background, which has no normal.
     return np.where(stored.any(axis=-1, keepdims=True), stored.astype(np.float32) * 2 - 1, 0)
 
 

@@ -1,4 +1,4 @@
-"""An EXR's header as bytes, for what OpenImageIO does not tell."""
+"""Reading an EXR's header as bytes, for the details that OpenImageIO does not expose."""
 
 import mmap
 import struct
@@ -7,15 +7,15 @@ from contextlib import suppress
 from pathlib import Path
 
 SIZE = struct.Struct("<I")
-# The byte that has the file's flags, and two of them.
+# The offset of the byte that holds the file's flags, and the bits of two flags.
 FLAGS, LONG_NAMES, _MULTIPART = 5, 0x04, 0x10
 _MAGIC = b"v/1\x01"
-# By their codes, with the release of OpenEXR that brought each.
+# Compressions by their code in the header, each with the OpenEXR release that introduced it.
 _NEWER_COMPRESSIONS = {10: ("HTJ2K", 3.4), 11: ("HTJ2K", 3.4), 12: ("LJ2K", 3.5), 13: ("ZSTD", 3.5)}
 
 
 def newer_compression(path: Path) -> tuple[str, float] | None:
-    """The file's compression and the OpenEXR that it takes, if older ones lack it."""
+    """Return a file's compression and the OpenEXR version that it needs, if it is a recent one."""
     with (
         suppress(OSError, ValueError, LookupError, struct.error),
         path.open("rb") as file,
@@ -28,7 +28,10 @@ def newer_compression(path: Path) -> tuple[str, float] | None:
 
 
 def attribute_spans(data: mmap.mmap) -> Iterator[dict[bytes, slice]]:
-    """Where each attribute lies: its name, its type, the size of its value, and the value."""
+    """Yield the byte range of each attribute by name, for each part of the file.
+
+    A range covers the attribute's name, its type, the size of its value, and the value.
+    """
     at = 8
     while data[at]:
         part = {}
@@ -46,6 +49,9 @@ def attribute_spans(data: mmap.mmap) -> Iterator[dict[bytes, slice]]:
 
 
 def header_end(data: mmap.mmap) -> int:
-    """Where the table of chunks starts. A zero ends each part's header, and the list of parts."""
+    """Return the offset at which the headers end and the table of chunks starts.
+
+    A zero byte ends each part's header, and another ends the list of parts in a multipart file.
+    """
     last = max(span.stop for part in attribute_spans(data) for span in part.values())
     return last + 1 + bool(data[FLAGS] & _MULTIPART)

@@ -1,4 +1,4 @@
-"""Blender's metadata fields in EXR, PNG and JPEG files. Changing them encodes no pixel again."""
+"""Blender's metadata fields in EXR, PNG and JPEG files, edited without re-encoding the pixels."""
 
 import mmap
 import shutil
@@ -18,12 +18,12 @@ _PNG_HEADER_END = 33
 
 
 def read_field(header: Header, name: str) -> str:
-    """Empty if the file does not have it."""
+    """Return the text of a metadata field, or an empty string if the file does not have it."""
     return header.specs[0].get_string_attribute(JPEG_LEAD * (header.format == "jpeg") + name)
 
 
 def add_fields(header: Header, fields: Mapping[str, str]) -> None:
-    """Add those that the file does not have yet."""
+    """Add metadata fields to a file. Those that it already has keep their text."""
     new = {name: text for name, text in fields.items() if not read_field(header, name)}
     added = b"".join(_encoded(header.format, *each) for each in new.items())
     # The file is closed before it is replaced, as Windows requires.
@@ -44,7 +44,7 @@ def add_fields(header: Header, fields: Mapping[str, str]) -> None:
 
 
 def change_field(header: Header, name: str, text: str) -> None:
-    """In place, so the text must be as long as the one that is there."""
+    """Overwrite a field's text in place. The new text must have the same length as the old."""
     old, new = (_encoded(header.format, name, each) for each in (read_field(header, name), text))
     with header.path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as data:
         if (at := data.find(old)) >= 0:
@@ -63,7 +63,7 @@ def _encoded(format: str, name: str, text: str) -> bytes:
 
 
 def _exr_start(data: mmap.mmap, added: bytes, has_long_names: bool) -> bytes:
-    """The headers and the table of chunks, all of which move by what is added."""
+    """Return an EXR's headers with `added` inserted, and its chunk offsets shifted to match."""
     at = max(span.stop for span in next(attribute_spans(data)).values())
     end = header_end(data)
     start = bytearray(data[:at] + added + data[at:end])
@@ -77,7 +77,7 @@ def _exr_start(data: mmap.mmap, added: bytes, has_long_names: bool) -> bytes:
 
 
 def _jpeg_end(data: mmap.mmap) -> int:
-    """Of the application segments, which have to come first."""
+    """Return the offset at which a JPEG's application segments end. Comments must follow them."""
     at = 2
     while data[at + 1] >> 4 == 0xE:
         at += 2 + int.from_bytes(data[at + 2 : at + 4])

@@ -13,11 +13,12 @@ FORMATS = {
     ".pfm": "pnm",
 }
 WITH_RECORD = (EXR, "tiff", "jpeg", "png")
+"""The formats that can hold Quell's record of how a file was denoised."""
 MOVIES = (".mp4", ".m4v", ".mov", ".mkv")
 
 
 def format_of(path: Path) -> str | None:
-    """OpenImageIO's name for the format."""
+    """Return OpenImageIO's name for the format that the suffix stands for, or None if unknown."""
     return FORMATS.get(path.suffix.lower())
 
 

@@ -1,4 +1,4 @@
-"""From an image file, and the files of its guides, to frames."""
+"""Reading an image file, and the files of its guides, into `RenderBuffers`."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
@@ -27,14 +27,14 @@ from .traces import SHARED_SAMPLE, TraceNote, note_of, read_trace, shared_sample
 
 @dataclass(frozen=True)
 class Guides:
-    """What the user has said about the passes."""
+    """The user's choice of passes and guide files."""
 
     names: Mapping[str, str] = field(default_factory=dict)
-    """By role: color, albedo, normal or vector."""
+    """The passes that the user has named, by role: color, albedo, normal or vector."""
     files: Mapping[str, Path] = field(default_factory=dict)
-    """By role: albedo or normal."""
+    """The separate files that hold guides, by role: albedo or normal."""
     wanted: bool = True
-    """Without guides, the user is warned."""
+    """Whether the network uses guides, so that a missing albedo deserves a warning."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,21 +45,21 @@ class SourceFile:
     pictures: Mapping[RenderBuffers, LayerView]
     warnings: tuple[str, ...]
     is_padded: bool
-    """Its frames reach as far as the display window, whatever the data window."""
+    """Whether the frames are padded to cover the display window as well as the data window."""
     trace: TraceNote | None
 
     def window(self, picture: LayerView) -> oiio.ImageSpec:
-        """Where the pixels of its frame lie."""
+        """Return a spec whose data window is the area that the picture's frame covers."""
         return _window(self.image.header, picture, self.is_padded)
 
 
 def read_frames(path: Path) -> list[RenderBuffers]:
-    """A frame for each view of each layer. The file is read whole, and closed."""
+    """Read a file whole, and return a frame for each view of each layer."""
     return list(read_source(path, Guides()).pictures)
 
 
 def frames_in_outline(header: Header, guides: Guides) -> list[RenderBuffers]:
-    """With the names of their passes, but no pixels."""
+    """Return a file's frames with the names and roles of their passes, but no pixels."""
     chosen = {**guides.names, **dict.fromkeys(guides.files, NOTHING)}
     pictures, copies = survey(header, chosen), noisy_copies(header)
     everywhere = frozenset(name for each in pictures for name in each.places)
@@ -86,10 +86,12 @@ def read_source(
     is_in_a_shot: bool = False,
     disposable: bool = False,
 ) -> SourceFile:
-    """With a filter, the file is taken for subpixels, and the source has the output's size.
+    """Read a file and its guide files, and make a frame for each view of each layer.
 
-    In a shot the data window may follow an object, and neighbours have to line up all the same.
-    Results may take the place of the pixels of a `disposable` one.
+    With a `pixel_filter` of several subpixels, the frames hold subpixels, and the source's `image`
+    has the output's size. `is_in_a_shot` pads the frames to the display window, so that neighbours
+    line up even if the data window follows an object. `disposable` lets results overwrite the
+    pixels that were read.
     """
     is_fine = pixel_filter and pixel_filter.count > 1
     image = read_image(path, writeable=disposable and not is_fine)
@@ -118,7 +120,7 @@ def _source(
     note = note_of(image.header)
     others = {role: read_image(file) for role, file in guides.files.items()}
     pictures = {}
-    # A role that has a file is not looked for in the colour's own.
+    # A guide that has its own file is not looked for in the colour's file.
     chosen = {**guides.names, **dict.fromkeys(guides.files, NOTHING)}
     surveyed, copies = survey(image.header, chosen), noisy_copies(image.header)
     for picture in surveyed:
@@ -200,7 +202,10 @@ def _warnings(
 
 
 def _is_region(image: ImageFile, place: Place) -> bool:
-    """Whether the data window cuts through the picture. A crop to what shows does not."""
+    """Return whether the data window cuts through the picture, as a render region does.
+
+    A window that only crops away empty borders does not count.
+    """
     spec = image.header.specs[place.part]
     if spec.roi == spec.roi_full:
         return False
@@ -215,13 +220,16 @@ def _is_region(image: ImageFile, place: Place) -> bool:
 
 
 def _is_panorama(spec: oiio.ImageSpec) -> bool:
-    """The add-on marks its equirectangular renders, and OpenEXR has a mark for environment maps."""
+    """Return whether the add-on marked the file as a panorama, or OpenEXR as a lat-long map."""
     environment = spec.get_string_attribute("textureformat") == "LatLong Environment"
     return environment or spec.get_string_attribute("quell/panorama") == "1"
 
 
 def _check_size(role: str, header: Header, place: Place, color: oiio.ImageSpec) -> None:
-    """Renderers crop each file to what it shows, so equal display windows are enough."""
+    """Raise unless a guide has the colour's data window or its display window.
+
+    Equal display windows are enough, since some renderers crop each file to its content.
+    """
     guide = header.specs[place.part]
     if window_of(guide) != window_of(color) and _display(guide) != _display(color):
         raise QuellError(

@@ -22,7 +22,7 @@ MAX_PARTS = 1024
 _NEWER_EXR_READER = "openexr:core"
 
 Pixels = NDArray[Any]
-"""Height x width x channels, rows top-down, in the file's own number type."""
+"""The pixels of one part: height x width x channels, rows top-down, in the file's number type."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Header:
     path: Path
     format: str
     specs: tuple[oiio.ImageSpec, ...]
-    """One for each part of an EXR, or each page of a TIFF."""
+    """The header of each part of an EXR, or of each page of a TIFF."""
     mipmapped: bool
     modified: float
 
@@ -47,7 +47,10 @@ def read_header(path: Path) -> Header:
 
 
 def peek_header(path: Path) -> Header | None:
-    """The first part's, also of a file that is deep or cut short. None if it is no image."""
+    """Read only the first part's header, or return None if the file is no image.
+
+    Unlike `read_header`, it also accepts a file that is deep or truncated.
+    """
     with suppress(QuellError), _opened(path) as reader:
         spec = oiio.ImageSpec(reader.spec())
         return Header(path, reader.format_name(), (spec,), False, path.stat().st_mtime)
@@ -63,19 +66,22 @@ def read_image(path: Path, *, writeable: bool = False) -> ImageFile:
 
 
 def read_parts(header: Header) -> Iterator[Pixels]:
-    # No reader reads a row twice: OpenEXR 3.3 would leave an uncompressed one unfilled.
+    # Use a fresh reader: OpenEXR 3.3 leaves an uncompressed row unfilled if it is read twice.
     with _opened(header.path) as reader:
         yield from (_pixels(reader, header, part) for part in range(len(header.specs)))
 
 
 def limit_threads(count: int) -> None:
-    """For the whole process."""
+    """Limit the threads that OpenImageIO and OpenEXR use, for the whole process."""
     oiio.attribute("threads", count)
     oiio.attribute("exr_threads", count)
 
 
 def id_channels(spec: oiio.ImageSpec) -> list[int]:
-    """The 32-bit integer channels of a part that has floats too. Pixels holds their bits."""
+    """Return the indices of the 32-bit integer channels in a part that has floats too.
+
+    The part's float array holds the raw bits of these channels, not their values.
+    """
     return [index for index, kind in enumerate(spec.channelformats) if kind.basetype == oiio.UINT32]
 
 
@@ -87,7 +93,7 @@ def library_name(path: Path) -> str:
 
 
 class _UnreadableError(Exception):
-    """Its message is a clause that says why."""
+    """A file cannot be read. The message is a clause that says why, such as "it is empty"."""
 
 
 @contextmanager
@@ -128,7 +134,7 @@ def _open(path: Path) -> oiio.ImageInput:
     reader = oiio.ImageInput.open(library_name(path), config)
     if not reader and oiio.get_int_attribute(_NEWER_EXR_READER):
         oiio.geterror()
-        oiio.attribute(_NEWER_EXR_READER, 0)  # only the older one reads subsampled chroma
+        oiio.attribute(_NEWER_EXR_READER, 0)  # Only the older reader handles subsampled chroma.
         reader = oiio.ImageInput.open(library_name(path), config)
         oiio.attribute(_NEWER_EXR_READER, 1)
     if not reader:
@@ -174,7 +180,7 @@ def _check_limits(spec: oiio.ImageSpec, parts: int) -> None:
 
 
 def _check_ends(reader: oiio.ImageInput, part: int, spec: oiio.ImageSpec) -> None:
-    """Find out that a file is cut short before spending time and memory on the rest of it."""
+    """Read a part's first and last rows, to catch a truncated file before reading all of it."""
     for row in (spec.height - 1, 0):
         if spec.tile_width:
             x = spec.x + (spec.width - 1) // spec.tile_width * spec.tile_width
@@ -191,7 +197,10 @@ def _check_ends(reader: oiio.ImageInput, part: int, spec: oiio.ImageSpec) -> Non
 
 
 def _check_jpeg(reader: oiio.ImageInput, spec: oiio.ImageSpec) -> None:
-    """Read whole, a short file would be filled with grey to whatever size it claims."""
+    """Read a JPEG row by row, and raise if it is truncated.
+
+    If it were read whole, a short file would be filled with grey to whatever size it claims.
+    """
     for row in range(spec.height):
         _checked(reader, reader.read_scanline(row, 0, oiio.UINT8))
 

@@ -14,7 +14,7 @@ from .image import Header
 Key = tuple[str, str]
 """A layer and a view. Either may be empty."""
 
-# The channels that make one pass, in order. The fullest set that is there wins.
+# The sets of channels that make one pass, each in its order. The first that is complete wins.
 _SETS = ("rgba", "rgb", "xyzw", "xyz", "uvw", "uva", "xy", "uv")
 _PBRT_NORMAL = re.compile("^(Ns?)([xyz])$", re.IGNORECASE)
 _LETTERS = {"red": "r", "green": "g", "blue": "b", "alpha": "a"}
@@ -28,7 +28,7 @@ class Place:
     channels: tuple[int, ...]
     letters: str
     main: bool
-    """It is what a viewer shows: channels of the first part that have no layer in their names."""
+    """Whether a viewer shows this pass: it is in the first part, with no layer in its names."""
 
     @property
     def is_picture(self) -> bool:
@@ -36,7 +36,10 @@ class Place:
 
 
 def find_passes(header: Header) -> dict[Key, dict[str, Place]]:
-    """A name before a pass's own counts as a layer only if it has a colour pass."""
+    """Group a file's channels into passes, by layer and view and then by name.
+
+    The prefix before a pass's name counts as a layer only if a colour pass has that prefix too.
+    """
     found = [each for part in range(len(header.specs)) for each in _passes_of(header, part)]
     layers = {
         name.rpartition(".")[0]
@@ -54,7 +57,7 @@ def find_passes(header: Header) -> dict[Key, dict[str, Place]]:
 
 
 def _passes_of(header: Header, part: int) -> Iterator[tuple[str, str, Place]]:
-    """The view, the dotted name and the place of each pass that holds floats or a picture."""
+    """Yield the view, dotted name and place of each pass in a part, except an EXR's integers."""
     spec, views = header.specs[part], _views(header, part)
     groups: dict[tuple[str, str], dict[str, int]] = defaultdict(dict)
     for index, channel in enumerate(spec.channelnames):
@@ -77,7 +80,7 @@ def _passes_of(header: Header, part: int) -> Iterator[tuple[str, str, Place]]:
 
 
 def _views(header: Header, part: int) -> Sequence[str]:
-    """The views that a part's channels can belong to. The first takes those that name none."""
+    """Return the views of a part. Channels that name no view belong to the first."""
     spec = header.specs[part]
     if own := spec.get_string_attribute("view"):
         return [own]
@@ -88,7 +91,7 @@ def _views(header: Header, part: int) -> Sequence[str]:
 
 def _split(channel: str, views: Sequence[str]) -> tuple[str, str, str]:
     *words, suffix = _PBRT_NORMAL.sub(r"\1.\2", channel).split(".")
-    # The standard puts the view last, and Nuke puts it first.
+    # OpenEXR's standard puts the view last in a channel's name, and Nuke puts it first.
     for position in (-1, 0):
         if words and words[position] in views:
             return words.pop(position), ".".join(words), suffix

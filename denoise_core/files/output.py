@@ -38,13 +38,13 @@ class Delivery:
     drop: Sequence[str]
     view: str | None
     check: Callable[[], None]
-    """Has the last word before the target is replaced."""
+    """Is called just before the target is replaced, and may raise to prevent that."""
 
 
 def write_denoised(
     source: SourceFile, outcomes: Sequence[Denoised], delivery: Delivery, options: Options
 ) -> list[str]:
-    """Returns a warning for each way in which the output's layout differs from the input's."""
+    """Write the output, and return a warning for each way its layout differs from the input's."""
     header = source.image.header
     if converts(header.path, delivery.target) or delivery.view:
         return _convert(source, outcomes[0], delivery, options)
@@ -79,10 +79,11 @@ def _patched_parts(source: SourceFile, outcomes: Sequence[Denoised]) -> Iterator
             picture = source.pictures[outcome.buffers]
             window = source.window(picture)
             for name, values in _changes(outcome, picture.places):
-                # A disposable pass may have been denoised where it lies.
+                # A disposable pass may have been denoised in place, and then needs no copying.
                 if picture.places[name].part != part or np.may_share_memory(values, original):
                     continue
-                if pixels is original and not pixels.flags.writeable:  # Others still read it.
+                # Read-only pixels are still in use, as by neighbouring frames, so patch a copy.
+                if pixels is original and not pixels.flags.writeable:
                     pixels = original.copy()
                 inside = values[::-1][overlap(window, specs[part])]
                 region = pixels[overlap(specs[part], window)]
@@ -91,7 +92,11 @@ def _patched_parts(source: SourceFile, outcomes: Sequence[Denoised]) -> Iterator
 
 
 def _changes(outcome: Denoised, stored: Collection[str]) -> Iterator[tuple[str, Array]]:
-    """Of subpixels, also the light that stays noisy: the file has it with shared noise so far."""
+    """Yield the name and the pixels of each pass to replace in the output.
+
+    With subpixels, that includes the passes that stay noisy. Plain filtering down has left their
+    neighbouring pixels sharing noise, so they are replaced by versions with independent noise.
+    """
     yield from outcome.passes.items()
     if outcome.buffers.pixel_filter:
         noisy = (name for name in outcome.buffers.with_noise if name not in outcome.passes)
@@ -124,7 +129,7 @@ def _output_specs(header: Header) -> tuple[list[oiio.ImageSpec], list[str]]:
 def _steer_writer(spec: oiio.ImageSpec, format: str, modified: float) -> None:
     """Keep OpenImageIO from adding what the input did not have."""
     if format in _LOSSLESS and spec.getattribute("DateTime") is None:
-        # It insists on a date. The input's makes every run write the same bytes.
+        # OpenImageIO insists on a date. Using the input's makes every run write the same bytes.
         spec.attribute("DateTime", time.strftime("%Y:%m:%d %H:%M:%S", time.gmtime(modified)))
     if format == "jpeg":
         spec.attribute("compression", "jpeg:98")
@@ -134,7 +139,7 @@ def _steer_writer(spec: oiio.ImageSpec, format: str, modified: float) -> None:
 def _convert(
     source: SourceFile, outcome: Denoised, delivery: Delivery, options: Options
 ) -> list[str]:
-    """Another format gets the colour alone."""
+    """Write only the colour pass, converted to the target's format. Warn if more was there."""
     frame, header = outcome.buffers, source.image.header
     format, name = format_of(delivery.target) or EXR, full_name(frame, frame.roles.color)
     original = header.specs[source.pictures[frame].places[frame.roles.color].part]

@@ -14,7 +14,7 @@ from .layout import Key, Place, find_passes
 
 
 def read_passes(path: Path) -> dict[Key, LazyPasses]:
-    """Every pass by layer and view, as floats that are otherwise as stored. Read-only."""
+    """Read a file's passes by layer and view, as read-only floats with no other conversion."""
     image = read_image(path)
     return {
         key: LazyPasses({name: partial(pass_of, image, place) for name, place in places.items()})
@@ -23,7 +23,7 @@ def read_passes(path: Path) -> dict[Key, LazyPasses]:
 
 
 def pass_of(image: ImageFile, place: Place, window: oiio.ImageSpec | None = None) -> Array:
-    """One pass, cropped or padded with zeros to another part's data window if one is given."""
+    """Return a pass as floats, cropped or padded with zeros to the data window of any `window`."""
     pixels = encoding.to_floats(image.parts[place.part][..., channel_index(place)])
     own = image.header.specs[place.part]
     if window is not None and window_of(window) != window_of(own):
@@ -34,7 +34,7 @@ def pass_of(image: ImageFile, place: Place, window: oiio.ImageSpec | None = None
 
 
 def light_of(image: ImageFile, place: Place, window: oiio.ImageSpec) -> Array:
-    """Likewise, with its alpha multiplied in."""
+    """Return a pass as `pass_of` does, but with premultiplied alpha."""
     values = pass_of(image, place, window)
     if place.letters == "rgba" and encoding.has_straight_alpha(image.header.specs[place.part]):
         return encoding.premultiplied(values)
@@ -42,7 +42,10 @@ def light_of(image: ImageFile, place: Place, window: oiio.ImageSpec) -> Array:
 
 
 def patch(pixels: Pixels, spec: oiio.ImageSpec, place: Place, values: Array) -> None:
-    """The inverse, with rows top-down."""
+    """Store a pass in a part's pixels, with the file's number type and kind of alpha.
+
+    This is the inverse of `light_of`, except that `values` has rows top-down.
+    """
     if place.letters == "rgba" and encoding.has_straight_alpha(spec):
         hidden = encoding.to_floats(pixels[..., channel_index(place)])[..., :3]
         values = encoding.straightened(values, hidden)
@@ -53,7 +56,7 @@ def patch(pixels: Pixels, spec: oiio.ImageSpec, place: Place, values: Array) -> 
 
 
 def channel_index(place: Place) -> slice | list[int]:
-    """A slice where possible, because that takes the channels without a copy."""
+    """Return an index for a pass's channels: a slice where possible, since that avoids a copy."""
     first, end = place.channels[0], place.channels[-1] + 1
     return slice(first, end) if place.channels == tuple(range(first, end)) else [*place.channels]
 
@@ -63,7 +66,7 @@ def window_of(spec: oiio.ImageSpec) -> tuple[int, int, int, int]:
 
 
 def overlap(spec: oiio.ImageSpec, other: oiio.ImageSpec) -> tuple[slice, slice]:
-    """The rows and columns of one data window that lie in the other too."""
+    """Return the rows and columns of `spec`'s data window that also lie in `other`'s."""
     rows = np.clip([other.y - spec.y, other.y + other.height - spec.y], 0, spec.height)
     columns = np.clip([other.x - spec.x, other.x + other.width - spec.x], 0, spec.width)
     return slice(*rows), slice(*columns)

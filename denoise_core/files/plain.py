@@ -16,7 +16,7 @@ _LINEAR = (".pfm", ".phm", ".exr", ".hdr")
 
 
 def read_plain(path: Path, *, linearise: bool, dtype: str | None) -> Array:
-    """The first three channels, as halves if the file has halves and `dtype` is None."""
+    """Read a file's first three channels. Without a `dtype`, half floats stay half floats."""
     if path.suffix.lower() in KINDS:
         pixels = read_portable(path)
     else:

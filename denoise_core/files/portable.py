@@ -1,7 +1,7 @@
-"""Portable float maps as `oidnDenoise` has them. OpenImageIO knows neither PHM nor two channels.
+"""PFM and PHM files as `oidnDenoise` has them. OpenImageIO knows neither PHM nor two channels.
 
-A line with the kind, a line with width and height, a line with a scale whose sign gives the byte
-order, then the pixels with rows bottom-up.
+A file has a line with its kind, a line with width and height, a line with a scale whose sign gives
+the byte order, and then the pixels with rows bottom-up.
 """
 
 import re
@@ -21,7 +21,7 @@ _HEADER = re.compile(
 
 
 def read_portable(path: Path) -> Array:
-    """Rows top-down."""
+    """Read a PFM or PHM file into an array with rows top-down."""
     number, kinds = KINDS[path.suffix.lower()]
     try:
         with path.open("rb") as file:

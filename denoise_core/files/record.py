@@ -1,4 +1,4 @@
-"""The note in an output's metadata that says what Quell did to it."""
+"""The record: a note in an output's metadata that says what Quell did to it."""
 
 import json
 from collections.abc import Collection, Iterable, Mapping
@@ -16,19 +16,22 @@ from .layout import find_passes
 
 ATTRIBUTE = "quell/denoised"
 FROM_RENDER = "quell/render"
-"""Marks a record from the add-on. Blender copies that into every file of a frame, noisy or not."""
+"""The field that marks a record as the add-on's.
+
+Blender copies such a record into every file of a frame, whether that file is denoised or not.
+"""
 OF_THIS_FILE = "file1"
-"""That mark's text where the add-on has checked that this very file is denoised."""
+"""The text of `FROM_RENDER` once the add-on has checked that this very file is denoised."""
 TRACE_NOTE = "quell/trace"
-"""What a trace file has in its place."""
+"""The attribute that holds a trace file's `TraceNote`. Such a file has no record."""
 SHOT_FIELD = "quell/shot"
 """The add-on's field for the range of an animation, as `FIRST-LASTxSTEP`, such as `1-240x1`."""
 STATE_FIELD = "quell/state"
 """The add-on's field for the state of the scene that a frame was traced from.
 
-Its last word tells states apart, and what comes before is the name of the .blend file.
+Its last word is the state's digest, and what comes before is the name of the .blend file.
 """
-# Other formats keep no attributes of ours, so the note is the last line of their description.
+# Formats other than EXR keep no custom attributes, so the record ends their description.
 _DESCRIPTION, _LEAD = "ImageDescription", "Denoised by Quell "
 
 FORMAT = 3
@@ -49,14 +52,17 @@ def make_record(
     made_from: object = None,
     copies: Mapping[str, Copies] | None = None,
 ) -> str:
-    """It leaves the machine out, so that every machine of a farm writes the same file."""
+    """Return a record as JSON.
+
+    It leaves out the machine options, so that every machine of a farm writes the same file.
+    """
     noisy = {layer: dict(own) for layer, own in (copies or {}).items() if own}
     record = {"format": FORMAT, "replaced": list(replaced), "options": _settings(options)}
     return json.dumps(record | {"from": made_from, "noisy": noisy})
 
 
 def is_fresh(record: Mapping[str, Any], options: Options, made_from: object) -> bool:
-    """Whether the output with this record is what these options would make of these inputs."""
+    """Return whether an output's record matches these options and these inputs."""
     wanted = json.loads(make_record(options, (), made_from))
     return all(record.get(key) == wanted[key] for key in ("options", "from"))
 
@@ -64,12 +70,12 @@ def is_fresh(record: Mapping[str, Any], options: Options, made_from: object) -> 
 def record_of_a_render(
     options: Options, replaced: Iterable[str], copies: Mapping[str, Copies]
 ) -> dict[str, str]:
-    """As metadata for Blender to save."""
+    """Return the record of a render, as metadata fields for Blender to save."""
     return {ATTRIBUTE: make_record(options, replaced, copies=copies), FROM_RENDER: "1"}
 
 
 def replaced_in(metadata: Mapping[str, str]) -> list[str]:
-    """The passes that the record in a render's metadata names."""
+    """Return the denoised passes that the record in a render's metadata lists."""
     return list(json.loads(metadata[ATTRIBUTE])["replaced"]) if ATTRIBUTE in metadata else []
 
 
@@ -85,7 +91,10 @@ def add_record(spec: oiio.ImageSpec, format: str, record: str) -> None:
 
 
 def read_record(header: Header) -> dict[str, Any] | None:
-    """In the present format, whichever release wrote it. What a damaged one said is None."""
+    """Return a file's record, migrated to the present format, or None if it has none.
+
+    A damaged record still counts: it lists no passes, and each of its options is None.
+    """
     for spec in header.specs:
         notes = [line.removeprefix(_LEAD) for line in _description(spec) if line.startswith(_LEAD)]
         own = spec.get_string_attribute(ATTRIBUTE)
@@ -98,12 +107,12 @@ def read_record(header: Header) -> dict[str, Any] | None:
 
 
 def recorded_options(header: Header) -> dict[str, Any] | None:
-    """The options with which Quell denoised a file, or None if it has not."""
+    """Return the options with which Quell denoised a file, or None if it has not."""
     return (record := read_record(header)) and record["options"]
 
 
 def noisy_copies(header: Header) -> dict[str, Copies]:
-    """By layer, those that the add-on made and the file still has."""
+    """Return the noisy copies that the add-on made and that the file still has, by layer."""
     listed = record["noisy"] if (record := read_record(header)) else {}
     return {
         layer: {name: copy for name, copy in listed[layer].items() if copy in places}
@@ -113,7 +122,10 @@ def noisy_copies(header: Header) -> dict[str, Copies]:
 
 
 def can_restart(header: Header) -> bool:
-    """Whether the noisy copies are a whole render: the command keeps none of light passes."""
+    """Return whether denoising can start again from the file's noisy copies.
+
+    It cannot once the command has denoised light passes, since it keeps no noisy copies of those.
+    """
     record = read_record(header)
     if not record or read_field(header, FROM_RENDER):
         return True
@@ -124,17 +136,19 @@ def can_restart(header: Header) -> bool:
 def earlier_denoising(
     header: Header, options: Options, color: str | None = None
 ) -> dict[str, Any] | None:
-    """The recorded options, unless the file is from the add-on and can well be denoised.
+    """Return the options that a file was denoised with, or None if it may be denoised now.
 
-    That is one which does not hold the denoised passes, or has their noisy copies and is now to be
-    denoised in another way. Noisy copies of subpixels are too coarse for that. `color` is the pass
-    that the user has named.
+    A file from the add-on may be denoised despite its record if it does not hold the denoised
+    passes, or if it has their noisy copies and the options are different now. Noisy copies of a
+    subpixel render do not count, since they have lost the subpixels. `color` is the pass that the
+    user has named.
     """
     record, mark = read_record(header), read_field(header, FROM_RENDER)
     earlier = record and record["options"]
     if not (record and earlier and mark):
         return earlier
-    if mark[:-1] == OF_THIS_FILE[:-1]:  # The last letter tells the command's copy.
+    # Ignore the mark's last letter, which the command changes in its copies of a file.
+    if mark[:-1] == OF_THIS_FILE[:-1]:
         clean = [each for full in record["replaced"] for each in (full, full.rpartition(".")[2])]
         return earlier if color is None or names.matching(color, clean) else None
     there = {name for (layer, _), places in find_passes(header).items() if layer for name in places}
@@ -146,7 +160,8 @@ def earlier_denoising(
 def _settings(options: Options) -> dict[str, Any]:
     settings = options.in_group("picture") | options.in_group("shot")
     settings["weights"] = options.weights and options.weights.name
-    if options.subpixels == 1:  # The width has no effect then, and must make no output stale.
+    # Without subpixels the filter width has no effect, so changing it must make no output stale.
+    if options.subpixels == 1:
         settings["filter_width"] = OPTIONS["filter_width"].default
     return settings
 
@@ -166,7 +181,11 @@ def _migrated(stored: dict[str, Any], header: Header) -> dict[str, Any]:
 
 
 def _unlisted_copies(header: Header, replaced: Iterable[str]) -> dict[str, Copies]:
-    """Old records tell of the last denoising alone, so any copy of Cycles' own passes counts."""
+    """Find the noisy copies by their names, for an old record that does not list them.
+
+    Such a record describes only the last denoising, so any copy of one of Cycles' own passes
+    counts.
+    """
     is_render = header.specs[0].get_string_attribute(FROM_RENDER)
     kinds = names.is_light, names.is_group, names.is_color, names.is_shade
 

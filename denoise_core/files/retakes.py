@@ -1,7 +1,7 @@
 """Retakes: frames that were traced again on purpose after an edit, while the others stay.
 
-An interrupted job leaves the same mix of old and new trace files. So a retake leaves a mark for
-each of its frames, with the state of the scene that it was asked for in.
+An interrupted job leaves the same mix of old and new trace files. To tell the two apart, a retake
+leaves a mark for each of its frames, which holds the state of the scene when it was asked for.
 """
 
 import shutil
@@ -14,7 +14,7 @@ from .atomic import replacing
 
 class Retakes:
     def __init__(self, traces: Path, scene: str) -> None:
-        """`scene` is the first word of its trace files' names."""
+        """Locate a scene's marks. `scene` is its trace files' name up to the first dot."""
         self.folder = traces / ".retakes" / scene
 
     def mark(self, frames: Iterable[int], state: str) -> None:
@@ -23,7 +23,7 @@ class Retakes:
                 partial.write_text(state)
 
     def states(self) -> dict[int, str]:
-        """By frame."""
+        """Return the state of the scene that each retaken frame is marked with, by frame."""
         found = {}
         for path in self.folder.glob("*.state"):
             with suppress(OSError, ValueError):
@@ -31,5 +31,5 @@ class Retakes:
         return found
 
     def end(self) -> None:
-        """From now on, all frames have to be from one state again."""
+        """Delete the marks and replaced trace files, so that all frames need one state again."""
         shutil.rmtree(self.folder, ignore_errors=True)

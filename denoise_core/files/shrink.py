@@ -1,4 +1,4 @@
-"""A file that was rendered at N times the size, made ready for filtering down."""
+"""Filtering a file of subpixels, rendered at N times the size, down to the output's size."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -18,7 +18,7 @@ from .record import noisy_copies
 
 
 def aligned(image: ImageFile, count: int) -> ImageFile:
-    """With each data window grown to whole pixels of the output."""
+    """Pad each data window of a subpixel image, so that it covers whole pixels of the output."""
     specs, parts = [], []
     for spec, pixels in zip(_copied_specs(image), image.parts, strict=True):
         if spec.full_width % count or spec.full_height % count:
@@ -36,13 +36,16 @@ def aligned(image: ImageFile, count: int) -> ImageFile:
 
 
 def shrunk(image: ImageFile, pixel_filter: PixelFilter, aovs: Collection[str]) -> ImageFile:
-    """An aligned file at the output's size. Depths and IDs are picked, bit for bit."""
+    """Filter an `aligned` image down to the output's size.
+
+    Depths and IDs are not filtered: each pixel takes the exact value of one of its subpixels.
+    """
     specs = tuple(_copied_specs(image))
     for spec in specs:
         for name in ("x", "y", "width", "height"):
             for field in (name, f"full_{name}"):
                 setattr(spec, field, getattr(spec, field) // pixel_filter.count)
-    # Rows are picked bottom-up, as they are in passes.
+    # Flip the rows to pick the same subpixels as in passes, whose rows are bottom-up.
     parts = tuple(pixel_filter.pick(pixels[::-1])[::-1] for pixels in image.parts)
     copies = noisy_copies(image.header)
     for (layer, _), places in find_passes(image.header).items():

@@ -24,7 +24,10 @@ class LayerView:
 
 
 def survey(header: Header, chosen: Mapping[str, str]) -> list[LayerView]:
-    """`chosen` names passes by role, either alone (for every layer) or after their layer."""
+    """List the views of layers that are to be denoised, each with the roles of its passes.
+
+    `chosen` names passes by role. A name applies to every layer, unless it starts with a layer's.
+    """
     layout = find_passes(header)
     layers = {layer for layer, _ in layout}
     pictures = []
@@ -41,13 +44,13 @@ def survey(header: Header, chosen: Mapping[str, str]) -> list[LayerView]:
 
 
 def title(layer: str, view: str) -> str:
-    """What a message about one picture of a file starts with."""
+    """Return the prefix for a message about one layer and view, such as "In layer Sky: "."""
     words = [f"{kind} {name}" for kind, name in (("layer", layer), ("view", view)) if name]
     return f"In {', '.join(words)}: " if words else ""
 
 
 def guide_in(header: Header, role: str, name: str | None, key: Key) -> Place:
-    """The pass of a separate file that serves as the albedo or the normal of a layer and view."""
+    """Find the pass in a separate file that is the albedo or the normal for a layer and view."""
     layout = find_passes(header)
     layer, view = key
     nearest = (layout[each] for each in (key, ("", view), (layer, ""), ("", "")) if each in layout)
@@ -72,7 +75,10 @@ def guide_in(header: Header, role: str, name: str | None, key: Key) -> Place:
 def _with_color(
     layout: dict[Key, dict[str, Place]], color: str | None
 ) -> dict[Key, dict[str, Place]]:
-    """The layers to denoise. Without any, one that stands for them all in the error."""
+    """Return the layers and views that have a colour pass to denoise.
+
+    If there are none, return one entry with all passes, so that the error can list them.
+    """
     layers = {layer for layer, _ in layout}
     found = {}
     for (layer, view), places in layout.items():
@@ -88,7 +94,7 @@ def _with_color(
 
 
 def _only_picture(places: Mapping[str, Place]) -> dict[str, str]:
-    """Where no name says so, the colour is what a viewer shows, or the one pass it can be."""
+    """Guess the colour pass where no name gives it: what a viewer shows, or the only candidate."""
     pictures = [name for name, place in places.items() if place.is_picture]
     unknown = [name for name in pictures if not any(could_be(r, name) for r in _GUIDES)]
     candidates = [name for name in unknown if places[name].main] or unknown
@@ -99,7 +105,7 @@ _GUIDES = ("albedo", "normal", "vector")
 
 
 def _in_layer(name: str, layer: str, layers: Iterable[str]) -> str | None:
-    """A pass's name within a layer, or None if it starts with the name of another."""
+    """Strip the layer from a pass's name. Return None if the name is of another layer's pass."""
     owner, _, own = name.rpartition(".")
     if owner and owner.casefold() in map(str.casefold, layers):
         return own if owner.casefold() == layer.casefold() else None

@@ -27,7 +27,7 @@ from .write import write_parts
 FORMAT = 3
 SHARED_SAMPLE = "(Shared Sample)"
 """The part that holds `RenderBuffers.shared_sample`, repeated for each subpixel."""
-# Frames in which these differ cannot be in one shot, not even as a retake.
+# Frames that differ in these settings cannot be in one shot, not even as a retake.
 _OF_THE_SHOT = "the resolution", "the region", "the list of views", "denoising with Quell"
 
 ViewPass = tuple[str, str]
@@ -37,13 +37,13 @@ ViewPass = tuple[str, str]
 @dataclass(frozen=True)
 class TraceNote:
     take: str
-    """It differs each time that a frame is traced."""
+    """A random ID that is new each time the frame is traced."""
     frame: int
     is_handle: bool
-    """It lies outside the shot, and is there only as a neighbour."""
+    """Whether the frame was traced only as a neighbour, and gets no output."""
     first: int
     last: int
-    """The frames that tracing the whole shot gives, with its handles."""
+    """`first` and `last` bound the frames that tracing the whole shot gives, handles included."""
     temporal: int
     subpixels: int
     filter_width: float
@@ -52,22 +52,22 @@ class TraceNote:
     settings: dict[str, object]
     """The render settings that shape the pixels."""
     animated: list[str]
-    """Those of them that may differ from frame to frame."""
+    """The names of the settings that are animated, and so may differ from frame to frame."""
     source: str = ""
     """The name of the .blend file."""
     state: str = ""
-    """A digest of the scene as the run began, the same for all frames. Format 1 has none."""
+    """A digest of the scene as the run began, the same for all frames. Empty in format 1."""
     digests: dict[str, str] = field(default_factory=dict)
-    """By type of data-block, the scene at this frame, which handlers may have set up."""
+    """Digests of the scene at this frame, after any handlers have run, by type of data-block."""
     shapes: Mapping[str, Sequence[float]] = field(default_factory=dict)
-    """By object, sums over the geometry at this frame, where no digest can tell of a change."""
+    """Sums over the geometry at this frame, for each object whose changes no digest can detect."""
     defocus: float | None = None
-    """As in `RenderBuffers`. Formats 1 and 2 have none."""
+    """The blur of a distant point, as in `RenderBuffers.defocus`. None in formats 1 and 2."""
     parts: list[tuple[str, str, list[str], int]] = field(default_factory=list)
-    """For each: its view, its pass, its channels and the checksum of its pixels."""
+    """The view, the pass, the channel names and the pixels' checksum of each part of the file."""
 
     def window(self, radius: int) -> range:
-        """The frames that finishing this one takes."""
+        """Return the frames that are needed to denoise this one: itself and its neighbours."""
         return range(max(self.frame - radius, self.first), min(self.frame + radius, self.last) + 1)
 
     @property
@@ -78,7 +78,7 @@ class TraceNote:
         )
 
     def changes(self, digests: Mapping[str, str]) -> list[str]:
-        """The types of data-block that differ in these digests, as far as both are known."""
+        """List the types of data-block whose digests differ. Without both sets, none count."""
         kinds = self.digests.keys() | digests.keys() if self.digests and digests else ()
         return sorted(each for each in kinds if self.digests.get(each) != digests.get(each))
 
@@ -90,9 +90,10 @@ class TraceNote:
         is_neighbour: bool,
         in_a_retake: bool,
     ) -> str | None:
-        """Why it does not belong to a shot with these settings, as the end of a sentence.
+        """Return why this frame does not fit a shot with these settings, or None if it does.
 
-        `changes` is what differs between its state of the scene and the shot's.
+        The reason completes a sentence such as "Frame 3 ...". `changes` lists what differs between
+        the frame's state of the scene and the shot's.
         """
         if self.is_handle and not is_neighbour:
             return "was traced only as a neighbour"
@@ -107,7 +108,7 @@ class TraceNote:
         return None
 
     def in_options(self, options: Options) -> Options:
-        """With the subpixels that the file has."""
+        """Return the options with the subpixels and the filter width that were traced."""
         width = self.filter_width or options.filter_width
         return replace(options, subpixels=self.subpixels, filter_width=width)
 
@@ -116,7 +117,7 @@ class TraceNote:
 
 
 def note_of(header: Header) -> TraceNote | None:
-    """None unless it is a trace file."""
+    """Return the note in a trace file's header, or None for any other file."""
     if not (text := header.specs[0].get_string_attribute(TRACE_NOTE)):
         return None
     try:
@@ -129,14 +130,14 @@ def note_of(header: Header) -> TraceNote | None:
 
 
 def peek_note(path: Path) -> TraceNote | None:
-    """None also where there is no file, or reading it would fail."""
+    """Read a trace file's note. Return None for any other file, or a missing or unreadable one."""
     with suppress(QuellError):
         return note_of(header) if (header := peek_header(path)) else None
     return None
 
 
 def is_intact(path: Path) -> bool:
-    """Whether all its pixels are as they were written."""
+    """Return whether the file is a trace file whose pixels all match their checksums."""
     with suppress(QuellError):
         if note := note_of(header := read_header(path)):
             deque(read_trace(header, note), maxlen=0)
@@ -153,7 +154,7 @@ def write_trace(
     exact: Container[str],
     metadata: Mapping[str, str],
 ) -> None:
-    """Passes that are not `exact` are stored in 16 bits where that holds their values."""
+    """Write a trace file. Passes not in `exact` are stored as half floats if their values fit."""
     specs, parts, kinds = [], [], []
     for (view, name), read in passes.items():
         pixels = read()
@@ -179,13 +180,16 @@ def write_trace(
 def read_trace(
     header: Header, note: TraceNote, parts: Iterable[Pixels] | None = None
 ) -> Iterator[tuple[ViewPass, Array]]:
-    """One pass after another, as stored but bottom-up. `parts` are its pixels, if they are read."""
+    """Yield each pass of a trace file, as stored but bottom-up, after verifying its checksum.
+
+    `parts` are the file's pixels, if the caller has already read them.
+    """
     if len(header.specs) != len(note.parts):
         raise _damaged(header)
     found = zip(header.specs, parts or read_parts(header), note.parts, strict=True)
     for spec, pixels, (view, name, channels, checksum) in found:
         ordered = pixels.take([spec.channelindex(each) for each in channels], axis=2)
-        if _checksum(ordered) != checksum:  # OpenEXR decodes most damage without a word.
+        if _checksum(ordered) != checksum:  # OpenEXR decodes most damage without an error.
             raise _damaged(header)
         yield (view, name), ordered[::-1]
 
@@ -195,7 +199,7 @@ def shared_sample_in(part: Array, note: TraceNote) -> Array:
 
 
 def _fits_half(pixels: Array) -> bool:
-    """Its largest number is 65504, and below 0.0001 it loses digits."""
+    """Return whether half floats suit a pass: they end at 65504, and lose digits below 0.0001."""
     color = np.abs(pixels[..., :3])
     return bool(np.abs(pixels).max() < np.finfo(np.float16).max and not 0 < color.mean() < 1e-3)
 

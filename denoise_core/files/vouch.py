@@ -1,4 +1,4 @@
-"""Giving the record to a file that a File Output node has written."""
+"""Adding Quell's record to a file that a File Output node has written."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -15,15 +15,16 @@ from .survey import survey
 def vouch_for(
     path: Path, fields: Mapping[str, str], clean: Collection[str], noisy: Collection[str]
 ) -> None:
-    """Add a render's fields and its record, unless a colour pass of the file is not `clean`.
+    """Add a render's fields and its record to a file, unless one of its colour passes is noisy.
 
-    `clean` and `noisy` name the file's passes. Those that hold data are in neither.
+    `clean` and `noisy` name the file's denoised and noisy passes. Data passes are in neither.
     """
     header = read_header(path)
     if header.format not in WITH_FIELDS or (noisy and not _has_clean_colors(header, clean)):
         return
     record = json.loads(fields[ATTRIBUTE]) | {"replaced": list(clean), "noisy": {}}
-    if not all(is_copy(name, {}) for name in noisy):  # The scene's choice does not hold here.
+    # If passes other than noisy copies are noisy, the scene's `passes` option overstates this file.
+    if not all(is_copy(name, {}) for name in noisy):
         record["options"]["passes"] = "beauty"
     add_fields(header, {**fields, ATTRIBUTE: json.dumps(record), FROM_RENDER: OF_THIS_FILE})
 

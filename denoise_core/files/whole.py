@@ -12,11 +12,15 @@ _PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
 
 
 def read_whole_header(path: Path) -> Header:
-    """It raises if the file is cut. An EXR or a JPEG is tried at its ends, and others in full."""
+    """Read a file's header, and raise if the file is truncated.
+
+    `read_header` already checks an EXR or a JPEG. Other formats have to be read in full.
+    """
     header = read_header(path)
     if header.format not in (EXR, "jpeg"):
         deque(read_parts(header), maxlen=0)
-    if header.format == "png":  # Its pixels can be read without its end, but not by every program.
+    # OpenImageIO reads a PNG that lacks its end chunk, but not every program does.
+    if header.format == "png":
         with path.open("rb") as file:
             file.seek(max(file.seek(0, os.SEEK_END) - 4096, 0))
             if _PNG_END not in file.read():

@@ -28,16 +28,22 @@ def write_parts(
     carried: Sequence[bytes] = (),
     check: Callable[[], None] = lambda: None,
 ) -> None:
-    """The inverse of `read_image`. `carried` is what `attributes.extract` took from the specs."""
+    """Write an image file atomically, and check that it can be read back.
+
+    `carried` holds the raw EXR attributes from `attributes.extract`. `check` runs just before the
+    file is replaced, and may raise to prevent that.
+    """
     with replacing(path, check) as partial:
-        if format == "jpeg":  # its encoder ends the whole process if the disk fills up
+        if format == "jpeg":  # The JPEG encoder ends the whole process if the disk fills up.
             _check_free_space(partial, 2 * specs[0].image_bytes() + 65_536)
         _encode(partial, format, [_ids_as_floats(spec) for spec in specs], parts)
         if format == EXR and any(map(id_channels, specs)):
             _restore_ids(partial, specs)
         if carried:
             put_back(partial, carried)
-        _check_free_space(partial, 1)  # the others can miss it under their last buffer
+        # The other encoders may not notice that the disk filled up while they wrote their last
+        # buffer.
+        _check_free_space(partial, 1)
         try:
             (read_header if format == EXR else read_image)(partial)
         except NoMemoryError:
@@ -51,7 +57,7 @@ def write_passes(
     layers: Mapping[Key, Mapping[str, Array]],
     metadata: Mapping[str, str] | None = None,
 ) -> None:
-    """A multilayer EXR of floats as Blender would save it: the inverse of `read_passes`."""
+    """Write a multilayer EXR of floats as Blender would. This is the inverse of `read_passes`."""
     names: list[str] = []
     arrays = []
     for (layer, view), passes in layers.items():
@@ -105,7 +111,10 @@ def _check_free_space(path: Path, size: int) -> None:
 
 
 def _ids_as_floats(spec: oiio.ImageSpec) -> oiio.ImageSpec:
-    """OpenImageIO would round integers that share a part with floats, so they go in disguise."""
+    """Copy a spec with its ID channels declared as floats, so that their bits are written as is.
+
+    OpenImageIO would round integers that share a part with floats.
+    """
     disguised = oiio.ImageSpec(spec)
     if id_channels(spec):
         disguised.channelformats = tuple(
@@ -116,7 +125,10 @@ def _ids_as_floats(spec: oiio.ImageSpec) -> oiio.ImageSpec:
 
 
 def _restore_ids(path: Path, specs: Sequence[oiio.ImageSpec]) -> None:
-    """Lossless compression treats both 32-bit types alike, so only the channel lists change."""
+    """Declare the ID channels as integers again, in a file written with `_ids_as_floats`.
+
+    Lossless compression treats both 32-bit types alike, so only the channel lists have to change.
+    """
     with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as data:
         start = 0
         for spec in specs:
