@@ -1,1 +1,1 @@
-"""What `quell bench` and `quell doctor --gpu-report` measure, in one race against OIDN."""
+"""The measurements and checks behind `quell bench` and `quell doctor --gpu-report`."""

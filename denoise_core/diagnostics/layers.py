@@ -26,14 +26,17 @@ class LayerTime:
     name: str
     seconds: float
     share_of_peak: float
-    """The multiply-adds that it cannot avoid, over those that the processor could do meanwhile.
+    """The layer's essential multiply-adds per second, as a share of the processor's peak.
 
-    That is in floats, so integers may exceed 1.
+    The peak is measured with floats, so the integer kernel may exceed 1.
     """
 
 
 def color_network(runner: Runner, images: list[Image]) -> tuple[Network, Callable[[], None]]:
-    """The network for the Runner's options, and a run of it on images that the back end has."""
+    """Return the runner's colour network, and a function that runs it on the images.
+
+    The images are uploaded to the back end beforehand, so that timing the function leaves that out.
+    """
     backend = runner.backend
     recipe = color_recipe(runner, replace(runner.options, input_scale=1), guides=2)
     sources, target = list(map(backend.upload, images)), backend.empty(images[0].shape)
@@ -46,7 +49,7 @@ def color_network(runner: Runner, images: list[Image]) -> tuple[Network, Callabl
 
 
 def measure_peak(cpu: Cpu) -> float:
-    """Multiply-adds a second on all the threads, with no memory in the way: the best of five."""
+    """Measure peak multiply-adds a second on all threads, with no memory traffic. Best of five."""
     rates = []
     with ThreadPoolExecutor(cpu.threads) as pool:
         for _ in range(5):
@@ -57,7 +60,7 @@ def measure_peak(cpu: Cpu) -> float:
 
 
 def time_layers(options: Options, size: tuple[int, int]) -> tuple[float, list[LayerTime]]:
-    """The machine's peak in multiply-adds a second, and the stages of the colour network."""
+    """Return the CPU's peak multiply-adds a second, and the time of each colour network stage."""
     integers = options.backend == "cpu16" or (options.backend == "auto" and is_faster(options))
     runner = Runner(replace(options, backend="cpu16" if integers else "cpu"))
     cpu = runner.backend
@@ -78,6 +81,6 @@ def time_layers(options: Options, size: tuple[int, int]) -> tuple[float, list[La
 
 
 def _winograd_cost(stage: Stage) -> float:
-    """Multiply-adds for each pixel of the image."""
+    """Return a stage's multiply-adds for each pixel of the image, with Winograd convolution."""
     a_tile = sum(each.weight.size / 9 * (25 if each.upsampled else 36) for each in stage.operands)
     return a_tile / (16 << 2 * stage.level)

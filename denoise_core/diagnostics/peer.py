@@ -1,4 +1,4 @@
-"""Open Image Denoise with its own weights: the benchmark's peer and the tests' oracle."""
+"""Open Image Denoise with its own weights, which benchmarks and tests compare Quell with."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +10,7 @@ from ..options import Options
 
 
 def open_peer(kind: str, options: Options) -> api.Device:
-    """On the GPU that the options choose, or else on the first device of a kind, such as `cpu`."""
+    """Open OIDN on the GPU that the options choose, or else on the first device of this kind."""
     if kind != "cpu" and options.device is not None:
         return api.Device(oidn_device(options.device), options.thread_count)
     listed, wanted = api.list_physical_devices(), api.DeviceType[kind.upper()]
@@ -18,7 +18,7 @@ def open_peer(kind: str, options: Options) -> api.Device:
 
 
 def buffer_of(device: api.Device, image: Image) -> api.Buffer:
-    """On the CPU the contiguous array's own memory; on a GPU a copy of it."""
+    """Make an OIDN buffer of a contiguous image. The CPU shares its memory; a GPU gets a copy."""
     buffer = api.Buffer(device, image.nbytes, shared=image if device.is_cpu else None)
     buffer.write(image)
     return buffer
@@ -32,7 +32,7 @@ def filter_of(
     quality: str = "high",
     **settings: Any,
 ) -> api.Filter:
-    """Buffers and settings go by OIDN's names."""
+    """Make an OIDN filter. The keys of `buffers` and `settings` are OIDN's own names."""
     made = api.Filter(device, kind)
     for name, buffer in buffers.items():
         made.set_image(name, buffer, shape, shape[2])

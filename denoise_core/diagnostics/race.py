@@ -1,4 +1,4 @@
-"""Back ends take turns, so that whatever else the machine does weighs on all of them alike."""
+"""Timing back ends against OIDN. Their runs alternate, so that other load affects all alike."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -24,15 +24,15 @@ class Timing:
 
     name: str
     first: float
-    """From importing its library to its first picture."""
+    """The time from importing the back end's library to finishing its first picture."""
     memory: int | None
     seconds: dict[str, list[float]] = field(default_factory=lambda: {job: [] for job in JOBS})
     speedup: dict[str, float] = field(default_factory=dict)
-    """For each job, the median time of OIDN's matching device over this one's."""
+    """For each job, OIDN's median time on the same device divided by this back end's."""
 
 
 def peer_of(backend: str, options: Options) -> str | None:
-    """The name of OIDN itself on the same device, if it runs there."""
+    """Name OIDN on the back end's device, such as "oidn-cpu", or return None if it cannot run."""
     try:
         if backend in EXTERNAL:
             number = (options.device or 0) if backend in ON_NVIDIA else options.device
@@ -54,7 +54,8 @@ def race(
 ) -> list[Timing]:
     """Time the back ends, and OIDN beside them if it is installed. The first run is the warm-up."""
     options = Options(**settings)
-    for name in {*backends} & {*EXTERNAL}:  # or the first picture's time would include this
+    # Run the self-tests now, or the first picture's time would include them.
+    for name in {*backends} & {*EXTERNAL}:
         self_test.run(name, options)
     rivals = {name: peer for name in backends if peers and (peer := peer_of(name, options))}
     with ExitStack() as stack:
@@ -64,7 +65,7 @@ def race(
             first = _receive(name, children[name])
             results[name] = Timing(name, first["seconds"], first["memory"])
         for job in jobs:
-            # A first turn sets the network up, or has a GPU record its graph.
+            # An untimed first run (repeat -1) sets the network up, or has a GPU record its graph.
             for repeat in range(-(job == "network" or bool({*backends} & {*ON_NVIDIA})), repeats):
                 for name, child in children.items():
                     child.send(job)

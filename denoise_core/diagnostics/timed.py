@@ -1,4 +1,4 @@
-"""What a race times, in a process of its own, so that its start-up and memory are its alone."""
+"""The child process in which one back end is timed, so that its start-up and memory are its own."""
 
 import sys
 import time
@@ -17,12 +17,15 @@ from ..errors import QuellError
 from ..options import Options
 
 Jobs = dict[str, Callable[[], object]]
-"""`arrays`: from the caller's arrays to an array. `network`: the colour network alone, on images
-that the back end already has, with the exposure given."""
+"""The functions to time, by name.
+
+`arrays` denoises from the caller's arrays to an array. `network` runs the colour network alone,
+with a fixed exposure, on images that the back end already has.
+"""
 
 
 def main(name: str, size: list[int], settings: dict[str, Any]) -> None:
-    """Answers with its first picture's cost, and then with the time of each job that is asked."""
+    """Send the parent the first picture's time and memory, then time each job that it requests."""
     random, on_nvidia = np.random.default_rng(0), name in ON_NVIDIA
     images = [random.random((*size, 3), np.float32) for _ in range(3)]
     # The result, the prefiltered guides and a GPU's copy of the inputs are not working memory.
@@ -45,7 +48,10 @@ def main(name: str, size: list[int], settings: dict[str, Any]) -> None:
 
 
 def _memory(name: str, options: Options) -> int:
-    """Bytes in use on the GPU, or the most that this process has ever had in main memory."""
+    """Return the bytes in use on an NVIDIA GPU, or else this process's peak of main memory.
+
+    The peak is not known on Windows, where it is given as 0.
+    """
     if name in ON_NVIDIA:
         from ..backends.nvidia.runtime.device import open_device
 
@@ -63,7 +69,8 @@ def _quell(images: list[Image], settings: dict[str, Any]) -> Jobs:
     from .layers import color_network
 
     denoiser = Denoiser(**settings)
-    # Made at its first turn, so that its memory is not counted.
+    # The second runner is made on first use, so that its memory is not counted for the first
+    # picture.
     alone = cache(lambda: color_network(Runner(Options(**settings)), images)[1])
     return {"arrays": lambda: denoiser.denoise(*images), "network": lambda: alone()()}
 

@@ -18,19 +18,19 @@ _SIZE_SUFFIXES = {"best": "_large", "high": "_large", "balanced": "", "fast": "_
 
 @cache
 def variants() -> dict[str, str]:
-    """The SHA-256 of each variant's file, by the variant's name."""
+    """Return the SHA-256 of each variant's file, by the variant's name."""
     with (FOLDER / "catalogue.tsv").open(encoding="utf-8", newline="") as file:
         return {row["name"]: row["sha256"] for row in csv.DictReader(file, delimiter="\t")}
 
 
 def color_family(*, hdr: bool, guides: int, clean_guides: bool) -> str:
-    """The base variant for colour alone (0 guides), with albedo (1), or with a normal too (2)."""
+    """Name the base variant for colour alone (0 guides), with albedo (1), or with both (2)."""
     suffix = ("", "_alb", "_calb_cnrm" if clean_guides else "_alb_nrm")[guides]
     return f"rt_{'hdr' if hdr else 'ldr'}{suffix}"
 
 
 def sized(family: str, quality: str) -> str:
-    """The variant of a family for a quality; the base one where no other size was trained."""
+    """Name a family's variant for a quality, or its base variant if that size was not trained."""
     name = family + _SIZE_SUFFIXES[quality]
     return name if name in variants() else family
 

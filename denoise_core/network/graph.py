@@ -89,7 +89,7 @@ class Network:
         return shapes
 
     def multiply_adds(self, layer: Layer) -> float:
-        """The cost of a layer for each pixel of the image, done directly."""
+        """Return a layer's multiply-adds for each pixel of the image, with direct convolution."""
         if not isinstance(layer, Convolve):
             return 0
         return layer.weight.size / (1 << 2 * self.shapes[layer.name].level)
@@ -100,8 +100,9 @@ class Network:
 
     @cached_property
     def overlap(self) -> int:
-        """The context a tile needs on each side to equal the whole image, in aligned pixels."""
-        spoiled = {INPUT: 0}  # how far the tile's false edge reaches in, in each tensor's pixels
+        """The aligned margin in pixels that a tile needs on each side to match the whole image."""
+        # How far the zero padding at a tile's edge reaches inwards, in each tensor's own pixels.
+        spoiled = {INPUT: 0}
         for layer in self.layers:
             pixels = spoiled[layer.source]
             match layer:

@@ -30,7 +30,7 @@ class Stage:
     output: str
 
 
-@lru_cache(maxsize=8)  # Each plan and each question about memory asks for it.
+@lru_cache(maxsize=8)  # Every plan and every memory estimate calls this.
 def fuse(network: Network) -> tuple[Stage, ...]:
     """Fold each upsampling, concatenation and pooling into the convolution next to it."""
     makers = {layer.name: layer for layer in network.layers}

@@ -53,9 +53,10 @@ class _Cut:
         return slice(max(start - margin, 0), min(start + self.step + margin, self.size))
 
 
-@lru_cache  # On a GPU, working these out for each frame would take as long as the network.
+# Cached, since on a GPU working out the cuts for each frame would take as long as the network.
+@lru_cache
 def _cuts(size: int, overlap: int) -> list[_Cut]:
-    """The even ways to cut a side, starting with none, each into shorter pieces than the last."""
+    """List the ways to cut a side evenly: first uncut, then into ever shorter pieces."""
     cuts = [_Cut(size, size, overlap)]
     counts = range(2, size // _SMALLEST_STEP + 1)
     for step in dict.fromkeys(align(-(-size // count)) for count in counts):
@@ -72,7 +73,10 @@ def smallest_tile(height: int, width: int, overlap: int) -> tuple[int, int]:
 def plan_tiles(
     height: int, width: int, overlap: int, fits: Callable[[int, int], bool]
 ) -> list[Tile]:
-    """The tiling that repeats the least work. The smallest tile must fit."""
+    """Return the tiling that repeats the least work, among those whose tiles pass `fits`.
+
+    The caller must make sure that `smallest_tile` fits.
+    """
     if fits(height, width):
         return _grid(_cuts(height, overlap)[0], _cuts(width, overlap)[0])
     pairs = sorted(

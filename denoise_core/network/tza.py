@@ -39,7 +39,7 @@ class _Cursor:
 
 
 def read_tza(path: Path) -> Tensors:
-    """The file's tensors. An error's message is a clause for the caller to put in context."""
+    """Read a file's tensors. An error's message is a clause for the caller to put in context."""
     try:
         with path.open("rb") as file:
             data = file.read(min(path.stat().st_size, MAX_BYTES) + 1)
@@ -72,7 +72,7 @@ def parse_tza(data: bytes) -> Tensors:
 
 
 def format_tza(tensors: Tensors) -> bytes:
-    """In half precision, like the official files: Open Image Denoise reads no other."""
+    """Encode tensors as a TZA file, in half precision: Open Image Denoise reads no other."""
     header = struct.Struct("<2sBBQ")
     data, table = bytearray(header.size), bytearray(struct.pack("<I", len(tensors)))
     for name, values in tensors.items():

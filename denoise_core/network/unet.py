@@ -6,7 +6,8 @@ from ..errors import QuellError
 from .graph import INPUT, Concatenate, Convolve, Layer, Network, Pool, Upsample
 from .tza import Tensors, read_tza
 
-# The convolutions at each resolution, on the way down and back up. Small has base's layers.
+# The convolutions at each resolution, on the way down and back up. The small networks have the same
+# layers as the base ones.
 _BASE = (
     ["enc_conv0 enc_conv1", "enc_conv2", "enc_conv3", "enc_conv4", "enc_conv5a enc_conv5b"],
     [*(f"dec_conv{n}a dec_conv{n}b" for n in "432"), "dec_conv1a dec_conv1b dec_conv0"],
@@ -63,7 +64,7 @@ def build_unet(name: str, tensors: Tensors) -> Network:
 
 
 def tensors_of(network: Network) -> Tensors:
-    """What `build_unet` made it from."""
+    """Return a network's weights and biases by name. This is the inverse of `build_unet`."""
     return {
         f"{layer.name}.{part}": getattr(layer, part)
         for layer in network.layers

@@ -14,8 +14,8 @@ from ...backends.selection.harness import compare
 
 class Mark(StrEnum):
     OK = "ok"
-    WRONG = "WRONG"  # a picture
-    FAILED = "FAILED"  # anything else
+    WRONG = "WRONG"  # The check gave a wrong picture.
+    FAILED = "FAILED"  # The check failed in any other way.
     UNJUDGED = "-"
 
 
@@ -25,17 +25,17 @@ class Finding(NamedTuple):
 
 
 Checks = dict[str, Callable[[], Finding]]
-"""By their titles."""
+"""The functions that run the checks, by title."""
 
 
 def agreement(*pairs: tuple[Image, Image]) -> Finding:
-    """Of each of the GPU's pictures with the CPU's."""
+    """Compare each pair of a GPU's picture and the CPU's, and mark any mismatch as wrong."""
     agrees, figures = compare(*pairs)
     return Finding(Mark.OK if agrees else Mark.WRONG, figures)
 
 
 def main(part: str, backend: str, device: int) -> None:
-    """Answers with the titles of the checks in the module `part`, and then with each finding."""
+    """Run the checks in the module `part`. Send the parent their titles, and then each finding."""
     faulthandler.enable(all_threads=False)
     checks: Checks = import_module(part, __package__).checks(backend, device)
     answer(list(checks))

@@ -1,4 +1,4 @@
-"""A GPU back end keeps to its budget, and gives the memory back. The driver does the counting."""
+"""Checks, by the driver's count, that a GPU back end keeps to its memory budget and frees it."""
 
 import time
 from functools import partial
@@ -19,12 +19,13 @@ BUDGET_MEGABYTES = 1000
 
 # The driver hands memory out in large pages, and keeps some for graphs and streams.
 _LEFT_OVER_MEGABYTES = 16
-# The corner that is compared with the CPU's picture. Both are multiples of the network's grid.
+# The size of the corner that is compared with the CPU's picture, and of the margin denoised with
+# it. Both are multiples of the network's alignment.
 _CORNER, _OVERLAP = 512, 128
 
 
 def checks(backend: str, device: int) -> Checks:
-    if backend not in ON_NVIDIA:  # Only CUDA tells what is in use.
+    if backend not in ON_NVIDIA:  # Only CUDA reports how much memory is in use.
         return {}
     return {
         f"8K, max_memory={BUDGET_MEGABYTES}": partial(_budget, backend, device),
@@ -43,7 +44,7 @@ def _budget(backend: str, device: int) -> Finding:
     # The budget leaves out the inputs and the result.
     peak = max(used) - before - 4 * result.nbytes / MEGABYTE
 
-    # The far corner has the largest offsets.
+    # Compare the far corner, where offsets into the buffers are largest and would overflow first.
     corner = np.s_[-_CORNER:, -_CORNER:]
     around = np.s_[-_CORNER - _OVERLAP :, -_CORNER - _OVERLAP :]
     on_cpu = Denoiser(backend="cpu", prefilter="none", input_scale=1)
@@ -65,7 +66,11 @@ def _idle(backend: str, device: int) -> Finding:
 
 
 def _used_when_warm(denoiser: Denoiser, device: int, images: list[Image]) -> float:
-    """With the libraries' code on the card, where it stays, and none of the denoiser's buffers."""
+    """Denoise once, close the denoiser, and return the MB still in use on the GPU.
+
+    That baseline includes the libraries' code, which stays loaded, but none of the denoiser's
+    buffers.
+    """
     with denoiser:
         denoiser.denoise(*images)
     return _used(device)

@@ -1,4 +1,4 @@
-"""A GPU back end gives the CPU's picture: every variant, tiles, repeats, options, shots, arrays."""
+"""Checks that a GPU gives the CPU's picture, across variants, tiles, repeats, options and shots."""
 
 from functools import partial
 from typing import Any
@@ -22,7 +22,7 @@ SMALL_FRAME = (135, 241)
 REPEATS = 100
 
 _CPU: dict[str, Any] = {"backend": "cpu"}
-# With the light passes, they reach all the array arithmetic that the filter leaves to CuPy.
+# These options, with the light passes check, cover all arithmetic that the filter does in CuPy.
 _OPTIONS: tuple[dict[str, Any], ...] = (
     {"quality": "high"},
     {"quality": "best"},
@@ -71,7 +71,10 @@ def _repeats(machine: dict[str, Any], quality: str) -> Finding:
 
 
 def _options(machine: dict[str, Any], options: dict[str, Any]) -> Finding:
-    """From host arrays, from CuPy arrays, and from DLPack tensors on a stream of the caller's."""
+    """Check one set of options with NumPy arrays, CuPy arrays and DLPack tensors as input.
+
+    The tensors are on a CUDA stream of the caller's. Only NVIDIA back ends get the last two.
+    """
     color, albedo, normal = made_up_render(*SMALL_FRAME)
     color = np.dstack([color, albedo[..., 0]])
     color[1:4, 1:4] = np.nan
@@ -114,7 +117,7 @@ def _shot(machine: dict[str, Any], subpixels: int, temporal: int) -> Finding:
 
 
 class _Tensor:
-    """What another framework hands over."""
+    """A stand-in for another framework's tensor, which offers only a shape and DLPack."""
 
     def __init__(self, array: Any) -> None:
         self.shape = array.shape

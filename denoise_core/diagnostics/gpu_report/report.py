@@ -22,7 +22,7 @@ _TITLE_WIDTH = 40
 
 
 def report(backends: list[str], device: int, say: Callable[[str], None], started: float) -> bool:
-    """Check usable GPU back ends, disqualify the wrong ones, and say whether all have passed.
+    """Check the GPU back ends, disqualify any with a wrong picture, and return whether all pass.
 
     `started` is the `time.monotonic` from which the time limit counts.
     """

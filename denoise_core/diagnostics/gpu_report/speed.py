@@ -1,4 +1,4 @@
-"""A 1080p frame, in a race with Open Image Denoise on the same GPU."""
+"""Timing a 1080p frame against Open Image Denoise on the same GPU."""
 
 from functools import partial
 from statistics import median
