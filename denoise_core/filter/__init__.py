@@ -1,1 +1,1 @@
-"""Arrays to an array: the choice of network, exposure, guide prefiltering and tiles."""
+"""Running one image through one network: the choice of network, exposure, guides and tiles."""

@@ -9,13 +9,13 @@ from ..backends.device_arrays import as_ndarray
 from ..errors import QuellError
 
 Array = NDArray[Any]
-"""Height x width x channels of floats of any precision, with any strides."""
+"""A picture as height x width x channels, in floats of any precision and with any strides."""
 
 MAX_SIDE = 65_536
 
 
 def any_array(name: str, value: Any) -> Array:
-    """The value as an array of numbers, of any shape."""
+    """Return the value as an array of numbers of any shape, or raise an error that names it."""
     try:
         array = as_ndarray(value)
     except (TypeError, ValueError) as error:
@@ -26,7 +26,7 @@ def any_array(name: str, value: Any) -> Array:
 
 
 def as_array(name: str, value: Any, channels: tuple[int, ...]) -> Array:
-    """The value with three axes, without a copy, once it is known to be a usable picture."""
+    """Check that the value is a usable picture, and return it with three axes, without a copy."""
     array = any_array(name, value)
     if array.dtype.kind != "f":
         raise QuellError(

@@ -9,9 +9,11 @@ from .arrays import Array
 
 Result = TypeVar("Result")
 
-# Few enough for a band's temporaries to stay in the cache, and enough to hide Python's share.
+# A band is small enough for its temporary arrays to stay in the cache, and large enough for
+# Python's overhead not to matter.
 _PIXELS_A_BAND = 60_000
-# On a GPU each operation costs a launch, and bands only bound the temporaries.
+# On a GPU each operation costs a kernel launch, so bands are large. They only serve to limit the
+# memory that temporary arrays take.
 _PIXELS_A_GPU_BAND = 600_000
 
 
@@ -26,9 +28,10 @@ def in_bands(work: Callable[[slice], Result], size: tuple[int, ...], threads: in
 def over_image(
     work: Callable[[slice], Result], image: Array, threads: int, pictures: int = 1
 ) -> list[Result]:
-    """Likewise for an image that may lie on a GPU, where only this thread may queue work.
+    """Call `work` with each band of the image's rows, and return the results.
 
-    The more `pictures` the work reads, the thinner its bands.
+    An image on a GPU is worked on by this thread alone, since no other may queue work there. In
+    main memory, the more `pictures` the work reads, the thinner the bands are.
     """
     if on_device(image):
         return [work(band) for band in _bands(image.shape, _PIXELS_A_GPU_BAND)]

@@ -12,10 +12,13 @@ BOX = math.sqrt(1 / 12)
 
 
 def box_variance(count: int) -> float:
-    """That of a plain mean of the subpixels: no filter that uses them all is sharper."""
+    """Return the variance of a plain mean of subpixels. No filter that uses them all is sharper."""
     return (1 - 1 / count**2) / 12
 
 
 def variance_to_supply(count: int, deviation: float) -> float:
-    """What is missing when the subpixels have the same filter in their own, smaller units."""
+    """Return the variance that filtering down must add to give the output this `deviation`.
+
+    The subpixels were traced with the same filter, but in their own, smaller units.
+    """
     return max(deviation**2 * (1 - 1 / count**2), box_variance(count))

@@ -12,12 +12,15 @@ _COARSEST_GRAIN = 0.25
 
 
 def mixed(noisy: Image, clean: Image, strength: float) -> Image:
-    """Part of the way from noisy to clean. What is the same in both stays exactly so."""
+    """Blend from noisy to clean by `strength`. Values that are the same in both stay exactly so."""
     return clean if strength == 1 else noisy + strength * (clean - noisy)
 
 
 def grain_factor(noisy: Image, clean: Image, grain: float) -> Image:
-    """The render's own noise, without its colour, outliers and blotches, to multiply light by."""
+    """Return a factor for each pixel that brings the render's own noise back as grain.
+
+    The noise loses its colour, its extreme values and its blotches.
+    """
     before, after = (each[..., :3].clip(0).sum(axis=2, keepdims=True) for each in (noisy, clean))
     share = (before - after) / (after + np.float32(1e-20))
     bounded = np.tanh(share / _COARSEST_GRAIN / 2)
@@ -26,7 +29,7 @@ def grain_factor(noisy: Image, clean: Image, grain: float) -> Image:
 
 
 def times_light(image: Image, factor: Image) -> Image:
-    """Alpha stays as it is."""
+    """Return a copy with the colour channels multiplied by `factor`. Alpha stays as it is."""
     result = image.astype(np.float32)
     result[..., :3] *= factor
     return result
@@ -39,7 +42,10 @@ def plus_light(image: Image, light: Image) -> Image:
 
 
 def divided(product: Image, color: Image) -> Image:
-    """The light that gives the product. As in Cycles, a black channel takes the others' mean."""
+    """Divide light times colour by the colour, to get a light pass back.
+
+    As in Cycles, a channel in which the colour is black takes the mean of the other channels.
+    """
     there = color > 0
     light = product / np.where(there, color, np.float32(np.inf))
     channels = np.maximum(channel_sum(there.astype(np.float32)), 1)

@@ -22,29 +22,30 @@ from .recipes import Recipe, prefilter_recipes, recipe_for
 from .regions import WRAPPED_AXES
 from .runner import Runner
 
-# What Cycles gives the shadow catcher: shade has none of the surface's pattern.
+# Shade has none of the surface's pattern, so it gets a flat albedo, as Cycles' shadow catcher does.
 _FLAT_ALBEDO = 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class Guidance:
-    """What the pictures of one frame share."""
+    """The options, guides and other data that all pictures of one frame are denoised with."""
 
     options: Options
     guides: Sequence[Picture] = ()
-    """The albedo, then the normal, as far as there are any."""
+    """The guide passes: none, the albedo, or the albedo and then the normal."""
     pixel_filter: PixelFilter | None = None
-    """With one, pictures and guides have subpixels, and their pixels are in main memory."""
+    """The filter that makes pixels of subpixels, if the pictures and guides have subpixels. Their
+    `pixels` are then in main memory."""
     islands: Any = None
     counts: Callable[[slice], Image] | None = None
-    """Reads rows of how many samples adaptive sampling gave each subpixel."""
+    """A function that reads rows of the sample counts that adaptive sampling gave the subpixels."""
     defocus: float | None = None
-    """As in `RenderBuffers`."""
+    """The diameter, in pixels, that depth of field gives a distant point, if that is known."""
     prefiltered: dict[object, list[Image]] | None = None
-    """Where to keep the prefiltered guides, in main memory, if pictures come one by one."""
+    """A cache of the prefiltered guides in main memory, for pictures denoised one by one."""
 
     def bands(self, picture: Picture) -> list[slice]:
-        """Rows in which to read a picture as it was traced."""
+        """Return the bands of rows in which to read `picture.traced`. Whole pixels are one band."""
         if self.pixel_filter is None:
             return [slice(0, None)]
         return [band.traced for band in self.pixel_filter.bands(picture.pixels.shape)]
@@ -53,9 +54,10 @@ class Guidance:
 def denoise_guided(
     runner: Runner, guidance: Guidance, pictures: Sequence[Picture], monitor: Monitor
 ) -> list[Image]:
-    """Each picture in whole pixels through its network. A result lies where its picture does.
+    """Denoise pictures that have no subpixels, each with the network for its kind.
 
-    Call it inside `Runner.attempt`, with finite images.
+    A result is on the GPU only if its picture is. Call this inside `Runner.attempt`, with finite
+    images.
     """
     options, guides = guidance.options, [each.pixels for each in guidance.guides]
     prefilters = prefilter_recipes(runner, options, len(guides))
@@ -74,9 +76,9 @@ def denoise_guided(
 
 
 class GuidedRuns:
-    """Prefilters guides of `scale` times the output's size, and denoises pixels of that size.
+    """Prefilters guides of `scale` times the output's size, and denoises pictures of that size.
 
-    Each run takes the next of the `steps`.
+    Each run of a network reports its progress to the next monitor in `steps`.
     """
 
     def __init__(
@@ -93,7 +95,8 @@ class GuidedRuns:
         options, backend = guidance.options, runner.backend
         self._runner, self._options, self._steps = runner, options, steps
         self._shifts = _shifts(first.pixels, options.wrap, scale)
-        # The network errs at a picture's edges. Otherwise the result is to be Open Image Denoise's.
+        # The network errs at a picture's edges, so `best` and subpixels mirror the picture
+        # outwards. Other settings do not, so that their result matches Open Image Denoise's.
         extends = options.quality == "best" or guidance.pixel_filter is not None
         wrapped = WRAPPED_AXES[options.wrap]
         self._margins = [ALIGNMENT if extends and axis not in wrapped else 0 for axis in (0, 1)]
@@ -113,11 +116,11 @@ class GuidedRuns:
 
     @property
     def guides(self) -> list[Image]:
-        """After prefiltering."""
+        """The guides after prefiltering, without their mirrored margins."""
         return list(map(self._cropped, self._guides))
 
     def denoise(self, picture: Picture, pixels: Array, recipe: Recipe) -> Image:
-        """The result lies in the back end's memory."""
+        """Denoise `pixels` with the guides. The result lies in the back end's memory."""
         helpers = self._guides[: recipe.network.inputs // 3 - 1]
         if helpers and picture.kind is Kind.SHADE:
             helpers[0] = np.full_like(helpers[0], _FLAT_ALBEDO)
@@ -127,7 +130,7 @@ class GuidedRuns:
 
     def _extended(self, pixels: Array) -> Image:
         backend, threads = self._runner.backend, self._runner.options.thread_count
-        if isinstance(backend, HostMemory):  # A GPU converts them itself.
+        if isinstance(backend, HostMemory):  # A GPU back end converts half floats itself.
             pixels = halves_as_floats(pixels, threads)
         image, (rows, columns) = _rolled(backend.upload(pixels), self._shifts), self._margins
         return mirrored_outwards(image, rows, columns, threads) if rows or columns else image
@@ -149,7 +152,7 @@ class GuidedRuns:
 
 
 def _shifts(pixels: Array, wrap: str, scale: float) -> dict[int, int]:
-    """How far to roll each wrapping axis whose length the network's grid does not divide.
+    """Return how far to roll each wrapping axis whose length the network's grid does not divide.
 
     The grid cannot close around such an axis. Starting it at the brightest line makes the result
     the same wherever the picture was cut open.

@@ -9,19 +9,19 @@ from .native import blank, fill
 
 
 def as_floats(image: Array, threads: int = 1) -> Image:
-    """Itself, if it is that already."""
+    """Convert the image to 32-bit floats. One that has them already is not copied."""
     if _is_half(image):
         return fill("from_halves", threads, image, blank(image, image.shape[2]))
     return image.astype(np.float32, copy=False)
 
 
 def halves_as_floats(array: Array, threads: int) -> Array:
-    """Any other array stays as it is."""
+    """Convert half floats in main memory to 32-bit floats. Any other array is returned as it is."""
     return as_floats(array, threads) if _is_half(array) else array
 
 
 def store(target: Array, values: Image, threads: int = 1) -> Array:
-    """So that no bright pixel overflows half floats. Gives the target."""
+    """Write the values into `target` and return it, clamping any too large for its type."""
     if _is_half(target) and values.shape == target.shape:
         return fill("to_halves", threads, np.require(values, np.float32, "A"), target)
     limit = float(np.finfo(target.dtype).max)

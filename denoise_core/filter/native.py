@@ -1,6 +1,6 @@
-"""Calling the loops in `kernel/` folders: too slow in NumPy, they are built into the CPU kernel.
+"""Calling the C loops in the `kernel/` folders, which do what would be too slow in NumPy.
 
-Most take images with adjacent channels, usually four of them.
+They are built into the CPU kernel. Most take images with adjacent channels, usually four of them.
 """
 
 from collections.abc import Container, Sequence
@@ -22,9 +22,10 @@ def fill(
     cost: int = 1,
     is_portable: bool = True,
 ) -> Image:
-    """Have a function fill its last image, each pixel of which is `cost` pixels' worth of work.
+    """Call the C function `quell_<function>` on bands of rows, to fill the last image it is given.
 
-    The portable build rounds alike on all processors, so that they find the same motion.
+    Return that image. `cost` is how many pixels' worth of work each of its pixels takes. The
+    portable build rounds alike on all processors, so that they all find the same motion.
     """
     kernel = load_kernel("portable" if is_portable else instruction_sets()[0])
     native, last = getattr(kernel, f"quell_{function}"), arguments[-1]
@@ -47,7 +48,10 @@ def _converted(argument: int | Image | list[Image]) -> object:
 def filtered(
     image: Image, weights: Sequence[float], threads: int, scale: int = 1, wraps: Container[int] = ()
 ) -> Image:
-    """With the same weights along both axes. Those axes that do not wrap repeat their edges."""
+    """Filter the image with the same weights along both axes, and shrink it `scale` times.
+
+    The axes in `wraps` wrap around, and the others repeat their edges.
+    """
     taps = np.array(weights, np.float32).repeat(4).reshape(1, -1, 4)
     result = blank(image, image.shape[2], scale)
     given = scale, 0 in wraps, 1 in wraps, taps, floats(image), result
@@ -72,7 +76,7 @@ def halved(image: Image, threads: int) -> Image:
 
 
 def widened(image: Image, threads: int) -> Image:
-    """A copy with four channels. One channel stands for three."""
+    """Return a copy with four channels. A single channel is repeated as red, green and blue."""
     return fill("widen", threads, floats(image), blank(image))
 
 

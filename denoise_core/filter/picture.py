@@ -17,11 +17,11 @@ class Kind(Enum):
 
     COLOR = auto()
     PART = auto()
-    """A share of the light in the colour that it is denoised with."""
+    """A share of the combined picture's light, such as a light group or a light pass."""
     SHADE = auto()
     """Light or shadow without the colour of the surface that it falls on."""
     COVERAGE = auto()
-    """From 0 to 1, as alpha and the colour of a light pass are."""
+    """Values from 0 to 1, as in an alpha channel or the Color pass of a light pass."""
     ALBEDO = auto()
     NORMAL = auto()
 
@@ -37,25 +37,27 @@ class Kind(Enum):
 @dataclass(frozen=True, eq=False)
 class Picture:
     name: str
-    """What messages call it."""
+    """The name by which messages call the picture."""
     pixels: Array
-    """One or three channels. A fourth is copied to the result."""
+    """The picture at the output's size, with one or three channels, or with a fourth that is copied
+    to the result."""
     kind: Kind = Kind.COLOR
     subpixels: Callable[[slice], Image] | None = None
-    """Makes rows of what the network sees instead of `pixels`."""
+    """A function that makes rows of the subpixels, which the network sees instead of `pixels`."""
     direct: Callable[[slice], Image] | None = None
-    """Makes rows of the direct light among its subpixels, which is denoised apart from the rest."""
+    """A function that makes rows of the subpixels' direct light, which is denoised separately."""
     mirrored: bool = False
-    """The network sees it left to right reversed, and so errs differently than on its fellows."""
+    """Whether the network sees it flipped left to right, so that its errors differ from those of
+    the pictures that it is averaged with."""
     is_black: bool = False
-    """The network would fill it with a faint glow."""
+    """Whether it is all black. It then skips the network, which would fill it with a faint glow."""
     is_signed: bool = False
-    """It has negative values that are to be kept."""
+    """Whether it has negative values that are to be kept."""
     has_noisy_alpha: bool = False
     is_straight: bool = False
-    """Its alpha is not multiplied in."""
+    """Whether its colour is straight, that is, not premultiplied by its alpha."""
     target: Array | None = None
-    """Where the result goes, if not into a new array."""
+    """The array that the result is written into. With None, the result is a new array."""
 
     def traced(self, rows: slice = slice(None)) -> Image:
         return self.subpixels(rows) if self.subpixels else self.pixels[rows]
@@ -63,13 +65,17 @@ class Picture:
     def derived(
         self, change: Callable[[Image], Image], pixel_filter: PixelFilter | None = None, **more: Any
     ) -> "Picture":
-        """A change that is not linear needs the filter, to make the pixels of the subpixels."""
+        """Return a copy with `change` applied to its pixels and subpixels, and `more` fields set.
+
+        A change that is not linear needs `pixel_filter`, so that the pixels can be filtered down
+        from the changed subpixels.
+        """
         return self.remade(lambda image, top: change(image), pixel_filter, **more)
 
     def remade(
         self, change: Callable[[Image, int], Image], pixel_filter: PixelFilter | None, **more: Any
     ) -> "Picture":
-        """Likewise for a change that has to know at which row an image starts."""
+        """Return a changed copy as `derived` does, but also pass `change` the first row's index."""
 
         def subpixels(rows: slice) -> Image:
             return change(self.traced(rows), rows.start or 0)

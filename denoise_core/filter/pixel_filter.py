@@ -16,7 +16,7 @@ from .filter_width import BLACKMAN_HARRIS, box_variance, variance_to_supply
 from .native import filtered
 from .regions import WRAPPED_AXES
 
-# So many subpixels are in memory at once. A 1080p frame at 2 x 2 is one band.
+# The most subpixels in a band, which is what is in memory at once. A 1080p frame at 2 x 2 fits.
 _BAND = 12_000_000
 # Rows of pixels that a band shares with the next. The network's grid divides it.
 _OVERLAP = 32
@@ -24,9 +24,9 @@ _OVERLAP = 32
 
 class Band(NamedTuple):
     traced: slice
-    """Rows of subpixels, with an overlap."""
+    """The rows of subpixels to read, including the overlap with the neighbouring bands."""
     kept: slice
-    """Of the pixels that these make, those that are in no other band."""
+    """The rows to keep of the pixels that are made from `traced`: those outside the overlap."""
 
 
 @dataclass(frozen=True)
@@ -34,19 +34,20 @@ class PixelFilter:
     count: int
     """Subpixels along each side of a pixel."""
     width: float
-    """Of the Blackman-Harris filter that the output seems to have."""
+    """The width of the Blackman-Harris filter that the output seems to have."""
     weights: tuple[float, ...]
-    """Along either axis, centred on the pixel."""
+    """The weights of the subpixels along either axis, centred on the pixel."""
     wrap: str = "none"
     threads: int = 1
 
     @classmethod
     def of(cls, options: Options) -> "PixelFilter":
-        """One with which the output is as soft as its filter's width asks."""
+        """Make the filter with which the output is as soft as `options.filter_width` asks."""
         count, deviation = options.subpixels, BLACKMAN_HARRIS * options.filter_width
         variance = variance_to_supply(count, deviation) * count**2  # In subpixels squared.
         side = (variance - box_variance(count) * count**2) / 2
-        if side <= 1 / 4:  # Too narrow to sample, so a box is blurred a little.
+        # A Blackman-Harris filter this narrow cannot be sampled, so blur a box a little instead.
+        if side <= 1 / 4:
             weights = np.convolve(
                 np.full(count, 1 / count), (side, 1 - 2 * side, side) if side else 1
             )
@@ -57,20 +58,23 @@ class PixelFilter:
 
     @property
     def box(self) -> "PixelFilter":
-        """The plain mean of a pixel's subpixels. It is too sharp, but spreads no noise."""
+        """The box filter: a plain mean of subpixels. It is too sharp, but spreads no noise."""
         return replace(self, weights=(1 / self.count,) * self.count)
 
     @property
     def noise_beyond_box(self) -> float:
-        """The variance of what it makes of noise less what the box does, as a share of its own."""
+        """How much this filter's result differs from the box filter's on pure noise.
+
+        It is the variance of their difference, as a share of the variance of this filter's result.
+        """
         own = np.outer(self.weights, self.weights)
         box = np.pad(np.ones((self.count, self.count)), (len(own) - self.count) // 2)
         return float(np.square(own - box / box.sum()).sum() / np.square(own).sum())
 
     def bands(self, size: Sequence[int], most: int = 0) -> list[Band]:
-        """For a picture of this size in pixels, with at most so many subpixels each.
+        """Split a picture of `size` pixels into overlapping bands of up to about `most` subpixels.
 
-        They do not depend on the machine.
+        The bands do not depend on the machine. A picture that wraps vertically is one band.
         """
         height, width = (side * self.count for side in size[:2])
         number = 1 if 0 in WRAPPED_AXES[self.wrap] else math.ceil(height * width / (most or _BAND))
@@ -83,7 +87,7 @@ class PixelFilter:
         return bands
 
     def by_bands(self, size: Sequence[int], make: Callable[[slice], Array], most: int = 0) -> Array:
-        """A picture of this size in pixels, which `make` gives for any rows of subpixels."""
+        """Build a picture of `size` pixels in bands. `make` turns rows of subpixels into pixels."""
         first, *rest = (make(band.traced)[band.kept] for band in self.bands(size, most))
         return np.concatenate([first, *rest]) if rest else first
 
@@ -98,18 +102,18 @@ class PixelFilter:
             )
 
     def apply(self, image: Array) -> Image:
-        """The picture at the output's size. What is even stays exactly so, as an alpha of 1."""
+        """Filter subpixels down to pixels. Even areas, such as an alpha of 1, stay exactly even."""
         if on_device(image):
             return self._along(self._along(image, 0), 1)
         return filtered(image, self.weights, self.threads, self.count, WRAPPED_AXES[self.wrap])
 
     def pick(self, image: Array) -> Array:
-        """One subpixel of each pixel, as near its centre as there is."""
+        """Return the subpixel that is nearest to the centre of each pixel."""
         middle = slice(self.count // 2, None, self.count)
         return image[middle, middle].copy()
 
     def taps(self, image: Array, axis: int) -> Array:
-        """For each weight and each pixel along the axis, the index of a subpixel."""
+        """Return the subpixel index that each weight applies to, for each pixel of an axis."""
         length, reach = image.shape[axis], (len(self.weights) - self.count) // 2
         taps = np.add.outer(np.arange(len(self.weights)) - reach, np.arange(0, length, self.count))
         return taps % length if axis in WRAPPED_AXES[self.wrap] else taps.clip(0, length - 1)
@@ -130,7 +134,7 @@ class PixelFilter:
 
 
 def _blackman_harris(radius: float, count: int) -> Array:
-    """Cycles' filter at the subpixels around a pixel's centre."""
+    """Sample Cycles' Blackman-Harris filter at the subpixels around a pixel's centre."""
     reach = max(math.floor(radius - (count - 1) / 2), 0)
     angles = np.pi * (np.arange(-reach, count + reach) - (count - 1) / 2) / radius
     weights = np.cos(np.outer(angles, range(4))) @ (0.35875, 0.48829, 0.14128, 0.01168)

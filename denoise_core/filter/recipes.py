@@ -24,14 +24,15 @@ class Recipe:
     runs: int = 1
     """How many mirrored runs are averaged."""
     interleaved: bool = False
-    """For noise that neighbouring pixels share: it first sees every second row and column."""
+    """Whether the four pictures of every second row and column are denoised first. That removes
+    noise which neighbouring pixels share."""
 
     @property
     def cost(self) -> float:
         return self.network.cost * self.runs
 
     def exposed_for(self, runner: Runner, main: Image) -> "Recipe":
-        """This recipe with its exposure settled, so that other images can share it."""
+        """Return this recipe with its exposure fixed from `main`, for other images to share."""
         if not self.automatic_exposure:
             return self
         encoding = replace(self.encoding, scale=runner.backend.exposure(main))
@@ -60,7 +61,7 @@ def recipe_for(runner: Runner, options: Options, kind: Kind, guides: int) -> Rec
 
 
 def color_recipe(runner: Runner, options: Options, guides: int) -> Recipe:
-    """For colour with no guide (0), an albedo (1), or an albedo and a normal (2)."""
+    """Return the recipe for colour with no guide (0), an albedo (1), or albedo and normal (2)."""
     hdr = options.hdr is not False
     if options.lightmap == "directional":
         family, encoding = "rtlightmap_dir", Encoding(Transfer.LINEAR, signed=True)
@@ -75,22 +76,23 @@ def color_recipe(runner: Runner, options: Options, guides: int) -> Recipe:
 
 
 def albedo_recipe(runner: Runner, options: Options) -> Recipe:
-    """For an albedo as the picture itself."""
+    """Return the recipe that denoises an albedo pass itself."""
     transfer = Transfer.LINEAR if options.srgb else Transfer.SRGB
     return _main_recipe(runner, options, "rt_alb", Encoding(transfer), inputs=3)
 
 
 def normal_recipe(runner: Runner, options: Options) -> Recipe:
-    """For a normal as the picture itself."""
+    """Return the recipe that denoises a normal pass itself."""
     return _main_recipe(runner, options, "rt_nrm", Encoding(Transfer.LINEAR, signed=True), inputs=3)
 
 
 def prefilter_recipes(
     runner: Runner, options: Options, guides: int, largest: Size = "large"
 ) -> list[Recipe]:
-    """One for each guide that is denoised before use. The colour's settings do not reach them.
+    """Return a recipe for each guide that is to be prefiltered.
 
-    The `best` quality takes the large networks in any case.
+    Options for the colour, such as its weights and input scale, do not apply to guides. The `best`
+    quality takes the large networks whatever `largest` says.
     """
     if options.prefilter != "accurate":
         return []

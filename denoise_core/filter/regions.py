@@ -19,19 +19,19 @@ WRAPPED_AXES = {"none": (), "x": (1,), "xy": (0, 1)}
 
 
 def spread(mask: Mask, radius: int) -> Mask:
-    """The pixels that have a marked one at most `radius` rows and columns away."""
+    """Grow the mask by `radius` pixels in every direction, diagonals included."""
     return _over_squares(np.logical_or, mask, radius)
 
 
 def patches(mask: Mask) -> Mask:
-    """Of the marked values in each channel, those in patches of three pixels or more."""
-    # Beyond the edge, `blur` would count a lone pixel again.
+    """Keep only the marked values in patches of three pixels or more, channel by channel."""
+    # Pad with zeros, since `blur` repeats the edge and would count a lone pixel there twice.
     around = blur(np.pad(mask.astype(np.float32), ((1, 1), (1, 1), (0, 0))), 1)[1:-1, 1:-1]
     return mask & spread(mask & (around > 2.5 / 9), 1)
 
 
 def blur(image: Array, radius: int) -> Array:
-    """The mean of the square around each pixel."""
+    """Return the mean of the square around each pixel."""
     side = 2 * radius + 1
     is_picture = image.ndim == 3 and image.shape[2] in (3, 4) and image.dtype == np.float32
     if is_picture and not on_device(image):
@@ -52,11 +52,11 @@ def _over_squares(combine: np.ufunc, image: NDArray[Any], radius: int) -> NDArra
 
 
 def nearest(known: Mask, reach: float = math.inf) -> Indices:
-    """For each pixel the flat index of the nearest known one, or `NOWHERE` if none is in reach."""
+    """Return each pixel's nearest known pixel as a flat index, or `NOWHERE` if none is in reach."""
     height, width = known.shape
     counted = np.cumsum(np.ones_like(known, np.intp)).reshape(known.shape)
     own = np.where(known, counted - 1, NOWHERE)
-    # The frame counts as taken, which stops the rings at the edges.
+    # The search grows in rings. The padding counts as filled, which stops them at the edges.
     sources = np.pad(own, 1, constant_values=0).ravel()
     ring = np.flatnonzero(np.pad(known & spread(~known, 1), 1))
     while ring.size and reach > 0:
@@ -71,7 +71,7 @@ def nearest(known: Mask, reach: float = math.inf) -> Indices:
 
 
 def label_parts(mask: Mask) -> Indices:
-    """A label for each connected part of a mask, and 0 outside it."""
+    """Give each connected region of the mask a label of its own, and all other pixels 0."""
     starts = mask & ~np.pad(mask, ((0, 0), (1, 0)))[:, :-1]
     runs: Indices = np.cumsum(starts).reshape(mask.shape) * mask
     touching = mask[1:] & mask[:-1] & (starts[1:] | starts[:-1])

@@ -22,10 +22,11 @@ def upload_repaired(
     vital: str | None = None,
     light: Collection[str] = (),
 ) -> tuple[list[Image], Mask | None]:
-    """The arrays as images with only finite values, and the pixels in which any had another.
+    """Upload the arrays, and fill their NaN and Inf values from the neighbouring pixels.
 
-    Their names are for the warnings. One may be `vital`: if most of it is bad, that is an error.
-    In those that hold `light`, an infinite area is a lamp that was too bright for half floats.
+    Return the images, and a mask of the pixels that were bad in any of them, or None. The keys name
+    the arrays in warnings. It is an error if most of the `vital` array is bad. In the arrays listed
+    in `light`, an infinite patch is a lamp that overflowed half floats, and stays bright.
     """
     images = [memory.upload(array) for array in arrays.values()]
     bad = None
@@ -56,12 +57,12 @@ def upload_repaired(
 def repaired(
     array: Array, name: str = "", monitor: Monitor = _SILENT, *, is_light: bool = True
 ) -> Image:
-    """One array in main memory with only finite values: itself, if it is that already."""
+    """Return the array in main memory with NaN and Inf filled. It is copied only if need be."""
     return upload_repaired(HOST, {name: array}, monitor, light=[name] * is_light)[0][0]
 
 
 def _overflowed(image: Image) -> Mask:
-    """Infinite light in a patch of three pixels or more."""
+    """Find infinite light that lies in patches of three pixels or more."""
     infinite = image == np.inf
     infinite[..., 3:] = False
     return patches(infinite)

@@ -27,7 +27,11 @@ Result = TypeVar("Result")
 
 
 class Runner:
-    """Pictures with any settings can share one. The quality only bears on what `auto` takes."""
+    """Runs networks on one back end, and falls back to the next if that fails.
+
+    Pictures with any settings can share a Runner. Its quality only affects which back end `auto`
+    chooses.
+    """
 
     def __init__(self, options: Options) -> None:
         self.options = options
@@ -46,7 +50,7 @@ class Runner:
 
     @property
     def can_fall_back(self) -> bool:
-        """Whether work may have to start again from the caller's arrays."""
+        """Whether a back end is in reserve, so that work may restart from the caller's arrays."""
         return bool(self._reserves)
 
     def suits(self, options: Options) -> bool:
@@ -58,7 +62,7 @@ class Runner:
         return self._favourites[options.quality] == self._favourites[self.options.quality]
 
     def network(self, source: str | Path) -> Network:
-        """A variant by name or a weight file by path, loaded once for each version of the file."""
+        """Load a network by variant name or weight file. A file is reread only if it changes."""
         edited = source.stat().st_mtime_ns if isinstance(source, Path) and source.exists() else 0
         if (source, edited) not in self._networks:
             loaded = load_unet(source) if isinstance(source, Path) else load_variant(source)
@@ -66,9 +70,10 @@ class Runner:
         return self._networks[source, edited]
 
     def attempt(self, work: Callable[[], Result], monitor: Monitor) -> Result:
-        """Do a piece of work that starts from the caller's arrays, alone on the back end.
+        """Call `work` while no other thread uses the back end, and return its result.
 
-        If a back end that `auto` chose fails, the work starts again on the next, and stays there.
+        If a back end that `auto` chose fails, the Runner moves to the next for good and calls
+        `work` again. So `work` must start from the caller's arrays.
         """
         with self._exclusive_use(monitor):
             while True:
@@ -88,7 +93,7 @@ class Runner:
                 self.backend = self._start_next()
 
     def memory_for(self, size: int) -> Memory:
-        """Where to keep this many bytes of images: with the back end, if it has room to spare."""
+        """Choose where to keep `size` bytes of images: on the back end only if they fit there."""
         limit = (self.options.max_memory or math.inf) * MEGABYTE
         return self.backend if size <= min(self.backend.memory_available(), limit) else HOST
 
@@ -100,7 +105,7 @@ class Runner:
         target: Image,
         monitor: Monitor,
     ) -> None:
-        """Fill `target` with the network's picture of the sources, which have its size."""
+        """Run the network on the sources and fill `target`, in tiles if memory is short."""
         size = sources[0].shape[0], sources[0].shape[1]
         least = self.backend.memory_needed(network, *smallest_tile(*size, network.overlap))
         budget = self._budget(least)
@@ -119,7 +124,7 @@ class Runner:
             budget = max(min(used, budget) // 2, least)
 
     def release(self, *, wait: bool = True) -> None:
-        """Without `wait`, it does nothing while another thread is at work."""
+        """Free the back end's memory. Without `wait`, do nothing if another thread is using it."""
         if self._claim_for_process() and self._lock.acquire(blocking=wait):
             try:
                 self.backend.release()
@@ -128,7 +133,7 @@ class Runner:
 
     @contextmanager
     def _exclusive_use(self, monitor: Monitor) -> Iterator[None]:
-        """Work that waits for another thread's can be cancelled meanwhile."""
+        """Lock the back end for this thread. The monitor can cancel the wait for the lock."""
         if not self._claim_for_process():
             raise QuellError(
                 f"The {self.backend.name} back end does not survive a fork. "
@@ -144,7 +149,7 @@ class Runner:
     def _claim_for_process(self) -> bool:
         """Whether the back end can be used in this process, which may be a fork."""
         if self._process != os.getpid() and self.backend.name not in EXTERNAL:
-            # The thread that held the lock, and may have been packing weights, has not come along.
+            # A fork lacks the thread that held the lock, which may have left weights half packed.
             self._lock, self._process = threading.RLock(), os.getpid()
             self.backend.release()
         return self._process == os.getpid()

@@ -1,4 +1,4 @@
-"""Applying a recipe across wrapping edges, from several sides, and to interleaved pictures."""
+"""Applying a recipe with wrapping edges, in mirrored runs, and to interleaved pictures."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +13,7 @@ from .regions import WRAPPED_AXES
 from .runner import Runner
 
 MIRRORS = ((1, 1), (1, -1), (-1, 1), (-1, -1))
-"""The directions of the rows and columns in each run."""
+"""The direction of the rows and of the columns in each mirrored run: 1 forwards, -1 backwards."""
 
 
 def apply(
@@ -27,7 +27,8 @@ def apply(
     """Fill the target with the mean of the recipe's runs."""
     recipe = recipe.exposed_for(runner, sources[0])
     if recipe.interleaved:
-        # The four pictures err differently, which a run on the whole then takes for noise.
+        # Denoise the four interleaved pictures first. Their errors differ, so the run on the whole
+        # picture then removes those as noise.
         recipe, between = replace(recipe, interleaved=False), runner.backend.empty(target.shape)
         *steps, monitor = monitor.split([1, 1, 1, 1, 4])
         for (row, column), step in zip(product((0, 1), repeat=2), steps, strict=True):
@@ -60,7 +61,7 @@ def _average(
 
 
 def _continued(image: Image, axis: int, margin: int) -> Image:
-    """The image with its other side added at both ends of an axis, as often as it takes."""
+    """Extend the image by `margin` at both ends of an axis, wrapping around as often as needed."""
     size = image.shape[axis]
     repeats, rest = divmod(margin, size)
     whole = (slice(None),) * axis
