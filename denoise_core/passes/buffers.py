@@ -1,4 +1,4 @@
-"""What was traced: the one thing that Blender, files and arrays all hand to the pipeline."""
+"""Render buffers: the form in which Blender, files and arrays all hand passes to the pipeline."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -17,7 +17,7 @@ Selection = str | tuple[str, ...]
 
 
 class LazyPasses(Mapping[str, Array]):
-    """Makes each array when it is asked for: most passes of a render never are."""
+    """Passes whose arrays are made only when they are asked for, since most passes never are."""
 
     def __init__(self, makers: Mapping[str, Callable[[], Array]]) -> None:
         self._makers = makers
@@ -37,13 +37,14 @@ class LazyPasses(Mapping[str, Array]):
 
 @dataclass(frozen=True, eq=False)
 class Atlas:
-    """Islands together with what a mesh knows of them."""
+    """The UV islands of a bake, and how they meet across the mesh's seams."""
 
     labels: Any
     with_seams: Collection[int] = ()
     beyond: Callable[[int, tuple[int, int], tuple[int, ...], int], Indices] | None = None
-    """For a label, a box's corner and size, and a reach: the flat index of the texel that
-    continues the surface at each place, or `NOWHERE`."""
+    """A function that looks across an island's seams. Given its label, the corner and size of a
+    box, and a reach, it returns the flat index of the texel that continues the surface at each
+    place in the box, or `NOWHERE`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,53 +52,54 @@ class RenderBuffers:
     """The named passes of one view of one layer in one frame, with rows bottom-up as in Blender."""
 
     passes: Mapping[str, Array]
-    """As traced, in memory or on disk. They are named without their layer or view."""
+    """The passes as they were traced, in memory or on disk, named without their layer or view."""
     roles: Roles
     number: int = 0
     layer: str = ""
     view: str = ""
     pixel_filter: PixelFilter | None = None
-    """If the passes are subpixels: their scale, and how they become pixels."""
+    """The filter that makes pixels of the passes, and their scale, if they hold subpixels."""
     samples: int | None = None
-    """For a pixel of the output, if that is known."""
+    """The number of samples in a pixel of the output, if that is known."""
     shared_sample: Array | None = None
     """The colour of one further sample for each pixel of the output, which is the same sample in
     every frame. So it differs between two frames only where the scene does."""
     metadata: Mapping[str, str] = field(default_factory=dict)
-    """What replaces Cycles' own fields for the layer, which tell of its last trace alone."""
+    """Metadata to replace Cycles' own fields for the layer, which describe only its last trace."""
     state: str = ""
-    """The state of the scene that it was traced from, if known. Other states are not blended in."""
+    """The state of the scene when it was traced, if known. Temporal denoising does not blend frames
+    from different states."""
     averages_data: bool = False
-    """The pixels that are kept get Cycles' means of motion and denoising depth over all their
-    subpixels, in place of the value of one."""
+    """Whether `with_own_noise` averages motion and denoising depth over a pixel's subpixels, as
+    Cycles does, instead of taking the value of one subpixel."""
     kind: Kind = Kind.COLOR
-    """What the colour pass shows. It is a guide if that is to be denoised by itself."""
+    """What the colour pass shows: an albedo or a normal if such a guide is denoised by itself."""
     hdr: bool = True
-    """What the source says of its colour; it counts where the option is unset."""
+    """Whether the source says that its colour is HDR. It applies if the `hdr` option is unset."""
     srgb: bool = False
-    """Likewise."""
+    """Whether the source says that its colour is sRGB. It applies if the `srgb` option is unset."""
     straight_alpha: bool = False
-    """Its source stores colour apart from alpha. That colour must not get the alpha's noise."""
+    """Whether the source has straight alpha. Its colour must then not get the alpha's noise."""
     panorama: bool = False
-    """Its left and right edges meet, whatever the `wrap` option says."""
+    """Whether the left and right edges meet, even if the `wrap` option is `none`."""
     defocus: float | None = None
-    """The diameter, in pixels, that depth of field gives a distant point, if that is known.
-    Nothing else tells the scattered samples of bokeh from stars."""
+    """The diameter, in pixels, that depth of field gives a distant point, if that is known. It is
+    the only way to distinguish the scattered samples of bokeh from stars."""
     islands: Array | Atlas | None = None
     """For a bake: height x width labels of its UV islands (0 for none), or a mask of them all."""
     copies: names.Copies = field(default_factory=dict)
     aovs: Collection[str] = ()
-    """The passes that shaders have written, whose names say nothing."""
+    """The shader AOVs among the passes. Their names say nothing about what they hold."""
     unrequested: Collection[str] = ()
     """The passes that were traced only to help the colour, and are never denoised themselves."""
     elsewhere: Collection[str] = ()
-    """The passes of the render's other layers: the `passes` option may name them too."""
+    """The passes of the render's other layers, which the `passes` option may name too."""
     selection: Selection | None = None
-    """Its own value of the `passes` option."""
+    """The passes to denoise in these buffers. If set, it overrides the `passes` option."""
     is_disposable: bool = False
-    """Nobody else needs its arrays, so results may take their place."""
+    """Whether the caller is done with the arrays, so that results may overwrite them."""
     finite: set[tuple[str, int, int]] = field(default_factory=set, init=False)
-    """The rows of passes that were searched for bad values, and have none."""
+    """The bands known to hold no NaN or Inf, as pass name, first row and end row."""
 
     @property
     def pixels(self) -> Mapping[str, Array]:
@@ -114,7 +116,11 @@ class RenderBuffers:
         return [name for name in self.passes if name in own or names.is_lit(name)]
 
     def with_own_noise(self, clean: Array | None) -> Mapping[str, Array]:
-        """The same for keeping, so that any denoiser can clean them later."""
+        """Return the passes at the output's size, for keeping as noisy passes.
+
+        Unlike in `pixels`, noise is not spread over neighbouring pixels, so that any denoiser can
+        clean them later. `clean` is the denoised colour, if there is one.
+        """
         if self.pixel_filter is None:
             return self.passes
         down = FilterDown(self.passes, self.pixel_filter, self.copies, self.aovs)
@@ -122,7 +128,7 @@ class RenderBuffers:
         return _lazily(replace(down, normal=self.roles.normal) if self.averages_data else down)
 
     def noisy_name(self, name: str) -> str:
-        """Where a pass's noisy pixels are: denoising in Blender moves them to another name."""
+        """Return the name that a pass's noisy pixels have, as denoising in Blender moves them."""
         if name == self.roles.color:
             return self.roles.noisy or name
         if names.meaning(name) == "shadowcatcher":
@@ -131,11 +137,11 @@ class RenderBuffers:
         return self.copies.get(name, name)
 
     def noisy(self, name: str) -> Array:
-        """A pass before any denoising, at the output's size."""
+        """Return a pass as it was before any denoising, at the output's size."""
         return self.pixels[self.noisy_name(name)]
 
     def traced(self, name: str, rows: slice = slice(None)) -> Array:
-        """The same as it was traced. Of a pass on disk, only these rows are read."""
+        """Return rows of a noisy pass at the size it was traced. From disk, only those are read."""
         return self.passes[self.noisy_name(name)][rows]
 
 

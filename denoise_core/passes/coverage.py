@@ -7,7 +7,10 @@ from ..filter.regions import Mask, nearest
 
 
 def is_coverage(rgba: Image) -> bool:
-    """An even alpha has no noise, nor has a hard mask. One far outside 0 to 1 holds other data."""
+    """Whether the alpha channel holds coverage that may be noisy.
+
+    An even alpha and a hard mask have no noise, and values far outside 0 to 1 are other data.
+    """
     alpha = rgba[..., 3:]
     if not alpha.size:
         return False
@@ -20,7 +23,7 @@ def is_partial(alpha: Image) -> Mask:
 
 
 def unpremultiplied(rgba: Image) -> Image:
-    """Where nothing shows, it has the colour of the nearest pixel that does."""
+    """Divide the colour by alpha. Empty pixels take the colour of the nearest visible one."""
     shows = rgba[..., 3] > 0
     if not shows.any():
         return rgba

@@ -11,7 +11,10 @@ from ..filter.pixel_filter import PixelFilter
 
 
 def filter_ranks(passes: Sequence[Array], pixel_filter: PixelFilter) -> Image:
-    """All passes of one matte, side by side. Their channels are ID, coverage, ID, coverage."""
+    """Filter all passes of one matte down, and return them as the channels of one image.
+
+    The channels alternate between ID and coverage, with the largest coverage first.
+    """
     rows, columns = (pixel_filter.taps(passes[0], axis) for axis in (0, 1))
     result = np.empty(
         (rows.shape[1], columns.shape[1], sum(each.shape[2] for each in passes)), np.float32
@@ -28,7 +31,10 @@ def filter_ranks(passes: Sequence[Array], pixel_filter: PixelFilter) -> Image:
 
 
 def _merged(taps: Image, weights: Image) -> Image:
-    """From height x width x taps x channels to height x width x channels."""
+    """Merge each pixel's taps, by summing the weighted coverage of each ID and ranking the IDs.
+
+    `taps` is height x width x taps x channels, and the result is height x width x channels.
+    """
     result: Image = taps[:, :, 0].copy()
     mixed = (taps != taps[:, :, :1]).any(axis=(2, 3))
     if not mixed.any():

@@ -1,4 +1,4 @@
-"""Subpixels at the output's size: each kind of pass is filtered down in its own way."""
+"""Filtering subpixels down to the output's size, each kind of pass in its own way."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -18,7 +18,7 @@ from . import names
 from .cryptomatte import filter_ranks
 from .stored import StoredPass
 
-# Noise is estimated from few pixels, so it counts this many times.
+# The noise is estimated from few pixels, so the estimate is multiplied by this to be safe.
 _NOISE_MARGIN = 1.5
 
 
@@ -29,9 +29,10 @@ class FilterDown:
     copies: names.Copies
     aovs: Collection[str] = ()
     softness: Mapping[str, Image] = field(default_factory=dict)
-    """For some passes: how far each pixel goes from the plain mean of subpixels to the filter."""
+    """For passes that stay noisy, a mix for each pixel: 0 is the plain mean, and 1 the filter."""
     normal: str | None = None
-    """The pass that tells where a surface is, if data is to be averaged as Cycles does it."""
+    """The name of the normal pass, which shows where there is a surface. If it is set, motion and
+    denoising data are averaged as Cycles does it."""
     _mattes: dict[str, Array] = field(default_factory=dict)
     """The passes of a matte are made together, and wait here until they are asked for."""
 
@@ -54,7 +55,7 @@ class FilterDown:
         if not (color_pass and channels >= 3):
             return self._averaged(name)
 
-        # It is light times colour that adds up to the picture, and has to go on doing so.
+        # Filter light times colour, since that product must still add up to the combined pass.
         def product(rows: slice) -> Image:
             light = repaired(self._band(name, rows)).copy()
             light[..., :3] *= repaired(self._band(color_pass, rows))[..., :3]
@@ -67,10 +68,11 @@ class FilterDown:
     def with_own_noise(
         self, color: str, noisy: Collection[str], clean: Array | None
     ) -> "FilterDown":
-        """For passes that stay noisy.
+        """Return a `FilterDown` that keeps the noise of the `noisy` passes within each pixel.
 
         The filter spreads noise over neighbouring pixels, where a denoiser takes it for detail. So
-        light and guides take of it only what the noise around the `clean` colour cannot explain.
+        these passes get the plain mean of their subpixels, and move towards the filter only where
+        the two differ by more than the noise around the `clean` colour can explain.
         """
         softness = np.zeros((1, 1, 1), np.float32)
         if clean is not None:
@@ -89,7 +91,7 @@ class FilterDown:
         def by(pixel_filter: PixelFilter) -> Image:
             def filtered(rows: slice) -> Image:
                 band = read(rows) if read else self._band(name, rows)
-                # A bad subpixel spoils its pixel, and pixels are fewer to search.
+                # A NaN or Inf subpixel spoils its pixel, and pixels are quicker to search.
                 pixels = pixel_filter.apply(band)
                 return pixels if np.isfinite(pixels).all() else pixel_filter.apply(repaired(band))
 
@@ -107,7 +109,7 @@ class FilterDown:
         return sharp
 
     def _mean_vector(self, name: str, normal: str) -> Image:
-        """Cycles leaves out the samples that hit no surface."""
+        """Average a motion pass over the subpixels that hit a surface, as Cycles does."""
 
         def hits(rows: slice) -> Image:
             moves, faces = (self._band(each, rows).any(2, keepdims=True) for each in (name, normal))
@@ -134,5 +136,8 @@ class FilterDown:
 
 
 def is_picked(name: str, channels: int) -> bool:
-    """Whether one subpixel stands for its pixel. One with an alpha is a shader's AOV."""
+    """Whether the pass takes one subpixel for each pixel, as depth does, instead of being filtered.
+
+    A pass of such a name that has four channels is a shader AOV, and is filtered.
+    """
     return names.is_of_one_surface(name) and channels < 4

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import count
 
 Copies = Mapping[str, str]
-"""By the name of a pass that the add-on has denoised, that of the noisy copy which it made."""
+"""The name of the noisy copy that the add-on made of each denoised pass, by that pass's name."""
 
 _LOBES = {"diffuse": "diff", "glossy": "gloss", "transmission": "trans", "volume": "volume"}
 _STEPS = {"direct": "dir", "indirect": "ind", "color": "col"}
@@ -35,7 +35,7 @@ _DATA = re.compile(
     r"depth|z|position|p|normal|n|vector|motion|uv|index(ob|ma)|(object|material)index|id"
     r"|(viewlayer)?crypto.*|denoising.*|.*samplecount"
 )
-# Neither light nor data, and known well enough that `all` need not say that it leaves them out.
+# These hold neither light nor data, and are so well known that `all` skips them without a warning.
 _OTHER = re.compile(
     r"mist|alpha|a|image|.*albedo.*|.*normal.*|.*diffusefilter|n(noice|denoise|n|s|g)|hitn"
 )
@@ -46,7 +46,7 @@ _ONE_SURFACE = re.compile(
 _MOTION = re.compile(r"vector|(denoising)?(backward|forward)?motion(vectors?)?|velocity|forward")
 _DENOISING_DATA = re.compile("denoising((specular)?albedo|normal|depth|roughness|backwardmotion)")
 _RANKS = re.compile(r"(.*crypto.*)\d\d")
-# In bytes, in Blender.
+# The longest pass name that Blender takes, in bytes.
 _LONGEST_NAME = 63
 
 CYCLES_COPIES: Copies = {"Combined": "Noisy Image", "Shadow Catcher": "Noisy Shadow Catcher"}
@@ -55,7 +55,7 @@ CYCLES_COPIES: Copies = {"Combined": "Noisy Image", "Shadow Catcher": "Noisy Sha
 
 @lru_cache(maxsize=4096)
 def meaning(name: str) -> str:
-    """One spelling for a pass, whatever its letter case, separators or version of Blender."""
+    """Normalise a pass's name across letter case, separators, Blender versions and renderers."""
     plain = re.sub(r"[ _.-]", "", name.casefold()).replace("colour", "color")
     return _ALIASES.get(plain, plain)
 
@@ -93,52 +93,52 @@ def is_sample_count(name: str) -> bool:
 
 
 def is_whole_picture(name: str) -> bool:
-    """Whether it is what Blender calls the sum of all light."""
+    """Whether the name is one of Blender's for the combined picture."""
     return meaning(name) in ("combined", "image", "noisyimage")
 
 
 def direct_light(names: Collection[str]) -> list[str]:
-    """Diffuse Direct and Diffuse Color, or neither if one is missing."""
+    """Find the Diffuse Direct and Diffuse Color passes. Return neither if one is missing."""
     found = {meaning(name): name for name in sorted(names)}
     factors = "diffusedirect", "diffusecolor"
     return [found[each] for each in factors] if found.keys() >= {*factors} else []
 
 
 def is_lit(name: str) -> bool:
-    """Whether it holds light or shade, and so a path tracer's noise."""
+    """Whether the pass holds light or shade, and so a path tracer's noise."""
     return is_group(name) or is_light(name) or is_shade(name) or is_copy(name, {})
 
 
 def holds_data(name: str) -> bool:
-    """Whether it holds anything but light, such as depth or a mask."""
+    """Whether the pass holds something other than light, such as depth or a mask."""
     plain = meaning(name)
     kinds = _DATA, _ONE_SURFACE, _MOTION, _COLOR, re.compile("mist|alpha")
     return any(each.fullmatch(plain) for each in kinds)
 
 
 def is_data(name: str) -> bool:
-    """Whether denoising would falsify it."""
+    """Whether the pass holds data that denoising would falsify, such as depth or IDs."""
     return bool(_DATA.fullmatch(meaning(name)))
 
 
 def is_known(name: str) -> bool:
-    """Whether it is no news that it stays as it is."""
+    """Whether the pass is known to hold no light, so that leaving it noisy needs no warning."""
     kinds = _DATA, _OTHER, _COLOR, _ONE_SURFACE, _MOTION, _RANKS
     return any(each.fullmatch(meaning(name)) for each in kinds)
 
 
 def is_of_one_surface(name: str) -> bool:
-    """Whether a mean of two surfaces' values would be true of neither."""
+    """Whether the pass is like depth or an ID, where a mean of two surfaces fits neither."""
     return bool(_ONE_SURFACE.fullmatch(meaning(name.rpartition(".")[2])))
 
 
 def is_motion(name: str) -> bool:
-    """Likewise, and it is measured in pixels."""
+    """Whether the pass holds motion, which belongs to one surface and is measured in pixels."""
     return bool(_MOTION.fullmatch(meaning(name.rpartition(".")[2])))
 
 
 def cryptomatte_ranks(name: str, names: Collection[str]) -> tuple[str, ...]:
-    """The passes of the matte that this one belongs to, in order; if it belongs to one."""
+    """Return all passes of the Cryptomatte that this pass belongs to, in order, or else none."""
     if not (own := _RANKS.fullmatch(meaning(name))):
         return ()
     found = (each for each in names if re.fullmatch(re.escape(own[1]) + r"\d\d", meaning(each)))
@@ -146,7 +146,10 @@ def cryptomatte_ranks(name: str, names: Collection[str]) -> tuple[str, ...]:
 
 
 def color_of(name: str, names: Collection[str], copies: Copies) -> str | None:
-    """The pass that a light pass is multiplied by. That of a noisy copy is its noisy copy."""
+    """Find the Color pass that a light pass is multiplied by.
+
+    For the noisy copy of a light pass, that is the Color pass's noisy copy, if there is one.
+    """
     original = next((each for each, copy in copies.items() if copy == name), name)
     if not (match := _LIGHT.fullmatch(meaning(original))):
         return None
@@ -155,7 +158,10 @@ def color_of(name: str, names: Collection[str], copies: Copies) -> str | None:
 
 
 def copy_name(name: str, taken: Collection[str], longest: int = _LONGEST_NAME) -> str:
-    """For a new noisy copy. A number goes in front, since a long name is cut short."""
+    """Choose an unused name for a pass's noisy copy.
+
+    If it needs a number, that goes near the front, since a long name is cut short.
+    """
     leads = ("Noisy" if number == 1 else f"Noisy {number}" for number in count(1))
     cut = (f"{lead} {name}".encode()[:longest].decode(errors="ignore") for lead in leads)
     return next(each for each in cut if each not in (*taken, *CYCLES_COPIES.values()))
@@ -166,12 +172,12 @@ def is_denoising_data(name: str) -> bool:
 
 
 def is_copy(name: str, copies: Copies) -> bool:
-    """Whether Cycles or Quell made it. An artist's pass may have any other name."""
+    """Whether the pass is a noisy copy made by Cycles or Quell, and not just named like one."""
     return name in copies.values() or meaning(name) in map(meaning, CYCLES_COPIES.values())
 
 
 def matching(word: str, names: Collection[str]) -> list[str]:
-    """The passes that a word names exactly; else in another spelling; else as a light group."""
+    """Find the passes that a word names: exactly, or in another spelling, or as a light group."""
     if word in names:
         return [word]
     return [name for name in names if meaning(name) == meaning(word)] or [

@@ -15,11 +15,12 @@ class Part:
 
     picture: Picture
     color_pass: str | None = None
-    """If it is a light pass times its Color pass, the name of the latter."""
+    """The name of the Color pass, if the picture is a light pass multiplied by its Color."""
     reach: Mask | None = None
-    """Only for one that is no pass and just completes a sum: where it holds light."""
+    """Where the part may hold light, if it is no pass and only completes a sum. None for a pass."""
     sky: str | None = None
-    """For a light group without the sky behind transparent film, the part that is that sky."""
+    """The name of the part that holds the sky, if this is a light group from which the sky behind
+    transparent film was taken out."""
 
 
 @dataclass(frozen=True)
@@ -38,21 +39,21 @@ class Parts:
     guidance: Guidance
     threads: int
     inspected: Image
-    """The colour, where it can be looked at without waiting for a GPU."""
+    """The colour pass, in a place where it can be read without waiting for a GPU."""
     stays_on_device: bool
-    """The passes came from a GPU's memory, and the results are wanted there."""
+    """Whether the passes came from a GPU's memory, so that the results are wanted there."""
     by_name: dict[str, Part] = field(default_factory=dict)
-    """The colour first. Empty ones are left out."""
+    """The parts by name, starting with the colour. Other passes that are empty have no part."""
     sums: list[Sum] = field(default_factory=list)
-    """Their members are made to fit the colour."""
+    """The sums whose members are adjusted after denoising, so that they add up to the colour."""
     subtotals: list[Sum] = field(default_factory=list)
-    """Their wholes are made of their members."""
+    """The sums whose whole is not denoised itself, but added up from its denoised members."""
 
     @property
     def summands(self) -> set[str]:
         return {name for each in self.sums for name in each.members}
 
     def change(self, name: str, **changes: Any) -> None:
-        """Of a part's picture."""
+        """Replace fields of the named part's picture."""
         part = self.by_name[name]
         self.by_name[name] = replace(part, picture=replace(part.picture, **changes))

@@ -20,22 +20,22 @@ from .parts import Parts, Sum
 _DARKEST = 1e-4
 # The most that a light pass may hold, so that it fits a file of half floats.
 _BRIGHTEST = 60_000
-# Lets parts that all came out black share what light the colour has there.
+# This is added to each part, so that parts which all came out black still share the colour's light.
 TINY = np.float32(1e-20)
 # `python -m benchmarks.gallery.sweep` shows what other values of the next three would give.
-# A sum that differs from the colour by this share counts half as much.
+# A sum that differs from the colour by this share gets half the weight in their mean.
 _AGREEMENT = 0.04
 # In pixels: how far the edge of an emitter spoils the parts.
 _EDGE_REACH = 4
-# What the camera sees of a light has hardly any noise, so it takes this much less of a change.
+# Emission and Environment have hardly any noise, so their share of an adjustment is scaled by this.
 _SOURCE_VARIANCE = 0.6
 
 
 class Recombination:
-    """A frame's denoised parts on their way to passes. Call its methods in their order."""
+    """Turns a frame's denoised parts back into passes. Call its methods from first to last."""
 
     def __init__(self, parts: Parts, clean: Mapping[str, Image]) -> None:
-        """It uses up the denoised pictures."""
+        """Take over the denoised pictures in `clean`, which the other methods overwrite."""
         self._parts, found = parts, parts.by_name
         self._color_passes = {n: part.color_pass for n, part in found.items() if part.color_pass}
         self.clean = {**clean, **_color_passes(parts, clean, self._color_passes.values())}
@@ -53,7 +53,10 @@ class Recombination:
             _fit(self.clean, self._parts.color, each.members, self._masks, self._parts.threads)
 
     def passes(self, finished: Callable[[str, Image], Image]) -> dict[str, Image]:
-        """`finished` gives a part's final light, from its name and its denoised light."""
+        """Return the denoised passes, with each light pass divided by its Color again.
+
+        `finished` is called with a part's name and denoised light, and returns its final light.
+        """
         color, found, clean, masks = self._parts.color, self._parts.by_name, self.clean, self._masks
         result = {n: finished(n, clean[n]) for n, part in found.items() if part.reach is None}
         for name, part in found.items():
@@ -72,7 +75,7 @@ class Recombination:
 
 
 def delivered(runner: Runner, parts: Parts, name: str, image: Image) -> Image:
-    """A pass with the channels of its original, and where that one came from."""
+    """Give a denoised pass its original's channels, and download it unless wanted on the GPU."""
     image = _shaped_like(parts.passes[name], image)
     is_away = on_device(image) and not parts.stays_on_device
     return runner.backend.download(image) if is_away else image
@@ -81,7 +84,7 @@ def delivered(runner: Runner, parts: Parts, name: str, image: Image) -> Image:
 def _color_passes(
     parts: Parts, clean: Mapping[str, Image], used: Iterable[str]
 ) -> dict[str, Image]:
-    """What the light passes are to be divided by."""
+    """Return the Color passes that the light passes are to be divided by."""
     colors = {name: as_floats(parts.passes[name][..., :3]) for name in used}
     denoised = [name for name in colors if name in clean]
     colors |= {name: _clean_color(colors[name], clean[name]) for name in denoised}
@@ -94,17 +97,17 @@ def _color_passes(
 
 
 def _clean_color(noisy: Image, clean: Image) -> Image:
-    """A denoised Color pass that is black where its surfaces are not, and nowhere else."""
+    """Return the denoised Color pass, black where its surfaces are absent and nowhere else."""
     seen = noisy > 0
     there = seen | (spread(seen, 3) & (clean > _DARKEST))
-    # The network stops at 1, which a shader may exceed.
+    # The network's output stops at 1, so keep the noisy value where a shader exceeds that.
     return np.where(noisy > 1, noisy, there * np.maximum(clean, _DARKEST))
 
 
 def _confined(
     clean: Mapping[str, Image], members: Sequence[str], masks: Mapping[str, Mask], rows: slice
 ) -> list[Image]:
-    """A band of each part: above zero exactly where it can hold light."""
+    """Return these rows of each part, above zero where it can hold light and zero elsewhere."""
     return [
         np.multiply(
             as_floats(clean[name][rows]) + TINY,
@@ -121,9 +124,9 @@ def _consensus(
     masks: Mapping[str, Mask],
     threads: int,
 ) -> Image:
-    """A mean of the denoised colour and of each sum: they show one thing and err differently.
+    """Average the denoised colour with each sum of parts, since their errors differ.
 
-    Where they disagree, and around emitters, the colour is the better one.
+    Where they disagree, and around emitters, the colour is more reliable and the sum counts less.
     """
     own = clean[color][..., :3]
     brightness = channel_sum(own)
@@ -186,6 +189,6 @@ def shares_of(values: Image) -> Image:
 
 def _shaped_like(original: Image, image: Image) -> Image:
     if isinstance(image, np.ndarray) and np.may_share_memory(image, original):
-        return original  # It was denoised where it lies.
+        return original  # The pass was denoised in place.
     extra = original[..., image.shape[2] :]
     return np.concatenate([image, extra], axis=2) if extra.size else image

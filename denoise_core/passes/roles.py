@@ -8,7 +8,7 @@ from ..errors import QuellError
 from .names import meaning
 
 NOTHING = "none"
-"""Chosen as a guide, it says to do without."""
+"""The name that a user gives for a guide to denoise without it."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Roles:
     color: str
     """The combined picture. The denoised one comes back under this name."""
     noisy: str | None = None
-    """Where the noisy picture is, if `color` has been denoised already."""
+    """The pass with the noisy picture, if `color` has been denoised already."""
     albedo: str | None = None
     normal: str | None = None
     vector: str | None = None
@@ -33,10 +33,11 @@ class Renderer:
     albedo: Sequence[str]
     normal: Sequence[str]
     vector: Sequence[str] = ()
-    """Only vectors that mean what Blender's do."""
+    """The names of its motion passes, if their vectors mean the same as Blender's."""
     noisy: Sequence[str] = ()
     known_by: Sequence[str] = ()
-    """For names that mean something else elsewhere: they count only beside one of these."""
+    """If set, this row applies only to frames with one of these passes, since its names mean
+    something else in other renderers."""
 
 
 RENDERERS = (
@@ -87,7 +88,7 @@ RENDERERS = (
 
 
 def find_roles(names: Collection[str], chosen: Mapping[str, str] | None = None) -> Roles:
-    """The roles among the passes of one view of one layer. `chosen` settles some by hand."""
+    """Find the role of each pass in one view of one layer. `chosen` sets some roles by hand."""
     given = {role: named(name, names) for role, name in (chosen or {}).items()}
 
     def find(role: str) -> str | None:
@@ -106,9 +107,9 @@ def find_roles(names: Collection[str], chosen: Mapping[str, str] | None = None) 
 
 
 def find_role(role: str, names: Collection[str]) -> str | None:
-    """The pass for one role, as the renderers that explain most of the passes would have it."""
+    """Find the pass for one role, going by the renderers whose names fit the passes best."""
     blender = RENDERERS[0]
-    # Shader AOVs may have any name.
+    # In a render from Blender its own names win, since a shader AOV may have another renderer's.
     is_blender = _matches(["Combined", "Noisy Image", *blender.albedo], names)
     if is_blender and len(own := _matches(getattr(blender, role), names)) == 1:
         return own[0]
@@ -132,7 +133,7 @@ def could_be(role: str, name: str) -> bool:
 
 
 def named(wanted: str, names: Collection[str]) -> str | None:
-    """The pass that a user means by a name, however they spell it."""
+    """Find the pass that a user means by a name, however they spell it. `none` gives None."""
     if wanted in names:
         return wanted
     if wanted.lower() == NOTHING:
@@ -146,13 +147,13 @@ def named(wanted: str, names: Collection[str]) -> str | None:
 
 
 def _fit(row: Renderer, names: Collection[str]) -> tuple[int, int]:
-    """How many of the main roles a renderer fills, and how many of its guides' names are there."""
+    """Score a renderer by the main roles that it fills, then by its guide names that occur."""
     filled = sum(bool(_matches(usual, names)) for usual in (row.color, row.albedo, row.normal))
     return filled, sum(bool(_matches([name], names)) for name in (*row.albedo, *row.normal))
 
 
 def _matches(usual: Iterable[str], names: Collection[str]) -> list[str]:
-    """The passes that bear the first of the usual names that any of them bears."""
+    """Try the `usual` names in order, and return the passes that match the first one to occur."""
     for wanted in map(meaning, usual):
         if found := [name for name in names if meaning(name.rpartition(".")[2]) == wanted]:
             return found

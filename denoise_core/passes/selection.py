@@ -26,14 +26,14 @@ def groups(buffers: RenderBuffers) -> list[str]:
 
 
 def light_passes(buffers: RenderBuffers) -> dict[str, str | None]:
-    """The passes that rebuild the picture, each with the pass that colours it, if it has one."""
+    """Return the light passes that add up to the picture, each with its Color pass or None."""
     names = {meaning(name): name for name in _candidates(buffers)}
     lights = {n: color_of(n, names.values(), {}) for n in names.values() if is_light(n)}
     lobes = _lobes(buffers)
     whole = [name for name in lobes if name not in split_lobes(buffers)]
     if lobes and "background" in names:
         whole.append(names["background"])
-    # A lobe holds its Direct or Indirect already.
+    # A whole lobe includes its Direct and Indirect passes, so those must not be counted again.
     held = {meaning(name) + step for name in whole for step in ("direct", "indirect")}
     return {n: color for n, color in lights.items() if meaning(n) not in held} | dict.fromkeys(
         whole
@@ -41,7 +41,7 @@ def light_passes(buffers: RenderBuffers) -> dict[str, str | None]:
 
 
 def split_lobes(buffers: RenderBuffers) -> dict[str, list[str]]:
-    """Those of Arnold's lobes that come with both their direct and their indirect light."""
+    """Map each of Arnold's lobes to its direct and indirect pass, if the frame has both."""
     names = {meaning(name): name for name in _candidates(buffers)}
     steps = {
         name: [meaning(name) + step for step in ("direct", "indirect")] for name in _lobes(buffers)
@@ -52,13 +52,13 @@ def split_lobes(buffers: RenderBuffers) -> dict[str, list[str]]:
 
 
 def _lobes(buffers: RenderBuffers) -> list[str]:
-    """In Blender, these would be shader AOVs."""
+    """Return the passes of whole lobes, such as `diffuse`. In Blender these are shader AOVs."""
     is_blender = is_whole_picture(buffers.roles.color)
     return [] if is_blender else list(filter(is_lobe, _candidates(buffers)))
 
 
 def select(buffers: RenderBuffers, wanted: str | Collection[str]) -> list[str]:
-    """The passes to denoise, starting with the colour. It reads no pixels."""
+    """Return the passes to denoise, starting with the colour. No pixels are read."""
     # The caught shadows are part of the finished picture, and Cycles denoises them with it too.
     catchers = [name for name in _candidates(buffers) if meaning(name) == "shadowcatcher"]
     chosen, wanted = [buffers.roles.color, *catchers], buffers.selection or wanted
@@ -66,7 +66,7 @@ def select(buffers: RenderBuffers, wanted: str | Collection[str]) -> list[str]:
         chosen += _named(buffers, word)
     lights = light_passes(buffers)
     for color in filter(None, lights.values()):
-        # A Color pass that no noisy pass depends on any more can be clean too.
+        # Denoise a Color pass too, once all the light passes that it multiplies are denoised.
         if all(name in chosen for name in lights if lights[name] == color):
             chosen.append(color)
     return list(dict.fromkeys(chosen))
@@ -78,7 +78,7 @@ def in_sums(buffers: RenderBuffers) -> list[str]:
 
 
 def with_their_sums(buffers: RenderBuffers, chosen: Sequence[str]) -> list[str]:
-    """The chosen passes, and those that add up with any of them."""
+    """Return the chosen passes, and all others that are in a sum with any of them."""
     needed, lights = list(chosen), light_passes(buffers)
     if set(groups(buffers)) & set(chosen):
         needed += groups(buffers)
@@ -90,7 +90,7 @@ def with_their_sums(buffers: RenderBuffers, chosen: Sequence[str]) -> list[str]:
 def tell_of_unknown_passes(
     buffers: RenderBuffers, wanted: str | Collection[str], monitor: Monitor
 ) -> None:
-    """Those that `all` leaves out only because their names do not say what they hold."""
+    """Warn of passes that `all` leaves noisy only because their names do not say what they hold."""
     wanted = buffers.selection or wanted
     if "all" not in map(str.lower, [wanted] if isinstance(wanted, str) else wanted):
         return
@@ -103,7 +103,10 @@ def tell_of_unknown_passes(
 
 
 def _candidates(buffers: RenderBuffers) -> list[str]:
-    """Sorted, so that sums round alike whether the passes come from Blender or from a file."""
+    """Return the passes that may be chosen: all but those with a role, copies and unrequested ones.
+
+    They are sorted, so that sums round alike whether the passes come from Blender or from a file.
+    """
     others = set(buffers.passes) - {*astuple(buffers.roles), *buffers.unrequested}
     return sorted(name for name in others if not is_copy(name, buffers.copies))
 

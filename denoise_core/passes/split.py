@@ -26,7 +26,7 @@ from .coverage import is_coverage, unpremultiplied
 from .parts import Part, Parts
 from .sums import Light, Rows, add_parts, has_negative_light, read_subpixels
 
-# How many images of its size a picture has alive at most, while it is mixed or made to add up.
+# The most images of its size that a picture needs at once, while it is mixed or fitted to a sum.
 _IMAGES_A_PICTURE = 8
 
 
@@ -36,10 +36,10 @@ class Chosen:
 
     color: Picture
     others: list[str]
-    """The other passes to denoise."""
+    """The names of the passes to denoise besides the colour."""
     arrays: dict[str, Array]
     titles: dict[str, str]
-    """What messages call each."""
+    """The name by which messages call each pass."""
     guidance: Guidance
 
 
@@ -67,7 +67,10 @@ def choose(options: Options, buffers: RenderBuffers, monitor: Monitor) -> Chosen
 def split(
     runner: Runner, buffers: RenderBuffers, chosen: Chosen, monitor: Monitor, *, on_host: bool
 ) -> Parts:
-    """`on_host` keeps the parts in main memory, even where the back end is a GPU."""
+    """Upload the chosen passes, fill their bad pixels, and make parts of them.
+
+    `on_host` keeps the parts in main memory, even where the back end is a GPU.
+    """
     color, others, given, titles = chosen.color.name, chosen.others, chosen.arrays, chosen.titles
     guidance, threads = chosen.guidance, runner.options.thread_count
     options, guides = guidance.options, guidance.guides
@@ -80,7 +83,7 @@ def split(
     memory = HOST if any(in_main_memory) else memory
     passes, guides, bad = _upload(memory, buffers, given, titles, guides, threads, monitor)
 
-    # The colour is looked at where it came from, since a GPU would have to be waited for.
+    # Inspect the caller's array of the colour, since reading the uploaded copy would stall a GPU.
     seen = given[color] if bad is None and on_device(passes[color]) else passes[color]
     guidance = replace(guidance, guides=guides)
     parts = Parts(color, passes, guidance, threads, seen, on_device(given[color]))
@@ -116,7 +119,7 @@ def _may_overwrite(runner: Runner, buffers: RenderBuffers, parts: Parts, name: s
 
 
 def _options_for(buffers: RenderBuffers, options: Options) -> Options:
-    """The options, with what the buffers know of themselves wherever those leave it open."""
+    """Return the options, with those that are unset filled in from the buffers."""
     if buffers.islands is not None and buffers.pixel_filter:
         raise QuellError("Filtering subpixels down would mix UV islands. Set subpixels to 1.")
     hdr = buffers.hdr if options.hdr is None and not options.srgb else options.hdr
@@ -152,7 +155,10 @@ def _counts(buffers: RenderBuffers, monitor: Monitor) -> Rows | None:
 
 
 def _direct_light(buffers: RenderBuffers, monitor: Monitor) -> Rows | None:
-    """Diffuse Direct times its Color, if the colour is a render's whole picture in subpixels."""
+    """Return a function that reads rows of Diffuse Direct times Diffuse Color.
+
+    Return None unless the frame has both, and its colour is Blender's combined pass in subpixels.
+    """
     factors = names.direct_light(buffers.passes.keys() - {*buffers.aovs})
     if not (factors and buffers.pixel_filter and buffers.hdr):
         return None
@@ -174,12 +180,13 @@ def _upload(
     threads: int,
     monitor: Monitor,
 ) -> tuple[dict[str, Image], list[Picture], Mask | None]:
-    """The passes and the guides with their bad pixels filled, and where any had one."""
+    """Upload the passes and guides with their bad pixels filled. Also return where those were."""
     arrays = {titles[name]: array for name, array in given.items()}
     vital, *rest = light = list(arrays)
     arrays |= {guide.name: guide.pixels for guide in guides}
     kept = {}
-    if isinstance(memory, HostMemory):  # A copy of each in floats would take twice the file.
+    # Leave the other passes in half floats, since 32-bit copies would take twice their memory.
+    if isinstance(memory, HostMemory):
         kept = {name: arrays.pop(name) for name in rest if _is_finite_half(arrays[name], threads)}
         arrays = {name: halves_as_floats(array, threads) for name, array in arrays.items()}
     light = light if buffers.kind.is_light else []

@@ -14,7 +14,7 @@ Subpixel = tuple[int, ...]
 
 @dataclass(frozen=True, eq=False)
 class StoredPass:
-    """A pass whose traces lie apart. It is read like an array, but only by whole rows."""
+    """A pass stored as one trace for each subpixel. It is read like an array, but by whole rows."""
 
     traces: Mapping[Subpixel, Array]
     scale: int
@@ -39,6 +39,9 @@ def enlarged_blank(trace: Array, scale: int) -> Array:
 
 
 def place(woven: Array, trace: Array, subpixel: Subpixel) -> None:
-    """Copy whole pixels, which NumPy does several times as fast as their single channels."""
+    """Copy a trace into its subpixel of every pixel of `woven`.
+
+    It copies whole pixels, which NumPy does several times as fast as single channels.
+    """
     scale, pixel = woven.shape[1] // trace.shape[1], f"V{trace.itemsize * trace.shape[2]}"
     woven.view(pixel)[subpixel[0] :: scale, subpixel[1] :: scale] = trace.view(pixel)

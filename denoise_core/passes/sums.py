@@ -27,20 +27,20 @@ _MISMATCH = 2e-4
 _RESIDUE = 1e-6
 # Rounding and lossy compression leave values below zero by less than this share of the picture.
 _NEGATIVE_RESIDUE = 0.002
-# How far from a sample of the remaining light it may end up.
+# In pixels: how far denoising may spread the light that the members of a sum leave over.
 _REST_REACH = 8
 
 Rows = Callable[[slice], Image]
 Fit = Callable[[Mask], Mask]
 Formula = Callable[[Mapping[str, Image], Fit], Image]
-"""Makes a picture from the light of each pass, whether that is in pixels or a band of subpixels.
+"""A function that makes a picture from the light of each pass, in pixels or a band of subpixels.
 
-`Fit` gives a mask of pixels the same shape.
+Its `Fit` argument brings a mask of pixels to the same size as that light.
 """
 
 
 class Light(LazyPasses):
-    """What each pass adds to the picture, and how to make the same of the frame's subpixels."""
+    """The light that each pass adds to the picture: in pixels, and on demand in subpixels."""
 
     def __init__(
         self,
@@ -61,7 +61,7 @@ class Light(LazyPasses):
             self._set(name, image[..., :3], partial(self._read, name, 3))
 
     def stored(self, names: Iterable[str]) -> list[Image]:
-        """Without a copy, and so perhaps in half floats."""
+        """Return the light of these passes without copying it, and so perhaps in half floats."""
         return [self._images[name] for name in names]
 
     def define(self, name: str, formula: Formula) -> None:
@@ -96,7 +96,10 @@ def add_parts(
     bad: Mask | None,
     monitor: Monitor,
 ) -> None:
-    """One for each chosen pass that is not empty, and those that it takes to complete the sums."""
+    """Add a part for each chosen pass that is not empty, and record which parts add up.
+
+    Light that a sum lacks becomes one more part, which completes it.
+    """
     color, found, threads = parts.color, parts.by_name, parts.threads
     groups = [name for name in selection.groups(buffers) if name in light]
     lights = selection.light_passes(buffers)
@@ -154,13 +157,14 @@ def add_parts(
     # On transparent film the Environment pass shows a sky that the picture leaves out.
     in_front = [name for name in lights if not names.is_sky(name)]
     for members in filter(None, (list(lights), in_front)):
-        # Of Arnold's, people render just those that they need.
+        # Arnold's lobes may add up to less than the picture, as people render only those they need.
         may_lack = any(map(names.is_lobe, members)) and not exceed(members)
         if may_lack or np.abs(mismatch(*members)).mean() < _MISMATCH:
             add_sum("(other light passes)", members)
             break
     else:
-        if in_front and exceed(in_front):  # Otherwise, some were just not rendered.
+        # Too little light just means that some passes were not rendered.
+        if in_front and exceed(in_front):
             monitor.warn(_one_by_one(f"The light passes do not add up to {color}"))
     for whole, steps in selection.split_lobes(buffers).items():
         members = [name for name in steps if name in found]
@@ -219,7 +223,7 @@ def _as_it_is(mask: Mask) -> Mask:
 
 @np.errstate(all="ignore")
 def has_negative_light(image: Array) -> bool:
-    # Along with the alpha, since all of an array is read much faster than a part.
+    # Test alpha too at first, since a whole array is read much faster than three of its channels.
     if image.min() >= 0:
         return False
     light = image[..., :3].astype(np.float32)
@@ -248,7 +252,7 @@ def read_subpixels(
 
 
 def _survey(image: Image, residue: Image | None, threads: int) -> tuple[bool, bool]:
-    """Whether it holds more than the residue, and whether it has a negative value."""
+    """Return whether the image has any value beyond `residue`, and whether any is negative."""
 
     def work(rows: slice) -> tuple[bool, bool]:
         band = as_floats(image[rows])
@@ -266,7 +270,10 @@ def _kind(name: str) -> Kind:
 
 
 def _mismatch(whole: Image, parts: Sequence[Image], good: Mask, threads: int) -> Image:
-    """The share of each value that the parts lack (above 0) or add, beyond the tolerance."""
+    """Return how far the parts' sum is from the whole, as a share and beyond the tolerance.
+
+    It is positive where the parts have too little light, and negative where they have too much.
+    """
     # The network takes negative values for black.
     whole = np.maximum(whole, 0)
     faint = 1e-3 * whole.mean() + 1e-12

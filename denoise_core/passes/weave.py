@@ -19,23 +19,23 @@ from .buffers import LazyPasses
 from .stored import StoredPass, Subpixel, enlarged_blank, place
 
 MEMORY_BUDGET = 2_000_000_000
-"""In bytes, for all weaves together. That is a 1080p frame of 3 x 3 subpixels with eight passes."""
+"""The bytes that all weaves together may keep in memory: 1080p at 3 x 3 with eight passes."""
 
-# The bytes of each weave that is in memory. Its passes keep it alive.
+# The size in bytes of each weave that is in memory. A weave lives as long as its passes do.
 _in_memory: weakref.WeakKeyDictionary["Weave", int] = weakref.WeakKeyDictionary()
 
 
 class Weave:
-    """The passes of one view. They stay in memory if they fit the budget, and go to disk if not.
+    """Collects the traces of one view, in memory if they fit the budget and on disk if not.
 
     Each trace is written once, to a file without a name, which the system frees however the process
-    ends. The first trace stands for the subpixels that a pass has no trace of.
+    ends. The first trace stands in for any subpixel that a pass has no trace of.
     """
 
     def __init__(
         self, folder: str, budget: float, scale: int, size: int, aovs: Container[str] = ()
     ) -> None:
-        """`size` is the number of bytes in all passes of one trace."""
+        """Start an empty weave. `size` is the number of bytes in all passes of one trace."""
         self._scale, self._size, self._folder, self._aovs = scale, size, folder, aovs
         self._woven: dict[str, Array] = {}
         self._traces: dict[str, dict[Subpixel, Callable[[], Array]]] = {}
@@ -45,14 +45,14 @@ class Weave:
             _in_memory[self] = size * scale**2
 
     def add(self, trace: Mapping[str, Array], chosen: Iterable[str], subpixel: Subpixel) -> None:
-        """Read the chosen passes now. Another thread stores them while the caller goes on."""
+        """Add the chosen passes of a trace. They are read now, and stored by another thread."""
         self._wait()
         storer = ThreadPoolExecutor(1, "quell")
         self._storing = [storer.submit(self._store, name, trace[name], subpixel) for name in chosen]
         storer.shutdown(wait=False)
 
     def finish(self) -> Mapping[str, Array]:
-        """The passes. One with subpixels that lies on disk is a `StoredPass`."""
+        """Return the woven passes. One that has subpixels and lies on disk is a `StoredPass`."""
         self._wait()
         for name, woven in self._woven.items():
             for missing in set(product(range(self._scale), repeat=2)) - self._traces[name].keys():
@@ -72,7 +72,8 @@ class Weave:
 
     def _store(self, name: str, pixels: Array, subpixel: Subpixel) -> None:
         scale, traces = self._scale, self._traces.setdefault(name, {})
-        if names.is_motion(name) and name not in self._aovs:  # It is measured in pixels.
+        # Motion is measured in pixels, and the woven pass has `scale` times as many.
+        if names.is_motion(name) and name not in self._aovs:
             pixels = pixels * scale
         if not self._fits:
             traces[subpixel] = self._on_disk(np.ascontiguousarray(pixels))
@@ -84,8 +85,12 @@ class Weave:
             traces[subpixel] = lambda: woven[subpixel[0] :: scale, subpixel[1] :: scale]
 
     def _on_disk(self, pixels: Array) -> Callable[[], Array]:
-        """Write the pixels, unless the disk has no room for them. The result reads them again."""
-        # Cycles keeps all passes of a tiled render in the same folder, and twice for a moment.
+        """Write the pixels to disk, and return a function that reads them again.
+
+        If the disk is too full, they stay in memory.
+        """
+        # Leave space for Cycles, which keeps all passes of a tiled render in the same folder, and
+        # for a moment keeps them twice.
         with suppress(OSError):
             if shutil.disk_usage(self._folder).free - pixels.nbytes >= 2 * self._size:
                 start = self._file.seek(0, os.SEEK_END)
