@@ -1,1 +1,1 @@
-"""What the networks get wrong, and the corrections around them. `stage` has them in order."""
+"""Corrections for what the networks get wrong. `stage` applies them in order."""

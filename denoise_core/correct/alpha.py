@@ -13,18 +13,21 @@ from ..passes.coverage import is_partial
 # `python -m benchmarks.gallery.sweep` shows what other values of these would give.
 # Keeps the ratio of two nearly empty pixels from magnifying their errors.
 _FAINT = 0.1
-# The network leaves less than this beside a sharp edge.
+# The halo that the network leaves beside a sharp edge is fainter than this.
 _HALO = 0.01
-# What the network changes in a converged alpha: anywhere, and as a share of an edge's contrast.
+# How much the network changes a converged alpha: anywhere, and as a share of an edge's contrast.
 _OWN_ERROR, _EDGE_ERROR = 5e-4, 0.07
 # The network takes some of the finest hair for noise, so a little of what it removes comes back.
 _MOST_CHANGE = 0.9
-# Of the squares in which noise and errors are compared.
+# The radius of the squares over which noise and errors are compared.
 _RADIUS = 5
 
 
 def alpha_pictures(color: Picture) -> list[Picture]:
-    """What the networks must see for `combine`."""
+    """Return the three pictures of alpha that `combine` needs denoised.
+
+    They are alpha as coverage, its negative as coverage, and alpha as a colour.
+    """
     alpha = Picture("alpha", color.pixels, subpixels=color.subpixels).derived(lambda x: x[..., 3:])
     return [
         replace(alpha, kind=Kind.COVERAGE),
@@ -35,11 +38,11 @@ def alpha_pictures(color: Picture) -> list[Picture]:
 
 
 def combine(noisy: Image, denoised: Sequence[Image]) -> tuple[Image, Image]:
-    """The clean alpha, and the factor that gives the denoised colour this same outline.
+    """Merge the denoised `alpha_pictures` into a clean alpha, and a factor for the denoised colour.
 
     Where the runs differ as much from each other as from the render, they have removed no noise,
-    and the alpha stays. The colour network draws an outline of its own. Where that differs from
-    the alpha's, a background would show through as a fringe.
+    and the alpha stays. The factor gives the colour the alpha's outline: the colour network draws
+    one of its own, and where the two differ a background would show through as a fringe.
     """
     before, as_color = noisy[..., 3:], denoised[2].clip(0, 1)
     positive, negative = denoised[0].clip(0, 1), 1 - denoised[1].clip(0, 1)
@@ -61,7 +64,7 @@ def combine(noisy: Image, denoised: Sequence[Image]) -> tuple[Image, Image]:
 
 
 def settled(noisy: Image, clean: Image) -> Image:
-    """The clean picture with its wholly opaque and wholly empty regions exactly so again."""
+    """Return the clean picture with its wholly opaque and wholly empty regions made exact again."""
     result = clean.copy()
     alpha = clean[..., 3].clip(0, 1)
     for level in (0, 1):

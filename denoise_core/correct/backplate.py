@@ -17,7 +17,7 @@ from ..filter.repair import repaired
 from ..passes import names
 from ..passes.buffers import RenderBuffers
 
-# A file's compression leaves this share between a product and its factors.
+# A file's compression may change the picture by this share from the world times the shadow.
 _TOLERANCE = 0.01
 # Cycles adds the world to the catcher's albedo, and the network would clip that sum at 1.
 _ALBEDO_SCALE = 1 / 3
@@ -38,7 +38,10 @@ class Backplate:
 def find_backplate(
     buffers: RenderBuffers, color: Array, guides: Sequence[Picture]
 ) -> tuple[Backplate | None, Sequence[Picture]]:
-    """And the guides, with an albedo that shows it."""
+    """Find where the picture is the world under a caught shadow, and return that with the guides.
+
+    If there is such a backplate, the albedo is changed to show it. If not, the guides stay.
+    """
     found = {names.meaning(name): name for name in buffers.passes}
     if buffers.pixel_filter or len(guides) < 2 or {"shadowcatcher", "environment"} - found.keys():
         return None, guides

@@ -20,18 +20,20 @@ from ..filter.regions import WRAPPED_AXES
 WEIGHTS = Path(__file__).parent / "corrector.npz"
 INPUTS, CANDIDATES = 48, 16
 
-# So many pixels are corrected at once. Each takes about 300 bytes meanwhile.
+# The number of pixels that are corrected at once. Each takes about 300 bytes meanwhile.
 _BAND = 600_000
-# Of its light, a pixel keeps this share, or down to a third of that if its samples are darker.
+# A corrected pixel keeps at least this share of its light, or down to a third of that if its
+# samples are darker.
 _LEAST_KEPT = 0.75
-# In pixels: the disc of a distant point from which on a picture counts as out of focus.
+# A picture counts as out of focus once a distant point is blurred to a disc of this many pixels.
 _BOKEH = 6
-# There, a pixel takes at most so many of its likely errors from its own samples.
+# Out of focus, a pixel takes at most this many times its likely error from its own samples.
 _SPECK_IN_BOKEH = 6
 _TENT = np.array([1, 2, 1]) / 4
 _HALVING = np.array([1, 5, 10, 10, 5, 1]) / 32
 _NOISE_WINDOW = np.full(5, 1 / 5)
-# Eleven pixels wide, for every fourth pixel.
+# The filter for a pixel's wider context. It is about eleven pixels wide, and is evaluated at every
+# fourth pixel.
 _CONTEXT = np.convolve(np.full(4, 1 / 4), np.full(9, 1 / 9))
 
 
@@ -42,24 +44,27 @@ class Candidates:
     fine: Image
     """The result in subpixels, filtered down."""
     residual: Image
-    """The noisy picture less that."""
+    """The noisy picture minus `fine`."""
     to_pixels: Image
-    """The result in whole pixels, less the plain mean of the result in subpixels."""
+    """The result in whole pixels, minus the plain mean of the result in subpixels."""
     to_halves: Image
-    """Likewise at half the size."""
+    """The result at half the output's size, minus the result in subpixels averaged to that size."""
     albedos: Sequence[Image]
-    """If the picture has an albedo: prefiltered, noisy, and what its subpixels have beyond 1."""
+    """Three images of the albedo, or none: prefiltered, noisy, and its subpixels' excess over 1."""
     pixel_filter: PixelFilter
     defocus: float | None = None
-    """As in `RenderBuffers`."""
+    """The diameter, in pixels, that depth of field gives a distant point, if that is known."""
 
     def corrected(self) -> Image:
-        """The light, without an alpha."""
+        """Return the corrected picture, without an alpha channel."""
         by_bands = replace(self.pixel_filter, count=1).by_bands
         return by_bands(self.fine.shape, lambda rows: self._band(rows)._corrected(), _BAND)
 
     def weighed(self, layers: list[Image]) -> Image:
-        """With any three layers. Each has a row for each input, and then a row of biases."""
+        """Return `fine` plus the candidates, weighed by a network of these three layers.
+
+        Each layer has a row for each input, and then a row of biases.
+        """
         # Out of focus there are no stars, and a lone bright sample is part of a lamp's disc.
         in_focus = min(_BOKEH / max(self.defocus or 0, 1e-3), 10)
         pictures = round(_SPECK_IN_BOKEH * (1 + in_focus**6)), self._pictures, self._noise
@@ -68,7 +73,7 @@ class Candidates:
 
     @cached_property
     def features(self) -> list[Image]:
-        """Four images for the pixels themselves, for their neighbours and for their context."""
+        """The network's inputs: four images each for the pixel, its neighbours and its context."""
         own = [blank(self.fine) for _ in range(4)]
         fill("describe", self._threads, self._pictures, self._noise, own, cost=4, is_portable=False)
         near = [self._filtered(each, _TENT) for each in own]
@@ -76,7 +81,7 @@ class Candidates:
 
     @cached_property
     def _pictures(self) -> list[Image]:
-        """The fields of the kernel's `Pictures`."""
+        """The images of `Pictures` in `kernel/corrector.c`, in the order of its fields."""
         fine, residual, to_pixels, to_halves, *albedos = (
             widened(each, self._threads)
             for each in (self.fine, self.residual, self.to_pixels, self.to_halves, *self.albedos)
@@ -128,7 +133,7 @@ class Candidates:
 
 
 def focus_inputs(defocus: float | None) -> Array:
-    """The two inputs that all pixels share: how surely the picture is in focus, and out of it."""
+    """Return the two inputs that all pixels share: how surely the frame is in and out of focus."""
     if defocus is None:
         return np.zeros(2, np.float32)
     share = defocus**2 / (defocus**2 + _BOKEH**2)
@@ -136,7 +141,7 @@ def focus_inputs(defocus: float | None) -> Array:
 
 
 def _layers_for(defocus: float | None) -> list[Image]:
-    """The kernel's layers. The inputs that all pixels share are added to the first biases."""
+    """Return the kernel's trained layers, with the focus inputs folded into the first biases."""
     first, *others = _trained_layers()
     biases = first[-1] + focus_inputs(defocus) @ first[INPUTS:-1]
     return [np.vstack([first[:INPUTS], biases]), *others]

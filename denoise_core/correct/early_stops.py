@@ -1,7 +1,8 @@
 """Giving back the light that subpixels lose to adaptive sampling.
 
-One that has met no rare, bright path stops early, and one that has goes on until that path is
-diluted. So a plain mean of subpixels is too dark, where the mean of all their samples is not.
+A subpixel that has met no rare, bright path stops early, and one that has met one goes on until
+that path is diluted. So a plain mean of subpixels is too dark, while the mean of all their samples
+is not.
 """
 
 from itertools import product
@@ -14,18 +15,22 @@ from ..filter.bands import over_image
 from ..filter.pixel_filter import PixelFilter
 from ..filter.regions import blur
 
+# The radius, in pixels, over which sample counts are compared and the gain is blurred.
 # `python -m benchmarks.equal_time --constant` tries other values.
 _REACH = 3
-# Beyond this multiple of a pixel's light, it is some speck that the network has removed.
+# Lost light is limited to this multiple of a pixel's own. More is a speck that the network removed.
 _MOST_SHARE = 8
 
 
 def surplus_of(counts: Image, down: PixelFilter) -> Image | None:
-    """The share of samples that each subpixel has beyond those around it, if they differ at all."""
+    """Return by what share each subpixel has more samples than those around it.
+
+    Return None if all subpixels have the same number.
+    """
     counts, scale = counts.copy(), down.count
     if counts.min() == counts.max():
         return None
-    # Cycles divides a trace's counts by the most that it took.
+    # Cycles divides each trace's counts by that trace's highest, so bring all to one mean.
     for row, column in product(range(scale), repeat=2):
         counts[row::scale, column::scale] /= counts[row::scale, column::scale].mean() + 1e-12
     usual = blur(down.box.apply(counts), _REACH) + 1e-12
@@ -34,7 +39,10 @@ def surplus_of(counts: Image, down: PixelFilter) -> Image | None:
 
 
 def gain_for(noisy: Image, clean: Image, surplus: Array, down: PixelFilter) -> Image:
-    """From subpixels, a smooth factor for each pixel. Only noise is weighed, so no edge moves."""
+    """Return a smooth factor for each pixel that restores the light lost by stopping early.
+
+    The arguments are in subpixels. Only the noise is weighed by `surplus`, so no edge moves.
+    """
     lost = np.empty_like(clean[..., :3])
 
     def weigh(rows: slice) -> None:
@@ -42,7 +50,7 @@ def gain_for(noisy: Image, clean: Image, surplus: Array, down: PixelFilter) -> I
 
     over_image(weigh, lost, down.threads)
     light = down.box.apply(clean[..., :3])
-    # As shares, or one bright pixel would speak for all around it.
+    # Blur the loss as a share of the light, or one bright pixel would set the gain all around it.
     share = down.box.apply(lost) / (np.maximum(light, blur(light, 1)) + 1e-12)
     gain: Array = 1 + blur(blur(share.clip(-_MOST_SHARE, _MOST_SHARE), _REACH), _REACH)
     return gain

@@ -1,4 +1,4 @@
-"""What is special in a frame, found once before the networks run."""
+"""Finding a frame's spikes, backplate and overflow, once before the networks run."""
 
 from dataclasses import dataclass, replace
 
@@ -22,16 +22,19 @@ from .spikes import Spikes, find_spikes
 @dataclass(frozen=True, eq=False)
 class Findings:
     spikes: dict[str, Spikes | None]
-    """By part."""
+    """The spikes to remove from each part, by the part's name."""
     backplate: Backplate | None
     has_overflow: bool
-    """Some of the colour was too bright for half floats."""
+    """Whether some of the colour was too bright for half floats."""
 
 
 def examine(
     runner: Runner, options: Options, buffers: RenderBuffers, monitor: Monitor
 ) -> tuple[Parts, Findings]:
-    """Split the frame into parts. What is found in its colour decides where those may lie."""
+    """Split the frame into parts, and find its spikes, backplate and overflow.
+
+    The colour is searched first, since spikes or a backplate keep the parts in main memory.
+    """
     chosen = choose(options, buffers, monitor)
     spikes = _spikes(chosen.guidance, chosen.color, monitor)
     backplate, guides = find_backplate(buffers, chosen.color.pixels, chosen.guidance.guides)
@@ -47,7 +50,7 @@ def examine(
     return parts, Findings(by_part, backplate, bool(parts.inspected.max() >= HALF_MAX))
 
 
-@np.errstate(all="ignore")  # Bad pixels may be yet to be filled.
+@np.errstate(all="ignore")  # NaN and Inf may not have been filled yet.
 def _spikes(guidance: Guidance, picture: Picture, monitor: Monitor) -> Spikes | None:
     """Find spikes. GPU arrays are skipped, since reading them would stall the card."""
     options, guides = guidance.options, guidance.guides

@@ -1,4 +1,4 @@
-"""Bakes: each UV island is denoised as a picture of its own, so that no stranger can tint it."""
+"""Denoising each UV island of a bake by itself, so that unrelated islands cannot tint it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,18 +18,19 @@ from ..monitor import Monitor
 from ..network.graph import align
 from ..passes.buffers import Atlas
 
-# Texels of made-up surroundings on each side of an island, at least.
+# The least margin around an island, in texels. It is filled by mirroring the island.
 _SURROUND = 4
-# And of the islands that it meets on the mesh.
+# The widest margin, in texels, that is filled from the islands that it meets on the mesh.
 _REACH = 32
 
 
 def denoise_islands(
     runner: Runner, guidance: Guidance, pictures: Sequence[Picture], monitor: Monitor
 ) -> list[Image]:
-    """The islands have a whole number for each island and 0 for unused texels, or are a mask.
+    """Denoise the pictures island by island. They must lie in main memory, to be cut up there.
 
-    The pictures lie in main memory, where the islands are cut out.
+    `guidance.islands` is an `Atlas`, a mask, or a whole number for each island with 0 for unused
+    texels.
     """
     islands = guidance.islands
     atlas = islands if isinstance(islands, Atlas) else Atlas(islands)
@@ -69,7 +70,7 @@ def _labels(given: Any, size: tuple[int, ...]) -> Indices:
 
 
 def _members(labels: Indices) -> list[Indices]:
-    """The flat indices of each island's texels."""
+    """Return the flat indices of each island's texels."""
     used = np.flatnonzero(labels)
     used = used[np.argsort(labels.ravel()[used], kind="stable")]
     return np.split(used, np.flatnonzero(np.diff(labels.ravel()[used])) + 1)
@@ -78,10 +79,11 @@ def _members(labels: Indices) -> list[Indices]:
 def _extended(
     rows: Indices, columns: Indices, atlas: Atlas, label: int
 ) -> tuple[tuple[Indices, Indices], tuple[Indices, Indices]]:
-    """Where an island lies in a box around it, and the texel of the atlas that fills each place.
+    """Lay an island out in a box with a margin around it.
 
-    Where no other island continues it, it is mirrored. Repeating the outline instead would draw
-    streaks, which the network keeps as detail.
+    Return where its texels lie in the box, and which texel of the atlas fills each place. Where no
+    other island continues it, it is mirrored. Repeating the outline instead would draw streaks,
+    which the network keeps as detail.
     """
     beyond, width = atlas.beyond if label in atlas.with_seams else None, atlas.labels.shape[1]
     reach = min(_REACH, int(np.sqrt(len(rows))) + _SURROUND) if beyond else _SURROUND

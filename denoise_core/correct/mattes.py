@@ -25,16 +25,16 @@ from ..passes.buffers import RenderBuffers
 from ..passes.cryptomatte import filter_ranks
 
 _CHANNELS = 6
-# How far an ID may spread.
+# The filter that finds the IDs near a pixel. Its width limits how far an ID may spread.
 _NEARBY = (1 / 16, 4 / 16, 6 / 16, 4 / 16, 1 / 16)
-# The network leaves less than this beside a sharp edge.
+# The halo that the network leaves beside a sharp edge is below this share of the largest coverage.
 _HALO = 0.01
 
 
 def denoise_mattes(
     runner: Runner, options: Options, buffers: RenderBuffers, clean: Image, monitor: Monitor
 ) -> dict[str, Image]:
-    """The passes to replace. `clean` is the denoised colour, whose alpha they follow."""
+    """Return the denoised Cryptomatte passes. They add up to the alpha of `clean`, the colour."""
     own = [name for name in buffers.passes if not names.is_copy(name, buffers.copies)]
     mattes = sorted({names.cryptomatte_ranks(name, own) for name in own} - {()})
     noisy = np.atleast_3d(buffers.noisy(buffers.roles.color))
@@ -73,7 +73,10 @@ def _denoised(
     alpha: Sequence[Image],
     clean_planes: Callable[[Image], Image],
 ) -> Image:
-    """`alpha` is the picture's, before and after denoising."""
+    """Denoise the passes of one matte, and return them as the channels of one image.
+
+    `alpha` holds the picture's alpha before and after denoising.
+    """
     matte = np.concatenate(passes, axis=2, dtype=np.float32)
     matte[..., 1::2] = np.nan_to_num(matte[..., 1::2], posinf=0).clip(0)
     nearby = filter_ranks([matte], PixelFilter(1, 0, _NEARBY, options.wrap, options.thread_count))
@@ -110,7 +113,7 @@ def _denoised(
 
 
 def _channels(matte: Image, mixed: Image) -> tuple[Indices, Indices]:
-    """The IDs in order, and for each the channel that holds least of those that it meets."""
+    """Return the sorted IDs, and a channel for each: the one where it meets other IDs least."""
     ids = np.unique(matte.view(np.uint32)[..., ::2][matte[..., 1::2] > 0])
     met = mixed[mixed[:, 3] > 0]
     firsts, seconds = np.searchsorted(ids, met.view(np.uint32)[:, [0, 2]]).T
@@ -133,7 +136,10 @@ def _by_channel(coverage: Image, channels: Indices) -> Image:
 def _clean_planes(
     runner: Runner, options: Options, guides: Sequence[Picture], planes: Image, monitor: Monitor
 ) -> Image:
-    """A mean of runs that err differently: as coverage and as a colour, and of the negative too."""
+    """Denoise the channels of coverage, as a mean of four runs whose errors differ.
+
+    The runs take the channels and their negative, each as coverage and as a colour.
+    """
     options = Options(options.quality, "fast", hdr=False, srgb=True, wrap=options.wrap)
     clean, used = np.zeros_like(planes), [at for at in (0, 3) if planes[..., at : at + 3].any()]
     runs = list(product(used, (Kind.COVERAGE, Kind.COLOR), (False, True)))

@@ -1,4 +1,4 @@
-"""Pictures through the networks, with the corrections that belong to one run of them."""
+"""Running pictures through the networks: in whole pixels, subpixels or islands, and with alpha."""
 
 from collections.abc import Sequence
 

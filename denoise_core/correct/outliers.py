@@ -1,4 +1,4 @@
-"""Light that the networks cannot take, which is kept from them and added again at the end."""
+"""Outliers: spikes and negative light, kept from the networks and added back at the end."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -24,10 +24,10 @@ class Cleaned:
     """A picture that the networks are done with."""
 
     noisy: Picture
-    """Without what was set aside."""
+    """The noisy picture without its outliers, as the networks saw it."""
     clean: Image
     outliers: tuple[Image, Image] | None = None
-    """Spikes and negative values, to be added at the very end: as traced, and denoised."""
+    """The light of the outliers as traced and as denoised, to be added back at the very end."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,16 +37,17 @@ class WithoutOutliers:
     original: Picture
     picture: Picture
     stars: Image | None = None
-    """The light of the spikes that are no fireflies."""
+    """The light of the spikes that are real, such as stars and glints, and not fireflies."""
     negative: Picture | None = None
-    """What is to be taken off again, once it too is denoised."""
+    """The light added by making negative values positive. It is denoised and then subtracted."""
 
     def cleaned(self, results: Mapping[Picture, Image]) -> Cleaned:
         if self.picture is self.original:
             return Cleaned(self.picture, results[self.picture])
         taken = (self.original.pixels - self.picture.pixels)[..., :3]
         kept = np.zeros_like(taken) + (0 if self.stars is None else self.stars)
-        if self.negative:  # The network would fill the rest of the picture with a faint glow.
+        # Subtract it only near negative values: elsewhere the network leaves a faint glow.
+        if self.negative:
             kept = kept - results[self.negative] * spread(self.negative.pixels > 0, _NEGATIVE_REACH)
         return Cleaned(self.picture, results[self.picture], (taken, kept))
 
@@ -54,7 +55,7 @@ class WithoutOutliers:
 def remove_outliers(
     original: Picture, spikes: Spikes | None, down: PixelFilter | None
 ) -> WithoutOutliers:
-    """First the spikes, and then the negative light."""
+    """Take the spikes out of a picture, and then make its negative light positive."""
     picture, stars, negative = original, None, None
     if spikes:
         picture = original.remade(spikes.removed, down)
@@ -69,7 +70,7 @@ def remove_outliers(
 def light_to_add(
     sums: Sequence[Sum], cleaned: Mapping[str, Cleaned], strength: float
 ) -> dict[str, Image]:
-    """What was set aside from each picture, made to add up as well."""
+    """Return the outliers to add back to each part, adjusted so that the sums still add up."""
     outliers = {
         name: mixed(*each.outliers, strength) for name, each in cleaned.items() if each.outliers
     }
@@ -85,10 +86,13 @@ def light_to_add(
 
 
 def _magnitude(image: Image) -> Image:
-    """Clipping instead would leave pure colours, whose hue the network shifts."""
+    """Make negative light positive.
+
+    Clipping instead would leave pure colours, whose hue the network shifts.
+    """
     return np.dstack([np.abs(image[..., :3]), image[..., 3:]])
 
 
 def _overshoot(image: Image) -> Image:
-    """How far the magnitude lies above the value."""
+    """Return how much light `_magnitude` adds to the image."""
     return (-2 * image[..., :3]).clip(0)

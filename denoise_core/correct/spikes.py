@@ -1,6 +1,7 @@
-"""Lone pixels so bright that the network would smear them over hundreds of others.
+"""Spikes: lone pixels so bright that the network would smear them over hundreds of others.
 
-They are kept from it. Fireflies then stay out, and stars, glints and small lamps are put back.
+They are kept from the network. Fireflies then stay out, and stars, glints and small lamps are put
+back.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -13,16 +14,18 @@ from ..backends.reference import Reference
 from ..filter.arrays import Array
 from ..filter.regions import NEIGHBOURS, Indices, Mask
 
-# Times the picture's usual brightness. `python -m benchmarks.diagnosis` shows where harm begins.
+# A spike is at least this many times the picture's usual brightness.
+# `python -m benchmarks.diagnosis` shows where harm begins.
 _BRIGHT = 2000
-# Times the second brightest of the pixels so near, and more the brighter it is. Real light
-# spreads over a few pixels.
+# A spike is also `_LONE` times as bright as the second brightest pixel within `_APART` pixels, and
+# a brighter spike needs a larger ratio. Real light spreads over a few pixels.
 _LONE, _APART = 100, 2
-# Subpixels spread a highlight's samples thinner, so they need so many pixels to themselves.
+# Subpixels spread a highlight's samples thinner, so there a spike must be alone within this many
+# pixels of the output.
 _SUBPIXELS_APART = 3
-# What the automatic exposure makes of the usual brightness.
+# The automatic exposure brings the picture's usual brightness to this value.
 _MIDDLE_GREY = 0.18
-# A guide that differs by this much from all around shows something there.
+# A spike is real if a guide differs there by this much from the pixels around it.
 _MARKED = 0.02
 # Surroundings that vary by less than this share have no noise, and so no fireflies.
 _CALM = 0.02
@@ -33,9 +36,9 @@ _BATCH = 400_000
 class Spikes:
     at: tuple[Indices, Indices]
     around: tuple[Indices, Indices]
-    """Eight neighbours for each."""
+    """The rows and columns of each spike's eight neighbours."""
     ordinary: Mask
-    """Which of those may stand in for it."""
+    """Which of each spike's neighbours are dim enough to stand in for it."""
     is_real: Mask
 
     @property
@@ -43,9 +46,10 @@ class Spikes:
         return int(np.count_nonzero(~self.is_real))
 
     def removed(self, image: Image, top: int, *, keep_real: bool = False) -> Image:
-        """With a mean in their place, so that pictures which added up still do.
+        """Return a copy of the image with each spike replaced by a mean of its ordinary neighbours.
 
-        The image has the rows from `top` on.
+        A mean keeps pictures adding up that did so before. The image starts at row `top` of the
+        picture. With `keep_real`, only fireflies are replaced.
         """
         result, rows = image.copy(), self.around[0] - top
         chosen = ((rows >= 0) & (rows < len(image))).all(axis=1) & ~(self.is_real & keep_real)
@@ -57,7 +61,7 @@ class Spikes:
 
     @classmethod
     def joined(cls, bands: Mapping[int, "Spikes"]) -> "Spikes":
-        """Of bands, by the rows at which they start. What lies in two of them counts once."""
+        """Join the spikes of bands, keyed by first row. A spike in two bands counts once."""
         fields = [
             (
                 each.at[0] + top,
@@ -78,16 +82,20 @@ class Spikes:
 def find_spikes(
     color: Array, guides: Callable[[], Sequence[Array]], step: int, subpixels: int = 1
 ) -> Spikes | None:
-    """`step` is how far apart pixels have to be to have noise of their own."""
+    """Find the spikes in a picture, and decide which are real light and which are fireflies.
+
+    `step` is how far apart pixels have to be for their noise to be independent.
+    """
     sample = np.nan_to_num(color[:: 1 + len(color) // 256, :: 1 + len(color) // 256, :3], posinf=0)
     bright = _BRIGHT * _MIDDLE_GREY / Reference().exposure(sample.astype(np.float32))
     largest_reach = (min(color.shape[:2]) - 1) // (2 * step)
     apart = min(_SUBPIXELS_APART * subpixels, largest_reach) if subpixels > 1 else _APART
-    # In most pictures, this ends the search.
+    # Most pictures have no pixel that is bright enough, and the search ends here.
     if largest_reach < _APART or float(color.max()) < bright:
         return None
     found = np.unique(np.flatnonzero(color[..., :3] > np.float32(bright)) // min(color.shape[2], 3))
-    for reach in sorted({_APART, apart}):  # The nearer search is quick, and leaves few.
+    # The nearer search is quick, and leaves few pixels for the wider one.
+    for reach in sorted({_APART, apart}):
         size = _BATCH // reach**2
         batches = np.split(found, range(size, len(found), size))
         found = np.concatenate([b[_are_lone(color, b, step, bright, reach)] for b in batches])
@@ -98,7 +106,8 @@ def find_spikes(
     ordinary = levels < _level(color[at])[:, None] / _LONE
     calm = np.ptp(np.sort(levels)[:, :-1], axis=1) <= _CALM * np.median(levels, axis=1)
     helpers = guides()
-    for normal in helpers[1:]:  # A surface may be black for want of samples.
+    # A surface may be black for lack of samples, so black neighbours there do not count as calm.
+    for normal in helpers[1:]:
         calm &= levels.min(axis=1).astype(bool) | ~normal[at][:, :3].any(axis=1)
     marks = [_stands_out(guide[at][:, None, :3], guide[around][..., :3]) for guide in helpers]
     return Spikes(at, around, ordinary, np.any([calm, *marks], axis=0))
@@ -117,11 +126,14 @@ def _places(
 
 
 def _are_lone(color: Array, found: Indices, step: int, bright: float, reach: int) -> Mask:
-    """With others nearby it is a sample of a highlight, which the network puts together."""
+    """Return which of the `found` pixels far outshine their surroundings.
+
+    A pixel with other bright ones nearby is a sample of a highlight, which the network can rebuild.
+    """
     near = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1).T
     at, around = _places(color, found, step * near[near.any(axis=1)])
     level, second = _level(color[at]), np.sort(_level(color[around]))[:, -2]
-    # Infinity is for `repair`, and has no level.
+    # Infinite pixels have a level of 0 here, and are left for `filter/repair.py` to fill.
     return (level > bright) & (np.sqrt(level) * bright**0.5 / _LONE > second)
 
 
@@ -130,7 +142,7 @@ def _level(pixels: Array) -> Array:
 
 
 def _stands_out(own: Array, around: Array) -> Mask:
-    """By more than the neighbours differ among themselves."""
+    """Whether a guide differs at each spike by more than the neighbours differ among themselves."""
     usual = np.median(around, axis=1, keepdims=True)
     spread = np.median(np.abs(around - usual).max(axis=2), axis=1)
     return np.abs(own - usual).max(axis=(1, 2)) > _MARKED + 4 * spread

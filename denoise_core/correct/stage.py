@@ -1,4 +1,4 @@
-"""The corrections in their order: what is set aside for the networks, and what is put back."""
+"""The corrections in their order: those before the networks run, and those after."""
 
 from dataclasses import dataclass
 
@@ -29,13 +29,13 @@ class CleanedFrame:
     parts: Parts
     findings: Findings
     cleaned: dict[str, Cleaned]
-    """By part."""
+    """The noisy and the denoised picture of each part, by the part's name."""
 
 
 def denoise_parts(
     runner: Runner, options: Options, buffers: RenderBuffers, monitor: Monitor
 ) -> CleanedFrame:
-    """Find what is special in a frame, set that aside, and run the networks on the rest."""
+    """Split a frame into parts, remove their outliers, and run the networks on the rest."""
     parts, findings = examine(runner, options, buffers, monitor)
     prepared = {
         name: remove_outliers(part.picture, findings.spikes[name], buffers.pixel_filter)
@@ -52,12 +52,15 @@ def denoise_parts(
 def put_back(
     runner: Runner, options: Options, buffers: RenderBuffers, frame: CleanedFrame, monitor: Monitor
 ) -> dict[str, Image]:
-    """The passes to replace. It uses up the denoised pictures."""
+    """Put the outliers back and recombine the parts, and return the denoised passes.
+
+    This overwrites the denoised pictures in `frame`.
+    """
     parts, findings, cleaned, color = frame.parts, frame.findings, frame.cleaned, frame.parts.color
     sums = Recombination(parts, {name: each.clean for name, each in cleaned.items()})
     noisy, network_input, clean = parts.passes[color], cleaned[color].noisy, sums.clean
 
-    # These change the colour, to which the other parts are then fitted.
+    # The steps that change the colour come first, since the other parts are then fitted to it.
     if (plate := findings.backplate) and plate.catcher in clean:
         clean[color][..., :3] = plate.over(clean[color][..., :3], clean[plate.catcher])
     sums.average_with_sums()
@@ -69,7 +72,7 @@ def put_back(
         clean |= {name: times_light(clean[name], factor) for name in lit}
     sums.fit_to_color()
 
-    # These add up by themselves: the noise that `strength` leaves, stars and negative light.
+    # Outliers and the noise that `strength` leaves add up by themselves, so they are not fitted.
     added = light_to_add(parts.sums, cleaned, options.strength)
 
     def finished(name: str, image: Image) -> Image:
@@ -78,8 +81,9 @@ def put_back(
 
     passes = sums.passes(finished)
 
-    # These are no part of any sum.
-    if findings.has_overflow:  # What half floats have clipped has no noise, and has to stay even.
+    # The remaining steps take no part in any sum. The first restores areas that half floats have
+    # clipped, which have no noise and must stay even.
+    if findings.has_overflow:
         passes[color] = np.where(patches(network_input.pixels == HALF_MAX), noisy, passes[color])
     passes = {name: delivered(runner, parts, name, image) for name, image in passes.items()}
     if options.mattes == "denoise":

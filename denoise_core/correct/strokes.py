@@ -12,31 +12,32 @@ from ..backends.protocol import Image
 from ..filter.regions import Mask, blur, label_parts, spread
 from ..passes.buffers import RenderBuffers
 
-# These are differences in about the values of a display.
+# The next four thresholds are roughly in display values, as `_seen` gives them.
 _FAINT = 0.01
-"""More than a lossy file changes a pixel by."""
+"""A difference that is larger than lossy compression makes to a pixel."""
 _CLEAR = 0.05
-"""With the noise around a pixel added, more than two denoisers disagree by, but here and there."""
+"""A difference that two denoisers seldom exceed, once the noise around the pixel is added to it."""
 _SHARP = 0.015
-"""More than a pixel of a smear differs from the mean of its neighbours."""
+"""A difference from the mean of the neighbours that no pixel of a smeared firefly reaches."""
 _BRIGHTEST, _BLOWN = 0.8, 0.99
-"""Nearly twice the light of white paint, and fifty times that light."""
-# So a stroke has at least so many such pixels within this distance of one place.
+"""The display values of nearly twice the light of white paint, and of fifty times that light."""
+# A stroke needs at least `_FEWEST` clearly different pixels within `_NEAR` pixels of one place.
 _FEWEST, _NEAR = 10, 7
-# A pixel may have been smeared from so many times the light around it and the picture's median.
+# A denoiser may smear a pixel that has this many times both the light around it and the median.
 _FIREFLY = 100
 # In pixels: how far the sharp core of a firefly's smear reaches.
 _CORE = 3
 
 
 def with_strokes(buffers: RenderBuffers, clean: Image) -> Image:
-    """`clean` is the denoised colour. It comes back as it is if nothing was drawn."""
+    """Return the denoised colour `clean`, with whatever Blender drew over the render put back."""
     if not buffers.roles.noisy or on_device(clean):
         return clean
     drawn, noisy = (buffers.pixels[name] for name in (buffers.roles.color, buffers.roles.noisy))
     if not (drawn.ndim == 3 and drawn.shape == noisy.shape == clean.shape and drawn.any()):
         return clean
-    if np.allclose(drawn, clean, rtol=0.02, atol=1e-3):  # As a rule after Cycles' own denoiser.
+    # This is the usual case after Cycles' own denoiser, when nothing was drawn.
+    if np.allclose(drawn, clean, rtol=0.02, atol=1e-3):
         return clean
     strokes = _strokes(buffers, drawn, noisy, clean) & np.isfinite(drawn).all(2, keepdims=True)
     if not strokes.any():
@@ -52,7 +53,7 @@ def _strokes(buffers: RenderBuffers, drawn: Image, noisy: Image, clean: Image) -
         _exceeds(abs(clean - noisy), 3 * _FAINT),
     )
     if np.count_nonzero(had_noise & ~changed) > 0.25 * np.count_nonzero(had_noise):
-        return changed  # Nothing has denoised it.
+        return changed  # The combined pass was not denoised, so every change is a stroke.
     # Any denoiser, at any strength, stays between the noisy pixel and the clean ones around it.
     low, high = (_around(clean, noisy, extreme) for extreme in (np.minimum, np.maximum))
     beyond = np.maximum(low - drawn, drawn - high)
@@ -69,7 +70,10 @@ def _strokes(buffers: RenderBuffers, drawn: Image, noisy: Image, clean: Image) -
 
 
 def _fireflies(noisy: Image, clean: Image) -> Mask:
-    """Those that Quell leaves to its network count too, since each network smears in its way."""
+    """Find the fireflies that another denoiser may have smeared.
+
+    Those that Quell leaves to its network count too, since each network smears in its own way.
+    """
     level = np.nan_to_num(noisy[..., :3].astype(np.float32), nan=np.inf).max(2, keepdims=True)
     level = level.clip(1e-6, 1e20)
     lit = level[level > 1e-6]
@@ -79,7 +83,10 @@ def _fireflies(noisy: Image, clean: Image) -> Mask:
 
 
 def _explained(buffers: RenderBuffers, drawn: Image, clean: Image) -> Mask:
-    """Where a surface ends, and so may a smear on it. Thin lines there are no smear."""
+    """Find the edges of surfaces, where a smear may end sharply without being a stroke.
+
+    Thin lines on those edges are left out, since they are no smear.
+    """
     ends = _exceeds(_sharpness(clean), _SHARP)
     if buffers.roles.normal:
         normal = np.nan_to_num(buffers.pixels[buffers.roles.normal].astype(np.float32))
@@ -91,7 +98,7 @@ def _explained(buffers: RenderBuffers, drawn: Image, clean: Image) -> Mask:
 
 
 def _outlined(drawn: Image, clean: Image, beyond: Image, explained: Mask) -> Mask:
-    """The lines and the areas that have a sharp outline, other than where that is explained."""
+    """Find the lines and areas that have a sharp outline, ignoring the outlines in `explained`."""
     glare, blown = (
         _exceeds(np.minimum(drawn - limit, beyond)[..., :3], 0) for limit in (_BRIGHTEST, _BLOWN)
     )
@@ -118,7 +125,10 @@ def _sharpness(image: Image) -> Image:
 
 
 def _unveiled(drawn: Image, noisy: Image, clean: Image) -> Image:
-    """The box behind text only darkens the picture, by one factor. Noise would show through it."""
+    """Return the drawn picture, with the noise removed under the box behind burnt-in text.
+
+    That box only darkens the picture by one factor, so the same factor is applied to `clean`.
+    """
     with np.errstate(all="ignore"):
         share = np.divide(drawn[..., :3], noisy[..., :3], dtype=np.float32)
         low, high = share.min(2, keepdims=True), share.max(2, keepdims=True)
@@ -136,7 +146,7 @@ def _seen(image: Image) -> Image:
 
 
 def _around(image: Image, other: Image, extreme: np.ufunc) -> Image:
-    """Of each pixel of `image` with its eight neighbours, and the same pixel of `other`."""
+    """Return the minimum or maximum of each 3 x 3 square of `image` and its centre in `other`."""
     padded = np.pad(image, ((1, 1), (1, 1), (0, 0)), "edge")
     rows = extreme(extreme(padded[:-2], padded[1:-1]), padded[2:])
     result: Image = extreme(extreme(rows[:, :-2], rows[:, 1:-1]), extreme(rows[:, 2:], other))

@@ -1,7 +1,8 @@
 """Denoising pictures that have subpixels, and bringing them to the output's size.
 
-The network smooths over so many of its own pixels, so in subpixels it keeps more detail and leaves
-more blotches. Light therefore goes through it at three sizes, and the corrector weighs the results.
+The network smooths over a fixed number of its own pixels, so in subpixels it keeps more detail and
+leaves more blotches. Light therefore goes through it at three sizes, and the corrector weighs the
+results.
 """
 
 from collections.abc import Iterator, Sequence
@@ -24,10 +25,13 @@ from .early_stops import gain_for, surplus_of
 def denoise_subpixels(
     runner: Runner, guidance: Guidance, pictures: Sequence[Picture], monitor: Monitor
 ) -> list[Image]:
-    """The results lie in main memory. Call it inside `Runner.attempt`, with finite images."""
+    """Denoise the pictures' subpixels in bands, and return them at the output's size.
+
+    The results lie in main memory. Call this inside `Runner.attempt`, with finite images.
+    """
     down = guidance.pixel_filter
     assert down
-    # A picture has one exposure, or the joins of its bands would show.
+    # Measure each picture's exposure once, or the joins between its bands would show.
     recipes = [
         recipe_for(runner, guidance.options, each.kind, len(guidance.guides)).exposed_for(
             runner, runner.backend.upload(each.pixels[..., :3])
@@ -54,7 +58,7 @@ def _denoised_band(
     rows: slice,
     monitor: Monitor,
 ) -> Iterator[Image]:
-    """Each picture in turn, as far as these rows of its subpixels go."""
+    """Denoise these rows of subpixels, and yield them for each picture at the output's size."""
     backend, box, halve = runner.backend, down.box.apply, replace(down, count=2).box.apply
     prefilters = [
         prefilter_recipes(runner, guidance.options, len(guidance.guides), size)
@@ -69,7 +73,7 @@ def _denoised_band(
 
     guides = [backend.upload(guide.traced(rows)) for guide in guidance.guides]
     in_subpixels = runs(guides, down.count, prefilters[0])
-    # Cycles adds emission to the albedo, and no surface has more than 1.
+    # Cycles adds emission to the albedo. No surface reflects more than 1, so any excess is that.
     emission = [box(np.maximum(albedo, 1)) - 1 for albedo in guides[:1]]
     guides = list(map(box, guides))
     in_pixels = runs(guides, 1, prefilters[1])
@@ -78,7 +82,7 @@ def _denoised_band(
     surplus = surplus_of(guidance.counts(rows), down) if guidance.counts else None
 
     def denoised(picture: Picture, recipe: Recipe, traced: Image) -> Image:
-        """Only images of the output's size leave a GPU."""
+        """Denoise, filter down and correct one image. Its subpixels never leave a GPU."""
         fine = in_subpixels.denoise(picture, traced, recipe)
         result = down.apply(fine)
         if not _is_corrected(picture, recipe):
@@ -110,7 +114,7 @@ def _denoised_band(
 
 
 def _shares(picture: Picture, rows: slice) -> list[Image]:
-    """Subpixels that add up to the picture's: the rest with the alpha, and then direct light.
+    """Split these rows of subpixels into the rest, with the alpha, and direct light if it has any.
 
     Direct light has little noise, so by itself it keeps detail that the network would smooth away.
     """
