@@ -10,7 +10,7 @@ from types import ModuleType
 
 ON_NVIDIA = ("cudnn", "cuda")
 EXTERNAL = (*ON_NVIDIA, "oidn")
-"""These rest on other people's libraries and drivers, which may crash or give a wrong picture."""
+"""The back ends that rely on others' libraries and drivers, which may crash or give bad pixels."""
 
 _MODULES = {
     "reference": ".reference",

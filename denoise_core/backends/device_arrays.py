@@ -22,7 +22,7 @@ def on_device(value: Any) -> bool:
 
 
 def as_ndarray(value: Any) -> NDArray[Any]:
-    """A NumPy array, or a CuPy array for a tensor on a GPU. It is a view if it can be."""
+    """Return the value as a NumPy array, or as a CuPy array on a GPU, if possible as a view."""
     if not on_device(value):
         return np.asarray(value)
     try:
@@ -36,7 +36,7 @@ def as_ndarray(value: Any) -> NDArray[Any]:
 
 
 def to_host(array: Any) -> NDArray[Any]:
-    """The array itself, unless it lies on a GPU."""
+    """Copy an array from a GPU to main memory. Any other array is returned as it is."""
     if on_device(array):
         try:
             array = as_ndarray(array)
@@ -48,7 +48,7 @@ def to_host(array: Any) -> NDArray[Any]:
 
 
 def deliver(backend: Backend, image: Image, like: Any) -> Image:
-    """An image, moved to where the caller's array `like` lies."""
+    """Move an image to where the caller's array `like` lies: main memory, or its GPU."""
     if not on_device(like):
         return backend.download(image) if on_device(image) else image
     with like.device:

@@ -26,7 +26,7 @@ class UnusableError(QuellError):
 
 
 class FaultError(UnusableError):
-    """A back end should be able to run on this machine, and cannot: its user wants to know."""
+    """A back end should be able to run on this machine but cannot, so the user is to be warned."""
 
 
 class DeviceError(QuellError):
@@ -50,49 +50,54 @@ class Encoding:
     hdr: bool = False
     signed: bool = False
     scale: float = 1.0
-    """On a GPU it may be what `Backend.exposure` gave: an array of no axes, still on its way."""
+    """The exposure that the main image is multiplied by. On a GPU it may be the result of
+    `Backend.exposure`: an array of no axes, which the card may not have computed yet."""
 
 
 class Memory(Protocol):
     """A place to keep images."""
 
     def upload(self, array: NDArray[Any]) -> Image:
-        """The array as an image, which may share its memory and must not be written."""
+        """Return the array as an image, which may share its memory and must not be written to."""
 
     def keep(self, owner: object, read: Callable[[], NDArray[Any]]) -> Image:
-        """Likewise. A GPU reads it once, and holds it until the owner goes, or until `release`."""
+        """Upload the array that `read` returns.
+
+        A GPU does so only once, and holds the image until `owner` is freed or `release` is called.
+        """
 
     def are_finite(self, images: Sequence[Image]) -> list[bool]:
-        """For each image whether all its values are. A GPU is waited for once."""
+        """Return for each image whether all its values are finite. It waits for a GPU only once."""
 
 
 class Backend(Memory, Protocol):
-    """Used by one thread at a time. Running out of memory is a `MemoryError`."""
+    """Runs networks, for one thread at a time. Running out of memory raises `MemoryError`."""
 
     name: str
     hardware: str
-    """What it runs on, in words for the user."""
+    """The hardware that it runs on, in words for the user."""
     is_on_a_card: bool
 
     def working(self) -> AbstractContextManager[object]:
-        """Surrounds any work with images, and may be nested.
+        """Return a context that must surround any work with images, and may be nested.
 
-        On a GPU it selects the device, turns failures into `DeviceError`, and ends by waiting.
+        On a GPU it selects the device, turns failures into `DeviceError`, and waits for the queued
+        work at the end.
         """
 
     def empty(self, shape: tuple[int, ...]) -> Image: ...
 
     def download(self, image: Image) -> NDArray[np.float32]:
-        """The image as a NumPy array, which may share its memory."""
+        """Return the image as a NumPy array, which may share its memory."""
 
     def exposure(self, color: Image) -> float:
-        """The automatic input scale of a colour image with one or three channels, for `run`."""
+        """Measure the exposure of an image with one or three channels, for `Encoding.scale`."""
 
     def memory_needed(self, network: Network, height: int, width: int) -> int:
-        """The most bytes that the back end holds during `run` on sources of this size."""
+        """Return the most bytes that the back end holds during `run` on sources of this size."""
 
     def memory_available(self) -> int:
-        """The bytes that it is polite to use when the user has set no budget."""
+        """Return how many bytes the back end may use when the user has set no budget."""
 
     def run(
         self,

@@ -12,9 +12,9 @@ from .. import cache
 
 
 def to_load(library: Path) -> Path:
-    """On Windows, a copy of the library in the cache, if one can be made.
+    """Return the path to load a library from: on Windows a copy in the cache, if one can be made.
 
-    A loaded DLL cannot be deleted, so Blender could neither update nor remove the add-on.
+    A loaded DLL cannot be deleted, so Blender could otherwise neither update nor remove the add-on.
     """
     folder = cache.writable_folder("kernels") if platform.system() == "Windows" else None
     if folder is None:
@@ -30,14 +30,15 @@ def to_load(library: Path) -> Path:
 
 
 def expose_dlls(*folders: Path) -> None:
-    """Those in these folders, and the C++ runtime that Blender brings. Elsewhere it does nothing.
+    """Let Windows find the DLLs in these folders, and the C++ runtime that Blender brings.
 
-    blender.exe finds its DLLs through a manifest, which its Python in a child process lacks.
+    blender.exe finds its DLLs through a manifest, which its Python in a child process lacks. On
+    other systems this does nothing.
     """
     if sys.platform == "win32":
-        # That Python lies in <Blender>/<version>/python.
+        # Blender's Python lies in <Blender>/<version>/python.
         for folder in (Path(sys.prefix).parent.parent / "blender.crt", *folders):
             if folder.is_absolute() and folder.is_dir():
-                # Python's loader searches the first, and a plain LoadLibraryW the second.
+                # Python's loader searches the added directories, and plain LoadLibraryW the PATH.
                 os.add_dll_directory(str(folder))
                 os.environ["PATH"] = os.pathsep.join([str(folder), os.environ.get("PATH", "")])

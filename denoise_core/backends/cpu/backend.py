@@ -16,10 +16,10 @@ from .exposure import measure_exposure
 from .job import Execution, Weights, aligned_zeros, describe_pixels
 from .plan import StripPlan
 
-# Wider strips only fall out of the cache. This does not depend on the threads, since where strips
-# are cut changes the rounding.
+# Wider strips would only overflow the cache. The width does not depend on the thread count, since
+# where strips are cut changes the rounding.
 _WIDEST_STRIP = 2600
-# Without a budget: more than the largest network takes for such a strip.
+# The memory allowed without a budget: more than the largest network takes for the widest strip.
 _RUN_BYTES, _THREAD_BYTES = 500_000_000, 20_000_000
 _PROGRESS_SECONDS = 0.05
 _NAP_SECONDS = 50e-6
@@ -33,7 +33,7 @@ class Cpu(HostMemory):
         self.kernel, self.products = kernel, products
         self.hardware, self.threads = hardware, threads
         self.stage_ticks: dict[str, int] = {}
-        """Where the time of the last strip went, in ticks of the processor's clock."""
+        """The time that each stage took on the last strip, in ticks of the processor's clock."""
         self._budget = budget or self.memory_available()
         self._plans = lru_cache(maxsize=32)(StripPlan)
         self._weights: dict[Network, Weights] = {}
@@ -43,7 +43,7 @@ class Cpu(HostMemory):
         return measure_exposure(self.kernel, color, self.threads)
 
     def memory_needed(self, network: Network, height: int, width: int) -> int:
-        # Three networks as they were loaded take three quarters of one packed as floats.
+        # The loaded weights of three networks take about 3/4 of the size of one packed as floats.
         loaded = Weights.bytes_for(network, abi.FLOATS) * 3 // 4
         weights = loaded + Weights.bytes_for(network, self.products)
         widest = max(strip.area for strip in _strips(network, width))
@@ -105,14 +105,14 @@ class Cpu(HostMemory):
         return self._plans(network, align(height), align(width), threads)
 
     def _allocate(self, plan: StripPlan) -> Weights:
-        """The plan's weights and arena, dropping whatever else the budget has no room for."""
+        """Allocate the plan's arena and return its weights, dropping others to fit the budget."""
         spare = self._budget - self.memory_needed(plan.network, plan.height, plan.width)
         weights = self._weights.pop(plan.network, None)
         while self._weights and self._packed_bytes() > spare:
             del self._weights[next(iter(self._weights))]
         spare -= self._packed_bytes()
         if not 0 <= self._arena.size - plan.arena_size <= max(spare, 0) / 4:
-            self._arena = aligned_zeros(0)  # frees the old one first
+            self._arena = aligned_zeros(0)  # Free the old arena first.
             self._arena = aligned_zeros(plan.arena_size)
         self._weights[plan.network] = weights or Weights(plan.network, self.products)
         return self._weights[plan.network]
@@ -122,6 +122,6 @@ class Cpu(HostMemory):
 
 
 def _strips(network: Network, width: int) -> list[Tile]:
-    """Of one row."""
+    """Cut an image of this width into overlapping strips. Only the tiles' columns have meaning."""
     widest = max(_WIDEST_STRIP, 4 * network.overlap)
     return plan_tiles(1, width, network.overlap, lambda _, columns: columns <= widest)

@@ -21,7 +21,10 @@ def identify(options: Options) -> tuple[str]:
 
 
 def is_faster(options: Options) -> bool:
-    """Than `cpu`. AVX-512 in floats beats AVX2 in integers."""
+    """Whether `cpu16` is faster than `cpu` here.
+
+    It is not on AVX-512 without VNNI, since AVX-512 in floats beats AVX2 in integers.
+    """
     return cpu.instruction_set(options) in _usable()
 
 
@@ -35,7 +38,8 @@ def _settled(options: Options) -> Options:
         return replace(options, instruction_set=_usable()[0])
     if options.instruction_set in _usable():
         return options
-    load_kernel(cpu.instruction_set(options))  # It says so if the processor cannot run that at all.
+    # This raises its own error if the processor cannot run the instruction set at all.
+    load_kernel(cpu.instruction_set(options))
     raise UnusableError(
         f"Here integers are no faster than floats with {cpu.instruction_set(options)}. "
         "Set backend to auto or cpu."

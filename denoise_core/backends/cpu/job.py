@@ -15,7 +15,7 @@ from .plan import StripPlan, padded_inputs
 
 
 def aligned_zeros(size: int) -> Image:
-    """Floats that start on a cache line."""
+    """Return `size` floats of zero that start on a cache line."""
     # Unlike `zeros` in NumPy 1, `full` asks for huge pages, which make a small network faster.
     raw = np.full(size + abi.LINE, 0, np.float32)
     start = -(raw.ctypes.data // raw.itemsize) % abi.LINE
@@ -23,7 +23,11 @@ def aligned_zeros(size: int) -> Image:
 
 
 def _products(stage: Stage, products: int) -> int:
-    """Floats where they are cheap and errors grow most: the first layer, and the coarsest ones."""
+    """Return the number format that a stage multiplies in.
+
+    The first layer and the coarsest ones always use floats: they are cheap, and errors grow most
+    there.
+    """
     return abi.FLOATS if stage.operands[0].tensor == INPUT or stage.level >= 3 else products
 
 
@@ -40,7 +44,7 @@ def _kind(stage: Stage) -> int:
 
 
 class Weights:
-    """Room for a network's weights as the kernel wants them. The first job fills it."""
+    """The memory for a network's weights in the kernel's layout. The first job fills it."""
 
     def __init__(self, network: Network, products: int) -> None:
         stages, self.products = fuse(network), products

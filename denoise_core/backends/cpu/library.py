@@ -17,7 +17,7 @@ _ARM = platform.machine().lower() in ("aarch64", "arm64")
 
 @cache
 def instruction_sets() -> tuple[str, ...]:
-    """Those that this processor runs, fastest first."""
+    """Return the instruction sets that this processor runs, fastest first."""
     if _ARM:
         return ("neon", "portable")
     level = _open("portable").quell_x86_level()
@@ -26,12 +26,12 @@ def instruction_sets() -> tuple[str, ...]:
 
 
 def has_vnni(bits: int) -> bool:
-    """Whether it multiplies and adds 16-bit integers in one instruction, in vectors this wide."""
+    """Whether the processor has VNNI, a multiply-add of 16-bit integers, for vectors this wide."""
     return not _ARM and bool(_open("portable").quell_has_vnni(c_int64(bits)))
 
 
 def has_amx() -> bool:
-    """Intel's matrix instructions, which Open Image Denoise uses and this kernel does not."""
+    """Whether the processor has Intel's AMX, which Open Image Denoise uses and Quell does not."""
     return not _ARM and bool(_open("portable").quell_has_amx())
 
 

@@ -11,7 +11,7 @@ from .schedule import Integers, Track, order_steps, ring_rows
 
 # A block's 36 matrices should stay in the second-level cache beside the weights that stream by.
 _SCRATCH_FLOATS = 56_000
-# With fewer tiles to use each weight on, fetching the weights would set the pace.
+# With fewer tiles in a block, fetching the weights would take longer than multiplying by them.
 _FEWEST_TILES = 24
 _PIXEL_BLOCK = 256
 
@@ -25,7 +25,8 @@ class RingShape:
 
     @property
     def plane_stride(self) -> int:
-        # A pixel to the left and room to overhang on the right; odd, to spread over the cache.
+        # A plane has one pixel of padding on the left, and enough on the right for tiles to
+        # overhang. Its length is odd, so that planes spread over the cache.
         return (1 + self.width + GROUP | 1) * LINE
 
     @property
@@ -47,7 +48,10 @@ def _matrix_columns(stage: Stage) -> int:
 
 @dataclass(frozen=True)
 class StripPlan:
-    """Its lists have an entry for the encoding of the input, and then one for each stage."""
+    """The layout of a network for one strip of an image.
+
+    `tracks` and `block_widths` have an entry for encoding the input, and then one for each stage.
+    """
 
     network: Network
     height: int  # aligned
@@ -69,7 +73,7 @@ class StripPlan:
 
     @cached_property
     def rings(self) -> dict[str, RingShape]:
-        """By tensor. The last stage writes straight into the picture, so it has none."""
+        """The ring of each tensor, by name. The last stage has none: it writes into the picture."""
         rings = {}
         names = [INPUT, *(stage.output for stage in self.stages[:-1])]
         for name, track in zip(names, self.tracks, strict=False):
@@ -90,10 +94,10 @@ class StripPlan:
 
     @cached_property
     def scratch_size(self) -> int:
-        """In floats, for each thread."""
+        """The scratch memory that each thread needs, in floats."""
         widths = zip(self.stages[:-1], self.block_widths[1:], strict=False)
         slots = [width // TILE * _matrix_columns(stage) for stage, width in widths]
-        # The points, one more to work in place, and one for a point's inputs as integers.
+        # Slots: one for each point, one to work in place, and one for a point's integer inputs.
         return max([(POINTS + 2) * slot for slot in slots] + [4 * _PIXEL_BLOCK])
 
     @property
@@ -106,12 +110,12 @@ class StripPlan:
         return rings + self.zero_row_size + self.threads * self.scratch_size
 
     def _slack(self, stage: Stage) -> int:
-        """How many rounds the other threads get through while one works on a block of the stage."""
+        """Return how many rounds the other threads finish while one does a block of the stage."""
         block = self._block_width(stage) * sum(operand.weight.size for operand in stage.operands)
         return math.ceil(0.5 + (self.threads - 1) * block / (self.width * self.network.cost))
 
     def _block_width(self, stage: Stage) -> int:
-        """Blocks of one size that divide the row, in whole groups of tiles."""
+        """Return a block width that divides the stage's row evenly, in whole groups of tiles."""
         most = max(_SCRATCH_FLOATS // POINTS // _matrix_columns(stage), _FEWEST_TILES)
         tiles = align(self.width >> stage.level, TILE) // TILE
         blocks = max(round(tiles / most), 1)

@@ -24,7 +24,7 @@ class Track:
     sources: tuple["Track", ...]
     level: int
     pooled: bool
-    height: int  # of the convolution
+    height: int  # rows of the convolution, before any pooling
     slack: int  # rounds that a band is given to finish in, before anything waits for it
 
     @property
@@ -33,7 +33,7 @@ class Track:
 
     @property
     def band_rows(self) -> int:
-        """The rows that a band writes."""
+        """The number of rows that a band writes."""
         return TILE >> self.pooled
 
     @cached_property
@@ -47,14 +47,14 @@ class Track:
         return self.delay + (self.bands << self.level)
 
     def rows_read(self, source: "Track") -> tuple[Integers, Integers]:
-        """For each band, the first and the last row that it reads of a source."""
+        """Return the first and the last row of a source that each band reads."""
         upsampled = source.level + source.pooled - self.level
         first, last = self.bands * TILE - 1, self.bands * TILE + TILE
         return first.clip(0) >> upsampled, last.clip(0, self.height - 1) >> upsampled
 
 
 def ring_rows(track: Track, tracks: Sequence[Track]) -> int:
-    """Enough rows that none is overwritten until its readers have had time to finish."""
+    """Return how many rows a ring needs, so that none is overwritten before it is read."""
     rows = 0
     for reader in _readers(track, tracks):
         written = np.searchsorted(track.rounds, reader.rounds + reader.slack) * track.band_rows
@@ -63,17 +63,18 @@ def ring_rows(track: Track, tracks: Sequence[Track]) -> int:
 
 
 def order_steps(tracks: Sequence[Track], blocks: Sequence[int]) -> tuple[Integers, Integers]:
-    """The kernel's `Step` table, and the starting value of its `unfinished` counters."""
+    """Return the kernel's `Step` table, and the starting values of its `unfinished` counters."""
     lengths = [len(track.bands) for track in tracks]
     first_counter = dict(zip(tracks, np.cumsum([0, *lengths]), strict=False))
     waits = np.zeros((sum(lengths), WAITS, 2), np.int64)
     for track in tracks:
         ranges = []
-        for source in track.sources:  # the rows that it reads must be there
+        for source in track.sources:  # A band waits until the rows that it reads are written.
             first, last = track.rows_read(source)
             ranges.append((source, first // source.band_rows, last // source.band_rows + 1))
         lost = track.bands * track.band_rows - ring_rows(track, tracks)
-        for reader in _readers(track, tracks):  # the rows that it overwrites must have been read
+        # It also waits until the rows that it overwrites are read.
+        for reader in _readers(track, tracks):
             first, last = reader.rows_read(track)
             ranges.append(
                 (reader, last.searchsorted(lost), first.searchsorted(lost + track.band_rows))

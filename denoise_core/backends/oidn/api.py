@@ -16,13 +16,13 @@ from . import location
 QUALITIES = {"fast": 4, "balanced": 5, "high": 6}
 
 MAJOR_VERSION = 2
-"""The one that is known to run Quell's weights. Version 3 is announced with another network."""
+"""The major version known to run Quell's weights. Version 3 is announced with another network."""
 
 _OUT_OF_MEMORY, _CANCELLED = 4, 6
 _ON_HOST, _ON_DEVICE = 1, 2
 _Monitor = ctypes.CFUNCTYPE(c_bool, c_void_p, c_double)
 
-# The result, then the arguments.
+# The C types of each function: its result, and then its arguments.
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "GetNumPhysicalDevices": (c_int,),
     "GetPhysicalDeviceInt": (c_int, c_int, c_char_p),
@@ -74,7 +74,7 @@ def library_path() -> str:
 
 
 def library_stamp() -> tuple[str, int]:
-    """Changes when the library does."""
+    """Return the library's path and modification time, which change when the library does."""
     path = Path(library_path())
     return str(path), path.stat().st_mtime_ns if path.is_file() else 0
 
@@ -91,7 +91,7 @@ def _open_library(path: str) -> ctypes.CDLL:
     try:
         library = ctypes.CDLL(path)
         declare("NewDevice", "GetDeviceInt", "ReleaseDevice")
-        if device := library.oidnNewDevice(0):  # Only a device tells the version.
+        if device := library.oidnNewDevice(0):  # The version can only be read from a device.
             major = library.oidnGetDeviceInt(device, b"versionMajor")
             library.oidnReleaseDevice(device)
             if major != MAJOR_VERSION:
@@ -100,14 +100,14 @@ def _open_library(path: str) -> ctypes.CDLL:
                 )
         declare(*_SIGNATURES)
     except (OSError, AttributeError) as error:
-        # A system that lacks it by this name has another version, which is no fault.
+        # If the system has no library of this name, it has another version, which is no fault.
         kind = UnusableError if path == location.FILE_NAME else FaultError
         raise kind(f"Open Image Denoise 2 cannot be loaded from {path}: {error}") from None
     return library
 
 
 def list_physical_devices() -> list[PhysicalDevice]:
-    """Roughly the fastest first. This starts the driver of every GPU."""
+    """List the devices, roughly the fastest first. This starts the driver of every GPU."""
     library = _open_library(library_path())
     return [
         PhysicalDevice(
@@ -120,19 +120,20 @@ def list_physical_devices() -> list[PhysicalDevice]:
 
 
 class Device:
-    """It is released with the last reference to it, as are buffers and filters."""
+    """An open device. Like buffers and filters, it is released with the last reference to it."""
 
     def __init__(self, physical: PhysicalDevice, threads: int) -> None:
         if physical not in list_physical_devices():
             raise FaultError(f"The {physical.name} is no longer where it was. Run: quell doctor")
         self.library, self.is_cpu = _open_library(library_path()), physical.type == DeviceType.CPU
-        # Apple's GPUs share main memory, and would copy into their own through another buffer.
+        # Apple's GPUs share main memory. With device storage, each copy would go through another
+        # buffer.
         self.storage = _ON_HOST if physical.type == DeviceType.METAL else _ON_DEVICE
         self.handle: int | None = None
         self.handle = self.create(self, "Device", "NewDeviceByID", physical.id)
         if self.is_cpu:
             self.call("SetDeviceInt", self.handle, b"numThreads", threads)
-            # Its default pins the threads to the first cores, whatever else runs there.
+            # By default the library pins its threads to the first cores, whatever else runs there.
             self.call("SetDeviceBool", self.handle, b"setAffinity", False)
         self.call("CommitDevice", self.handle)
 
@@ -151,7 +152,7 @@ class Device:
         return result
 
     def create(self, owner: object, kind: str, function: str, *arguments: object) -> int:
-        """A handle that lives as long as its owner."""
+        """Call a function that creates a handle, and release that handle when `owner` is freed."""
         handle: int = self.call(function, *arguments)
         release = weakref.finalize(owner, getattr(self.library, f"oidnRelease{kind}"), handle)
         # At exit the driver may be gone already, and takes everything with it anyway.
@@ -163,7 +164,7 @@ class Buffer:
     """Memory on the device. Images that go in or out are contiguous."""
 
     def __init__(self, device: Device, size: int, shared: Image | None = None) -> None:
-        """`shared` is an array whose memory it is to use, on the CPU."""
+        """Allocate `size` bytes on the device or, on the CPU, use the array `shared`."""
         self._device, self.size, self._shared = device, size, shared
         if shared is None:
             new = "NewBufferWithStorage", device.handle, size, device.storage
@@ -187,7 +188,7 @@ class Filter:
         self._handle = device.create(self, "Filter", "NewFilter", device.handle, kind.encode())
 
     def set_image(self, name: str, buffer: Buffer, shape: tuple[int, ...], channels: int) -> None:
-        """The first channels of the image of floats that the buffer holds."""
+        """Give the filter an image: the first `channels` channels of the floats in the buffer."""
         height, width, stored = shape
         self._borrowed[name] = buffer
         # The formats of floats are numbered by their channels.
@@ -204,7 +205,7 @@ class Filter:
             self._call(f"SetFilter{kind}", name.encode(), value)
 
     def watch(self, goes_on: Callable[[float], bool]) -> None:
-        """Have any thread call this with the fraction done. False ends `execute` early."""
+        """Have the library call `goes_on` with the fraction done, on any thread. False cancels."""
         monitor = self._borrowed["monitor"] = _Monitor(lambda _, fraction: goes_on(fraction))
         self._call("SetFilterProgressMonitorFunction", monitor, None)
 

@@ -23,9 +23,9 @@ from .api import QUALITIES, Buffer, Device, DeviceType, Filter, PhysicalDevice, 
 
 # The library cuts a picture with more pixels into tiles by itself, without any copy.
 _LARGEST_TILE = 2160 * 2160
-# The library cannot tell what is free. This is enough for such a tile and a band of subpixels.
+# The library cannot report free memory. This fits its largest tile and a band of subpixels.
 _DEFAULT_BYTES = 5_600_000_000
-# The two guides' and the colour's, for a picture and for its alpha.
+# Under a memory budget, keep enough filters for the two guides, the colour and its alpha.
 _FILTERS_KEPT = 5
 # Each size of tile has filters of its own. They share their scratch memory, but not their weights.
 _FILTERS_KEPT_WITHOUT_BUDGET = 32
@@ -67,7 +67,7 @@ class Oidn(HostMemory):
         self._filters_kept = filters_kept
         self._buffers: dict[int, Buffer] = {}
         self._guides: dict[object, _Stored] = {}
-        """The guides that the device has, by their place in main memory."""
+        """The guides that are on the device, by their address and layout in main memory."""
         self._filters: dict[object, Filter] = {}
         self._weights: dict[Network, bytes] = {}
 
@@ -75,7 +75,8 @@ class Oidn(HostMemory):
     def working(self) -> Iterator[None]:
         try:
             yield
-        finally:  # The caller may write new pixels into the same arrays.
+        # Forget the uploaded guides, since the caller may write new pixels into the same arrays.
+        finally:
             self._guides.clear()
 
     def exposure(self, color: Image) -> float:
@@ -87,7 +88,8 @@ class Oidn(HostMemory):
             return align(shape.channels, _CHANNEL_BLOCK) / (1 << 2 * shape.level)
 
         convolutions = [layer for layer in network.layers if isinstance(layer, Convolve)]
-        # Floats a pixel: the widest layer, some slack in its plan, and four buffers with copies.
+        # Each pixel takes floats for the widest layer, with some slack, and for four buffers with
+        # their copies.
         widest = 1.05 * max(stored(each.source) + stored(each.name) for each in convolutions)
         pixels = align(height) * align(width)
         floats = widest * min(pixels, _LARGEST_TILE) + 32 * pixels
@@ -113,7 +115,7 @@ class Oidn(HostMemory):
         size, channels = sources[0].shape[:2], sources[0].shape[2]
         chosen = self._filter(network, kind, (mode, size, channels))
         for index, (name, source) in enumerate(zip(names, sources, strict=False)):
-            # Tiles are not kept, since all of them together would break the memory budget.
+            # Only whole guides stay on the device. All their tiles together would break the budget.
             base: Any = source.base
             is_guide = index and isinstance(base, np.ndarray) and base.shape[:2] == size
             buffer, shape = self._guide(source) if is_guide else self._written(source, index)
@@ -131,7 +133,10 @@ class Oidn(HostMemory):
         progress(1)
 
     def release(self) -> None:
-        """The device goes too, since on a card it holds Cycles' context and that one's memory."""
+        """Free the filters, the buffers and the device.
+
+        On a card, the device would keep Cycles' context alive, and that context's memory with it.
+        """
         self._filters.clear()
         self._buffers.clear()
         self._guides.clear()
@@ -142,7 +147,7 @@ class Oidn(HostMemory):
         return Device(self._physical, self._threads)
 
     def _guide(self, guide: Image) -> _Stored:
-        """A guide crosses to the device once, however many pictures are denoised with it."""
+        """Upload a guide to the device, only once however many pictures are denoised with it."""
         key = guide.ctypes.data, guide.shape, guide.strides
         if key not in self._guides:
             self._guides[key] = self._written(guide)
@@ -157,7 +162,10 @@ class Oidn(HostMemory):
         return buffer, dense.shape
 
     def _filter(self, network: Network, kind: str, use: object) -> Filter:
-        """Setting one up takes a GPU longer than running it, so the latest are kept."""
+        """Return a filter for this network and use.
+
+        The latest are kept, since setting one up takes a GPU longer than running it.
+        """
         key = network, use
         if key not in self._filters:
             if len(self._filters) == self._filters_kept:
@@ -178,7 +186,10 @@ class Oidn(HostMemory):
         return self._buffers[index]
 
     def _execute(self, chosen: Filter, progress: Progress) -> None:
-        """The library reports from its own threads, and `progress` belongs to this one."""
+        """Run the filter on another thread, and report its progress from this one.
+
+        The library reports from its own threads, but `progress` may only be called on the caller's.
+        """
         done, wanted = 0.0, True
 
         def note(fraction: float) -> bool:
@@ -207,7 +218,7 @@ def _in_half_precision(network: Network) -> bytes:
 
 
 def _dense(image: Image) -> Image:
-    """A contiguous image that starts with these channels. RGB in RGBA needs no copy."""
+    """Return a contiguous image that starts with these channels. RGB in RGBA is not copied."""
     whole: Any = image.base
     starts_alike = isinstance(whole, np.ndarray) and whole.ctypes.data == image.ctypes.data
     if (

@@ -16,12 +16,13 @@ _blenders: str | None = None
 
 
 def use_blenders(resources: str, *, built_with_oidn: bool) -> None:
-    """`resources` is Blender's folder that is named after its version."""
+    """Use Blender's own library. `resources` is Blender's folder named after its version."""
     global _in_blender, _blenders
-    # On Linux the name holds the major version. Another one is found too, and then passed over.
+    # On Linux the file name holds the major version. Other versions are found too, and are refused
+    # when they are loaded.
     folders = (Path(resources).parent / name for name in ("lib", "blender.shared", ""))
     beside = (path for each in folders for path in sorted(each.glob(FILE_NAME.replace("2", "?"))))
-    # A Linux distribution's Blender uses the system's library, which goes by its name.
+    # A Linux distribution's Blender uses the system's library, which is loaded by name alone.
     found = next((str(path) for path in beside if path.is_file()), FILE_NAME)
     _in_blender, _blenders = True, found if built_with_oidn else None
 
@@ -37,7 +38,7 @@ def why_missing() -> str:
 
 
 def for_children() -> dict[str, str]:
-    """The variables that lead a child process, which knows no Blender, to the same library."""
+    """Return the environment variables that lead a child process to the same library."""
     library = find_library()
     return {VARIABLE: library} if library else {}
 

@@ -68,7 +68,7 @@ class Reference(HostMemory):
         target[...] = pixels.decode(window, encoding, channels)
 
     def release(self) -> None:
-        """It holds nothing between runs."""
+        """Do nothing, since this back end holds no memory between runs."""
 
 
 def create(options: Options) -> Backend:

@@ -11,7 +11,7 @@ HDR_MAX = 65504.0
 FLOAT_MAX = float(np.finfo(np.float32).max)
 LUMINANCE = (0.212671, 0.715160, 0.072169)
 EXPOSURE_BIN = 16
-# Dividing by less would overflow.
+# Decoding divides by the scale, and would overflow with a smaller one.
 _LEAST_SCALE = 1e-30
 
 # The perceptually uniform curve: linear up to Y0, a power up to Y1, then a logarithm.
@@ -28,7 +28,7 @@ def bin_edges(size: int) -> list[int]:
 
 
 def exposure(color: Image) -> float:
-    """The scale that brings the geometric mean of the lit bins' luminance to middle grey."""
+    """Return the scale that brings the geometric mean of the lit bins' luminance to middle grey."""
     rows, columns = bin_edges(color.shape[0]), bin_edges(color.shape[1])
     luminance = (_clamp(color, 0, FLOAT_MAX) * np.array(LUMINANCE)).sum(axis=2)
     sums = np.add.reduceat(np.add.reduceat(luminance, rows[:-1], 0), columns[:-1], 1)
@@ -36,7 +36,10 @@ def exposure(color: Image) -> float:
 
 
 def scale_from_bins(means: Image) -> float:
-    """Without a branch or a selection, so that nothing waits for means that lie on a GPU."""
+    """Return the exposure scale for these mean luminances of bins.
+
+    It neither branches on the values nor indexes by them, so that it never waits for a GPU.
+    """
     lit = means > 1e-8
     count = lit.sum()
     stops = np.log2(np.where(lit, means, np.float32(1))).sum(dtype=np.float64)

@@ -1,1 +1,1 @@
-"""Which back end runs: `choice` ranks those that pass their `self_test` on one of the `devices`."""
+"""Choosing a back end: `choice` ranks those that pass their `self_test` on one of the `devices`."""

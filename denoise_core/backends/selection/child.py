@@ -25,7 +25,10 @@ _EXIT_SECONDS = 5
 
 
 class NoAnswerError(Exception):
-    """The child has ended with this status, or None if its time ran out, after these lines."""
+    """The child gave no answer.
+
+    `status` is its exit status, or None if its time ran out. `lines` is the end of its output.
+    """
 
     def __init__(self, status: int | None, lines: list[str]) -> None:
         super().__init__("time ran out" if status is None else f"crashed with status {status}")
@@ -33,7 +36,10 @@ class NoAnswerError(Exception):
 
 
 class Child:
-    """Calls `main` of a module, named from the package's root. All that crosses over is JSON."""
+    """A child process that calls `main` of a module, which is named from the package's root.
+
+    Arguments, requests and answers are passed as JSON.
+    """
 
     def __init__(self, module: str, *arguments: object) -> None:
         self._process = subprocess.Popen(
@@ -48,11 +54,12 @@ class Child:
         self._answers: SimpleQueue[str | None] = SimpleQueue()
         self._lines: deque[str] = deque(maxlen=_LINES_KEPT)
         threading.Thread(target=self._listen, name="quell-child", daemon=True).start()
-        # In Blender this package has a name that only Blender can import, so it goes by its folder.
+        # In Blender this package has a name that only Blender can import, so the child imports it
+        # by its folder's name.
         self.send([[str(_CORE.parent), *map(str, sys.path)], f"{_CORE.name}.{module}", arguments])
 
     def send(self, request: object) -> None:
-        with suppress(OSError):  # `receive` tells of a child that has ended.
+        with suppress(OSError):  # If the child has ended, `receive` reports that.
             self._input.write(json.dumps(request).encode() + b"\n")
             self._input.flush()
 
@@ -88,11 +95,11 @@ class Child:
 
 
 def answer(value: object) -> None:
-    """In the child: hand a value to the parent."""
+    """Send a value to the parent. Call this in the child."""
     sys.stdout.write(f"\n{_PREFIX}{json.dumps(value)}\n")
     sys.stdout.flush()
 
 
 def requests() -> Iterator[Any]:
-    """In the child: what the parent sends, until it ends."""
+    """Yield what the parent sends, until it closes the pipe. Call this in the child."""
     return map(json.loads, sys.stdin)

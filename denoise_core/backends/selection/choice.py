@@ -1,4 +1,4 @@
-"""Which back end runs: the one that was named, or the sound one that is fastest at the quality."""
+"""Choosing the back end: the one that was named, or the fastest that passes its self-test."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -17,14 +17,14 @@ class BackendStatus(NamedTuple):
     name: str
     usable: bool
     text: str
-    """What it runs on; or why it cannot run, and what to do."""
+    """The hardware that it runs on; or, if it cannot run, why and what to do."""
     seconds: float | None = None
-    """For one run of the quality's network at 1080p, if it has been timed."""
+    """The time for one run of the quality's network at 1080p, if it has been timed."""
     is_fault: bool = False
 
 
 def create_backend(name: str, options: Options) -> Backend:
-    """Start a back end in this process, once it is known to be sound."""
+    """Start a back end in this process. An external one must pass its self-test first."""
     options = on_fastest_gpu(options) if name == "oidn" else options
     if name in EXTERNAL:
         self_test.run(name, options)
@@ -35,25 +35,28 @@ def create_backend(name: str, options: Options) -> Backend:
 
 
 def rank(options: Options) -> tuple[list[str], list[BackendStatus]]:
-    """The back ends to use, each if those before it fail; and the rivals that cannot run."""
+    """Return the back ends in the order to try them, and the status of those that cannot run."""
     if options.backend != "auto":
         return [options.backend], []
     rivals = [_status(name, options) for name in _rivals(options)]
     sound = [each for each in rivals if each.usable]
     unusable = [each for each in rivals if not each.usable]
     kernel = "cpu16" if integers.is_faster(options) else "cpu"
-    if sound:  # The kernel is trusted as it is. Its self-test only times it against a rival.
+    # The CPU kernel needs no check. Its self-test runs only to time it against the others.
+    if sound:
         return [each.name for each in fastest_first([*sound, _status(kernel, options)])], unusable
     if machine.gpu_drivers() and not location.find_library():
-        # A GPU goes unused for want of a library.
+        # A GPU goes unused because the library is missing, so the user should be warned.
         unusable = [s._replace(is_fault=True) if s.name == "oidn" else s for s in unusable]
     return [kernel], unusable
 
 
 def on_fastest_gpu(options: Options) -> Options:
-    """With a device for `oidn`, if that is unset and there are GPUs of several models.
+    """Return the options with `device` set to the GPU on which `oidn` is fastest.
 
-    The library orders one maker's GPUs as their driver does, which may put built-in graphics first.
+    They stay as they are if a device is set, or there are not several models of GPU. The library's
+    own first choice will not do: it follows the driver's order, which may put built-in graphics
+    first.
     """
     if options.device is not None:
         return options
@@ -67,13 +70,13 @@ def on_fastest_gpu(options: Options) -> Options:
 
 
 def chosen(options: Options) -> str | None:
-    """The back end that a denoise would start on, if any can run."""
+    """Return the back end that denoising would start on, or None if none can run."""
     order, _ = rank(options)
     return next((name for name in order if _status(name, options).usable), None)
 
 
 def statuses(options: Options) -> list[BackendStatus]:
-    """Of every back end. Those that have had no self-test get one, which takes seconds."""
+    """Return the status of every back end. Any untested one is tested, which takes seconds."""
     return [_status(name, options) for name in OPTIONS["backend"].choices if name != "auto"]
 
 
@@ -86,25 +89,29 @@ def _slowness(status: BackendStatus) -> tuple[bool, float]:
 
 
 def _status(name: str, options: Options) -> BackendStatus:
-    if name == "reference":  # It is no rival, and too slow to be timed.
+    if name == "reference":  # `auto` never chooses it, and it is too slow to be timed.
         return BackendStatus(name, True, create_backend(name, options).hardware)
     options = on_fastest_gpu(options) if name == "oidn" else options
     try:
         return BackendStatus(name, True, *self_test.run(name, options))
     except UnusableError as error:
-        if name not in EXTERNAL:  # It may have failed only for want of a child process.
+        # Quell's own kernel may have failed its test only because no child process could start.
+        if name not in EXTERNAL:
             with suppress(UnusableError):
                 return BackendStatus(name, True, create_backend(name, options).hardware)
         return BackendStatus(name, False, str(error), is_fault=isinstance(error, FaultError))
 
 
 def _rivals(options: Options) -> list[str]:
-    """Those that might beat the kernel. With a plain processor, no child is started to tell."""
+    """Return the back ends that might be faster than the CPU kernel.
+
+    On a machine with neither a GPU nor AMX, no child process is started to find out.
+    """
     on_nvidia, amx = bool(devices.nvidia_gpus()), library.has_amx()
     if not (on_nvidia or amx or machine.gpu_drivers()):
         return []
     rivals = list(EXTERNAL) if on_nvidia else ["oidn"]
-    with suppress(UnusableError):  # Its status will say why.
+    with suppress(UnusableError):  # If `oidn` cannot run, its status will say why.
         if devices.oidn_device(options.device).type == DeviceType.CPU and not amx:
             rivals.remove("oidn")
     return rivals

@@ -1,4 +1,4 @@
-"""The list that the `device` option counts in."""
+"""The machine's devices, numbered as the `device` option counts them."""
 
 from contextlib import suppress
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from . import probe
 class ListedDevice(NamedTuple):
     name: str
     in_oidn: PhysicalDevice | None = None
-    """None if Open Image Denoise does not support it."""
+    """The device as Open Image Denoise lists it, or None if that does not support it."""
 
     @property
     def is_gpu(self) -> bool:
@@ -22,7 +22,7 @@ class ListedDevice(NamedTuple):
 
 
 def list_devices() -> list[ListedDevice]:
-    """NVIDIA's GPUs with CUDA's numbers, then the GPUs of other makers, then the processor."""
+    """List NVIDIA's GPUs in CUDA's order, then the GPUs of other makers, then the processor."""
     devices = [ListedDevice(name) for name in nvidia_gpus()]
     with suppress(UnusableError):
         for physical in sorted(_oidn_devices(), key=lambda each: each.type == DeviceType.CPU):
@@ -52,7 +52,7 @@ def find_device(number: int) -> ListedDevice:
 
 
 def oidn_device(number: int | None) -> PhysicalDevice:
-    """The one that the `device` option means; if that is unset, the library's own first choice."""
+    """Return the device that the `device` option means, or the library's first if that is unset."""
     supported = _oidn_devices()
     if not supported:
         raise UnusableError("Open Image Denoise supports no device of this machine.")
@@ -65,7 +65,7 @@ def oidn_device(number: int | None) -> PhysicalDevice:
 
 
 def _oidn_devices() -> list[PhysicalDevice]:
-    """Listing them starts every GPU's driver, so a child process does it, in `main`."""
+    """List Open Image Denoise's devices in a child process, as that starts every GPU's driver."""
     listed = probe.ask(api.library_stamp(), "backends.selection.devices")
     return [PhysicalDevice(*each) for each in listed]
 

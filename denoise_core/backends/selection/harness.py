@@ -11,7 +11,7 @@ from ..protocol import Backend, Encoding, Image, Transfer
 from ..reference import Reference
 
 LEAST_DECIBELS = 55
-"""A sound back end gives over 60, and one wrong layer under 40."""
+"""The PSNR that a picture needs. A sound back end gives over 60, and one wrong layer under 40."""
 
 _CORNER = 48
 _SLIDE = 2  # pixels a frame
@@ -21,7 +21,7 @@ _network = lru_cache(maxsize=1)(load_variant)
 
 @cache
 def made_up_render(height: int, width: int) -> tuple[Image, Image, Image]:
-    """The colour, albedo and normal of a chequered, unevenly lit surface."""
+    """Return the colour, albedo and normal of a chequered, unevenly lit surface."""
     y, x, channel = (np.float32(axis) for axis in np.ogrid[:height, :width, :3])
     y, x = y / 9 + channel, x / 9 + channel
     albedo = 0.5 + 0.4 * np.sign(np.sin(3 * x + 1) * np.cos(2 * y))
@@ -30,7 +30,7 @@ def made_up_render(height: int, width: int) -> tuple[Image, Image, Image]:
 
 
 def made_up_shot(height: int, width: int, frames: int) -> list[dict[str, Image]]:
-    """The passes of each frame, in which that surface slides to the left under fresh noise."""
+    """Return each frame's passes, in which the made-up render slides left under fresh noise."""
     color, albedo, normal = made_up_render(height, width + _SLIDE * frames)
     vector = np.tile(np.array([_SLIDE, 0], np.float32), (height, width, 2))
     shot = []
@@ -45,7 +45,10 @@ def made_up_shot(height: int, width: int, frames: int) -> list[dict[str, Image]]
 
 
 def run_variant(backend: Backend, variant: str, size: tuple[int, int]) -> Image:
-    """Its picture of the made-up render. A signed one is raised by 1, for the tone mapping."""
+    """Denoise the made-up render with one variant of the network on this back end.
+
+    A signed result is raised by 1, so that tone mapping does not clip it.
+    """
     network, (first, encoding) = _network(variant), purpose_of(variant)
     images = made_up_render(*size)[first:][: network.inputs // 3]
     with backend.working():
@@ -60,7 +63,10 @@ def run_variant(backend: Backend, variant: str, size: tuple[int, int]) -> Image:
 
 
 def far_corner(variant: str, size: tuple[int, int]) -> Image:
-    """The reference's last rows and columns of a colour variant, which have the largest offsets."""
+    """Return the reference's result for the last rows and columns of the made-up render.
+
+    That corner has the largest offsets in memory. The variant must be one for colour.
+    """
     network, (_, encoding) = _network(variant), purpose_of(variant)
     images, reference = made_up_render(*size)[: network.inputs // 3], Reference()
     if encoding.hdr:
@@ -73,7 +79,7 @@ def far_corner(variant: str, size: tuple[int, int]) -> Image:
 
 
 def purpose_of(variant: str) -> tuple[int, Encoding]:
-    """Which image of a render the variant denoises, and how that is encoded."""
+    """Return which image of `made_up_render` the variant denoises, and how that is encoded."""
     match variant.split("_")[:2]:
         case [family, "hdr"]:
             return 0, Encoding(Transfer.PU if family == "rt" else Transfer.LOG, hdr=True)
@@ -85,14 +91,14 @@ def purpose_of(variant: str) -> tuple[int, Encoding]:
 
 
 def compare(*pairs: tuple[Image, Image]) -> tuple[bool, str]:
-    """Whether the two pictures of each pair agree, and how closely in words. NaN never does."""
+    """Return whether each pair of pictures agrees, and how closely in words. NaN never does."""
     found = [_decibels(*pair) for pair in pairs]
     listed = ", ".join(f"{each:.1f}" for each in found)
     return all(each >= LEAST_DECIBELS for each in found), f"{listed} dB; target {LEAST_DECIBELS}"
 
 
 def _decibels(picture: Image, expected: Image) -> float:
-    """The PSNR after tone mapping."""
+    """Return the PSNR after tone mapping."""
     difference = _tone_mapped(picture) - _tone_mapped(expected)
     return float(-10 * np.log10(np.mean(difference**2, dtype=np.float64) + 1e-20))
 

@@ -1,4 +1,4 @@
-"""What can be told of this machine's GPUs at once, without starting a driver."""
+"""What can be found out about this machine's GPUs quickly, without starting a driver."""
 
 import os
 import platform
@@ -15,7 +15,10 @@ _SELECTORS = (
 
 
 def gpu_drivers() -> list[str]:
-    """Traces of the drivers that could denoise, which change with them. None means no GPU."""
+    """Return a string for each GPU or driver that could denoise. An empty list means no GPU.
+
+    Where it can, a string includes a version or a date, so that it changes with the driver.
+    """
     match platform.system():
         case "Darwin":
             return [f"Metal {platform.release()}"] if platform.machine() == "arm64" else []
@@ -40,6 +43,6 @@ def _linux_drivers(root: Path) -> list[str]:
 
 
 def signature() -> tuple[object, ...]:
-    """Tells apart the machines and installations that share one cache."""
+    """Return what distinguishes the machines and installations that may share one cache."""
     selectors = sorted(item for item in os.environ.items() if item[0].startswith(_SELECTORS))
     return gpu_drivers(), selectors, os.cpu_count(), sys.prefix

@@ -20,12 +20,13 @@ from .child import Child, NoAnswerError, answer
 
 TIMEOUT_SECONDS = 180
 PAUSE_SECONDS = 600
-"""How long a process that has met a hang leaves it alone. Any other process tries at once."""
+"""How long a process waits before it retries a probe that hung. Other processes try at once."""
 
 Reply = tuple[Literal["ok", "unsuited", "broken", "inconclusive"], Any]
-"""With the answer, or else the problem in words. An inconclusive one may pass, and is not kept."""
+"""A probe's outcome, with its answer or else the problem in words. An inconclusive outcome may be
+temporary, so it is not cached."""
 
-# By SIGINT, SIGKILL or SIGTERM, which says nothing about the back end.
+# The statuses after SIGINT, SIGKILL and SIGTERM, which say nothing about the back end.
 _STOPPED_FROM_OUTSIDE = (-2, -9, -15)
 _CUDA_DEVICE_UNAVAILABLE = 46
 _FILE_TROUBLE = (errno.EACCES, errno.EROFS, errno.ENOSPC, errno.ENOTDIR)
@@ -36,7 +37,11 @@ _hung_at: dict[str, float] = {}
 
 
 def ask(depends_on: object, module: str, *arguments: object) -> Any:
-    """What `main` of the module gives to `reply`, or an `UnusableError`."""
+    """Run the module's `main` in a child process, and return what it passes to `reply`.
+
+    The answer is cached until `depends_on`, the machine or Quell changes. A failure raises
+    `UnusableError`.
+    """
     key = ascii((module, depends_on, machine.signature(), fingerprint()))
     with _lock:  # Self-tests side by side would spoil each other's times.
         stored = cache.recall("probes", key)
@@ -55,7 +60,7 @@ def forget() -> None:
 
 
 def reply(work: Callable[[], object]) -> None:
-    """In the child: hand the parent what the work returns, or why it fails."""
+    """Send the parent what `work` returns, or why it fails. Call this in the child."""
     try:
         answer(("ok", work()))
     except Exception as error:
@@ -96,7 +101,7 @@ def _run(key: str, module: str, *arguments: object) -> Reply:
 
 @once
 def fingerprint() -> str:
-    """Of the code of the back ends."""
+    """Return a hash of the back ends' source code."""
     folder = Path(__file__).parents[1]
     files = sorted(file for kind in ("py", "[ch]", "cu*") for file in folder.rglob(f"*.{kind}"))
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()

@@ -1,4 +1,4 @@
-"""Whether a back end can be trusted with this process, and how fast it is. A child finds out."""
+"""The self-test: a child process checks that a back end is safe to use, and times it."""
 
 import math
 import sys
@@ -18,7 +18,8 @@ from .devices import list_devices
 from .harness import compare, far_corner, run_variant
 
 FAMILY = "rt_hdr_calb_cnrm"
-"""What the default options run, so that whatever the self-test compiles is of use afterwards."""
+"""The family of networks that is tested. It is the default one, so that whatever the self-test
+compiles is of use afterwards."""
 
 CHECKED_SIZE, TIMED_SIZES = (27, 45), ((270, 480), (1080, 1920))
 # A run this long is mostly the network, so the time for a whole frame follows from its size.
@@ -27,7 +28,10 @@ _SETTINGS = ("quality", "device", "threads", "instruction_set")
 
 
 def run(name: str, options: Options) -> tuple[str, float]:
-    """What the back end runs on, and its seconds for one run of the quality's network at 1080p."""
+    """Test a back end, or recall its result. Return its hardware, and its seconds at 1080p.
+
+    The time is for one run of the quality's network. A failure raises `UnusableError`.
+    """
     problem = cache.recall("disqualified", _record(name, options))
     if not problem:
         identity = name, sized(FAMILY, options.quality), module_of(name).identify(options)
@@ -65,10 +69,14 @@ def main(name: str, settings: dict[str, Any]) -> None:
 
 
 def measure(backend: Backend, variant: str) -> tuple[str, float | None]:
-    """What `run` returns; or what is wrong with a picture, and no time."""
+    """Check and time a back end in this process, and return its hardware and seconds at 1080p.
+
+    If a picture is wrong, return the problem in words and None instead.
+    """
     for size in (CHECKED_SIZE, *TIMED_SIZES):
-        # A GPU runs the first directly and replays the others. A library may take other code at
-        # another size, whereas Quell's own kernel does not.
+        # Each size runs several times, since a GPU does the first run directly and replays the
+        # others. External back ends are checked at every size, since a library may take other code
+        # at another size, whereas Quell's own kernel does not.
         is_checked = size == CHECKED_SIZE or backend.name in EXTERNAL
         corner, times = far_corner(variant, size) if is_checked else None, []
         for _ in range(2 if size == CHECKED_SIZE else 3):

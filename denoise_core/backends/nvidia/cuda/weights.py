@@ -7,10 +7,10 @@ from ....network.stages import Operand
 from ..runtime.weights import WeightArray, fold_upsampling, pad_channels
 
 CHUNK = 16
-"""Channels that are stored together, and multiplied in one instruction."""
+"""The number of channels that are stored together, and multiplied in one instruction."""
 
 GROUP = 8
-"""Output channels of one instruction."""
+"""The number of output channels that one instruction computes."""
 
 
 def pack_biases(bias: WeightArray, groups: int) -> WeightArray:
@@ -18,7 +18,11 @@ def pack_biases(bias: WeightArray, groups: int) -> WeightArray:
 
 
 def pack_weights(operand: Operand, groups: int) -> WeightArray:
-    """Slice x case x chunk x tap column x tap row x group x lane (8 x 4) x register x half."""
+    """Reorder an operand's weights for the kernel.
+
+    The order is slice x case x chunk x tap column x tap row x group x lane (8 x 4) x register x
+    half. An upsampled operand has four cases, for even and odd rows and columns.
+    """
     outputs, inputs = operand.weight.shape[:2]
     weight = pad_channels(operand.weight, align(outputs, groups * GROUP), align(inputs, CHUNK))
     weight = _in_thread_order(weight, groups)

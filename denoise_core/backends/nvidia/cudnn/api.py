@@ -48,7 +48,7 @@ class Cudnn:
             raise kind(f"{function} gave {name} ({details.value.decode(errors='replace')}).")
 
     def describe(self, kind: str, **attributes: Any) -> "Descriptor":
-        """A finished descriptor. A value is a number, a descriptor, or a sequence of either."""
+        """Create and finalise a descriptor. Values are numbers, descriptors or lists of them."""
         descriptor = Descriptor(self, kind, keeps=attributes)
         for name, value in attributes.items():
             items = value if isinstance(value, Sequence) else [value]
@@ -61,7 +61,7 @@ class Cudnn:
 
 
 class Descriptor:
-    """Its attributes go by their names in the header, less the prefix that they share."""
+    """A cuDNN descriptor. Its attributes are named as in the header, less their shared prefix."""
 
     def __init__(self, cudnn: Cudnn, kind: str, keeps: object = None) -> None:
         self._cudnn, self._kind, self._keeps = cudnn, kind, keeps
@@ -79,7 +79,7 @@ class Descriptor:
         return list(self._get(name, most, ()))
 
     def children(self, name: str, kind: str, most: int = 1) -> list["Descriptor"]:
-        """An attribute that is made of descriptors, which cuDNN fills in for us."""
+        """Read an attribute that consists of up to `most` descriptors of this kind."""
         children = [Descriptor(self._cudnn, kind, keeps=self) for _ in range(most)]
         return children[: len(self._get(name, most, children))]
 

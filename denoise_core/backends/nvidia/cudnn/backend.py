@@ -12,7 +12,7 @@ from .api import Cudnn
 from .engines import Engines
 from .schedule import schedule_network
 
-# Before it, only cuDNN's fallback engines take tensors with the channels last as they are.
+# Before Volta, only cuDNN's fallback engines take channels-last tensors without copying them.
 _VOLTA = 70
 _TURING, _FIRST_ONLY_FROM_TURING = 75, 91100
 
@@ -27,7 +27,10 @@ def create(options: Options) -> Backend:
 
 @cache
 def _open_engines(device: CudaDevice) -> tuple[Engines, str]:
-    """Back ends share them, and with them the plans. Also returns cuDNN's version."""
+    """Load cuDNN for a device, and return its engines and its version.
+
+    The result is cached, so that back ends share the engines and their plans.
+    """
     try:
         library = libraries.open_cudnn()
     except OSError as error:

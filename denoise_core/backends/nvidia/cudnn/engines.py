@@ -15,10 +15,11 @@ from .operations import Convolution, Role, describe_graph
 from .trial import computes_right
 
 WORKSPACE_BYTES = 16 << 20
-"""The engines that want more are those that copy whole tensors: see `Convolution.reorders`."""
+"""The scratch memory that an engine may use. Only engines that copy whole tensors want more: see
+`Convolution.reorders`."""
 
 _REPEATS = 3
-_MAX_ITEMS = 64  # of the lists of engines and of notes
+_MAX_ITEMS = 64  # The most entries that are read from a list of engines or of notes.
 _MAX_KNOBS = 16
 _INEXACT = {
     names.NUMERICAL_NOTE_NONDETERMINISTIC,
@@ -42,9 +43,9 @@ class Engines:
         workspace: int,
         contenders: int,
     ) -> GpuWork:
-        """The convolution on these tensors, by an engine that is seen to be right at this size.
+        """Return work that runs the convolution with the fastest engine that is right at this size.
 
-        Choosing overwrites the source, the addend and the target.
+        Timing and checking the engines overwrites the source, the addend and the target.
         """
         # Planning uses the handle, whose last stream may have been a caller's and be gone.
         self._cudnn.set_stream(self._device.stream.ptr)
@@ -88,7 +89,10 @@ class Engines:
     def _timed(
         self, engines: Iterable[tuple[str, GpuWork]], *, alone: bool
     ) -> Iterator[tuple[str, float]]:
-        """Those that run, and can be replayed if they have rivals."""
+        """Yield the name and milliseconds of each engine that runs and can be replayed.
+
+        With `alone` there is nothing to compare, so an engine only has to run, and its time is 0.
+        """
         for name, work in engines:
             try:
                 with self._device.selected():
@@ -109,7 +113,7 @@ class Proposals:
         self._workspace = WORKSPACE_BYTES + convolution.bytes_for_copies(height, width)
         self.configurations: dict[str, Descriptor] = {}
         self.verdicts: dict[str, bool] = {}
-        """For the engines that have had their trial, whether they passed."""
+        """Whether each engine that has been checked computed the right result, by name."""
         graph = describe_graph(cudnn, convolution, height, width)
         for mode in (names.HEUR_MODE_A, names.HEUR_MODE_FALLBACK):
             with suppress(CudnnError):
@@ -119,7 +123,7 @@ class Proposals:
                         self.configurations.setdefault(name, configuration)
 
     def plan(self, name: str) -> Descriptor | None:
-        """An engine's plan, if it is among the proposals, builds, and fits the workspace."""
+        """Return an engine's plan, if it is among the proposals, builds, and fits the workspace."""
         if name in self.configurations and name not in self._plans:
             self._plans[name] = None
             with suppress(CudnnError):
@@ -134,7 +138,10 @@ class Proposals:
 
 
 def _name_if_suitable(configuration: Descriptor) -> str | None:
-    """The engine and its knobs, spelled as in cuDNN's logs."""
+    """Return the name of an engine and its knobs, spelled as in cuDNN's logs.
+
+    Return None for an engine that is inexact or compiles at run time.
+    """
     (engine,) = configuration.children("engine", "ENGINE")
     compiles = names.BEHAVIOR_NOTE_RUNTIME_COMPILATION in engine.numbers(
         "behavior_note", _MAX_ITEMS

@@ -23,7 +23,7 @@ class Role(IntEnum):
 
 @dataclass(frozen=True)
 class Convolution:
-    """On halves with the channels last, summed in single precision."""
+    """One convolution, on half floats with the channels last, summed in single precision."""
 
     inputs: int
     outputs: int
@@ -31,10 +31,11 @@ class Convolution:
     doubles: bool = False  # transposed, with a stride of 2: the target has twice the source's sides
     adds: bool = False  # another tensor is added to the result
     activates: bool = False  # then come the bias and ReLU
-    reorders: bool = False  # an engine has room to copy the source and the target, channels first
+    # Whether an engine gets workspace to copy the source and the target with their channels first.
+    reorders: bool = False
 
     def shapes(self, height: int, width: int) -> dict[Role, tuple[int, ...]]:
-        """How its tensors lie in memory, for a target of this size."""
+        """Return the shape in memory of each of its tensors, for a target of this size."""
         stride, target = 2 if self.doubles else 1, (height, width, self.outputs)
         first, last = (self.inputs, self.outputs) if self.doubles else (self.outputs, self.inputs)
         return {
@@ -46,13 +47,13 @@ class Convolution:
         }
 
     def bytes_for_copies(self, height: int, width: int) -> int:
-        """In bytes."""
+        """Return the workspace for copies of the source and the target, or 0 without `reorders`."""
         shapes = self.shapes(height, width)
         return 2 * (prod(shapes[Role.SOURCE]) + prod(shapes[Role.TARGET])) * self.reorders
 
 
 def describe_graph(cudnn: Cudnn, convolution: Convolution, height: int, width: int) -> Descriptor:
-    """For a target of this size."""
+    """Describe the convolution to cuDNN as an operation graph, for a target of this size."""
 
     def tensor(role: Role, count: int, channels: int, rows: int, columns: int) -> Descriptor:
         virtual = role >= Role.VIRTUAL_CONVOLVED

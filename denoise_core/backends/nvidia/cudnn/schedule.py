@@ -90,7 +90,7 @@ def _add_stage(schedule: Schedule, engines: Engines, stage: Stage, reorders: boo
             convolve(first, partial_sum, {})
             convolve(second, stage.name, bias | {Role.ADDEND: partial_sum})
         case [upsampled]:
-            # A transposed convolution takes no bias, so one that changes nothing has to follow.
+            # A transposed convolution takes no bias, so an identity convolution follows to add it.
             identity = np.eye(outputs, dtype=np.float32)[..., None, None]
             convolve(upsampled, partial_sum, {})
             convolve(Operand(partial_sum, identity, upsampled=False), stage.name, bias)
@@ -111,7 +111,7 @@ def _add_tensor(schedule: Schedule, name: str, channels: int, level: int) -> Non
 
 
 def _add_kernel(schedule: Schedule, function: str, other: str, tensor: str) -> None:
-    """A kernel with a thread for each pixel of `tensor`, or for each vector if it pools."""
+    """Add a kernel launch with a thread for each pixel of `tensor`, or each vector if it pools."""
     shape = schedule.tensors[tensor]
     vectors = shape.channels // _VECTOR
     per_pixel = vectors if function == "pool" else 1

@@ -1,6 +1,6 @@
-"""Whether an engine computes its convolution: it runs on made-up tensors of the real size.
+"""Checking that a cuDNN engine computes its convolution, on made-up tensors of the real size.
 
-The picture would not tell, since ReLU and the decoding turn a NaN into black.
+The picture would not show a fault, since ReLU and the decoding turn a NaN into black.
 """
 
 from collections.abc import Mapping
@@ -14,9 +14,11 @@ from .operations import Convolution, Role
 
 Values = NDArray[np.float32]
 
-# Two rows are both phases of a transposed convolution. Engines work on up to 256 pixels at once.
+# The size of each patch that is checked. Two rows cover both phases of a transposed convolution,
+# and engines work on up to 256 pixels at once.
 _ROWS, _COLUMNS = 2, 256
-# Of the largest sum. Rounding to half precision is a tenth of it, a lost term several times more.
+# The error allowed, as a share of the largest sum. Rounding to half precision gives a tenth of
+# this, and a lost term several times as much.
 _TOLERANCE = 5e-3
 
 
@@ -27,11 +29,14 @@ def computes_right(
     size: tuple[int, int],
     addresses: Mapping[Role, int],
 ) -> bool:
-    """By NumPy's result in two corners and the middle. It overwrites all but the constants."""
+    """Run the work on noise, and compare it with NumPy's result in two corners and the middle.
+
+    This overwrites all of the convolution's tensors but its weights and bias.
+    """
     shapes = convolution.shapes(*size)
 
     def read(role: Role, rows: range | None = None) -> Values:
-        """With zeros for the rows that are off the tensor."""
+        """Download rows of a tensor, with zeros for those that lie outside it."""
         count, *row = shapes[role]
         rows, row_bytes = rows or range(count), 2 * int(np.prod(row))
         first, end = max(rows.start, 0), min(rows.stop, count)
@@ -71,7 +76,7 @@ def _noise() -> NDArray[np.float16]:
 
 
 def _forward(source: Values, weights: Values) -> Values:
-    """The source has a margin of one pixel, and the weights are outputs x taps x taps x inputs."""
+    """Convolve a source with a margin of one pixel. Weights are outputs x taps x taps x inputs."""
     (height, width), taps = (side - 2 for side in source.shape[:2]), weights.shape[1]
     start = 1 - taps // 2
     terms = (
@@ -82,7 +87,10 @@ def _forward(source: Values, weights: Values) -> Values:
 
 
 def _transposed(source: Values, weights: Values) -> Values:
-    """Each pixel adds to the 4x4 around its own 2x2. The weights are inputs x 4 x 4 x outputs."""
+    """Compute a transposed convolution: each pixel adds to the 4x4 outputs around its own 2x2.
+
+    The weights are inputs x 4 x 4 x outputs.
+    """
     height, width = (2 * side for side in source.shape[:2])
     sums = np.zeros((height + 2, width + 2, weights.shape[3]), np.float32)
     for y, x in np.ndindex(4, 4):

@@ -29,7 +29,7 @@ from .schedule import Schedule
 IDLE_SECONDS = 2.0
 """After this long without work the memory goes back, for the renderer to use."""
 
-# cuDNN and our kernels count in 32 bits.
+# cuDNN and Quell's kernels index tensors with 32-bit integers.
 _MAX_TENSOR_BYTES = 2**31 - 1
 _SET_JOB = Kernel(Path(__file__).with_name("frame.cu"), "set_job")
 _MEAN_LUMINANCE = Kernel(_SET_JOB.file, "mean_luminance")
@@ -130,7 +130,7 @@ class GpuBackend:
         return schedule.arena_bytes(height, width) + constants + SLOTS * SLOT_BYTES
 
     def memory_available(self) -> int:
-        # Asking the driver is slow beside a frame, and a changing answer would change the tiles.
+        # Ask the driver only once: it is slow, and a changing answer would change the tiles.
         with self.working():
             if self._available is None:
                 self._available = self._device.free_memory() // 2

@@ -36,13 +36,16 @@ class _Slot:
 class Copier:
     def __init__(self, device: CudaDevice, threads: int) -> None:
         self._device, self._runtime = device, device.cupy.cuda.runtime
-        # Taken in turn, so that an upload does not wait for the slots of the one before.
+        # The slots are used in rotation, so that an upload need not wait for the one before.
         self._slots = cycle([_Slot(device) for _ in range(SLOTS)])
         self._link = device.cupy.cuda.Stream(non_blocking=True)
         self._threads = ThreadPoolExecutor(min(SLOTS, threads), "quell-copy")
 
     def upload(self, array: NDArray[Any]) -> Image:
-        """Returns once the array is read; the image is ready in the current stream's order."""
+        """Copy an array to the GPU, and return as soon as the array has been read.
+
+        The image is ready for any work that is queued on the current stream afterwards.
+        """
         image = self._device.cupy.empty(array.shape, np.float32)
         stream, copy = self._device.stream, self._runtime.memcpyAsync
         address = image.data.ptr
@@ -84,7 +87,7 @@ class Copier:
 
 
 def _batches(array: NDArray[Any]) -> list[list[NDArray[Any]]]:
-    """The array as bands that each fit a slot, in groups that each fit the slots."""
+    """Split the array into bands that each fit a slot, in batches of at most `SLOTS` bands."""
     if array.size == 0:
         return []
     rows = SLOT_BYTES // (4 * math.prod(array.shape[1:]))

@@ -16,12 +16,12 @@ from ..setup import libraries
 from .kernels import Kernel, build
 
 GpuWork = Callable[[], None]
-"""Queues work on the current stream."""
+"""A function that queues work on the current stream."""
 
-# The same numbers in the runtime and in the driver.
+# These error codes are the same in CUDA's runtime and in its driver.
 _OUT_OF_MEMORY = 2
 STICKY_ERRORS = {226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911}
-"""They spoil the process's context on the GPU, which Cycles shares and CuPy never gives up."""
+"""The errors that spoil the process's GPU context, which Cycles shares and CuPy never gives up."""
 _RESTART = (
     " Until this program restarts, neither Quell nor Cycles can use the GPU in it. "
     "In Blender, save your work and restart."
@@ -32,10 +32,10 @@ class CudaDevice:
     def __init__(self, cupy: Any, index: int) -> None:
         self.cupy, self.index = cupy, index
         self.lock = threading.RLock()
-        """Back ends take turns, as they share a cuDNN handle and the stream for captures."""
+        """Back ends hold this to work, as they share a cuDNN handle and the stream for captures."""
         with self.selected():
             properties = cupy.cuda.runtime.getDeviceProperties(index)
-            # It is never destroyed, since a cuDNN handle remembers the stream that it last used.
+            # This stream is never destroyed, since a cuDNN handle remembers its last stream.
             self._capture_stream = cupy.cuda.Stream(non_blocking=True)
         self.name: str = properties["name"].decode()
         self.architecture: int = 10 * properties["major"] + properties["minor"]
@@ -64,7 +64,7 @@ class CudaDevice:
         return self.cupy.cuda.get_current_stream()
 
     def allocate(self, size: int) -> Any:
-        """Memory at `.ptr`, outside CuPy's pool: the driver gets it back once it is dropped."""
+        """Allocate memory at `.ptr` outside CuPy's pool, so the driver gets it back when freed."""
         try:
             return self.cupy.cuda.Memory(size)
         except self.cupy.cuda.runtime.CUDARuntimeError:
@@ -77,7 +77,7 @@ class CudaDevice:
         return memory
 
     def fill(self, address: int, size: int, pattern: NDArray[np.uint8]) -> None:
-        """This many bytes, with the pattern over and over."""
+        """Fill `size` bytes at an address on the GPU by repeating the pattern."""
         runtime, stream, done = self.cupy.cuda.runtime, self.stream, min(pattern.size, size)
         copy = runtime.memcpyAsync
         copy(address, pattern.ctypes.data, done, runtime.memcpyHostToDevice, stream.ptr)
@@ -104,7 +104,7 @@ class CudaDevice:
         return int(free + self.cupy.get_default_memory_pool().free_bytes())
 
     def used_memory(self) -> int:
-        """By all processes."""
+        """Return the bytes of the GPU's memory that all processes together are using."""
         with self.selected():
             free, total = self.cupy.cuda.runtime.memGetInfo()
         return int(total - free)
@@ -132,7 +132,7 @@ class CudaDevice:
         self._functions[kernel](grid, (threads,), arguments)
 
     def capture(self, work: GpuWork) -> GpuWork:
-        """The work as a CUDA graph, which one call launches. Nothing runs now."""
+        """Record the work as a CUDA graph without running it, and return its launch function."""
         with self._capture_stream as stream:
             stream.begin_capture()
             try:
@@ -142,9 +142,10 @@ class CudaDevice:
         return graph.launch
 
     def milliseconds(self, work: GpuWork, repeats: int) -> float:
-        """The GPU's time for work that has run before: the best of several runs.
+        """Time work that has run before on the GPU, and return the best of several runs.
 
-        They are replays, because queueing a small layer takes the host longer than it runs.
+        The runs are replays of a graph, because queueing a small layer takes longer than running
+        it.
         """
         replay = self.capture(work)
         replay()
@@ -158,5 +159,5 @@ class CudaDevice:
 
 @cache
 def open_device(index: int) -> CudaDevice:
-    """Back ends share it, and with it the kernels that are loaded."""
+    """Open a GPU once, so that back ends share it and the kernels that are loaded on it."""
     return CudaDevice(libraries.open_cupy(), index)

@@ -15,7 +15,7 @@ _SETTINGS = struct.Struct("<11if")
 _MAX_SOURCES = 3
 
 SCALE_OFFSET = (_MAX_SOURCES + 1) * _VIEW.size + _SETTINGS.size - 4
-"""Where in a job a scale that lies on the GPU has to be put."""
+"""The offset in bytes of a job's scale, for copying in an exposure that lies on the GPU."""
 
 
 def view_argument(image: Image) -> NDArray[np.void]:

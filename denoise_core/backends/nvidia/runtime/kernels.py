@@ -20,7 +20,7 @@ class Kernel:
 
 
 def build(nvrtc: Any, kernel: Kernel, architecture: int) -> bytes:
-    """Code that the driver loads on a GPU of this architecture, from the disk if it is there."""
+    """Return a kernel's code for a GPU of this architecture, compiling it unless it is cached."""
     sources = [path.read_bytes() for path in (kernel.file, *_HEADERS)]
     key = (sources, kernel.macros, architecture, nvrtc.getVersion())
     code = cache.recall_bytes("kernels", key)
@@ -33,7 +33,10 @@ def build(nvrtc: Any, kernel: Kernel, architecture: int) -> bytes:
 def compile_kernel(
     nvrtc: Any, kernel: Kernel, architecture: int, *options: str
 ) -> tuple[bytes, str]:
-    """Machine code, or PTX for a GPU newer than the compiler; and the compiler's log."""
+    """Compile a kernel, and return its code and the compiler's log.
+
+    The code is machine code, or PTX for a GPU that is newer than the compiler.
+    """
     target = max((each for each in nvrtc.getSupportedArchs() if each <= architecture), default=0)
     if not target:
         raise DeviceError("This GPU is too old for the installed CUDA. Try the cuda12 extra.")

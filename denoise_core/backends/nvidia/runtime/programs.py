@@ -9,14 +9,17 @@ from .device import CudaDevice, GpuWork
 from .schedule import JOB, Launch, Placement, Schedule
 
 CONSTANTS_BYTES = 32_000_000
-"""Room for the weights of the networks in use: enough for three large ones."""
+"""The GPU memory for the weights of the networks in use: enough for three large ones."""
 
-# Three networks over tiles of nine sizes.
+# Enough programs for three networks over tiles of nine sizes.
 _MAX_PROGRAMS = 32
 
 
 class Program:
-    """The images come through the job in device memory, so one graph serves every frame."""
+    """A schedule bound to one image size and to memory, ready to run.
+
+    It finds its images through the job in device memory, so one CUDA graph serves every frame.
+    """
 
     def __init__(self, device: CudaDevice, schedule: Schedule, placement: Placement) -> None:
         device.load(step.kernel for step in schedule.steps if isinstance(step, Launch))
@@ -72,7 +75,7 @@ class Programs:
         if crowded:
             self._constants.clear()
         if outgrown:
-            self._arena = None  # first, so that both are never held
+            self._arena = None  # Free the old arena first, so that both are never held.
             self._arena = self._device.allocate(arena_bytes)
         if schedule not in self._constants:
             content = np.frombuffer(schedule.constants, np.uint8)

@@ -33,14 +33,14 @@ class Placement:
 class GpuStep(Protocol):
     @property
     def buffers(self) -> tuple[str, ...]:
-        """All that it reads or writes."""
+        """The names of all buffers that the step reads or writes."""
 
     def bind(self, device: CudaDevice, placement: Placement) -> GpuWork: ...
 
 
 @dataclass(frozen=True)
 class Launch:
-    """A kernel that takes its buffers, then the height and the width at its level."""
+    """A step that launches a kernel, with its buffers and then its level's height and width."""
 
     kernel: Kernel
     buffers: tuple[str, ...]
@@ -57,12 +57,15 @@ class Launch:
 
 @dataclass(eq=False)
 class Schedule:
-    """Filled in by a back end, and not changed once it is asked about memory."""
+    """The steps, tensors and constants of one network.
+
+    A back end fills it in, and must not change it after its memory has first been worked out.
+    """
 
     workspace: int = 0
-    workspace_per_block: int = 0  # of pixels, besides that
+    workspace_per_block: int = 0  # further bytes of workspace for each block of pixels
     steps: list[GpuStep] = field(default_factory=list)
-    tensors: dict[str, Shape] = field(default_factory=dict)  # of halves, channels padded
+    tensors: dict[str, Shape] = field(default_factory=dict)  # in half floats, channels padded
     constants: bytearray = field(default_factory=bytearray)
     _constant_offsets: dict[str, int] = field(default_factory=dict)
 
@@ -77,7 +80,7 @@ class Schedule:
         return name
 
     def arena_bytes(self, height: int, width: int) -> int:
-        """The memory for everything but the constants."""
+        """Return the bytes that everything but the constants takes at this image size."""
         extent = max(span.stop for span in self._spans.values())
         return self._tensors_offset(height, width) + extent * _blocks(height, width)
 
@@ -97,7 +100,10 @@ class Schedule:
 
     @cached_property
     def _spans(self) -> dict[str, range]:
-        """Each tensor's bytes for one block of pixels. Those never alive together may overlap."""
+        """Each tensor's range of bytes, for one block of pixels.
+
+        Tensors that are never in use at the same time may overlap.
+        """
         lives = {}
         for name in self.tensors:
             uses = [index for index, step in enumerate(self.steps) if name in step.buffers]

@@ -10,15 +10,16 @@ _TAPS_ON_A_PIXEL = np.array([[0, 0, 1], [0, 1, 1], [1, 1, 0], [1, 0, 0]], np.flo
 
 
 def fold_upsampling(weight: WeightArray) -> WeightArray:
-    """What a small pixel adds to the 4x4 outputs around its own 2x2, when 3x3 follows upsampling.
+    """Fold an upsampling into the 3x3 convolution that follows it, giving 4x4 weights.
 
-    Each output then needs four multiplications in place of nine, and nothing is upsampled.
+    They are what a pixel of the small tensor adds to the 4x4 outputs around its own 2x2. Each
+    output then needs four multiplications in place of nine, and nothing is upsampled.
     """
     return _TAPS_ON_A_PIXEL @ weight @ _TAPS_ON_A_PIXEL.T
 
 
 def pad_channels(weight: WeightArray, *channels: int) -> WeightArray:
-    """The weights or biases with zeros added, so that their first axes have these lengths."""
+    """Pad weights or biases with zeros, so that their first axes have these lengths."""
     padded = np.zeros((*channels, *weight.shape[len(channels) :]), np.float32)
     padded[tuple(map(slice, weight.shape))] = weight
     return padded

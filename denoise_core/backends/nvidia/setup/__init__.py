@@ -5,4 +5,4 @@ folder, and `libraries` finds and loads them.
 """
 
 VARIABLE = "QUELL_GPU_LIBRARIES"
-"""Names that folder."""
+"""The environment variable that names the folder of GPU libraries."""

@@ -18,12 +18,15 @@ class Gpu:
 @dataclass(frozen=True)
 class Driver:
     cuda: tuple[int, int]
-    """The newest CUDA version that it runs."""
+    """The newest CUDA version that the driver runs."""
     gpus: tuple[Gpu, ...]
 
 
 def find_driver() -> Driver:
-    """The driver and its GPUs, or a `QuellError` that says what is missing. May take seconds."""
+    """Return the driver and its GPUs, or raise what is missing as a `QuellError`.
+
+    Asking the driver may take seconds.
+    """
     try:
         library = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:

@@ -1,4 +1,7 @@
-"""What a self-test on an NVIDIA GPU depends on. It is quick, and says if something is missing."""
+"""Quickly identifying the GPU, driver and libraries that an NVIDIA self-test depends on.
+
+If one is missing, the error says which.
+"""
 
 from ....errors import QuellError
 from ....options import Options

@@ -18,15 +18,16 @@ from .pins import Release
 _DOWNLOAD_SHARE = 0.9
 """How much of the progress bar the download takes. The rest is unpacking."""
 
-# Windows opens no longer path, and CuPy's deepest header takes nearly half of it. So the stage
-# has a short name, and pip only downloads: it would unpack 30 characters further down.
+# Windows opens no path longer than this, and CuPy's deepest header takes nearly half of it. So the
+# staging folder has a short name, and pip only downloads: its own unpacking would add 30
+# characters.
 LONGEST_PATH = 259 if sys.platform == "win32" else 4095
 _DEEPEST_FILE = 116
 _STAGE = "a"
 
 
 def install(release: Release, folder: Path, progress: Progress = lambda fraction: None) -> None:
-    """Fill the new `folder`, from the index that pip is set up to use.
+    """Install the release into a new `folder`, from the index that pip is set up to use.
 
     `progress` is called several times a second, and raising from it cancels.
     """
@@ -55,7 +56,7 @@ def remove(folder: Path) -> None:
 
 @contextmanager
 def _scratch_beside(folder: Path) -> Iterator[Path]:
-    """An empty folder on the same disk. Those that a killed process left behind go first."""
+    """Make a temporary folder beside `folder`, after removing any that a killed process left."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     prefix = f".{folder.name}-"
     for sibling in folder.parent.iterdir():
@@ -93,7 +94,8 @@ def _download(release: Release, scratch: Path, progress: Progress) -> None:
         log.open("wb") as output,
         subprocess.Popen(
             command,
-            env=os.environ | {"TMPDIR": str(scratch)},  # So that its downloads go with the rest.
+            # So pip's temporary files are removed with `scratch`.
+            env=os.environ | {"TMPDIR": str(scratch)},
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
@@ -119,7 +121,7 @@ def _download(release: Release, scratch: Path, progress: Progress) -> None:
 
 
 def _unpack(scratch: Path, progress: Progress) -> None:
-    """These wheels hold nothing but packages, so unpacking is all that installing them takes."""
+    """Unpack the wheels. They hold nothing but packages, so that is enough to install them."""
     wheels = sorted(scratch.glob("*.whl"))
     for done, path in enumerate(wheels):
         with ZipFile(path) as wheel:
@@ -131,5 +133,5 @@ def _unpack(scratch: Path, progress: Progress) -> None:
 
 
 def _megabytes_in(scratch: Path) -> float:
-    """The pip of Blender 4.5 prints no progress that a program can read, but its files grow."""
+    """Measure pip's download so far, since Blender 4.5's pip prints no progress to parse."""
     return sum(wheel.stat().st_size for wheel in scratch.glob("*/*.whl")) / 10**6

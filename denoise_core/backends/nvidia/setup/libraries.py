@@ -27,7 +27,7 @@ _DISTRIBUTIONS = (
     "nvidia-cudnn",
     "nvidia-cublas",
 )
-# Each comes after those that it needs.
+# The libraries to load, each listed after those that it needs.
 _FOR_CUPY = ("cudart", "nvrtc-builtins", "nvrtc")
 _FOR_CUDNN = (
     *("cublasLt", "cublas", "cudnn_graph", "cudnn_ops"),
@@ -40,7 +40,10 @@ def has_cupy() -> bool:
 
 
 def own_folder() -> Path | None:
-    """The folder that the environment names, once it is known to hold a CuPy for this Python."""
+    """Return the folder of GPU libraries that the environment names, if it names one.
+
+    Raise `FaultError` if the folder holds no CuPy for this Python.
+    """
     if not os.environ.get(VARIABLE):
         return None
     folder = Path(os.environ[VARIABLE]).expanduser().resolve()
@@ -58,7 +61,7 @@ def own_folder() -> Path | None:
 
 
 def versions() -> list[str]:
-    """The installed packages that a result on the GPU depends on."""
+    """List the installed packages that a result on the GPU depends on, with their versions."""
     from importlib import metadata  # slow to import, and needed only with a GPU
 
     path = [str(folder)] if (folder := own_folder()) else sys.path
@@ -73,13 +76,13 @@ def versions() -> list[str]:
 def open_cupy() -> Any:
     expose_dlls()
     _open_from_wheels(_FOR_CUPY)
-    if "cupy" not in sys.modules:  # Otherwise it is the caller's, and has read its settings.
+    if "cupy" not in sys.modules:  # A CuPy that the caller imported has read its settings already.
         _configure_cupy()
     if folder := own_folder():
         # Outside site-packages, this is the one way to show CuPy the headers that fit this NVRTC.
         for header in folder.glob("nvidia/*/include/cuda_fp16.h"):
             os.environ["CUDA_PATH"] = str(header.parents[1])
-        # First, since a CuPy from elsewhere may not fit these libraries.
+        # The folder goes first, since a CuPy from elsewhere may not fit these libraries.
         sys.path.insert(0, str(folder))
     return import_module("cupy")
 
@@ -93,17 +96,20 @@ def open_cudnn() -> ctypes.CDLL:
 def _configure_cupy() -> None:
     # CUB's reductions take many seconds to compile, and Quell's are few and small.
     os.environ.setdefault("CUPY_ACCELERATORS", "")
-    # Left alone, it keeps its kernels in the home folder, and fails if it cannot.
+    # By default CuPy caches its kernels in the home folder, and fails if it cannot.
     if "CUPY_CACHE_DIR" not in os.environ:
         folder = writable_folder("cupy")
-        # Even a folder that it will not use must exist.
+        # CuPy needs the folder to exist, even if it caches in memory.
         os.environ["CUPY_CACHE_DIR"] = str(folder or sys.prefix)
         if not folder:
             os.environ["CUPY_CACHE_IN_MEMORY"] = "1"
 
 
 def _open_from_wheels(names: tuple[str, ...]) -> None:
-    """CuPy and cuDNN ask for libraries by name, which finds one in a wheel only if it is loaded."""
+    """Load these libraries from NVIDIA's wheels.
+
+    CuPy and cuDNN ask for libraries by name, which finds one in a wheel only if it is loaded.
+    """
     if folder := own_folder():
         roots = [folder / "nvidia"]
     else:

@@ -19,7 +19,7 @@ class Pin:
         return self.windows_megabytes if sys.platform == "win32" else self.linux_megabytes
 
 
-# By the major version of CUDA.
+# NVIDIA's wheels, by the major version of CUDA.
 NVIDIA = {
     12: (
         Pin("nvidia-cuda-runtime-cu12==12.9.79", 3, 4),
@@ -35,7 +35,8 @@ NVIDIA = {
     ),
 }
 
-# By the major versions of NumPy and CUDA. Blender 4.5 has NumPy 1, which CuPy 14 does not take.
+# CuPy's wheels, by the major versions of NumPy and CUDA. Blender 4.5 has NumPy 1, which CuPy 14
+# does not take.
 _FASTRLOCK, _PATHFINDER = Pin("fastrlock==0.8.4", 0, 0), Pin("cuda-pathfinder==1.10.2", 0, 0)
 CUPY = {
     (1, 12): (Pin("cupy-cuda12x==13.6.0", 113, 90), _FASTRLOCK),
@@ -61,12 +62,12 @@ class Release:
 
     @property
     def disk_megabytes(self) -> int:
-        """The room needed while installing, when the wheels lie beside their unpacked files."""
+        """The disk space needed while installing, for the wheels and their unpacked files."""
         return 3 * self.megabytes
 
 
 def choose_release(driver: Driver, numpy_version: str) -> Release:
-    """CUDA 13, the smaller download, unless the driver or one of the GPUs is too old for it."""
+    """Choose CUDA 13, the smaller download, unless the driver or a GPU is too old for it."""
     if driver.cuda < (12, 0):
         raise QuellError(
             "This NVIDIA driver runs CUDA {}.{}, and Quell needs CUDA 12. ".format(*driver.cuda)
