@@ -124,7 +124,7 @@ class Denoiser:
         ):
             if isinstance(outcome, Failed):
                 raise QuellError(f"Frame {outcome.buffers.number}: {outcome.error}") from None
-            yield self._result(waiting.popleft(), _told(outcome))
+            yield self._result(waiting.popleft(), _with_warnings_logged(outcome))
 
     def _buffers(self, passes: Mapping[str, Any], guides: Mapping[str, Any]) -> RenderBuffers:
         if not isinstance(passes, Mapping) or not all(isinstance(name, str) for name in passes):
@@ -144,7 +144,9 @@ class Denoiser:
     def _still(
         self, options: Options, buffers: RenderBuffers, progress: Progress | None
     ) -> Denoised:
-        return _told(denoise_still(self._runner, options, buffers, progress or QUIET.progress))
+        return _with_warnings_logged(
+            denoise_still(self._runner, options, buffers, progress or QUIET.progress)
+        )
 
     def _result(self, passes: Mapping[str, Any], outcome: Denoised) -> dict[str, Any]:
         new = ChainMap(dict(outcome.passes), outcome.noisy if self._filter else {})  # type: ignore[arg-type]
@@ -164,7 +166,7 @@ class Denoiser:
         self.close()
 
 
-def _told(outcome: Denoised) -> Denoised:
+def _with_warnings_logged(outcome: Denoised) -> Denoised:
     for warning in outcome.warnings:
         QUIET.warn(warning)
     return outcome

@@ -34,7 +34,9 @@ class NoMemoryError(QuellError):
 def lacks_memory(error: BaseException) -> bool:
     if isinstance(error, MemoryError) or getattr(error, "errno", 0) == errno.ENOMEM:
         return True
-    return not isinstance(error, QuellError) and bool(_NO_MEMORY.search(str(error)))
+    # The full text of an `OSError` includes a path, which may contain any words.
+    text = getattr(error, "strerror", None) or str(error)
+    return not isinstance(error, QuellError) and bool(_NO_MEMORY.search(text))
 
 
 @contextmanager

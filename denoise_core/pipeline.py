@@ -14,7 +14,7 @@ from .filter.runner import Runner
 from .monitor import QUIET, Monitor, Progress
 from .options import Options
 from .passes.buffers import RenderBuffers
-from .passes.selection import tell_of_unknown_passes
+from .passes.selection import warn_of_unknown_passes
 from .temporal.neighbours import blend_over_time, start_comparing
 from .temporal.prepared import prepare
 from .temporal.window import Window, WindowFrame, windows
@@ -61,7 +61,7 @@ def _denoise(
     else:
         cleaned = denoise_parts(runner, options, buffers, alone)
     passes = put_back(runner, options, buffers, cleaned, mattes)
-    tell_of_unknown_passes(buffers, options.passes, monitor)
+    warn_of_unknown_passes(buffers, options.passes, monitor)
     return passes
 
 

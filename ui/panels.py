@@ -12,7 +12,7 @@ from ..operators.render.checks import notices
 from ..operators.render.scale import choose
 from ..operators.settings import estimate
 from ..operators.settings.scene import is_wanted
-from ..operators.stages.choice import outlook
+from ..operators.stages.choice import render_summary
 from .layout import draw_progress, draw_text, split
 
 
@@ -34,7 +34,7 @@ class QUELL_PT_render(CyclesPanel):
         layout, settings = split(self.layout), context.scene.quell
         layout.prop(settings, "every_render", text="Every Render")
         layout.prop(settings, "temporal", text="Temporal")
-        summary = f"{outlook(context.scene, context.view_layer)}."
+        summary = f"{render_summary(context.scene, context.view_layer)}."
         if is_denoised(context.scene, context.view_layer) and context.scene.cycles.use_denoising:
             summary += " Cycles' Denoise is only the fallback for machines without Quell."
         _draw_dimmed(layout, summary)

@@ -20,7 +20,7 @@ from ..files.image import Header, read_header, read_image
 from ..files.layout import Place, find_passes
 from ..files.passes import pass_of
 from ..filter.arrays import Array
-from ..passes.names import holds_data, is_color, is_denoising_data, is_light, meaning
+from ..passes.names import holds_data, is_color_pass, is_denoising_data, is_light, meaning
 from ..passes.roles import could_be, find_role
 from .arguments import GUIDES
 from .inputs import Input
@@ -207,7 +207,7 @@ def _may_hold(name: str, rows: Array, is_unsigned: bool, in_place: bool) -> bool
     needs_proof = _is_lookalike(name)
     if re.search("albedo|^crypto.", plain) and not needs_proof:
         return True
-    if could_be("albedo", name) or is_color(name) or not lit.any():
+    if could_be("albedo", name) or is_color_pass(name) or not lit.any():
         return not needs_proof
     if (rows[lit] < -0.05).mean() > 0.1 or np.abs(rows).max() > 1e9:
         return True

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Callable, Iterable
 
-from ..files.atomic import sweeping
+from ..files.atomic import removing_stale_partials
 from ..filter.runner import Runner
 from ..monitor import QUIET, Monitor, Progress
 from ..options import Options
 from .arguments import ShotArguments
 from .farm import denoise_on_farm
 from .jobs import FileResult, OnResult
-from .per_file import foresee
+from .per_file import dry_run_result
 from .plan import plan_shots
 from .streaming import denoise_shots
 
@@ -68,10 +68,10 @@ def execute(
         runner = runner_for(options)
         for shot in plan.shots:
             for job in shot.wanted:
-                collect(foresee(job, shot, runner))
+                collect(dry_run_result(job, shot, runner))
         return results
     targets = [job.target for job in plan.wanted] + [result.output for result in plan.settled]
-    with sweeping(filter(None, targets)):
+    with removing_stale_partials(filter(None, targets)):
         if plan.shots and arguments.scheduler:
             denoise_on_farm(arguments.scheduler, plan.shots, advance, collect)
         elif plan.shots:

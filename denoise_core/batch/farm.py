@@ -56,7 +56,7 @@ class _Farm:
     def fit_workers(self) -> list[str]:
         present = set(self._client.nthreads())
         if new := list(present - self._fit - self.misfits):
-            question = _sealed(worker.require, worker.identity())
+            question = _pickled(worker.require, worker.identity())
             answers = self._client.run(pickle.loads, question, workers=new, on_error="return")
             for address, problem in answers.items():
                 if problem is None:
@@ -88,7 +88,7 @@ class _Farm:
         where = {"workers": workers, "allow_other_workers": True} if self.misfits else {}
         while self.waiting and len(self.running) < len(workers):
             run, begun = pickle.dumps(_for_worker(self.waiting[0][0])), f"quell-{uuid4().hex}"
-            call = _sealed(worker.work, worker.identity(), run, begun)
+            call = _pickled(worker.work, worker.identity(), run, begun)
             task = self._client.submit(pickle.loads, call, key=begun, retries=1, **where)
             self.running[task] = self.waiting.popleft()
         if not self.running:
@@ -122,7 +122,7 @@ def _failed(run: Shot, error: Exception) -> list[FileResult]:
     return [job.result("failed", reason) for job in run.wanted]
 
 
-def _sealed(function: Callable[..., object], *arguments: object) -> bytes:
+def _pickled(function: Callable[..., object], *arguments: object) -> bytes:
     """Pickle a function call, so that `pickle.loads` performs it.
 
     A Dask worker shuts down for good if it cannot unpickle a task, as when it lacks Quell. If the

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..errors import QuellError
-from ..files.atomic import entry_of
+from ..files.atomic import canonical_path
 from ..files.formats import FORMATS, format_of
 from .sequences import Pattern, number_names, patterns_in
 
@@ -44,17 +44,17 @@ def find_sequences(
     `guides`. Unless `outputs` is None, folders are searched recursively, skipping the folders that
     it lists.
     """
-    ignored = {entry_of(path) for text in guides for path in _guide_files(text)}
+    ignored = {canonical_path(path) for text in guides for path in _guide_files(text)}
     files: dict[Path, Input] = {}
     numbered: dict[Path, tuple[Pattern, int]] = {}
     for text in texts:
         pattern, frames = _sequence(text)
         if pattern:
-            numbered |= {entry_of(path): (pattern, number) for number, path in frames.items()}
+            numbered |= {canonical_path(path): (pattern, number) for number, path in frames.items()}
         for path in frames.values() or _files(text, ignored, outputs):
             below = path.parent.relative_to(text) if Path(text).is_dir() else Path()
             is_named = bool(pattern) or path == Path(text)
-            files.setdefault(entry_of(path), Input(path, None, below, is_named))
+            files.setdefault(canonical_path(path), Input(path, None, below, is_named))
     names = defaultdict(list)
     for path in files.keys() - numbered.keys():
         names[path.parent].append(path.name)
@@ -109,7 +109,7 @@ def _files(text: str, ignored: Collection[Path], outputs: Collection[str] | None
         return [path]
     found = _walk(path, outputs) if text and path.is_dir() else _glob(path)
     images = [each for each in found if format_of(each) and not each.name.startswith(".")]
-    images = [each for each in images if not each.is_dir() and entry_of(each) not in ignored]
+    images = [each for each in images if not each.is_dir() and canonical_path(each) not in ignored]
     if not images and text and path.is_dir():
         raise QuellError(f"The folder {text} has no images ({', '.join(FORMATS)}).")
     if not images:

@@ -28,7 +28,7 @@ _FRAME, _LIGHT_PASS = 60, 24
 _NEIGHBOUR, _NEIGHBOURS_PICTURE, _BLENDING, _PER_CONTRIBUTION = 76, 45, 170, 24
 
 
-def overlaps(header: Header, options: Options) -> bool:
+def may_read_ahead(header: Header, options: Options) -> bool:
     """Return whether other files may be read and written while this one is being denoised."""
     return options.temporal > 0 or (
         options.max_memory is None and size_in_memory(header) <= _MOST_TO_OVERLAP
@@ -62,7 +62,7 @@ def peak_bytes(job: FileTask, shot: Shot, runner: Runner) -> int:
     peak = _PROGRAM + min(needed, (options.max_memory or np.inf) * MEGABYTE) + _FRAME * traced
     peak += _LIGHT_PASS * pixels * max(sum(map(names.is_light, each)) for each in chosen)
     window = min(2 * options.temporal + 1, files)
-    peak += stored * (_BUFFERS + min(window + 2 * overlaps(header, options), files))
+    peak += stored * (_BUFFERS + min(window + 2 * may_read_ahead(header, options), files))
     if options.temporal:
         peak += window * pixels * (_NEIGHBOUR * len(frames) + _NEIGHBOURS_PICTURE * pictures)
         peak += pixels * (_BLENDING + _PER_CONTRIBUTION * (window - 1) + 12 * pictures) + stored

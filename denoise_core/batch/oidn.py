@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import QuellError
-from ..files.atomic import sweeping
+from ..files.atomic import removing_stale_partials
 from ..files.plain import read_plain, writable_format, write_plain
 from ..filter.arrays import Array, check_same_size
 from ..filter.recipes import albedo_recipe, color_recipe, normal_recipe
@@ -43,7 +43,7 @@ def run_filter(files: Files, options: Options, dtype: str | None, max_error: flo
     given = {name: image for name, image in images.items() if image is not None}
     result = _filtered(given, options)
     if files.output:
-        with sweeping([files.output]):
+        with removing_stale_partials([files.output]):
             write_plain(files.output, result, is_linear=linear)
     if (reference := read(files.reference, linear)) is not None:
         signed = list(given) == ["normal"] or options.lightmap == "directional"

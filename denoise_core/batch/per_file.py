@@ -89,7 +89,7 @@ def save(
     return job.result("denoised", passes=passes, warnings=tuple(notes), backend=backend)
 
 
-def foresee(job: FileTask, shot: Shot, runner: Runner) -> FileResult:
+def dry_run_result(job: FileTask, shot: Shot, runner: Runner) -> FileResult:
     """Return a dry run's result: what denoising the file would do. Only headers are read."""
     options = shot.arguments.options
     passes, guides = [], list(map(str, job.guide_files.values()))

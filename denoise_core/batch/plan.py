@@ -18,7 +18,7 @@ from .jobs import FileResult, FileTask, Shot
 from .origin import Fingerprint, is_done
 from .per_file import OpenFile, load
 from .sequences import missing_frames, parse_frames, span_of
-from .targets import check_targets, is_taken, links_among, refuse_foreign, target_finder
+from .targets import check_targets, is_taken, links_among, refuse_to_overwrite, target_finder
 from .trace_files import as_traced
 
 _IF_PICTURE = "If it is a picture, name it alone: as a file, or as in shot_####.exr."
@@ -62,7 +62,7 @@ def plan_shots(arguments: ShotArguments, progress: Progress = QUIET.progress) ->
     check_targets(targets, [*everything, *guides], in_place=arguments.in_place)
     _check_view(arguments.view, targets.values())
     if not (arguments.in_place or arguments.overwrite):
-        refuse_foreign(targets.values(), resume=arguments.resume)
+        refuse_to_overwrite(targets.values(), resume=arguments.resume)
 
     shots, warnings = [], []
     settled = [result for each in pictures for result in _missing(each.files, ranges or [])]

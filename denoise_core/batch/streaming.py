@@ -13,7 +13,7 @@ from ..monitor import Progress
 from ..passes.buffers import RenderBuffers
 from ..pipeline import Denoised, Failed, denoise_frames
 from .jobs import FileResult, FileTask, OnResult, Shot
-from .memory import overlaps
+from .memory import may_read_ahead
 from .per_file import OpenFile, load, save
 from .trace_files import lacking_neighbours
 
@@ -70,7 +70,7 @@ def _read_files(
             outbox.wait()
         content, reading = reading.result() if reading else load(job, shot), None
         header = content.source.image.header if isinstance(content, OpenFile) else None
-        if following and header and overlaps(header, shot.arguments.options):
+        if following and header and may_read_ahead(header, shot.arguments.options):
             reading = reader.submit(load, *following)
         yield content
         del content

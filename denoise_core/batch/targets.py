@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
 from ..errors import OptionError
-from ..files.atomic import entry_of
+from ..files.atomic import canonical_path
 from ..files.exr_header import newer_compression
 from ..files.formats import FORMATS, MOVIES, WITH_RECORD, format_of
 from ..files.image import peek_header
@@ -71,7 +71,7 @@ def check_targets(targets: Mapping[Path, Path], inputs: Iterable[Path], *, in_pl
             )
 
 
-def refuse_foreign(targets: Iterable[Path], *, resume: bool) -> None:
+def refuse_to_overwrite(targets: Iterable[Path], *, resume: bool) -> None:
     """Raise if an output would replace a file that Quell's command did not write.
 
     With `resume`, a file that is no image at all may be replaced, as it may be a damaged output.
@@ -132,5 +132,5 @@ def _identity(path: Path) -> object:
 
 
 def _spelling(path: Path) -> str:
-    real = str(entry_of(path))
+    real = str(canonical_path(path))
     return real if sys.platform == "linux" else real.casefold()

@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 
 from ..errors import Cancelled, QuellError
-from ..files.atomic import sweeping
+from ..files.atomic import removing_stale_partials
 from ..filter.runner import Runner
 from ..options import OPTIONS, Options
 from .jobs import FileResult, Shot
@@ -78,7 +78,7 @@ def _denoise(run: Shot, begun: str) -> list[FileResult] | None:
     _keep_freed_memory()
     try:
         if mark.is_set():
-            with sweeping(job.target for job in run.jobs if job.target):
+            with removing_stale_partials(job.target for job in run.jobs if job.target):
                 return None
         mark.set()
         denoise_shots(_runner(Options.of(**given)), [run], progress, results.append)

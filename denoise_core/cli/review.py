@@ -85,7 +85,7 @@ def _save(arguments: argparse.Namespace, shots: "list[Views]", ranges: list[rang
 
     from ..batch.sequences import missing_frames
     from ..batch.targets import check_targets, is_taken
-    from ..files.atomic import sweeping
+    from ..files.atomic import removing_stale_partials
     from ..files.color import find_view
     from ..files.write import write_parts
     from ..review.mark import MARK, is_review
@@ -112,7 +112,7 @@ def _save(arguments: argparse.Namespace, shots: "list[Views]", ranges: list[rang
             "Check --frames, and that A and B share numbers."
         )
     shown: dict[str, None] = {}
-    with Display() as display, sweeping([target]):
+    with Display() as display, removing_stale_partials([target]):
         if not ranges and (lacking := sorted(wanted - set(numbers))):
             display.warn(
                 f"Left out what only one version has: {len(lacking)} frames from {lacking[0]} on."

@@ -63,7 +63,7 @@ def combine(noisy: Image, denoised: Sequence[Image]) -> tuple[Image, Image]:
     return alpha, 1 + is_noise * (1 - is_soft) * (ratio - 1)
 
 
-def settled(noisy: Image, clean: Image) -> Image:
+def with_exact_levels(noisy: Image, clean: Image) -> Image:
     """Return the clean picture with its wholly opaque and wholly empty regions made exact again."""
     result = clean.copy()
     alpha = clean[..., 3].clip(0, 1)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ..backends.protocol import Image
-from ..filter.finish import mixed
+from ..filter.light import mixed
 from ..filter.picture import Kind, Picture
 from ..filter.pixel_filter import PixelFilter
 from ..filter.regions import spread

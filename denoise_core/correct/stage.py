@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backends.protocol import Image
-from ..filter.finish import grain_factor, mixed, plus_light, times_light
+from ..filter.light import grain_factor, mixed, plus_light, times_light
 from ..filter.regions import patches
 from ..filter.repair import HALF_MAX
 from ..filter.runner import Runner
@@ -14,7 +14,7 @@ from ..options import Options
 from ..passes.buffers import RenderBuffers
 from ..passes.parts import Parts
 from ..passes.recombine import Recombination, delivered
-from .alpha import settled
+from .alpha import with_exact_levels
 from .findings import Findings, examine
 from .mattes import denoise_mattes
 from .networks import denoise_with_alpha
@@ -65,7 +65,7 @@ def put_back(
         clean[color][..., :3] = plate.over(clean[color][..., :3], clean[plate.catcher])
     sums.average_with_sums()
     if network_input.has_noisy_alpha:
-        clean[color] = settled(noisy, clean[color])
+        clean[color] = with_exact_levels(noisy, clean[color])
     if options.grain and network_input.kind.is_light:
         factor = grain_factor(network_input.pixels, clean[color], options.grain)
         lit = (name for name, each in cleaned.items() if each.noisy.kind.is_light)

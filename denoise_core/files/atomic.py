@@ -17,7 +17,7 @@ from ..moving import move
 _LIVELY_SECONDS = 3
 
 
-def entry_of(path: Path) -> Path:
+def canonical_path(path: Path) -> Path:
     """Return the path with its folder resolved, so that each file has one spelling.
 
     A link to a file is not followed, since it counts as a frame of its own.
@@ -31,7 +31,7 @@ def replacing(target: Path, check: Callable[[], None] = lambda: None) -> Iterato
 
     `check` runs just before the target is replaced, and may raise too.
     """
-    real = entry_of(target)
+    real = canonical_path(target)
     partial = real.with_name(f"{_mark(real)}-{secrets.token_hex(4)}.partial")
     try:
         if real.exists() and not real.is_file():
@@ -57,13 +57,13 @@ def replacing(target: Path, check: Callable[[], None] = lambda: None) -> Iterato
 
 
 @contextmanager
-def sweeping(targets: Iterable[Path]) -> Iterator[None]:
+def removing_stale_partials(targets: Iterable[Path]) -> Iterator[None]:
     """After the block, delete the partial files that killed runs left for these targets.
 
     A partial file that is still changing belongs to another live run, and stays.
     """
     marks = defaultdict(set)
-    for real in map(entry_of, targets):
+    for real in map(canonical_path, targets):
         marks[real.parent].add(_mark(real))
     found = (each for folder in marks for each in folder.glob(".quell-*.partial"))
     ours = [each for each in found if each.name.rpartition("-")[0] in marks[each.parent]]

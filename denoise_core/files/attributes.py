@@ -33,7 +33,7 @@ _DATE, _DATE_START = b"capDate", b"capDate\0string\0"
 def extract(header: Header, specs: Sequence[oiio.ImageSpec]) -> list[bytes]:
     """Return the raw attributes of each part, and replace those in `specs` with a dummy date.
 
-    The date is just long enough for `put_back` to write the attributes over it.
+    The date is just long enough for `restore` to write the attributes over it.
     """
     with (
         header.path.open("rb") as file,
@@ -55,7 +55,7 @@ def extract(header: Header, specs: Sequence[oiio.ImageSpec]) -> list[bytes]:
     return carried
 
 
-def put_back(path: Path, carried: Sequence[bytes]) -> None:
+def restore(path: Path, carried: Sequence[bytes]) -> None:
     with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as data:
         for part, raw in zip(list(attribute_spans(data)), carried, strict=True):
             data[part[_DATE]] = raw

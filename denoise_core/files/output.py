@@ -99,7 +99,7 @@ def _changes(outcome: Denoised, stored: Collection[str]) -> Iterator[tuple[str, 
     """
     yield from outcome.passes.items()
     if outcome.buffers.pixel_filter:
-        noisy = (name for name in outcome.buffers.with_noise if name not in outcome.passes)
+        noisy = (name for name in outcome.buffers.noisy_pass_names if name not in outcome.passes)
         yield from ((name, outcome.noisy[name]) for name in noisy if name in stored)
 
 

@@ -18,7 +18,7 @@ from ..errors import QuellError
 from ..filter.arrays import Array
 from ..filter.pixel_filter import PixelFilter
 from ..options import Options
-from .atomic import sweeping
+from .atomic import removing_stale_partials
 from .formats import EXR
 from .image import Header, Pixels, peek_header, read_header, read_parts
 from .record import TRACE_NOTE
@@ -173,7 +173,7 @@ def write_trace(
     for key, value in {"BlenderMultiChannel": "Quell", **metadata, TRACE_NOTE: text}.items():
         specs[0].attribute(key, value)
     stored = (_stored(read(), kind) for read, kind in zip(passes.values(), kinds, strict=True))
-    with sweeping([path]):
+    with removing_stale_partials([path]):
         write_parts(path, EXR, specs, stored)
 
 

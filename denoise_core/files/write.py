@@ -12,7 +12,7 @@ from ..errors import NoMemoryError, QuellError
 from ..filter.arrays import Array
 from ..passes.roles import could_be
 from .atomic import replacing
-from .attributes import put_back
+from .attributes import restore
 from .formats import EXR
 from .image import Pixels, id_channels, library_name, read_header, read_image
 from .layout import Key
@@ -40,7 +40,7 @@ def write_parts(
         if format == EXR and any(map(id_channels, specs)):
             _restore_ids(partial, specs)
         if carried:
-            put_back(partial, carried)
+            restore(partial, carried)
         # The other encoders may not notice that the disk filled up while they wrote their last
         # buffer.
         _check_free_space(partial, 1)

@@ -14,7 +14,7 @@ from ..network.graph import ALIGNMENT
 from ..options import Options
 from . import runs
 from .arrays import Array
-from .halves import halves_as_floats, store
+from .half_floats import halves_as_floats, store
 from .native import mirrored_outwards
 from .picture import Kind, Picture
 from .pixel_filter import PixelFilter

@@ -80,7 +80,7 @@ class Runner:
                 try:
                     with self.backend.working():
                         result = work()
-                    self._tell_of_faults(monitor)
+                    self._warn_of_faults(monitor)
                     return result
                 except (DeviceError, MemoryError) as error:
                     failed = self.backend.name
@@ -167,7 +167,7 @@ class Runner:
                 log.info("Denoising with %s on %s", backend.name, backend.hardware)
                 return backend
 
-    def _tell_of_faults(self, monitor: Monitor) -> None:
+    def _warn_of_faults(self, monitor: Monitor) -> None:
         if self._faults:
             failed, reasons = " and ".join(self._faults), dict.fromkeys(self._faults.values())
             self._faults = {}

@@ -109,7 +109,7 @@ class RenderBuffers:
         return _lazily(FilterDown(self.passes, self.pixel_filter, self.copies, self.aovs))
 
     @property
-    def with_noise(self) -> list[str]:
+    def noisy_pass_names(self) -> list[str]:
         """The passes that a denoiser would read: light and guides."""
         roles = self.roles
         own = roles.color, roles.noisy, roles.albedo, roles.normal, *self.copies.values()
@@ -124,7 +124,7 @@ class RenderBuffers:
         if self.pixel_filter is None:
             return self.passes
         down = FilterDown(self.passes, self.pixel_filter, self.copies, self.aovs)
-        down = down.with_own_noise(self.noisy_name(self.roles.color), self.with_noise, clean)
+        down = down.with_own_noise(self.noisy_name(self.roles.color), self.noisy_pass_names, clean)
         return _lazily(replace(down, normal=self.roles.normal) if self.averages_data else down)
 
     def noisy_name(self, name: str) -> str:

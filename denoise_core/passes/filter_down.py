@@ -10,7 +10,7 @@ from ..backends.host import HOST
 from ..backends.protocol import Image
 from ..filter.arrays import Array, as_array
 from ..filter.bands import in_bands
-from ..filter.finish import channel_sum, divided
+from ..filter.light import channel_sum, divided
 from ..filter.pixel_filter import PixelFilter
 from ..filter.regions import blur
 from ..filter.repair import repaired

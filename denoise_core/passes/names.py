@@ -80,7 +80,7 @@ def is_sky(name: str) -> bool:
     return meaning(name) == "environment"
 
 
-def is_color(name: str) -> bool:
+def is_color_pass(name: str) -> bool:
     return bool(_COLOR.fullmatch(meaning(name)))
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from ..backends.device_arrays import on_device
 from ..backends.protocol import Image
 from ..filter.bands import over_image
-from ..filter.finish import channel_sum, divided, times_light
-from ..filter.halves import as_floats, store
+from ..filter.half_floats import as_floats, store
+from ..filter.light import channel_sum, divided, times_light
 from ..filter.regions import Mask, blur, spread
 from ..filter.runner import Runner
 from . import names

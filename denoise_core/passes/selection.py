@@ -87,7 +87,7 @@ def with_their_sums(buffers: RenderBuffers, chosen: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(needed))
 
 
-def tell_of_unknown_passes(
+def warn_of_unknown_passes(
     buffers: RenderBuffers, wanted: str | Collection[str], monitor: Monitor
 ) -> None:
     """Warn of passes that `all` leaves noisy only because their names do not say what they hold."""

@@ -13,7 +13,7 @@ from ..errors import QuellError
 from ..filter.arrays import Array, as_array, check_same_size
 from ..filter.bands import over_image
 from ..filter.guided import Guidance
-from ..filter.halves import as_floats, halves_as_floats
+from ..filter.half_floats import as_floats, halves_as_floats
 from ..filter.picture import Kind, Picture
 from ..filter.regions import Mask
 from ..filter.repair import upload_repaired

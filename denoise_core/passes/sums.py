@@ -10,7 +10,7 @@ from ..backends.host import HOST
 from ..backends.protocol import Image
 from ..filter.arrays import Array
 from ..filter.bands import over_image
-from ..filter.halves import as_floats
+from ..filter.half_floats import as_floats
 from ..filter.picture import Kind, Picture
 from ..filter.regions import Mask, spread
 from ..filter.repair import upload_repaired
@@ -148,7 +148,7 @@ def add_parts(
             parts.change(name, mirrored=True)
 
     if groups and exceed(groups):
-        _part_from_sky(parts, light, groups, good, threads)
+        _separate_from_sky(parts, light, groups, good, threads)
         mismatch.cache_clear()
     if groups and not exceed(groups):
         add_sum("(light in no group)", groups)
@@ -177,7 +177,7 @@ def add_parts(
             parts.subtotals.append(Sum(whole, tuple(members)))
 
 
-def _part_from_sky(
+def _separate_from_sky(
     parts: Parts, light: Light, groups: Sequence[str], good: Mask, threads: int
 ) -> None:
     """Take the sky that transparent film hides out of the world's group, if the groups then fit."""
@@ -264,7 +264,7 @@ def _survey(image: Image, residue: Image | None, threads: int) -> tuple[bool, bo
 
 
 def _kind(name: str) -> Kind:
-    if names.is_color(name):
+    if names.is_color_pass(name):
         return Kind.COVERAGE
     return Kind.SHADE if names.is_shade(name) else Kind.COLOR
 

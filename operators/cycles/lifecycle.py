@@ -29,7 +29,7 @@ class Owner:
         self.is_helping = False
         """Whether a temporary scene is being composited, for which nothing may be traced."""
         self._steps: list[MakeStep] = []
-        self._errands = 0
+        self._own_renders = 0
 
     @contextmanager
     def with_step(self, step: MakeStep) -> Iterator[None]:
@@ -41,22 +41,24 @@ class Owner:
             self._steps.remove(step)
 
     @contextmanager
-    def on_errand(self, step: MakeStep) -> Iterator[None]:
+    def starting_renders(self, step: MakeStep) -> Iterator[None]:
         """Add this step to the renders that start meanwhile, and mark them as Quell's own."""
-        self._errands += 1
+        self._own_renders += 1
         try:
             with self.with_step(step):
                 yield
         finally:
-            self._errands -= 1
+            self._own_renders -= 1
 
     def begin(self, scene: Any, *, by_script: bool) -> None:
         restore_handlers()
         # Blender does not announce the end of an animation that it could not start.
         while self.renders and not self.renders[-1].thread:
             self.end()
-        nested, is_errand = bool(self.renders), bool(self._errands)
-        render = Render(scene, by_script=by_script, nested=nested, is_errand=is_errand)
+        nested, is_started_by_quell = bool(self.renders), bool(self._own_renders)
+        render = Render(
+            scene, by_script=by_script, nested=nested, is_started_by_quell=is_started_by_quell
+        )
         self.renders.append(render)
         render.steps += [step(render) for step in self._steps]
 
@@ -147,7 +149,7 @@ class SceneInProgress:
         except Exception as error:
             kind = RefusedError if isinstance(error, RefusedError) else QuellError
             self._render.error = self._render.error or kind(explain(error))
-        self._render.tell_warnings(engine)
+        self._render.report_warnings(engine)
 
 
 def explain(error: Exception) -> str:
@@ -231,7 +233,7 @@ def _frame_written(scene: Any, *_: Any) -> None:
     if render := owner.render_of(scene):
         for step in render.steps:
             step.frame_written()
-        render.tell_warnings()
+        render.report_warnings()
 
 
 def _end(scene: Any, *_: Any) -> None:

@@ -20,14 +20,16 @@ class RefusedError(QuellError):
 
 
 class Render:
-    def __init__(self, scene: Any, *, by_script: bool, nested: bool, is_errand: bool) -> None:
+    def __init__(
+        self, scene: Any, *, by_script: bool, nested: bool, is_started_by_quell: bool
+    ) -> None:
         self.scene = scene
         """The scene being rendered. Other scenes may be traced for its compositor."""
         self.by_script = by_script
         """Whether a script started the render. An error report then reaches it as an exception."""
         self.nested = nested
         """Whether this renders a scene strip in another scene's sequencer."""
-        self.is_errand = is_errand
+        self.is_started_by_quell = is_started_by_quell
         """Whether Quell started the render for one of its buttons, so it is no part of a shot."""
         self.steps: list[Step] = []
         self.thread: int | None = None
@@ -44,7 +46,7 @@ class Render:
         self.is_quiet = False
         """Whether to hide warnings and progress, in a render that is Quell's own."""
         self.warnings: list[str] = []
-        self._told = 0
+        self._reported = 0
         self._until_first_frame, self._until_end = ExitStack(), ExitStack()
         self._has_begun = False
 
@@ -53,13 +55,13 @@ class Render:
         if warning not in self.warnings and not self.is_quiet:
             self.warnings.append(warning)
 
-    def tell_warnings(self, engine: Any = None) -> None:
+    def report_warnings(self, engine: Any = None) -> None:
         """Print and report new warnings. Blender shows reports only once the render has ended."""
-        for warning in self.warnings[self._told :]:
+        for warning in self.warnings[self._reported :]:
             print(f"Warning: Quell: {warning}", file=sys.stderr, flush=True)
             if engine and not bpy.app.background:
                 engine.report({"WARNING"}, f"Quell: {warning}")
-        self._told = len(self.warnings)
+        self._reported = len(self.warnings)
 
     def keep_depsgraph(self) -> None:
         """Turn on Persistent Data, to trace a layer more than once. Call it as a step is made."""
@@ -85,7 +87,7 @@ class Render:
         self.thread = None
         for step in self.steps:
             step.end_frame()
-        self.tell_warnings()
+        self.report_warnings()
 
     def end(self) -> None:
         with self._until_end:

@@ -58,7 +58,7 @@ def replay(scene: Any, snapshot: Snapshot) -> None:
         undo.enter_context(overridden(scene.render, **snapshot.border))
         for each in snapshots.items():
             _prepare(*each, undo)
-        undo.enter_context(owner.on_errand(partial(Replay, snapshots)))
+        undo.enter_context(owner.starting_renders(partial(Replay, snapshots)))
         try:
             _render(scene)
         finally:

@@ -84,7 +84,7 @@ def render_crop(copy: Any, crop: Crop) -> tuple[Array, float]:
     copy.frame_current = crop.frame
     pictures: list[Array] = []
     start = time.perf_counter()
-    with owner.on_errand(partial(_Collect, pictures)):
+    with owner.starting_renders(partial(_Collect, pictures)):
         render_unannounced(copy)
     return np.stack(pictures), time.perf_counter() - start
 

@@ -57,10 +57,10 @@ class FileOutputs(Step):
         if self.render.stopped or not self._before:
             return
         for path, fields, clean, noisy in main_thread.call(lambda: list(self._denoised_files())):
-            from ...denoise_core.files.vouch import vouch_for
+            from ...denoise_core.files.add_record import add_record
 
             try:
-                vouch_for(path.resolve(), fields, clean, noisy)
+                add_record(path.resolve(), fields, clean, noisy)
             except QuellError as error:
                 self.render.warn(f"A File Output node's file gets no record. {error}")
 

@@ -63,7 +63,7 @@ class Nodes(Step):
     def end_frame(self) -> None:
         """Warn of nodes whose slots were never filled, and which let their input through."""
         if self._in_use and not self.render.stopped:
-            main_thread.call(self._tell_of_waiting_nodes)
+            main_thread.call(self._warn_of_waiting_nodes)
 
     def _sync(self) -> None:
         node_cache().sync(self.render.scene, preview=False)
@@ -87,7 +87,7 @@ class Nodes(Step):
         finally:
             session.release()
 
-    def _tell_of_waiting_nodes(self) -> None:
+    def _warn_of_waiting_nodes(self) -> None:
         self._sync()
         waiting = set(node_cache().waiting.values())
         for plan in node_cache().plans:

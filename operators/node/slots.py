@@ -77,7 +77,7 @@ def write(path: Path, picture: NodeImage) -> None:
     rows = np.ascontiguousarray(pixels[::-1], np.float32)
     if not (file.open(str(path), spec) and file.write_image(rows) and file.close()):
         raise QuellError(
-            f"Cannot write {path} ({file.geterror()}). Make room in Blender's temporary folder."
+            f"Cannot write {path} ({file.geterror()}). Free space in Blender's temporary folder."
         )
 
 

@@ -39,4 +39,5 @@ def in_subpixels(buffers: RenderBuffers, found: Mapping[str, Traced]) -> RenderB
     fine, _ = next(iter(found.values()))
     helpers = *filter(names.is_sample_count, fine.passes), *names.direct_light(fine.passes)
     makers |= {name: partial(fine.traced, name) for name in helpers if name not in fine.aovs}
-    return replace(buffers, passes=LazyPasses(makers), pixel_filter=fine.pixel_filter)
+    passes = LazyPasses(makers)
+    return replace(buffers, passes=passes, pixel_filter=fine.pixel_filter, defocus=fine.defocus)

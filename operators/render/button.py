@@ -16,7 +16,7 @@ from ..cycles.history import history
 from ..cycles.passes import GUIDES
 from ..cycles.view import PANORAMA_FIELD
 from ..settings.options import layer_passes, scene_options
-from .checks import spoilers
+from .checks import setting_warnings
 
 if TYPE_CHECKING:
     from ...denoise_core.filter.runner import Runner
@@ -40,7 +40,7 @@ class QUELL_OT_denoise_render(BackgroundOperator):
         check_fits(scene, snapshot := take(scene))
         if not any(map(layers.get, snapshot.passes)):
             raise QuellError("Denoising is turned off for every view layer of this render.")
-        self._subject, warnings = history().identity(scene), list(spoilers(scene))
+        self._subject, warnings = history().identity(scene), list(setting_warnings(scene))
 
         subpixels = dict(history().slot(scene).subpixels)
 

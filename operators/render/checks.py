@@ -34,12 +34,12 @@ def notices(scene: Any) -> Iterator[str]:
             yield f'"{layer.name}" is left alone, since its Denoising is off under Filter.'
     if scene.quell.enabled and scene.quell.temporal and (reason := unbaked(scene)):
         yield reason
-    yield from spoilers(scene)
+    yield from setting_warnings(scene)
     yield from fixed_seed(scene)
     yield from _unknown_passes(scene)
 
 
-def spoilers(scene: Any) -> Iterator[str]:
+def setting_warnings(scene: Any) -> Iterator[str]:
     """Yield warnings of settings that harm the result, for both the panel and a render."""
     for layer in _layers(scene):
         for name, label in _GUIDE_OPTIONS.items():

@@ -64,7 +64,7 @@ class QuellCompare(PropertyGroup):
 
 
 class QUELL_OT_flip_render(Operator):
-    """Flip between the render and the picture before"""
+    """Flip between the render and the picture that it is compared with"""
 
     bl_idname = "quell.flip_render"
     bl_label = "Flip"

@@ -21,7 +21,7 @@ from ..cycles.render import RefusedError, Render, Step
 from ..cycles.tracer import Overrides, Tracer
 from ..interrupt import is_cancelled
 from ..settings.options import scene_options
-from .checks import fixed_seed, spoilers
+from .checks import fixed_seed, setting_warnings
 from .frames import frames_of, handles_of, per_run, shot_field, shot_of
 from .progress import DENOISING_SHARE, Progress, StatusLine
 
@@ -64,7 +64,7 @@ class EveryRender(Step):
         wanted = is_denoised(tracer.scene, tracer.layer)
         for warning in fixed_seed(tracer.scene) if tracer.engine.is_animation else ():
             self.render.warn(warning)
-            self.render.tell_warnings(tracer.engine)
+            self.render.report_warnings(tracer.engine)
         if wanted and not self.render.error:
             try:
                 self._denoise(tracer)
@@ -156,7 +156,7 @@ class EveryRender(Step):
             self.render.warn(
                 f"Workers that share a shot trace a frame up to {2 * radius + 1} times. {_STAGES}"
             )
-        self.render.tell_warnings(tracer.engine)
+        self.render.report_warnings(tracer.engine)
         return Progress(traced, len(frames))
 
     def _options(self, tracer: Tracer) -> Options:
@@ -167,7 +167,7 @@ class EveryRender(Step):
         looks_ahead = bool(options.temporal and is_in_a_shot and is_own and tracer.can_repeat)
         if scene not in self._checked:
             self._checked.add(scene)
-            for warning in spoilers(scene):
+            for warning in setting_warnings(scene):
                 render.warn(warning)
         if scene.quell.subpixels > 1 and not tracer.can_repeat:
             render.warn(f'"{scene.name}" has subpixels only if the scene rendered has them too.')
@@ -175,7 +175,7 @@ class EveryRender(Step):
             render.warn(
                 f'"{scene.name}" has temporal denoising only when it is the scene rendered.'
             )
-        render.tell_warnings(engine)
+        render.report_warnings(engine)
         return options if looks_ahead else replace(options, temporal=0)
 
     def _finish(self, tracer: Tracer, options: Options, windows: "list[Window]") -> None:

@@ -28,7 +28,7 @@ class Progress:
             if count > 1:
                 doing += f", each with 1/{count} of the {layer_samples(scene, layer)} samples"
             if count > 1 or self._is_a_shot:
-                tell(engine, doing, min(self._done / self._total, 0.99))
+                report_progress(engine, doing, min(self._done / self._total, 0.99))
             self._done += (1 - DENOISING_SHARE) / count / layers
 
         tracer.announce = announce
@@ -40,7 +40,7 @@ class Progress:
         self._done += DENOISING_SHARE / _layers(tracer)
 
 
-def tell(engine: Any, doing: str, share: float) -> None:
+def report_progress(engine: Any, doing: str, share: float) -> None:
     """Show what Quell is doing. Render managers look for the word Progress."""
     line, text = session.per_file(StatusLine), f"{doing}. Progress: {share:.0%}"
     line.text, line.share = doing, share

@@ -49,7 +49,7 @@ def stage_of(scene: Any) -> str:
     return os.environ.get(VARIABLE, "").strip().lower() or str(scene.quell.stage)
 
 
-def outlook(scene: Any, layer: Any) -> str:
+def render_summary(scene: Any, layer: Any) -> str:
     """Say in one line what a render will do."""
     if (stage := stage_of(scene)) != "whole":
         return "Animations are " + ("finished from traces" if stage == "finish" else "only traced")
@@ -62,7 +62,7 @@ def outlook(scene: Any, layer: Any) -> str:
 
 
 def _step(render: Render) -> Step:
-    if render.nested or render.is_errand or render.scene.render.engine != "CYCLES":
+    if render.nested or render.is_started_by_quell or render.scene.render.engine != "CYCLES":
         return EveryRender(render)
     scene, request = render.scene, session.per_file(Request)
     stage, frames = request.stage or stage_of(scene), request.frames

@@ -12,11 +12,11 @@ from ..cycles.render import RefusedError, Render
 from ..cycles.tracer import Tracer
 from ..render.every_render import EveryRender
 from ..render.frames import frames_of, per_run
-from ..render.progress import tell
+from ..render.progress import report_progress
 from ..settings.options import scene_options
 from .folder import TraceFolder
 from .movie import PartialMovie
-from .present import Present
+from .scene_state import SceneState
 
 if TYPE_CHECKING:
     from ...denoise_core.files.traces import TraceNote
@@ -35,7 +35,7 @@ class _Run:
     """The takes of the frames that the windows hold."""
     applied: str = ""
     """A digest of the compositor, strokes and output settings as the run began."""
-    has_told_of_states: bool = False
+    has_warned_of_retake: bool = False
 
 
 class Finish(EveryRender):
@@ -51,7 +51,7 @@ class Finish(EveryRender):
         super().__init__(render)
         folder, self._all = TraceFolder(render.scene), frames_of(render)
         self._folder = folder
-        self._sources = Sources(render.scene, folder, Present.of(render))
+        self._sources = Sources(render.scene, folder, SceneState.of(render))
         self._held = per_run(render, _Run)
         applied = partial(finishing_digest, render.scene)
         self._held.applied = self._held.applied or main_thread.call(applied)
@@ -94,11 +94,11 @@ class Finish(EveryRender):
 
         scene, name, frame = tracer.scene, tracer.layer.name, tracer.scene.frame_current
         if tracer.engine.is_animation and frame in self._all:
-            tell(
+            report_progress(
                 tracer.engine, f"Frame {frame}, finishing", self._all.index(frame) / len(self._all)
             )
         options, sources = scene_options(scene), self._sources.of(tracer)
-        self._tell_of(tracer, own := sources[frame].note)
+        self._warn_about(tracer, own := sources[frame].note)
         window = self._held.windows.setdefault(name, SlidingWindow(options.temporal))
         window.radius = options.temporal  # A handler may have changed the radius.
         held, takes = self._held.takes[name], {n: each.note.take for n, each in sources.items()}
@@ -109,8 +109,9 @@ class Finish(EveryRender):
         for number in sorted(sources):
             if number not in window:
                 window.add(*reader.buffers(tracer, sources[number]))
-        if tracer.engine.is_animation and frame + 1 in self._all:
-            reader.read_ahead(tracer, self._folder.file(name, max(sources) + 1))
+        if tracer.engine.is_animation and frame + scene.frame_step in self._all:
+            ahead = own.window(options.temporal)[-1] + scene.frame_step
+            reader.read_ahead(tracer, self._folder.file(name, ahead))
 
         for key, text in metadata_of(sources[frame].header).items():
             if key.startswith((f"cycles.{name}.", "cryptomatte/")):
@@ -126,7 +127,7 @@ class Finish(EveryRender):
                 tracer.views[buffers.view].write(pass_name, pixels)
         return None
 
-    def _tell_of(self, tracer: Tracer, note: "TraceNote") -> None:
+    def _warn_about(self, tracer: Tracer, note: "TraceNote") -> None:
         radius = tracer.scene.quell.temporal
         if is_denoised(tracer.scene, tracer.layer) and note.temporal < radius:
             self.render.warn(
@@ -138,6 +139,6 @@ class Finish(EveryRender):
                 "An earlier version of Quell traced these frames, and they do not tell whether the "
                 "scene has changed since. If it has, trace them again."
             )
-        if self._sources.has_retakes and not self._held.has_told_of_states:
-            self._held.has_told_of_states = True
+        if self._sources.has_retakes and not self._held.has_warned_of_retake:
+            self._held.has_warned_of_retake = True
             self.render.warn(f"The shot has a retake: {self._sources.summary(tracer.layer.name)}.")

@@ -7,14 +7,14 @@ from ..cycles.passes import is_denoised
 from ..cycles.tracer import Tracer
 from ..render.frames import handles_of
 from .folder import TraceFolder, is_keyed
-from .present import Present
 from .render_settings import render_settings
+from .scene_state import SceneState
 
 
 @dataclass(frozen=True)
 class Needs:
     folder: TraceFolder
-    present: Present
+    present: SceneState
     shot: range
     radius: int
     overwrites: bool
@@ -35,12 +35,12 @@ class Needs:
         handles = self.handles(frame)
         for number in self._neighbours(frame):
             is_handle = number in handles or (is_keyed(layer) and not _is_on(tracer, number))
-            if is_handle and not self._is_sound(tracer, number):
+            if is_handle and not self._is_valid(tracer, number):
                 yield number
 
     def is_traced(self, tracer: Tracer) -> bool:
         frame = tracer.scene.frame_current
-        if not self._is_sound(tracer, frame):
+        if not self._is_valid(tracer, frame):
             return False
         # Check the next frame too: after a new bake, an object may be in place but move otherwise.
         following = self.folder.note(tracer.layer.name, frame + 1)
@@ -48,7 +48,7 @@ class Needs:
             return False
         return not (is_denoised(tracer.scene, tracer.layer) and [*self.lacking_handles(tracer)])
 
-    def _is_sound(self, tracer: Tracer, number: int) -> bool:
+    def _is_valid(self, tracer: Tracer, number: int) -> bool:
         """Whether the frame has an intact trace file that is what tracing would give now."""
         from ...denoise_core.files.traces import is_intact, peek_note
 

@@ -15,8 +15,8 @@ from ..cycles.passes import NOISY, NOISY_CATCHER, is_denoised, subpixel_passes
 from ..cycles.tracer import Tracer
 from ..render.frames import shot_of
 from .folder import TraceFolder, is_keyed
-from .present import Present
 from .render_settings import render_settings
+from .scene_state import SceneState
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Source:
 
 
 class Sources:
-    def __init__(self, scene: Any, folder: TraceFolder, present: Present) -> None:
+    def __init__(self, scene: Any, folder: TraceFolder, present: SceneState) -> None:
         self._scene, self._folder, self._present = scene, folder, present
 
     def of(self, tracer: Tracer) -> dict[int, Source]:

@@ -18,13 +18,13 @@ from ..cycles.render import RefusedError, Render, Step
 from ..cycles.tracer import Overrides, Tracer
 from ..headless import fail_the_run
 from ..interrupt import hold
-from ..render.checks import spoilers
+from ..render.checks import setting_warnings
 from ..render.frames import frames_of, listed_frames, per_run, shot_of
 from ..render.progress import Progress, StatusLine
 from .claims import Claims
 from .folder import TraceFolder
 from .needs import Needs
-from .present import Present
+from .scene_state import SceneState
 from .skipping import Decoy
 
 if TYPE_CHECKING:
@@ -41,16 +41,19 @@ class NothingToTrace(Step):
     """Skips every frame of a sequencer edit, which the finish stage renders whole."""
 
     def __init__(self, render: Render) -> None:
-        from .scrap import Scrap
+        from .throwaway import ThrowawayOutput
 
         super().__init__(render)
         print("Quell: The sequencer makes this picture, so finishing renders it whole.", flush=True)
-        self._scrap, self._decoy = Scrap(render.scene, use_compositing=False), Decoy(render)
+        self._throwaway, self._decoy = (
+            ThrowawayOutput(render.scene, use_compositing=False),
+            Decoy(render),
+        )
         self._decoy.skip(frames_of(render))
 
     def end(self) -> None:
         self._decoy.remove()
-        self._scrap.close()
+        self._throwaway.close()
 
 
 class Trace(Step):
@@ -58,14 +61,14 @@ class Trace(Step):
 
     def __init__(self, render: Render, stage: str, chosen: range | None) -> None:
         """`chosen` limits the frames to trace. With None, all the render's frames are traced."""
-        from .scrap import Scrap
+        from .throwaway import ThrowawayOutput
 
         super().__init__(render)
         scene, self._is_retake = render.scene, stage == "retake"
         self._folder, self._shot, self._present = (
             TraceFolder(scene),
             shot_of(scene),
-            Present.of(render),
+            SceneState.of(render),
         )
         self._frames = [each for each in frames_of(render) if chosen is None or each in chosen]
         self._radius = scene.quell.temporal if scene.quell.enabled else 0
@@ -76,19 +79,21 @@ class Trace(Step):
         self._claims = Claims(self._folder.path, scene.render)
         self._run = per_run(render, _Run)
         self._writers: list[tuple[str, int, Path, Writer]] = []
-        self._is_taken = False
+        self._is_claimed_elsewhere = False
         self._first: int | None = None
         for other in scenes_read_by(scene) - {scene}:
             render.warn(f'"{other.name}", which the compositor reads, is traced in finishing.')
-        self._scrap = Scrap(scene, use_compositing=False, use_sequencer=False)
+        self._throwaway = ThrowawayOutput(scene, use_compositing=False, use_sequencer=False)
         self._decoy = Decoy(render)
         self._decoy.skip({*frames_of(render)} - {*self._frames})
         render.keep_depsgraph()
 
     def supplies_pixels(self, scene: Any) -> bool:
         """Claim the frame. If another worker has it, return True so that Cycles skips it."""
-        self._is_taken = not self._claims.take(self._folder.file("", scene.frame_current).stem)
-        return self._is_taken
+        self._is_claimed_elsewhere = not self._claims.take(
+            self._folder.file("", scene.frame_current).stem
+        )
+        return self._is_claimed_elsewhere
 
     def render_layer(self, tracer: Tracer) -> bool:
         from ..cycles.result import allocate
@@ -99,16 +104,22 @@ class Trace(Step):
         self._first = frame if self._first is None else self._first
         if self._is_retake:
             self._mark(tracer)
-        if self._is_taken or (not self._needs.overwrites and self._needs.is_traced(tracer)):
-            why = "another worker has it" if self._is_taken else "its trace file is up to date"
+        if self._is_claimed_elsewhere or (
+            not self._needs.overwrites and self._needs.is_traced(tracer)
+        ):
+            why = (
+                "another worker has it"
+                if self._is_claimed_elsewhere
+                else "its trace file is up to date"
+            )
             print(f'Quell: Frame {frame} of "{name}" is skipped, since {why}.', flush=True)
             allocate(tracer.engine)  # Blender saves the result all the same.
             return True
         if not self._is_retake:
             self._folder.retakes.end()
-        for warning in spoilers(tracer.scene):
+        for warning in setting_warnings(tracer.scene):
             self.render.warn(warning)
-        self.render.tell_warnings(tracer.engine)
+        self.render.report_warnings(tracer.engine)
         if is_denoised(tracer.scene, tracer.layer):
             self._trace_with_handles(tracer)
         else:
@@ -116,12 +127,12 @@ class Trace(Step):
         return True
 
     def finish_scene(self, engine: Any, scene: Any) -> None:
-        self._scrap.before_saving()
+        self._throwaway.before_saving()
 
     def end_frame(self) -> None:
         writers, self._writers = [] if self.render.stopped else self._writers, []
         try:
-            metadata = self._scrap.after_saving(is_wanted=bool(writers))
+            metadata = self._throwaway.after_saving(is_wanted=bool(writers))
             for layer, number, path, write in writers:
                 self._make_way(layer, number, path)
                 write(path, metadata)
@@ -140,7 +151,7 @@ class Trace(Step):
         self._claims.release()
         self._decoy.remove()
         session.per_file(StatusLine).text = ""
-        self._scrap.close()
+        self._throwaway.close()
 
     def _trace_with_handles(self, tracer: Tracer) -> None:
         from ..render.lookahead import Lookahead

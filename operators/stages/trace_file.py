@@ -18,8 +18,8 @@ from ..cycles.passes import GUIDES, is_denoised
 from ..cycles.tracer import Tracer
 from ..cycles.view import PANORAMA_FIELD
 from ..render.frames import shot_field
-from .present import Present
 from .render_settings import animated, render_settings
+from .scene_state import SceneState
 
 # The steps to which these passes are rounded. A float's many digits near zero would take a fifth of
 # the file, and mean nothing here. Coarser steps in the normal make optical flow find other motion
@@ -28,7 +28,7 @@ _STEPS = {"Denoising Normal": 2**-11, "Vector": 2**-8}
 
 
 def writer(
-    tracer: Tracer, views: list[RenderBuffers], shot: range, radius: int, present: Present
+    tracer: Tracer, views: list[RenderBuffers], shot: range, radius: int, present: SceneState
 ) -> Callable[[Path, dict[str, str]], None]:
     """Return a function that writes the trace file, given its path and the frame's metadata.
 

@@ -17,7 +17,7 @@ _OPAQUE = "MULTIRES", "HOOK", "SURFACE_DEFORM", "MESH_DEFORM", "LAPLACIANDEFORM"
 _RANDOM_ERROR, _COMMON_ERROR = 1e-5, 5e-7
 
 
-def is_opaque(thing: Any) -> bool:
+def has_unreadable_data(thing: Any) -> bool:
     def has_hidden_data(modifier: Any) -> bool:
         cache = getattr(getattr(modifier, "particle_system", modifier), "point_cache", None)
         is_baked = bool(cache and cache.is_baked) or bool(getattr(modifier, "bakes", ()))
@@ -28,7 +28,9 @@ def is_opaque(thing: Any) -> bool:
 
 def shapes_of(depsgraph: Any) -> Shapes:
     evaluated = (each for each in depsgraph.ids if each.id_type == "OBJECT")
-    return {each.name_full: _summary(each) for each in evaluated if is_opaque(each.original)}
+    return {
+        each.name_full: _summary(each) for each in evaluated if has_unreadable_data(each.original)
+    }
 
 
 def differing(before: Shapes, now: Shapes) -> list[str]:

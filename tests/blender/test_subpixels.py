@@ -3,6 +3,7 @@
 import json
 import shutil
 import time
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
@@ -15,7 +16,6 @@ from support.files import unnamed_bytes
 from support.pictures import psnr
 from support.renders import LAYER
 
-from denoise_core import Denoiser
 from denoise_core.files.image import read_header
 from denoise_core.passes.names import direct_light, meaning
 
@@ -556,7 +556,10 @@ def test_a_node_denoises_the_subpixels(scene, quell, tmp_path, name, setup):
     passes = {"Combined": color[..., :3]}
     if name == "Noisy Image":  # The render's direct light is a part of this alone.
         passes |= {each: kept.passes[each] for each in direct_light(kept.passes)}
-    guides = [kept.passes[each] for each in nodes.GUIDES.values()]
-    denoiser = Denoiser(quality="fast", prefilter="fast", subpixels=2)
-    wanted = denoiser.denoise_passes(passes, *guides, select="beauty")["Combined"]
+    passes |= {each: kept.passes[each] for each in nodes.GUIDES.values()}
+    options = quell("operators.settings.options").scene_options(scene)
+    runner, buffers = quell("operators.session").runner(options), replace(kept, passes=passes)
+    wanted = (
+        quell("denoise_core.pipeline").denoise_still(runner, options, buffers).passes["Combined"]
+    )
     nodes.assert_same(shown[renders.traced_window(scene)], wanted, 1e-5)

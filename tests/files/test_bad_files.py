@@ -18,6 +18,7 @@ from support.files import (
 )
 from support.pictures import noisy_render
 
+from denoise_core.errors import enough_memory
 from denoise_core.network.catalogue import FOLDER
 
 COLOR, ALBEDO, NORMAL = noisy_render(64, 48)
@@ -129,3 +130,8 @@ def test_headers_that_claim_much_cost_little_memory(tmp_path):
     ran = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True, timeout=120)
     assert ran.stderr.count("quell: error: Cannot read") == 7
     assert int(ran.stdout) < 500_000
+
+
+def test_words_in_a_path_are_not_taken_for_a_lack_of_memory(tmp_path):
+    with pytest.raises(FileNotFoundError), enough_memory():
+        (tmp_path / "allocated" / "out of memory.exr").read_bytes()

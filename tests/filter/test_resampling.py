@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from denoise_core.filter.halves import as_floats, store
+from denoise_core.filter.half_floats import as_floats, store
 from denoise_core.filter.native import mirrored_outwards
 from denoise_core.filter.pixel_filter import PixelFilter
 from denoise_core.options import Options

@@ -35,7 +35,7 @@ def install(release: Release, folder: Path, progress: Progress = lambda fraction
         raise QuellError(f"{folder} exists already. Remove it first.")
     try:
         with _scratch_beside(folder) as scratch:
-            _check_free_space(release, scratch)
+            _check_path_and_space(release, scratch)
             _download(release, scratch, progress)
             _unpack(scratch, progress)
             move(scratch / _STAGE, folder)
@@ -70,7 +70,7 @@ def _scratch_beside(folder: Path) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _check_free_space(release: Release, scratch: Path) -> None:
+def _check_path_and_space(release: Release, scratch: Path) -> None:
     if (excess := len(str(scratch / _STAGE)) + 1 + _DEEPEST_FILE - LONGEST_PATH) > 0:
         raise QuellError(
             f"The path of {scratch.parent} is {excess} characters too long for the GPU libraries. "

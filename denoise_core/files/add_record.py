@@ -12,7 +12,7 @@ from .record import ATTRIBUTE, FROM_RENDER, OF_THIS_FILE
 from .survey import survey
 
 
-def vouch_for(
+def add_record(
     path: Path, fields: Mapping[str, str], clean: Collection[str], noisy: Collection[str]
 ) -> None:
     """Add a render's fields and its record to a file, unless one of its colour passes is noisy.

@@ -20,7 +20,7 @@ from ..cycles.snapshot import metadata_of, output_as, read_metadata
 from ..overrides import overridden
 
 
-class Scrap:
+class ThrowawayOutput:
     def __init__(self, scene: Any, **settings: bool) -> None:
         """Send the output to a temporary folder and apply these render settings, until `close`."""
         self._scene, self._folder = scene, Path(tempfile.mkdtemp(dir=bpy.app.tempdir))

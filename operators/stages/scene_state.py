@@ -15,20 +15,20 @@ if TYPE_CHECKING:
     from ..state.shapes import Shapes
 
 
-class Present:
+class SceneState:
     def __init__(self, scene: Any) -> None:
-        from ..state.shapes import is_opaque
+        from ..state.shapes import has_unreadable_data
         from ..state.walk import digest
 
         self._scene, self._at_start = scene, _digests(scene)
-        self._has_shapes = any(map(is_opaque, bpy.data.objects))
+        self._has_shapes = any(map(has_unreadable_data, bpy.data.objects))
         self._digests: dict[int, dict[str, str]] = {}
         self._shapes: dict[tuple[str, int], Shapes] = {}
         self.state = digest(self._at_start)
         """A digest of the scene, the same for all tasks that open the same file."""
 
     @classmethod
-    def of(cls, render: Render) -> "Present":
+    def of(cls, render: Render) -> "SceneState":
         """Return the instance that all renders of a run share."""
         shared = per_run(render, _Shared)
         shared.present = shared.present or cls(render.scene)
@@ -63,7 +63,7 @@ class Present:
 
 
 class _Shared:
-    present: Present | None = None
+    present: SceneState | None = None
 
 
 def _digests(scene: Any) -> dict[str, str]:
