@@ -46,6 +46,7 @@ def side_effects(scene: Any, samples: int) -> str:
     changes = ["ticks Every Render"] * (not scene.quell.enabled)
     if scene.cycles.use_adaptive_sampling:
         changes.append(f"sets the Noise Threshold to {_threshold_for(samples, scene):.3g}")
+        changes += ["scales Min Samples"] * bool(scene.cycles.adaptive_min_samples)
     if any(layer.samples for layer in scene.view_layers):
         changes.append("scales the view layers' own samples")
     return f"This also {' and '.join(changes)}." if changes else ""

@@ -51,7 +51,9 @@ def stage_of(scene: Any) -> str:
 
 def render_summary(scene: Any, layer: Any) -> str:
     """Say in one line what a render will do."""
-    if (stage := stage_of(scene)) != "whole":
+    if (stage := stage_of(scene)) not in _ALL_STAGES:
+        return f"Animations are refused, since {VARIABLE} names no stage"
+    if stage != "whole":
         return "Animations are " + ("finished from traces" if stage == "finish" else "only traced")
     if not is_denoised(scene, layer):
         by_cycles = scene.cycles.use_denoising and layer.cycles.use_denoising
