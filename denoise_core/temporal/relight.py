@@ -11,9 +11,11 @@ from ..filter.native import blank, fill, halved
 from ..filter.regions import Mask, blur
 from .accumulate import Accumulation
 
-# A difference counts from so many times its variance. Noise in the frame's own samples is measured
-# less directly. `python -m benchmarks.animation keyed --constant` tries other values.
-_THRESHOLD_IN_SHARED, _THRESHOLD_IN_OWN = 4.0, 12.0
+# A difference counts from so many times its variance. The variance of a frame's own samples is
+# overstated, since they are stratified and an area's errors partly cancel. After the shared sample
+# has found the change, they have only to mend what it has missed.
+# `python -m benchmarks.animation keyed --constant` tries other values.
+_THRESHOLD_IN_SHARED, _THRESHOLD_IN_OWN, _THRESHOLD_AFTER_SHARED = 4.0, 0.5, 6.0
 # The finest areas are three by three cells, each of four by four pixels.
 _FINEST_AREA = 144
 # What differs more than this has been left out of the blend, and only lies nearby.
@@ -30,15 +32,16 @@ def relight(
         return halved(halved(image, threads), threads)
 
     light = cells(blended)
-    gain = np.ones_like(light)
+    gain, threshold = np.ones_like(light), _THRESHOLD_IN_OWN
     if name == own.parts.color and (samples := accumulation.shared_samples()):
         change = samples[0] - samples[1]
         variance = _THRESHOLD_IN_SHARED * cells(change * change)
         gain += _significant_change(cells(change), cells(samples[1]), variance, threads)
+        threshold = _THRESHOLD_AFTER_SHARED
 
     decomposition, light = own.decompositions[name], light * gain
     # The noise was measured in square roots, and summed over three channels.
-    variance = _THRESHOLD_IN_OWN * 4 / 3 * light * halved(decomposition.noise.repeat(4, 2), threads)
+    variance = threshold * 4 / 3 * light * halved(decomposition.noise.repeat(4, 2), threads)
     share = _significant_change(
         cells(np.square(decomposition.sqrt_color)) - light, light, variance, threads
     )

@@ -35,8 +35,8 @@ class Training(NamedTuple):
 # The second learns from what the first makes. It has detail to bring back that the denoised
 # reference lacks, so the blur, and the flicker that is measured against it, would mislead it.
 NETWORKS = {
-    "neighbour": Training(examples.neighbours, NEIGHBOUR, 4500, flicker=0.8, harm=8),
-    "detail": Training(examples.detail, DETAIL, 1500, flicker=0.1, harm=1.5, grain=2),
+    "neighbour": Training(examples.neighbours, NEIGHBOUR, 6000, flicker=0.8, harm=8),
+    "detail": Training(examples.detail, DETAIL, 2000, flicker=0.1, harm=1.5, grain=2),
 }
 _HELD_OUT = 10
 """One shot in so many is kept for the report."""
