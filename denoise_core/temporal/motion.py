@@ -13,6 +13,8 @@ from .prepared import PreparedFrame
 # what share of their range there is allowed besides.
 # `python -m benchmarks.animation flies embers interior blurred_walk --constant` tries others.
 _SAME_SURFACE = 0.02, 0.15
+# In whole pixels the network has already taken more of a speck's contrast, so less may be lost.
+_SAME_SURFACE_IN_WHOLE_PIXELS = 0.005, 0.02
 
 
 def identity_warp(image: Image) -> Image:
@@ -33,7 +35,8 @@ def warp_field(
     if end.number not in start.motions:
         start.motions[end.number] = _motion(start, end)
     warp = fill("advance", own.threads, start.motions[end.number], warp, blank(warp, 3))
-    tolerance = np.array([[_SAME_SURFACE]], np.float32)
+    same = _SAME_SURFACE if own.parts.guidance.pixel_filter else _SAME_SURFACE_IN_WHOLE_PIXELS
+    tolerance = np.array([[same]], np.float32)
     return fill("match_surfaces", own.threads, own.surfaces, end.surfaces, tolerance, warp)
 
 

@@ -7,6 +7,7 @@ averages the change away. A large enough area shows it all the same.
 import numpy as np
 
 from ..backends.protocol import Image
+from ..filter.light import channel_sum
 from ..filter.native import blank, fill, halved
 from ..filter.regions import Mask, blur
 from .accumulate import Accumulation
@@ -20,6 +21,8 @@ _THRESHOLD_IN_SHARED, _THRESHOLD_IN_OWN, _THRESHOLD_AFTER_SHARED = 4.0, 0.5, 6.0
 _FINEST_AREA = 144
 # What differs more than this has been left out of the blend, and only lies nearby.
 _MOST_CHANGE = 0.5
+# Pixels that are darker than this share of the mean count for less.
+_FAINT = 0.1
 
 
 def relight(
@@ -27,30 +30,32 @@ def relight(
 ) -> None:
     """Scale the picture's light in place. `blended` is the mean of the denoised frames."""
     own, threads = accumulation.own, accumulation.own.threads
+    decomposition = own.decompositions[name]
+    light, own_light = (halved(each, threads) for each in (blended, decomposition.sqrt_color**2))
+    # Each pixel counts by its share of change, or a highlight would relight its surroundings.
+    brightness = channel_sum((light + own_light)[..., :3])
+    weight = 1 / (brightness + _FAINT * brightness.mean() + np.float32(1e-12))
 
-    def cells(image: Image) -> Image:
-        return halved(halved(image, threads), threads)
+    def change_of(change: Image, light: Image, variance: Image) -> Image:
+        cells = (halved(each * weight, threads) for each in (change, light, variance * weight))
+        return _significant_change(*cells, threads=threads)
 
-    light = cells(blended)
-    gain, threshold = np.ones_like(light), _THRESHOLD_IN_OWN
+    gain, threshold = np.ones_like(halved(light, threads)), _THRESHOLD_IN_OWN
     if name == own.parts.color and (samples := accumulation.shared_samples()):
         change = samples[0] - samples[1]
-        variance = _THRESHOLD_IN_SHARED * cells(change * change)
-        gain += _significant_change(cells(change), cells(samples[1]), variance, threads)
+        images = change, samples[1], _THRESHOLD_IN_SHARED * change * change
+        gain += change_of(*(halved(each, threads) for each in images))
+        light *= fill("enlarge", threads, gain, blank(light))
         threshold = _THRESHOLD_AFTER_SHARED
 
-    decomposition, light = own.decompositions[name], light * gain
     # The noise was measured in square roots, and summed over three channels.
-    variance = threshold * 4 / 3 * light * halved(decomposition.noise.repeat(4, 2), threads)
-    share = _significant_change(
-        cells(np.square(decomposition.sqrt_color)) - light, light, variance, threads
-    )
+    share = change_of(own_light - light, light, threshold * 4 / 3 * light * decomposition.noise)
     gain *= 1 + share * ~still[::4, ::4]
     fill("scale_light", threads, gain, picture)
 
 
 def _significant_change(
-    change: Image, light: Image, variance: Image, threads: int, area: int = _FINEST_AREA
+    change: Image, light: Image, variance: Image, *, threads: int, area: int = _FINEST_AREA
 ) -> Image:
     """Give the change as a share of the light, in as much detail as stands out from its variance.
 
@@ -58,8 +63,8 @@ def _significant_change(
     """
     share = np.zeros_like(change)
     if max(change.shape[:2]) > 2:
-        a, b, c = (halved(each, threads) for each in (change, light, variance))
-        coarser = _significant_change(a, b, c, threads, 4 * area)
+        halves = (halved(each, threads) for each in (change, light, variance))
+        coarser = _significant_change(*halves, threads=threads, area=4 * area)
         share = fill("enlarge", threads, coarser, blank(change))
     change, light, variance = (blur(each, 1)[..., :3] for each in (change, light, variance))
     unexplained = change - share[..., :3] * light
