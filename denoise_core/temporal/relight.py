@@ -21,8 +21,10 @@ _THRESHOLD_IN_SHARED, _THRESHOLD_IN_OWN, _THRESHOLD_AFTER_SHARED = 4.0, 0.5, 6.0
 _FINEST_AREA = 144
 # What differs more than this has been left out of the blend, and only lies nearby.
 _MOST_CHANGE = 0.5
-# Pixels that are darker than this share of the mean count for less.
+# Pixels that are darker than this share of the median count for less.
 _FAINT = 0.1
+# A pixel that differs by more has met something of its own, such as a highlight that moves.
+_LOCAL_CONTRAST = 0.1
 
 
 def relight(
@@ -34,7 +36,9 @@ def relight(
     light, own_light = (halved(each, threads) for each in (blended, decomposition.sqrt_color**2))
     # Each pixel counts by its share of change, or a highlight would relight its surroundings.
     brightness = channel_sum((light + own_light)[..., :3])
-    weight = 1 / (brightness + _FAINT * brightness.mean() + np.float32(1e-12))
+    brightness += _FAINT * np.median(brightness[::4, ::4]) + np.float32(1e-12)
+    contrast = channel_sum(np.abs(own_light - light)[..., :3]) / brightness
+    weight = 1 / (brightness * (1 + np.square(contrast / _LOCAL_CONTRAST)))
 
     def change_of(change: Image, light: Image, variance: Image) -> Image:
         cells = (halved(each * weight, threads) for each in (change, light, variance * weight))

@@ -17,17 +17,19 @@ from . import JUDGED, SIDE
 
 _SUBPIXEL_SHARE = 0.7
 _ONE_INTERIOR_IN = 6
+_SHOTS, _FINE_DETAIL_FROM = 215, 180
 
 
 def render_shot(seed: int, scratch: Path) -> dict[str, Any]:
     """What the add-on traces, and for the judged frames their references and exact vectors."""
     from benchmarks.quality.renders import render
 
-    from .scenes import generated, through_an_interior
+    from .scenes import generated, past_fine_detail, through_an_interior
 
     random = np.random.default_rng(seed)
     is_interior = seed % _ONE_INTERIOR_IN == _ONE_INTERIOR_IN - 1
-    scene = (through_an_interior if is_interior else generated)(random)
+    build = through_an_interior if is_interior else generated
+    scene = (past_fine_detail if seed >= _FINE_DETAIL_FROM else build)(random)
     scene.render.use_persistent_data = True
     scene.render.resolution_x = scene.render.resolution_y = SIDE
     samples = int(random.choice([4, 8, 16, 16, 16, 32]))
@@ -54,7 +56,7 @@ def main() -> None:
         "python -m tools.training.temporal.render", description=__doc__
     )
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--shots", type=int, default=180)
+    parser.add_argument("--shots", type=int, default=_SHOTS)
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     with installed(), TemporaryDirectory() as scratch:

@@ -9,7 +9,8 @@ from numpy.random import Generator
 from benchmarks.quality import kit
 
 from ..corrector.scenes import add_glitter, in_view, interior
-from ..scenes import FRAMES, drift, log_uniform, random_color, random_shot, triple
+from ..scenes import FRAMES, drift, log_uniform, mottle, random_color, random_shot, triple
+from . import SIDE
 
 
 def generated(random: Generator) -> Any:
@@ -28,6 +29,30 @@ def through_an_interior(random: Generator) -> Any:
     view = optics.sensor_width / optics.lens
     pace = view * log_uniform(random, 0.005, 0.07)
     drift(scene.camera, "location", random, pace * optics.dof.focus_distance)
+    return scene
+
+
+def past_fine_detail(random: Generator) -> Any:
+    """A poster with little noise and detail as fine as a pixel, which reprojection would soften."""
+    scene = kit.new_scene(triple(random_color(random)), bounces=4)
+    scene.frame_end, scene.render.use_motion_blur = FRAMES, random.random() < 0.3
+    camera, pixel = kit.camera((0, -5, 0), (0, 0, 0), 50), 5 * 36 / 50 / SIDE
+    color, size = triple(random_color(random)), pixel * log_uniform(random, 1.2, 5)
+    surface = kit.matte(color) if random.random() < 0.6 else kit.material("Emission", color)
+    tree = surface.node_tree
+    if random.random() < 0.5:
+        kit.patterned(surface, "Checker", triple(random_color(random)), 4 / size)
+    else:
+        tree.links.new(mottle(tree, random, 4 / size), tree.nodes["Shader"].inputs[0])
+    poster = kit.shape("plane", (0, 0, 0), 2, surface)
+    poster.rotation_euler = random.normal((np.pi / 2, 0, 0), (0.3, 1, 0.3))
+    if random.random() < 0.4:  # Cycles gives the pane's motion for what lies behind it.
+        kit.shape("cube", (0, -random.uniform(0.3, 2), 0), (2, 0.02, 2), kit.glass(kit.WHITE))
+    if random.random() < 0.5:  # A highlight, which slides over its surface.
+        at = triple(random.uniform((-1, -2, -1), (1, -1, 1)))
+        kit.shape("uv_sphere", at, 0.4, kit.metal(color, log_uniform(random, 0.03, 0.3)))
+        kit.light("POINT", (2, -4, 4), log_uniform(random, 300, 1e4), kit.WHITE, "key")
+    drift(camera, "location", random, pixel * log_uniform(random, 0.3, 4))
     return scene
 
 
