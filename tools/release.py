@@ -33,7 +33,7 @@ def build_wheels(output: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tag", nargs="?", default="", help="such as v0.2.0")
+    parser.add_argument("tag", nargs="?", default="", help="such as v0.3.0")
     parser.add_argument("--output", type=Path, default=ROOT / "dist", help="default: dist/")
     given = parser.parse_args()
     notes = notes_for(given.tag)
