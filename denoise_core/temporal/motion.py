@@ -15,6 +15,9 @@ from .prepared import PreparedFrame
 _SAME_SURFACE = 0.02, 0.15
 # In whole pixels the network has already taken more of a speck's contrast, so less may be lost.
 _SAME_SURFACE_IN_WHOLE_PIXELS = 0.005, 0.02
+# Errors of motion add up from frame to frame. Beyond so many frames, what has moved counts for this
+# much, or a wider window would give a worse picture.
+_NEAR_FRAMES, _FAR_WEIGHT = 2, 0.2
 
 
 def identity_warp(image: Image) -> Image:
@@ -37,7 +40,11 @@ def warp_field(
     warp = fill("advance", own.threads, start.motions[end.number], warp, blank(warp, 3))
     same = _SAME_SURFACE if own.parts.guidance.pixel_filter else _SAME_SURFACE_IN_WHOLE_PIXELS
     tolerance = np.array([[same]], np.float32)
-    return fill("match_surfaces", own.threads, own.surfaces, end.surfaces, tolerance, warp)
+    fill("match_surfaces", own.threads, own.surfaces, end.surfaces, tolerance, warp)
+    if len(side) >= _NEAR_FRAMES:
+        has_moved = (warp[..., :2] != identity_warp(warp)[..., :2]).any(axis=2)
+        warp[..., 2] *= np.where(has_moved, _FAR_WEIGHT, 1)
+    return warp
 
 
 def _motion(start: PreparedFrame, end: PreparedFrame) -> Image:
