@@ -13,8 +13,6 @@ from .prepared import PreparedFrame
 # what share of their range there is allowed besides.
 # `python -m benchmarks.animation flies embers interior blurred_walk --constant` tries others.
 _SAME_SURFACE = 0.02, 0.15
-# In whole pixels the network has already taken more of a speck's contrast, so less may be lost.
-_SAME_SURFACE_IN_WHOLE_PIXELS = 0.005, 0.02
 # Errors of motion add up from frame to frame. Beyond so many frames, what has moved counts for this
 # much, or a wider window would give a worse picture.
 _NEAR_FRAMES, _FAR_WEIGHT = 2, 0.2
@@ -38,9 +36,12 @@ def warp_field(
     if end.number not in start.motions:
         start.motions[end.number] = _motion(start, end)
     warp = fill("advance", own.threads, start.motions[end.number], warp, blank(warp, 3))
-    same = _SAME_SURFACE if own.parts.guidance.pixel_filter else _SAME_SURFACE_IN_WHOLE_PIXELS
-    tolerance = np.array([[same]], np.float32)
+    tolerance = np.array([[_SAME_SURFACE]], np.float32)
     fill("match_surfaces", own.threads, own.surfaces, end.surfaces, tolerance, warp)
+    # Only frames of a locked-off camera have the sample. A shaking one never moves alike twice.
+    is_locked_off = own.shared_sample is not None and end.shared_sample is not None
+    if is_locked_off and own.vectors is not None and end.vectors is not None:
+        fill("match_vectors", own.threads, own.vectors, end.vectors, warp)
     if len(side) >= _NEAR_FRAMES:
         has_moved = (warp[..., :2] != identity_warp(warp)[..., :2]).any(axis=2)
         warp[..., 2] *= np.where(has_moved, _FAR_WEIGHT, 1)

@@ -16,7 +16,7 @@ from .accumulate import Accumulation
 # overstated, since they are stratified and an area's errors partly cancel. After the shared sample
 # has found the change, they have only to mend what it has missed.
 # `python -m benchmarks.animation keyed --constant` tries other values.
-_THRESHOLD_IN_SHARED, _THRESHOLD_IN_OWN, _THRESHOLD_AFTER_SHARED = 4.0, 0.5, 6.0
+_THRESHOLD_IN_SHARED, _THRESHOLD_IN_OWN, _THRESHOLD_AFTER_SHARED = 1.5, 0.6, 6.0
 # The finest areas are three by three cells, each of four by four pixels.
 _FINEST_AREA = 144
 # What differs more than this has been left out of the blend, and only lies nearby.

@@ -5,6 +5,8 @@
 // Contrasts, which are differences over sums. Those within the first of each other agree, and
 // light beyond the second, a factor of 2 in square roots, is not made to match.
 static const float AGREEING = 0.05f, MOST_CONTRAST = 1 / 3.f;
+// Vectors that differ by less than so many pixels, and half their length, are the same motion.
+static const float SAME_MOTION = 0.1f;
 
 INLINE int is_outside(View image, Point p) {
   return !(p.x >= -0.5f && p.x <= image->width - 0.5f && p.y >= -0.5f &&
@@ -51,6 +53,24 @@ EXPORT void quell_match_surfaces(count first, count end, View own, View other, V
         match *= bounded(unit / (novel + 1e-30f), 0, 1) * bounded(unit / (novel + 1e-30f), 0, 1);
       }
       picture_at(warp, y, x)[2] = match;
+    }
+  }
+}
+
+INLINE float largest(quad q) {
+  q = positive(q) + positive(-q);
+  const float first = q[0] > q[1] ? q[0] : q[1], last = q[2] > q[3] ? q[2] : q[3];
+  return first > last ? first : last;
+}
+
+// Zeroes the warp's third channel where the two frames' Vector passes disagree. A speck that covers
+// a part of a pixel hardly shows in the guides, but gives the pixel a share of its motion.
+EXPORT void quell_match_vectors(count first, count end, View own, View other, View warp) {
+  for (count y = first; y < end; y++) {
+    for (count x = 0; x < warp->width; x++) {
+      const quad ours = gather(own, y, x), theirs = nearest(other, *point_at(warp, y, x));
+      const float speed = largest((quad){largest(ours), largest(theirs)});
+      if (largest(ours - theirs) > SAME_MOTION + speed / 2) picture_at(warp, y, x)[2] = 0;
     }
   }
 }
