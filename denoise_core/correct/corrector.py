@@ -13,9 +13,10 @@ import numpy as np
 from ..backends.protocol import Image
 from ..filter.arrays import Array
 from ..filter.bands import in_bands
+from ..filter.light import channel_sum
 from ..filter.native import blank, fill, filtered, widened
 from ..filter.pixel_filter import PixelFilter
-from ..filter.regions import WRAPPED_AXES
+from ..filter.regions import WRAPPED_AXES, Mask, blur, spread
 
 WEIGHTS = Path(__file__).parent / "corrector.npz"
 INPUTS, CANDIDATES = 48, 16
@@ -113,6 +114,9 @@ class Candidates:
             np.maximum(light[rows], least, out=light[rows])
 
         in_bands(keep_some_light, fine.shape, self._threads)
+        if self.albedos and self.albedos[2].any():
+            emitters = spread(channel_sum(self.albedos[2]) > 0, 1)
+            light *= _emitter_gain(light, fine + self.residual[..., :3], emitters)
         return light
 
     def _band(self, rows: slice) -> "Candidates":
@@ -130,6 +134,19 @@ class Candidates:
     def _filtered(self, image: Image, weights: Array, shrink: int = 1) -> Image:
         wraps = WRAPPED_AXES[self.pixel_filter.wrap]
         return filtered(image, list(weights), self._threads, shrink, wraps)
+
+
+def _emitter_gain(light: Image, noisy: Image, emitters: Mask) -> Image:
+    """Return the factor that gives emitters the light of their samples, if they outshine the rest.
+
+    The network leaves stars a few percent too dim, as its loss is measured after tone mapping.
+    """
+    sums = np.dstack([*map(channel_sum, (light, noisy, light * emitters)), emitters])
+    kept, traced, emitted, area = np.split(blur(blur(sums, 4), 4) + np.float32(1e-20), 4, axis=2)
+    # A large glowing surface, or a lamp's noisy reflection, would only get its noise back.
+    outshining = (5 * (emitted / kept - area) / (1.01 - area) - 2.5).clip(0, 1)
+    gain: Image = 1 + emitters * outshining * (traced.clip(0.9 * kept, 1.5 * kept) / kept - 1)
+    return gain
 
 
 def focus_inputs(defocus: float | None) -> Array:

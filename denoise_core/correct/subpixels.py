@@ -21,6 +21,10 @@ from ..monitor import Monitor
 from .corrector import Candidates
 from .early_stops import gain_for, surplus_of
 
+# Cycles adds emission to the albedo, and no surface reflects more than 1. A lamp's rough reflection
+# goes a little beyond that in single subpixels, and would sparkle if they counted as emitters.
+_EMISSIVE_ALBEDO = 1.25
+
 
 def denoise_subpixels(
     runner: Runner, guidance: Guidance, pictures: Sequence[Picture], monitor: Monitor
@@ -73,8 +77,7 @@ def _denoised_band(
 
     guides = [backend.upload(guide.traced(rows)) for guide in guidance.guides]
     in_subpixels = runs(guides, down.count, prefilters[0])
-    # Cycles adds emission to the albedo. No surface reflects more than 1, so any excess is that.
-    emission = [box(np.maximum(albedo, 1)) - 1 for albedo in guides[:1]]
+    emission = [box(np.maximum(each, _EMISSIVE_ALBEDO)) - _EMISSIVE_ALBEDO for each in guides[:1]]
     guides = list(map(box, guides))
     in_pixels = runs(guides, 1, prefilters[1])
     in_halves = runs(list(map(halve, in_pixels.guides)), 1 / 2, [])

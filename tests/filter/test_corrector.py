@@ -76,6 +76,14 @@ def test_black_beside_the_brightest_light_stays_finite(size):
     assert (result >= fine / 5).all()
 
 
+def test_only_small_emitters_are_given_the_light_of_their_samples():
+    light, emitters = np.ones((40, 80, 3), np.float32), np.zeros((40, 80, 1), bool)
+    light[20, 10], emitters[20, 10], emitters[:, 40:] = 1e5, True, True
+    gain = corrector._emitter_gain(light, 1.2 * light, emitters)
+    assert gain[20, 10] == pytest.approx(1.2, abs=0.01)
+    assert np.abs(gain[:, 40:] - 1).max() < 1e-3
+
+
 def test_a_lamp_in_rough_metal_gets_no_sparkles():
     random, shape = np.random.default_rng(0), (96, 128, 3)
     albedo, normal = np.full(shape, 0.5, np.float32), np.zeros(shape, np.float32)
