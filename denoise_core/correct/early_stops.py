@@ -27,9 +27,9 @@ def surplus_of(counts: Image, down: PixelFilter) -> Image | None:
 
     Return None if all subpixels have the same number.
     """
-    counts, scale = counts.copy(), down.count
     if counts.min() == counts.max():
         return None
+    counts, scale = counts.copy(), down.count
     # Cycles divides each trace's counts by that trace's highest, so bring all to one mean.
     for row, column in product(range(scale), repeat=2):
         counts[row::scale, column::scale] /= counts[row::scale, column::scale].mean() + 1e-12

@@ -11,18 +11,24 @@ Result = TypeVar("Result")
 
 # A band is small enough for its temporary arrays to stay in the cache, and large enough for
 # Python's overhead not to matter.
-_PIXELS_A_BAND = 60_000
+PIXELS_A_BAND = 60_000
 # On a GPU each operation costs a kernel launch, so bands are large. They only serve to limit the
 # memory that temporary arrays take.
 _PIXELS_A_GPU_BAND = 600_000
 
 
-def in_bands(work: Callable[[slice], Result], size: tuple[int, ...], threads: int) -> list[Result]:
-    """Call `work` with each band of the rows. The bands do not depend on the thread count."""
-    if threads == 1:
-        return list(map(work, _bands(size, _PIXELS_A_BAND)))
+def in_bands(
+    work: Callable[[slice], Result],
+    size: tuple[int, ...],
+    threads: int,
+    pixels: int = PIXELS_A_BAND,
+) -> list[Result]:
+    """Call `work` with each band of the rows. A band has about so many `pixels`."""
+    bands = _bands(size, pixels)
+    if threads == 1 or len(bands) == 1:
+        return list(map(work, bands))
     with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, _bands(size, _PIXELS_A_BAND)))
+        return list(pool.map(work, bands))
 
 
 def over_image(

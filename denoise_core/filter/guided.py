@@ -144,10 +144,11 @@ class GuidedRuns:
     ) -> Image:
         runner, wrap = self._runner, self._options.wrap
         result = runner.backend.empty(main.shape)
-        result[..., 3:] = main[..., 3:]
         view = np.s_[:, :: -1 if mirrored else 1, :3]
         sources = [image[view] for image in (main, *helpers)]
         runs.apply(runner, recipe, sources, result[view], wrap, next(self._steps))
+        # Alpha comes last, so that new memory is first touched by all the network's threads.
+        result[..., 3:] = main[..., 3:]
         return result
 
 

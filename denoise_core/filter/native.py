@@ -12,7 +12,9 @@ from ..backends.cpu import abi
 from ..backends.cpu.library import instruction_sets, load_kernel
 from ..backends.device_arrays import on_device
 from ..backends.protocol import Image
-from .bands import in_bands
+from .bands import PIXELS_A_BAND, in_bands
+
+_BANDS_A_THREAD = 4
 
 
 def fill(
@@ -32,10 +34,14 @@ def fill(
     result = last[-1] if isinstance(last, list) else last
     assert isinstance(result, np.ndarray)
     converted = list(map(_converted, arguments))
+    # These loops make no temporary arrays, so a few large bands spare Python most of its overhead.
     size = result.shape[0], result.shape[1] * cost
-    in_bands(
-        lambda rows: native(c_int64(rows.start), c_int64(rows.stop), *converted), size, threads
-    )
+    pixels = max(size[0] * size[1] // (_BANDS_A_THREAD * threads), PIXELS_A_BAND)
+
+    def fill_rows(rows: slice) -> None:
+        native(c_int64(rows.start), c_int64(rows.stop), *converted)
+
+    in_bands(fill_rows, size, threads, pixels)
     return result
 
 

@@ -67,7 +67,10 @@ class Accumulation:
         if not ((down := guidances[0].pixel_filter) and all(each.counts for each in guidances)):
             return None
         counts = (each.counts(slice(None)) for each in guidances if each.counts)
-        surpluses = [np.zeros_like(n) if (s := surplus_of(n, down)) is None else s for n in counts]
+        found = [surplus_of(each, down) for each in counts]
+        if not (uneven := [each for each in found if each is not None]):
+            return None
+        surpluses = [np.zeros_like(uneven[0]) if each is None else each for each in found]
         weight = self.weight.repeat(down.count, 0).repeat(down.count, 1)
         joined = weight * self._mean(surpluses, is_light=False)[..., :1] + np.float32(1)
         return lambda rows: joined[rows]

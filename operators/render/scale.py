@@ -12,7 +12,9 @@ from ..cycles.passes import GUIDES, NOISY, layer_samples, shadow_catcher
 from . import sampling
 
 # The fewest samples for each scale. `python -m benchmarks.equal_time --scales` shows the gains.
-_FEWEST_SAMPLES = {2: 8, 3: 144, 4: 768}
+_FEWEST_SAMPLES = {2: 8, 3: 72, 4: 768}
+# A graphics card traces so fast that the processor's work on subpixels pays only from more samples.
+_FEWEST_SAMPLES_ON_A_CARD = {2: 32, 3: 144, 4: 768}
 # With adaptive sampling, a noisy pixel takes about this many samples over the threshold squared.
 _ADAPTIVE_SAMPLES = 0.05
 # The most subpixels times passes for a scale beyond 2 x 2. It bounds the temporary folder at about
@@ -40,8 +42,11 @@ def _automatic(scene: Any, layer: Any) -> Choice:
     cycles, samples = scene.cycles, layer_samples(scene, layer)
     # Neighbours with other subpixels could not be blended, so keyed samples must not decide.
     is_keyed = scene.quell.temporal and "cycles.samples" in animated_paths(scene)
-    if samples < _FEWEST_SAMPLES[2] and not is_keyed:
-        return Choice(1, f"Subpixels need {_FEWEST_SAMPLES[2]} samples")
+    # Nor must the device, which a farm's script may set on each machine.
+    on_a_card = cycles.device == "GPU" and not scene.quell.temporal
+    fewest = _FEWEST_SAMPLES_ON_A_CARD if on_a_card else _FEWEST_SAMPLES
+    if samples < fewest[2] and not is_keyed:
+        return Choice(1, f"Subpixels need {fewest[2]} samples" + " on a graphics card" * on_a_card)
     # Stay at 2 x 2: under a time limit the samples are unknown, and temporal denoising holds
     # several whole frames of subpixels.
     if cycles.time_limit or scene.quell.temporal:
@@ -50,7 +55,7 @@ def _automatic(scene: Any, layer: Any) -> Choice:
         samples = min(samples, int(_ADAPTIVE_SAMPLES / sampling.threshold(scene, samples) ** 2))
     passes = {name for name, *_ in list_render_passes(scene, layer)} - {NOISY} | {*GUIDES}
     work = math.prod(view.full_size(scene)) * len(passes) * len(view.view_names(scene))
-    fit = (n for n in (4, 3) if samples >= _FEWEST_SAMPLES[n] and n**2 * work <= _MOST_WORK)
+    fit = (n for n in (4, 3) if samples >= fewest[n] and n**2 * work <= _MOST_WORK)
     return Choice(next(fit, 2))
 
 

@@ -41,6 +41,19 @@ def test_the_switch_gives_subpixels_and_clean_light_groups(scene, tmp_path):
     np.testing.assert_allclose(groups[..., :3], passes["Combined"][..., :3], 1e-4, 1e-6)
 
 
+@pytest.mark.parametrize(
+    ("device", "temporal", "scales"),
+    [("CPU", 0, [1, 2, 2, 3, 3]), ("GPU", 0, [1, 1, 2, 2, 3]), ("GPU", 2, [1, 2, 2, 2, 2])],
+)
+def test_a_card_needs_more_samples_for_subpixels_unless_frames_are_blended(
+    scene, choose, device, temporal, scales
+):
+    scene.cycles.device, scene.cycles.use_adaptive_sampling = device, False
+    scene.quell.temporal = temporal
+    for scene.cycles.samples, scale in zip((4, 8, 32, 72, 144), scales, strict=True):
+        assert choose().scale == scale
+
+
 def test_the_panels_switch_ticks_cycles_denoise_too(scene):
     assert scene.quell.enabled
     assert scene.cycles.use_denoising
