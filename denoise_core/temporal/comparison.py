@@ -72,7 +72,9 @@ def _exposure_gain(own: Image, other: Image, warp: Image) -> Image:
         "reproject", 1, other, warp[votes], np.ones((1, 1, 4), np.float32), blank(own[votes])
     )
     gain: Image = np.median(_ratio(own[votes], theirs), axis=(0, 1), keepdims=True)
-    return gain if np.abs(gain - 1).max() > _SAME_EXPOSURE else np.ones_like(gain)
+    # It sets in gradually, or rounding could give a frame another picture on another machine.
+    share = min(max(float(np.abs(gain - 1).max()) / _SAME_EXPOSURE - 1, 0), 1)
+    return 1 + (gain - 1) * np.float32(share)
 
 
 def _faint(sqrt_color: Image) -> Image:

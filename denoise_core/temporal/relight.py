@@ -44,16 +44,22 @@ def relight(
         cells = (halved(each * weight, threads) for each in (change, light, variance * weight))
         return _significant_change(*cells, threads=threads)
 
-    gain, threshold = np.ones_like(halved(light, threads)), _THRESHOLD_IN_OWN
-    if name == own.parts.color and (samples := accumulation.shared_samples()):
-        change = samples[0] - samples[1]
-        images = change, samples[1], _THRESHOLD_IN_SHARED * change * change
-        gain += change_of(*(halved(each, threads) for each in images))
-        light *= fill("enlarge", threads, gain, blank(light))
-        threshold = _THRESHOLD_AFTER_SHARED
-
     # The noise was measured in square roots, and summed over three channels.
-    share = change_of(own_light - light, light, threshold * 4 / 3 * light * decomposition.noise)
+    own_variance = 4 / 3 * light * decomposition.noise
+    gain, threshold = np.ones_like(halved(light, threads)), np.float32(_THRESHOLD_IN_OWN)
+    if name == own.parts.color and (samples := accumulation.shared_samples()):
+        difference = samples[0] - samples[1]
+        change, sampled, variance = (
+            halved(each, threads) for each in (difference, samples[1], difference * difference)
+        )
+        # Where paths have changed, one sample is noisier than the frame's own and has to give way.
+        ours, theirs = (channel_sum(blur(each, 2)[..., :3]) for each in (own_variance, variance))
+        trust = ours / (np.maximum(ours, theirs) + np.float32(1e-30))
+        gain += change_of(trust * change, sampled, _THRESHOLD_IN_SHARED * trust * variance)
+        light *= fill("enlarge", threads, gain, blank(light))
+        threshold = threshold + trust**2 * (_THRESHOLD_AFTER_SHARED - _THRESHOLD_IN_OWN)
+
+    share = change_of(own_light - light, light, threshold * own_variance)
     gain *= 1 + share * ~still[::4, ::4]
     fill("scale_light", threads, gain, picture)
 

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from ...denoise_core.filter import filter_width as widths
+from ..cycles.contents import animated_paths
 from ..cycles.passes import layer_samples
 from ..cycles.tracer import Settings
 
@@ -21,10 +22,11 @@ SHARED_SAMPLE: Settings = {
     "use_sample_subset": True,
     "sample_offset": 1,  # The first sample lies at the pixel's centre.
     "sample_subset_length": 1,
-    "use_animated_seed": False,
-    "seed": 2**20,  # Any seed will do that an artist is unlikely to choose.
 }
-"""The settings for one sample that is the same in every frame, whatever is keyed."""
+"""What makes a frame's settings those of the one sample that all frames share, whatever is keyed.
+
+The seed and the filter stay the frame's, since Cycles reads those only when it synchronises.
+"""
 
 
 def threshold(scene: Any, samples: int) -> float:
@@ -116,11 +118,10 @@ def settings_for_frame(
     }
     if scene.cycles.use_sample_subset or own["samples"] * period > _MOST_SAMPLES:
         return {**share, "use_animated_seed": True}
-    drivers = scene.original.animation_data and scene.original.animation_data.drivers
     return own | {
         "samples": own["samples"] * period,
         "sample_offset": own["sample_offset"] + frame % period * own["samples"],
         "adaptive_threshold": own["adaptive_threshold"] * math.sqrt(period),
         "use_animated_seed": False,
-        "seed": 0 if drivers and drivers.find("cycles.seed") else scene.cycles.seed,
+        "seed": 0 if "cycles.seed" in animated_paths(scene.original) else scene.cycles.seed,
     }

@@ -77,11 +77,12 @@ def trace_layer(tracer: Tracer, radius: int = 0) -> list[RenderBuffers]:
         facts |= {"pixel_filter": pixel_filter}
         return [replace(each, passes=weaves[each.view].finish(), **facts) for each in views]
 
+    shares = _settings_of_traces(tracer, count, radius)
     try:
-        seconds = _trace_shares(tracer, count, radius, weaves, _CENTRED - aovs)
-        # With a moving camera, the shared sample would take another path in each frame.
-        if radius and not tracer.has_moving_camera:
-            shared = _trace_shared_sample(tracer)
+        seconds = _trace_shares(tracer, shares, weaves, _CENTRED - aovs)
+        # With a moving camera or seed, the shared sample would take another path in each frame.
+        if radius and not (tracer.has_moving_camera or shares[0]["use_animated_seed"]):
+            shared = _trace_shared_sample(tracer, shares[0])
             views = [replace(each, shared_sample=shared[each.view]) for each in views]
     except BaseException:
         write_noisy(tracer, woven())
@@ -106,21 +107,25 @@ def _pixel_filter(scene: Scene, count: int) -> PixelFilter:
     return PixelFilter.of(replace(scene_options(scene), subpixels=count, filter_width=width))
 
 
+def _settings_of_traces(tracer: Tracer, count: int, radius: int) -> list[Settings]:
+    """Return Cycles' settings for each subpixel of the frame that the tracer is at."""
+    evaluated = tracer.depsgraph.scene_eval
+    share = partial(sampling.trace_settings, evaluated, tracer.layer, count)
+    for_frame = partial(
+        sampling.settings_for_frame, evaluated, tracer.layer, radius, tracer.scene.frame_current
+    )
+    return [for_frame(share(index) if count > 1 else {}) for index in range(count**2)]
+
+
 def _trace_shares(
-    tracer: Tracer, count: int, radius: int, weaves: Mapping[str, Weave], centred: Set[str]
+    tracer: Tracer, shares: Sequence[Settings], weaves: Mapping[str, Weave], centred: Set[str]
 ) -> list[float]:
     """Trace each subpixel into the weaves, and return the seconds that each trace took."""
 
     def traced(settings: Settings, shift: tuple[float, float]) -> Iterator[tuple[Weave, Passes]]:
         return ((weaves[name], each) for name, each in _traced(tracer, settings, shift).items())
 
-    evaluated = tracer.depsgraph.scene_eval
-    share = partial(sampling.trace_settings, evaluated, tracer.layer, count)
-    for_frame = partial(
-        sampling.settings_for_frame, evaluated, tracer.layer, radius, tracer.scene.frame_current
-    )
-    shares = [for_frame(share(index) if count > 1 else {}) for index in range(count**2)]
-    seconds = []
+    count, seconds = math.isqrt(len(shares)), []
     for (row, column), settings in zip(product(range(count), repeat=2), shares, strict=True):
         tracer.announce(row * count + column, count**2)
         shift = (column + 0.5) / count - 0.5, (row + 0.5) / count - 0.5
@@ -136,12 +141,12 @@ def _trace_shares(
     return seconds
 
 
-def _trace_shared_sample(tracer: Tracer) -> dict[str, Array]:
+def _trace_shared_sample(tracer: Tracer, own: Settings) -> dict[str, Array]:
     """Trace the sample that all frames share, and return its colour for each view.
 
     It is cut to the precision of a half float, as a trace file would store it.
     """
-    views = _traced(tracer, sampling.SHARED_SAMPLE, (0, 0))
+    views = _traced(tracer, {**own, **sampling.SHARED_SAMPLE}, (0, 0))
     return {
         name: (passes["Combined"][..., :3].view(np.uint32) & _HALF_DIGITS).view(np.float32)
         for name, passes in views.items()

@@ -61,10 +61,10 @@ def set_samples(scene: Any, samples: int, like: Any) -> None:
     """Set the samples, and scale adaptive sampling and the layers' samples from those of `like`."""
     before, _, least, layers = sampling_of(like)
     share, cycles = samples / before, scene.cycles
-    cycles.samples = samples
     if cycles.use_adaptive_sampling:
         cycles.adaptive_threshold = _threshold_for(samples, like)
         cycles.adaptive_min_samples = math.ceil(least * share)
+    cycles.samples = samples
     for layer, own in zip(scene.view_layers, layers, strict=True):
         layer.samples = math.ceil(own * share)
 

@@ -116,7 +116,13 @@ def replay(command, environment, network, encoding, sources, products=abi.FLOATS
 @pytest.fixture(scope="module")
 def environment(tmp_path_factory):
     wine = {"WINEPREFIX": str(tmp_path_factory.mktemp("wine")), "WINEDEBUG": "-all"}
-    return os.environ | wine | {"ASAN_OPTIONS": "detect_leaks=0"}
+    variables = os.environ | wine | {"ASAN_OPTIONS": "detect_leaks=0"}
+    # Wine's server ends after three idle seconds, and a program that starts just then fails.
+    if server := shutil.which("wineserver"):
+        subprocess.run([server, "--persistent=600"], env=variables, check=True)
+    yield variables
+    if server:
+        subprocess.run([server, "--kill"], env=variables, check=False)
 
 
 @pytest.mark.foreign

@@ -129,7 +129,12 @@ def test_a_run_that_ends_leaves_the_file_that_another_is_writing(tmp_path, monke
     "failure", [MemoryError(), RuntimeError("can't start new thread")], ids=repr
 )
 @pytest.mark.parametrize(
-    "place", [(recombine, "_shaped_like"), (prepared, "_sketch"), (picture, "compare")]
+    "place",
+    [
+        (recombine, "_shaped_like"),
+        (prepared, "_surfaces_and_motion_features"),
+        (picture, "compare"),
+    ],
 )
 def test_a_frame_without_enough_memory_fails_alone(tmp_path, monkeypatch, place, failure):
     work, calls = getattr(*place), []

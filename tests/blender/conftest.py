@@ -52,10 +52,10 @@ def traced(scene, quell, monkeypatch):
 
     numbers, render = [], engine.render
 
-    shared_seed = quell("operators.render.sampling").SHARED_SAMPLE["seed"]
+    shared = quell("operators.render.sampling").SHARED_SAMPLE
 
     def counted(tracing, depsgraph):
-        if depsgraph.scene_eval.cycles.seed != shared_seed:
+        if any(getattr(depsgraph.scene_eval.cycles, name) != shared[name] for name in shared):
             numbers.append(scene.frame_current)
         render(tracing, depsgraph)
 

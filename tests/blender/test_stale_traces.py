@@ -345,4 +345,7 @@ def test_trace_files_of_the_last_release_still_finish(quell, tmp_path, capfd):
     assert "An earlier version of Quell" in capfd.readouterr().err
     assert names(tmp_path / "out") == ["frame_0001.exr"]
     expected, ours = (renders.frames_in(tmp_path / each)[1] for each in ("finished", "out"))
-    assert abs(ours["Combined"] - expected["Combined"]).max() < 0.01
+    # The blending networks have been trained again since, so the frames are alike but not equal.
+    denoised, noisy = (ours[name] - expected["Combined"] for name in ("Combined", "Noisy Image"))
+    assert denoised.std() < 0.5 * noisy.std()
+    assert (ours["Noisy Image"] - expected["Noisy Image"]).std() < 0.1 * noisy.std()

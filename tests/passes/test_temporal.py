@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from support.pictures import psnr, tone_map
 
 from denoise_core import pipeline
-from denoise_core.filter import bands
+from denoise_core.filter import native
 from denoise_core.filter.pixel_filter import PixelFilter
 from denoise_core.filter.regions import blur
 from denoise_core.filter.runner import Runner
@@ -179,6 +179,15 @@ def with_shared_sample(number, **how):
     )
 
 
+def test_a_sample_that_the_frames_do_not_really_share_does_no_harm():
+    def with_another_seed(number):
+        frame, truth = view(number)
+        return replace(frame, shared_sample=view(number, seed=number)[0].passes["Combined"]), truth
+
+    plain = gains([view(number) for number in range(5)])
+    assert (gains([with_another_seed(number) for number in range(5)]) > plain / 2).all()
+
+
 def test_a_faint_pool_of_light_in_one_frame_stays_in_that_frame():
     def pool(x, y):
         return 0.06 * np.exp(-((np.hypot(x - 40, y - 30) / 18) ** 2))
@@ -247,7 +256,8 @@ def test_every_frame_of_a_short_shot_comes_out_in_order(count):
 def test_neither_threads_nor_the_seams_between_bands_change_anything(monkeypatch):
     frames = [frame for frame, _ in without_vectors(view(n, (2.5, 1)) for n in range(3))]
     in_one_band = pictures(frames)
-    monkeypatch.setattr(bands, "_PIXELS_A_BAND", 1)
+    monkeypatch.setattr(native, "PIXELS_A_BAND", 1)
+    monkeypatch.setattr(native, "_BANDS_A_THREAD", 1000)
     assert np.array_equal(pictures(frames, threads=2), in_one_band)
 
 

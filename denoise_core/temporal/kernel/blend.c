@@ -63,14 +63,16 @@ INLINE float largest(quad q) {
   return first > last ? first : last;
 }
 
-// Zeroes the warp's third channel where the two frames' Vector passes disagree. A speck that covers
+// Lowers the warp's third channel where the two frames' Vector passes disagree. A speck that covers
 // a part of a pixel hardly shows in the guides, but gives the pixel a share of its motion.
 EXPORT void quell_match_vectors(count first, count end, View own, View other, View warp) {
   for (count y = first; y < end; y++) {
     for (count x = 0; x < warp->width; x++) {
       const quad ours = gather(own, y, x), theirs = nearest(other, *point_at(warp, y, x));
       const float speed = largest((quad){largest(ours), largest(theirs)});
-      if (largest(ours - theirs) > SAME_MOTION + speed / 2) picture_at(warp, y, x)[2] = 0;
+      // The test sets in gradually, since a trace file rounds the vectors.
+      const float excess = largest(ours - theirs) / (SAME_MOTION + speed / 2);
+      picture_at(warp, y, x)[2] *= bounded(2 - 2 * excess, 0, 1);
     }
   }
 }
