@@ -31,6 +31,9 @@ MOST_CONFIDENCE = 4
 MOST_REJECTION = 64
 # A neighbour with less confidence than this on average lies beyond a cut, and is left out.
 _LEAST_CONFIDENCE = 0.05
+# Confidence is halved where the exposure's logarithm has to be matched by this much. So large a
+# change is usually a lamp that is switched, whose shadows no gain can take away.
+_SWITCHED_LIGHT = 0.15
 
 
 class Blend:
@@ -53,6 +56,7 @@ class Blend:
             np.copyto(blend_weights, np.array([1, 0, 0, 0], np.float32), where=still[::2, ::2])
             np.copyto(other.warp[..., 2:], 1, where=still)
         blend_weights[..., 0] = MOST_CONFIDENCE * np.square(blend_weights[..., 0])
+        blend_weights[..., 0] /= 1 + np.square(np.abs(np.log(other.gain)).max() / _SWITCHED_LIGHT)
         if self._most_weight * blend_weights[..., 0].mean() < _LEAST_CONFIDENCE:
             return None
         blend_weights[..., 1] = MOST_REJECTION * np.square(blend_weights[..., 1])

@@ -128,4 +128,4 @@ def _vectors(buffers: RenderBuffers, color: Image, monitor: Monitor) -> Image | 
     vectors = as_array("vector pass", given, (4,))
     vectors = repaired(vectors, "vector pass", monitor, is_light=False)
     check_same_size({"colour": color, "vector pass": vectors})
-    return vectors if vectors.any() else None
+    return np.ascontiguousarray(vectors) if vectors.any() else None

@@ -68,7 +68,7 @@ INLINE float largest(quad q) {
 EXPORT void quell_match_vectors(count first, count end, View own, View other, View warp) {
   for (count y = first; y < end; y++) {
     for (count x = 0; x < warp->width; x++) {
-      const quad ours = gather(own, y, x), theirs = nearest(other, *point_at(warp, y, x));
+      const quad ours = *quad_at(own, y, x), theirs = bilinear(other, *point_at(warp, y, x));
       const float speed = largest((quad){largest(ours), largest(theirs)});
       // The test sets in gradually, since a trace file rounds the vectors.
       const float excess = largest(ours - theirs) / (SAME_MOTION + speed / 2);
