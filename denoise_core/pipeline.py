@@ -16,7 +16,7 @@ from .options import Options
 from .passes.buffers import RenderBuffers
 from .passes.selection import warn_of_unknown_passes
 from .temporal.neighbours import blend_over_time, start_comparing
-from .temporal.prepared import prepare
+from .temporal.prepared import PreparedFrame, prepare
 from .temporal.window import Window, WindowFrame, windows
 
 
@@ -28,11 +28,15 @@ class Denoised:
     warnings: tuple[str, ...] = ()
     backend: str = ""
     """The name and the hardware of the back end that did the denoising."""
+    unblended: Image | None = None
+    """With temporal denoising, the colour as it was denoised alone."""
 
     @cached_property
     def noisy(self) -> Mapping[str, Array]:
         """All passes at the output's size, before denoising."""
-        return self.buffers.with_own_noise(self.passes[self.buffers.roles.color])
+        # The frame's neighbours are to have no bearing on its noisy passes.
+        clean = self.passes[self.buffers.roles.color] if self.unblended is None else self.unblended
+        return self.buffers.with_own_noise(clean)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +94,9 @@ def denoise_window(
     with enough_memory():
         passes = runner.attempt(lambda: _denoise(runner, options, window, monitor), monitor)
     warnings = tuple(dict.fromkeys(window.own.warnings))
-    return Denoised(window.own.buffers, passes, warnings, runner.description)
+    own = window.own.prepared
+    unblended = own.cleaned[own.parts.color].clean if isinstance(own, PreparedFrame) else None
+    return Denoised(window.own.buffers, passes, warnings, runner.description, unblended)
 
 
 def denoise_still(
