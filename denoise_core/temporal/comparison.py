@@ -74,7 +74,7 @@ def _exposure_gain(own: Image, other: Image, warp: Image) -> Image:
     gain: Image = np.median(_ratio(own[votes], theirs), axis=(0, 1), keepdims=True)
     # It sets in gradually, or rounding could give a frame another picture on another machine.
     share = min(max(float(np.abs(gain - 1).max()) / _SAME_EXPOSURE - 1, 0), 1)
-    return 1 + (gain - 1) * np.float32(share)
+    return (gain - np.float32(1)) * np.float32(share) + np.float32(1)
 
 
 def _faint(sqrt_color: Image) -> Image:
