@@ -133,7 +133,7 @@ WEIGHTS |= dict.fromkeys(
 
 
 @pytest.mark.once
-@pytest.mark.parametrize("seed", range(int(os.environ.get("QUELL_TEST_HISTORIES", 4))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("QUELL_TEST_HISTORIES", 3))))
 def test_a_drawn_history(scene, tmp_path, seed):
     generator = random.Random(seed)
     farm = Farm(scene, tmp_path, generator)

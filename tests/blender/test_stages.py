@@ -157,6 +157,7 @@ def test_a_video_is_written_by_finishing_alone(scene, tmp_path):
         assert len(list(video.decode(video=0))) == 4
 
 
+@pytest.mark.once
 def test_with_overwrite_off_a_retake_redoes_just_the_frames_that_it_touches(
     scene, tmp_path, traced
 ):

@@ -42,6 +42,7 @@ def test_another_files_traces_are_refused_by_its_name(scene, tmp_path):
 
 
 @pytest.mark.parametrize("deletes_frames", [False, True])
+@pytest.mark.once
 def test_with_overwrite_off_both_jobs_bring_an_edit_through(scene, tmp_path, deletes_frames):
     scene.render.use_overwrite = False
     for stage in "trace", "finish":
@@ -56,6 +57,7 @@ def test_with_overwrite_off_both_jobs_bring_an_edit_through(scene, tmp_path, del
     assert_alike(tmp_path / "out", render_whole(scene, tmp_path / "whole"))
 
 
+@pytest.mark.once
 def test_an_interrupted_job_is_an_error_that_names_the_old_frames(scene, tmp_path):
     run(scene, "trace")
     bpy.data.materials["Material"].node_tree.nodes["Principled BSDF"].inputs[0].default_value[0] = 0
@@ -70,6 +72,7 @@ def test_an_interrupted_job_is_an_error_that_names_the_old_frames(scene, tmp_pat
 
 @pytest.mark.parametrize(("last", "step"), [(3, 1), (4, 3)])
 @pytest.mark.parametrize("overwrites", [False, True])
+@pytest.mark.once
 def test_a_shorter_shot_has_no_old_neighbours(scene, tmp_path, last, step, overwrites):
     run(scene, "trace")
     recolour()
@@ -79,6 +82,7 @@ def test_a_shorter_shot_has_no_old_neighbours(scene, tmp_path, last, step, overw
     assert_alike(tmp_path / "out", render_whole(scene, tmp_path / "whole"))
 
 
+@pytest.mark.once
 def test_what_finishing_applies_may_change_and_the_shot_may_move(scene, tmp_path):
     scene.quell.traces, scene.render.filepath = "//traces/", "//out/frame_"
     (tmp_path / "a").mkdir()
@@ -95,6 +99,7 @@ def test_what_finishing_applies_may_change_and_the_shot_may_move(scene, tmp_path
 
 
 @pytest.mark.parametrize("overwrites", [False, True])
+@pytest.mark.once
 def test_a_retake_finishes_and_tells_which_frames_are_from_which_state(
     scene, tmp_path, capfd, overwrites
 ):
@@ -123,6 +128,7 @@ def test_a_retake_finishes_and_tells_which_frames_are_from_which_state(
     assert [each.status for each in results] == ["denoised"] * 5
 
 
+@pytest.mark.once
 def test_a_retake_may_have_more_samples_but_no_other_size(scene, monkeypatch):
     run(scene, "trace")
     scene.cycles.samples = 8
@@ -136,6 +142,7 @@ def test_a_retake_may_have_more_samples_but_no_other_size(scene, monkeypatch):
         run(scene, "finish")
 
 
+@pytest.mark.once
 def test_a_retake_that_was_stopped_is_missed(scene, quell, monkeypatch):
     run(scene, "trace")
     recolour()
@@ -220,6 +227,7 @@ def add_a_node(scene):
 
 
 @pytest.mark.parametrize("edit", [move_the_strokes, grade, add_a_node])
+@pytest.mark.once
 def test_with_overwrite_off_what_finishing_applies_makes_frames_stale(scene, tmp_path, edit):
     renders.add_pencil_stroke(scene)
     tree, layers, _ = scenes.compositor(scene)
@@ -264,6 +272,7 @@ def empty(path):
 
 
 @pytest.mark.parametrize("harm", [cut, flip_a_bit, empty, Path.unlink])
+@pytest.mark.once
 def test_running_the_tasks_again_mends_what_a_killed_worker_left(scene, tmp_path, traced, harm):
     scene.render.use_overwrite, scene.render.use_placeholder, scene.frame_end = False, True, 3
     for stage in "trace", "finish":
