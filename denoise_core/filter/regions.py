@@ -23,6 +23,11 @@ def spread(mask: Mask, radius: int) -> Mask:
     return _over_squares(np.logical_or, mask, radius)
 
 
+def brightest_near(image: Array, radius: int) -> Array:
+    """Return the largest value in the square around each pixel."""
+    return _over_squares(np.maximum, image, radius)
+
+
 def patches(mask: Mask) -> Mask:
     """Keep only the marked values in patches of three pixels or more, channel by channel."""
     # Pad with zeros, since `blur` repeats the edge and would count a lone pixel there twice.

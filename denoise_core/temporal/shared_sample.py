@@ -3,19 +3,25 @@
 This is the temporal gradient of Schied, Peters and Dachsbacher (2018).
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
+from functools import reduce
 
 import numpy as np
 
 from ..backends.protocol import Image
+from ..filter.light import channel_sum
 from ..filter.native import blank, fill, halved
-from ..filter.regions import Mask, blur, spread
+from ..filter.regions import Mask, blur, brightest_near, spread
 from .prepared import PreparedFrame
 
 # A surface that moves changes nearly every sample, and light that bounces off one changes few.
 _CHANGED_BY_MOTION, _MOTION_RADIUS = 0.3, 2
 # One sample may miss a speck, so an area counts as still only this many cells from any change.
 _CELL_HALVINGS, _STILL_RADIUS = 3, 2
+# A light blinks if its square root differs by this factor, plus a share of the picture's mean.
+_BLINK, _FAINT = 1.5, 0.2
+# Denoising spreads a small light over so many pixels around it.
+_GLOW_RADIUS = 4
 
 
 def differences(one: PreparedFrame, other: PreparedFrame) -> Image | None:
@@ -38,8 +44,24 @@ def unmoved(one: PreparedFrame, other: PreparedFrame) -> Mask:
     return _enlarged(blur(found, _MOTION_RADIUS)[..., 1:2] < _CHANGED_BY_MOTION, 2, one.size)
 
 
-def still_areas(own: PreparedFrame, others: Iterable[PreparedFrame]) -> Mask:
+def still_areas(own: PreparedFrame, others: Collection[PreparedFrame]) -> Mask:
     """Mark the pixels at and around which nothing has changed in any of the frames."""
+    still = _unchanged(own, others)
+    return still & ~_blinking([own, *others]) if still.any() else still
+
+
+def _blinking(frames: Sequence[PreparedFrame]) -> Mask:
+    """Mark the surroundings of small lights that only some frames have. One sample misses those."""
+    colors = (frame.decompositions[frame.parts.color].sqrt_color for frame in frames)
+    levels = [channel_sum(each[..., :3]) for each in colors]
+    faint = _FAINT * levels[0][::4, ::4].mean()
+    # A glint may move by a pixel with the noise, so the brightest pixel nearby counts.
+    lowest = reduce(np.minimum, (brightest_near(each, 1) for each in levels))
+    return spread(reduce(np.maximum, levels) > _BLINK * lowest + faint, _GLOW_RADIUS)
+
+
+def _unchanged(own: PreparedFrame, others: Iterable[PreparedFrame]) -> Mask:
+    """Mark the areas in which the shared sample is the same in all the frames."""
     size, cells = own.size, []
     for other in others:
         if (found := differences(own, other)) is None:

@@ -118,10 +118,11 @@ def settings_for_frame(
     }
     if scene.cycles.use_sample_subset or own["samples"] * period > _MOST_SAMPLES:
         return {**share, "use_animated_seed": True}
+    original = scene.original  # The evaluated scene misses a seed that a handler has set.
     return own | {
         "samples": own["samples"] * period,
         "sample_offset": own["sample_offset"] + frame % period * own["samples"],
         "adaptive_threshold": own["adaptive_threshold"] * math.sqrt(period),
         "use_animated_seed": False,
-        "seed": 0 if "cycles.seed" in animated_paths(scene.original) else scene.cycles.seed,
+        "seed": 0 if "cycles.seed" in animated_paths(original) else original.cycles.seed,
     }

@@ -97,6 +97,16 @@ def test_frames_equal_the_command_lines_on_the_noisy_shot(scene, tmp_path, setup
         assert not np.array_equal(passes["Combined"], renders.denoised(noisy[number], scene))
 
 
+def test_a_seed_that_a_handler_sets_is_the_same_in_any_chunk(scene, tmp_path):
+    def set_seed(scene, *_):
+        scene.cycles.seed = 7 * scene.frame_current
+
+    with renders.handling("frame_change_pre", set_seed):
+        whole = render_into(tmp_path / "whole", scene, frame_end=2)
+        chunk = render_into(tmp_path / "chunk", scene, frame_start=2)
+    renders.assert_same(chunk[2], whole[2])
+
+
 def test_each_frame_is_traced_once(scene, tmp_path, traced):
     scene.quell.temporal = 2
     render_into(tmp_path, scene)

@@ -179,6 +179,16 @@ def with_shared_sample(number, **how):
     )
 
 
+def test_a_tiny_lamp_that_the_shared_sample_misses_is_dark_while_it_is_off():
+    frames = [with_shared_sample(number) for number in range(5)]
+    dark = pictures(frames)[2]
+    for frame in frames[1::2]:
+        frame.passes["Combined"][30:32, 40:42] += 30
+        frame.passes["Albedo"][30:32, 40:42] += 30
+    _, on, off, *_ = (each[28:34, 38:44] - dark[28:34, 38:44] for each in pictures(frames))
+    assert off.max() < 0.02 * on.max()
+
+
 def test_a_sample_that_the_frames_do_not_really_share_does_no_harm():
     def with_another_seed(number):
         frame, truth = view(number)
