@@ -53,7 +53,7 @@ _entries: list[_Entry] = []
 
 @contextmanager
 def handling(event: str, handler: Handler) -> Iterator[None]:
-    """Keep a handler in an event's list meanwhile.
+    """Keep a handler in an event's list for as long as the `with` block lasts.
 
     It must be a module-level function without default arguments.
     """

@@ -51,9 +51,11 @@ def panel() -> Steps:
     scene.quell.every_render, scene.quell.temporal, scene.cycles.samples = True, 2, 64
     area = area_of("PROPERTIES")
     area.spaces.active.context = "RENDER"
-    yield from picture("panel", area, top=292, height=376)
-    yield from click(area, 629)
-    yield from picture("farm", area, top=617, height=162)
+    yield from picture("panel", area, top=292, height=450)
+    yield from click(area, 697)
+    with inside(area):
+        ops.view2d.scroll_down()
+    yield from picture("farm", area, top=645, height=162)
     scene.quell.enabled = scene.cycles.use_denoising = False
     scene.quell.temporal, scene.cycles.samples = 0, 4
     area.spaces.active.context = "VIEW_LAYER"
@@ -124,7 +126,7 @@ def poses() -> Steps:
     area = area_of("VIEW_3D")
     yield from preferences(area)
     area.ui_type = "VIEW_3D"
-    yield from split("HORIZONTAL", 0.7)
+    yield from split("HORIZONTAL", 0.79)
     area = area_of("VIEW_3D")
     yield from image_editor(area)
     scene.view_layers[0].cycles.denoising_store_passes = True

@@ -32,6 +32,7 @@ def find_library() -> str | None:
 
 
 def why_missing() -> str:
+    """Return a message that says why the library was not found, and how to get it."""
     if _in_blender:
         return "This Blender was built without Open Image Denoise. Those from blender.org have it."
     return "Open Image Denoise is not installed. Install Quell's oidn extra."
