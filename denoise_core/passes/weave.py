@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import threading
 import weakref
 from collections.abc import Callable, Container, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -23,6 +24,7 @@ MEMORY_BUDGET = 2_000_000_000
 
 # The size in bytes of each weave that is in memory. A weave lives as long as its passes do.
 _in_memory: weakref.WeakKeyDictionary["Weave", int] = weakref.WeakKeyDictionary()
+_budget_lock = threading.Lock()
 
 
 class Weave:
@@ -40,9 +42,10 @@ class Weave:
         self._woven: dict[str, Array] = {}
         self._traces: dict[str, dict[Subpixel, Callable[[], Array]]] = {}
         self._storing: list[Future[None]] = []
-        self._fits = sum(_in_memory.values()) + size * scale**2 <= min(budget, MEMORY_BUDGET)
-        if self._fits:
-            _in_memory[self] = size * scale**2
+        with _budget_lock:  # Trace files are read ahead in another thread.
+            self._fits = sum(_in_memory.values()) + size * scale**2 <= min(budget, MEMORY_BUDGET)
+            if self._fits:
+                _in_memory[self] = size * scale**2
 
     def add(self, trace: Mapping[str, Array], chosen: Iterable[str], subpixel: Subpixel) -> None:
         """Add the chosen passes of a trace. They are read now, and stored by another thread."""
