@@ -27,7 +27,7 @@ from denoise_core import Cancelled, Denoiser, denoise_files
 from denoise_core.batch import per_file
 from denoise_core.files import atomic
 from denoise_core.passes import recombine
-from denoise_core.temporal import picture, prepared
+from denoise_core.temporal import neighbourhood, prepared
 
 QUICK = {"quality": "fast", "prefilter": "fast", "threads": 1, "backend": "cpu"}
 COLOR, ALBEDO, NORMAL = noisy_render(24, 32)
@@ -133,7 +133,7 @@ def test_a_run_that_ends_leaves_the_file_that_another_is_writing(tmp_path, monke
     [
         (recombine, "_shaped_like"),
         (prepared, "_surfaces_and_motion_features"),
-        (picture, "compare"),
+        (neighbourhood, "compare"),
     ],
 )
 def test_a_frame_without_enough_memory_fails_alone(tmp_path, monkeypatch, place, failure):
