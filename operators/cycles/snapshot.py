@@ -1,5 +1,6 @@
 """A finished render, copied out of the Render Result by saving it: Python has no other way in."""
 
+import json
 import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -15,7 +16,7 @@ from ...denoise_core.errors import QuellError
 from ...denoise_core.files.image import Header, read_header
 from ...denoise_core.files.layout import find_passes
 from ...denoise_core.files.passes import read_passes
-from ...denoise_core.files.record import noisy_copies
+from ...denoise_core.files.record import ATTRIBUTE, noisy_copies
 from ...denoise_core.filter.arrays import Array
 from ...denoise_core.passes.names import CYCLES_COPIES, Copies
 from ..overrides import overridden, preserved
@@ -47,6 +48,11 @@ class Snapshot:
     """The names of the noisy copies, by layer."""
     bare: Collection[str] = ()
     """The layers whose combined pass lacks its Grease Pencil and Freestyle strokes."""
+
+    @property
+    def recorded_options(self) -> Mapping[str, Any]:
+        """The options with which Quell denoised this render. Empty if it has not."""
+        return json.loads(self.metadata.get(ATTRIBUTE, "{}")).get("options", {})
 
     def write(self, views: Mapping[str, Passes], layer: str) -> None:
         for view_name, target in views.items():

@@ -1,6 +1,5 @@
 """The picture to compare with: of the layer and pass on show, in the colours of the display."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +10,6 @@ import numpy as np
 
 from ...denoise_core.errors import QuellError
 from ...denoise_core.files.image import read_image
-from ...denoise_core.files.record import ATTRIBUTE
 from ...denoise_core.filter.arrays import Array
 from ...denoise_core.passes.names import Copies
 from ..cycles import snapshot, view
@@ -55,7 +53,7 @@ class BeforePictures:
 
     def keep(self, scene: Any) -> None:
         self.kept = _slimmed(snapshot.take(scene))
-        self.kept_caption = _describe(self.kept.metadata)
+        self.kept_caption = _describe(self.kept.recorded_options)
 
     def request(self, scene: Any, space: Any, against: str) -> ShownPicture:
         user = space.image_user
@@ -130,8 +128,7 @@ def _slimmed(whole: Snapshot) -> Snapshot:
     )
 
 
-def _describe(metadata: Mapping[str, str]) -> str:
-    options = json.loads(metadata.get(ATTRIBUTE, "{}")).get("options")
+def _describe(options: Mapping[str, Any]) -> str:
     if not options:
         return "not by Quell"
     finer = ", subpixels {subpixels}" * (options["subpixels"] > 1)

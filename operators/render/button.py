@@ -1,6 +1,5 @@
 """The Denoise Render button."""
 
-import json
 import math
 import time
 from collections.abc import Mapping
@@ -33,7 +32,6 @@ class QUELL_OT_denoise_render(BackgroundOperator):
     bl_label = "Denoise Render"
 
     def prepare(self, context: Context) -> Work:
-        from ...denoise_core.files.record import ATTRIBUTE
         from ..cycles.replay import check_fits
         from ..cycles.snapshot import take
 
@@ -44,7 +42,7 @@ class QUELL_OT_denoise_render(BackgroundOperator):
             raise QuellError("Denoising is turned off for every view layer of this render.")
         self._subject, warnings = history().identity(scene), list(setting_warnings(scene))
 
-        if json.loads(snapshot.metadata.get(ATTRIBUTE, "{}")).get("options", {}).get("temporal"):
+        if snapshot.recorded_options.get("temporal"):
             warnings.append("Denoise Render has only this frame, so the result lacks Temporal.")
         subpixels = dict(history().slot(scene).subpixels)
 
