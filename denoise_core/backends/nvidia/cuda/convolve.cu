@@ -1,16 +1,17 @@
 // One stage of the network on the tensor cores: a 3x3 convolution of one or two tensors, the bias
 // and ReLU. Macros specialise it for each layer:
 //
-//   FIRST_CHUNKS, SECOND_CHUNKS, OUTPUT_CHUNKS   channels of the tensors, in sixteens
-//   UPSAMPLES   the first tensor has half the size, and stands for its upsampled self
+//   FIRST_CHUNKS, SECOND_CHUNKS, OUTPUT_CHUNKS   each tensor's number of 16-channel chunks
+//   UPSAMPLES   the first tensor is half size, and is read as if it were upsampled
 //   POOLS       the output is the maximum of each 2x2 block
-//   ENCODES     the first tensor is made from the job's images, and stored for later stages
-//   DECODES     the output goes into the job's target
+//   ENCODES     the first tensor is encoded from the job's images, and stored for later stages
+//   DECODES     the output is decoded into the job's target image
 //   ROWS, GROUPS   a warp keeps ROWS x 16 pixels of GROUPS x 8 channels in registers
 //
-// A tensor is [chunk][y][x][16 halves]. A block of four warps makes 2 ROWS x 32 pixels of one slice
-// of the channels. It works through the inputs a chunk at a time, while the next chunk arrives in
-// shared memory. Weights go straight to registers, in the order in which weights.py has laid them.
+// A tensor is [chunk][y][x][16 halves]. A block of four warps computes (2 * ROWS) x 32 pixels of
+// one slice of the output channels. It works through the inputs a chunk at a time, while the next
+// chunk is copied to shared memory. Weights go straight to registers, in the order set by
+// weights.py.
 #include "pixels.cuh"
 
 static_assert(!(UPSAMPLES && POOLS), "pooling needs neighbouring pixels in one thread");
@@ -19,9 +20,9 @@ static_assert(DECODES ? GROUPS == 1 : GROUPS % 2 == 0, "a stored chunk is two gr
 constexpr int THREADS = 128, TILE_ROWS = 2 * ROWS, TILE_COLUMNS = 32;
 constexpr int SLICES = DECODES ? 1 : (2 * OUTPUT_CHUNKS + GROUPS - 1) / GROUPS;
 
-// A tile in shared memory is [half of the chunk][row][column] of 8 halves, with a rim of one pixel.
-// A matrix takes every second column of a full-size tile, so there the even columns come first.
-// With that and this padding, neither copies nor matrix loads meet in a bank.
+// A tile in shared memory is [half of the chunk][row][column] of 8 halves, with a one-pixel halo. A
+// matrix takes every second column of a full-size tile, so such a tile stores its even columns
+// first. That order and this padding keep copies and matrix loads free of bank conflicts.
 constexpr int PITCH = 36, PLANE = (TILE_ROWS + 2) * PITCH + 4;
 using Tile = uint4[2 * PLANE];
 
@@ -30,9 +31,9 @@ __device__ inline int slot(int half, int row, int column) {
   return half * PLANE + row * PITCH + (SMALL ? column : column % 2 * (PITCH / 2) + column / 2);
 }
 
-// Which pixels of the tile a warp makes. After upsampling, weights depend on whether a pixel's row
-// and column are even, so each warp takes one of the four cases. Otherwise it takes a quarter, and
-// each thread gets whole 2x2 blocks to pool.
+// How the warps divide a tile. After upsampling, the weights depend on the parity of a pixel's row
+// and column, so each warp takes one of the four cases. Otherwise each warp takes a quarter of the
+// tile, and each thread gets whole 2x2 blocks to pool.
 constexpr int ROW_STEP = UPSAMPLES ? 2 : 1;
 
 __device__ inline int warp_y() { return threadIdx.x / 64; }
@@ -67,7 +68,7 @@ __device__ inline void start_fetch(Tile& tile, const uint4* tensor, int chunk, P
     const uint4* source = tensor + (inside ? 2 * place.index(chunk, y, x) + half : 0);
     if (row < ROWS_AND_RIM) start_copy(&tile[slot<SMALL>(half, row, column)], source, !inside);
   };
-  // A thread stays in its column, which keeps the addresses cheap. Two columns are left over.
+  // Each thread copies one column, so addresses are cheap. The last two columns come afterwards.
 #pragma unroll
   for (int row = 0; row < ROWS_AND_RIM; row += ROWS_AT_ONCE)
     copy(row + pixel / COLUMNS, pixel % COLUMNS);
@@ -101,7 +102,7 @@ __device__ __forceinline__ void accumulate(Sums& sums, const uint2* __restrict__
   const int set = SMALL ? 4 * slice + threadIdx.x / 32 : slice;
   weights += set * COLUMNS_OF_TAPS * FRAGMENTS * 32 + lane;
 
-  // One column of taps is in use while the next is on its way.
+  // Prefetch the next column of filter taps while the current one is in use.
   uint2 taps[FRAGMENTS], next[FRAGMENTS];
 #pragma unroll
   for (int i = 0; i < FRAGMENTS; ++i) next[i] = weights[i * 32];
@@ -139,7 +140,8 @@ __device__ inline float4 maximum(float4 a, float4 b) {
   return make_float4(fmaxf(a.x, b.x), fmaxf(a.y, b.y), fmaxf(a.z, b.z), fmaxf(a.w, b.w));
 }
 
-// The weights are so ordered that two groups give a thread four neighbouring channels.
+// Applies ReLU and stores four channels of a pixel. The weights are ordered so that a pair of
+// groups gives each thread four consecutive channels.
 __device__ inline void store_channels(uint2* tensor, Place place, int chunk, int y, int x,
                                       float4 channels) {
   if (chunk >= OUTPUT_CHUNKS || !place.contains(y, x)) return;
@@ -173,7 +175,8 @@ __device__ __forceinline__ void store_tile(const Sums& sums, uint2* tensor, int 
   }
 }
 
-// A pixel's channels lie in two threads, so they meet in shared memory.
+// Decodes the tile into the job's target. A pixel's channels are split between two threads, so they
+// are gathered in shared memory first.
 __device__ __forceinline__ void decode_tile(const Sums& sums, Tile& tile, const Job job,
                                             Place place) {
   float2* pairs = reinterpret_cast<float2*>(tile);
@@ -209,7 +212,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
     else if (chunk < FIRST_CHUNKS + SECOND_CHUNKS)
       start_fetch<false>(tiles[chunk % 2], second, chunk - FIRST_CHUNKS, place);
   };
-  // Past the barrier no warp reads the other tile any more, so the next chunk may go there.
+  // After the barrier no warp reads the other tile, so the next chunk can be copied into it.
   const auto arrive = [&](int chunk) -> const uint4* {
     finish_copies();
     __syncthreads();

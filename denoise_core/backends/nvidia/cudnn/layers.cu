@@ -1,4 +1,5 @@
-// What goes on around cuDNN's convolutions. A tensor is [y][x][VECTORS] of 8 halves.
+// The encoding, decoding and pooling kernels that run around cuDNN's convolutions. A tensor is
+// [y][x][VECTORS] of 8 halves.
 #include "pixels.cuh"
 
 __device__ inline int thread_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
@@ -21,12 +22,12 @@ extern "C" __global__ void decode(const Job* __restrict__ job, const uint4* outp
                from_half(pixel.y));
 }
 
-// Halves that have been through ReLU are in the same order as 16-bit integers.
+// After ReLU no half is negative, so halves can be compared as 16-bit integers.
 __device__ inline uint4 maximum(uint4 a, uint4 b) {
   return make_uint4(__vmaxs2(a.x, b.x), __vmaxs2(a.y, b.y), __vmaxs2(a.z, b.z), __vmaxs2(a.w, b.w));
 }
 
-// The height and the width are the target's.
+// 2x2 max pooling. `height` and `width` are those of the target.
 extern "C" __global__ void pool(const uint4* __restrict__ source, uint4* target, int height,
                                 int width) {
   const int i = thread_index();

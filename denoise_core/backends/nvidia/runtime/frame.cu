@@ -1,4 +1,4 @@
-// What runs before a frame's graph.
+// The kernels that run before a frame's CUDA graph: job upload, input check and auto exposure.
 #include "pixels.cuh"
 
 extern "C" __global__ void set_job(Job* stored, Job job) { *stored = job; }
@@ -9,7 +9,8 @@ __device__ inline float warp_sum(float value) {
   return value;
 }
 
-// A block for each row, and a sum for each warp: NaN if it has met a NaN or an infinity, else 0.
+// Checks an image for NaNs and infinities, with one block per row. Each warp writes one sum: NaN if
+// it has found any, else 0.
 extern "C" __global__ void find_non_finite(View image, float* sums, int width, int channels) {
   float sum = 0;
 #pragma unroll 4
@@ -21,7 +22,7 @@ extern "C" __global__ void find_non_finite(View image, float* sums, int width, i
   if (threadIdx.x % 32 == 0) sums[(blockIdx.x * blockDim.x + threadIdx.x) / 32] = sum;
 }
 
-// The mean luminance of each of rows x columns exposure bins, with a warp for each.
+// Computes the mean luminance of rows x columns exposure bins, with one warp per bin.
 extern "C" __global__ void mean_luminance(View color, float* means, int height, int width, int rows,
                                           int columns) {
   const int lane = threadIdx.x % 32;

@@ -1,8 +1,8 @@
-// The maths on either side of the network, as reference/pixels.py specifies it.
+// Encodes the network's input and decodes its output, as reference/pixels.py specifies.
 #pragma once
 #include "ptx.cuh"
 
-// An image with any strides, counted in floats. One channel stands for three by a stride of 0.
+// An image with strides counted in floats. A channel stride of 0 repeats a single channel.
 struct View {
   float* data;
   long long row, column, channel;
@@ -14,12 +14,12 @@ struct View {
 
 enum Transfer : int { LINEAR, SRGB, PU, LOG };
 
-// All that changes from one frame to the next. job.py packs it.
+// The parameters that change from one frame to the next. job.py packs this struct.
 struct Job {
   View sources[3];
   View target;
   int source_count, height, width;
-  int top, left, rows, columns, channels;  // the window that goes into the target
+  int top, left, rows, columns, channels;  // the region that is written to the target
   Transfer transfer;
   int hdr, is_signed;
   float scale;
@@ -35,7 +35,7 @@ constexpr float E = 0.192653254f, F = 6.26026094e-3f, G = 0.998620152f;
 constexpr float Y0 = 1.5794576e-6f, Y1 = 3.22087631e-2f, X0 = 2.23151711e-3f, X1 = 0.370974749f;
 }  // namespace pu
 
-// The two HDR curves at 65504.
+// The values of the two HDR curves at 65504, the largest half.
 constexpr float PU_MAX = 3.13511904f, LOG_MAX = 11.0898818f;
 
 __device__ inline float clamp(float value, float low, float high) {
@@ -82,7 +82,7 @@ struct Encoded {
 __device__ inline Encoded encode_pixel(const Job& job, int y, int x) {
   float v[9] = {};
   if (0 <= y && y < job.height && 0 <= x && x < job.width) {
-    // Every read comes before any maths, so that they are in flight together.
+    // Issue all reads before any maths, so that their latencies overlap.
 #pragma unroll
     for (int i = 0; i < 9; ++i)
       if (i / 3 < job.source_count) v[i] = job.sources[i / 3].at(y, x, i % 3);
@@ -99,7 +99,7 @@ __device__ inline Encoded encode_pixel(const Job& job, int y, int x) {
           make_uint4(pack_halves(v[8], 0), 0, 0, 0)};
 }
 
-// Writes a pixel of the network's output into the target, if it lies in the window.
+// Writes a pixel of the network's output into the target, if it lies in the job's region.
 __device__ inline void decode_pixel(const Job& job, int y, int x, float r, float g, float b) {
   y -= job.top;
   x -= job.left;

@@ -1,7 +1,7 @@
-// The PTX instructions that the kernels use. With these they need none of NVIDIA's headers.
+// Wrappers for the PTX instructions that the kernels use, so that no NVIDIA header is needed.
 #pragma once
 
-// Two halves in one register, the first in the low bits.
+// Converts two floats to halves and packs them into one register.
 __device__ inline unsigned pack_halves(float low, float high) {
   unsigned short first, second;
   unsigned pair;
@@ -50,9 +50,9 @@ __device__ inline uint4 load_matrix(const uint4* shared) {
   return a;
 }
 
-// A warp adds a (16 x 16) times b (16 x 8) to c (16 x 8). Lane `4 * g + t` holds columns `2t` and
-// `2t + 1` of c: of row `g` in x and y, of row `g + 8` in z and w. It holds column `g` of b: rows
-// `2t` and `2t + 1` in x, the two that are 8 further in y.
+// Warp-wide c += a * b, where a is 16 x 16, and b and c are 16 x 8. Lane `4 * g + t` holds columns
+// `2t` and `2t + 1` of c: row `g` in x and y, row `g + 8` in z and w. It also holds column `g` of
+// b: rows `2t` and `2t + 1` in x, rows `2t + 8` and `2t + 9` in y.
 __device__ inline void multiply_add(float4& c, uint4 a, uint2 b) {
 #if __CUDA_ARCH__ >= 800
   asm volatile(
