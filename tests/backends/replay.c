@@ -1,7 +1,7 @@
-// Runs one job on a kernel library where there is no Python: under an emulator or a sanitiser.
+// Runs one job on the CPU kernels without Python, for use under an emulator or a sanitiser.
 //
-// The input is a number of regions, then for each its address in Python, its size and its bytes.
-// The first regions have the roles below; TARGET and BINS go to the output.
+// Standard input holds the number of memory regions, then each region's address in Python, size and
+// bytes. The enum below names the first regions. TARGET and BINS are written to standard output.
 #include "kernel.h"
 
 enum { JOB, STAGES, WORKER, TARGET, BINS, MOST_REGIONS = 256 };
@@ -51,7 +51,7 @@ int main(void) {
     regions[i].bytes = allocate(regions[i].size);
     move_all(0, regions[i].bytes, regions[i].size);
   }
-  // In the structures, any word that points into a region is a pointer.
+  // Relocate the structs' pointers. Any word that points into a region is taken to be a pointer.
   for (int i = JOB; i <= WORKER; i++) {
     count *words = (count *)regions[i].bytes;
     for (count w = 0; w < regions[i].size / (count)sizeof(count); w++) {

@@ -1,5 +1,6 @@
-// The real library, with GPUs of two makers listed before the processor, which does their work.
-// The variable FAULT makes it misbehave. All other functions come from the library itself.
+// Wraps Open Image Denoise so that it lists fake AMD and NVIDIA GPUs before the CPU. Their work
+// runs on the CPU. The environment variable FAULT selects a failure to simulate. Functions that are
+// not defined here come from the real library.
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,10 +13,11 @@ static const int types[] = {HIP, CUDA, CUDA, CPU};
 static __thread int error;
 static int device_id;
 
-// The GeForces are there only if the variable GEFORCES is set.
+// Maps a device ID to its index above. The GeForces are listed only if GEFORCES is set.
 static int row_of(int id) { return id && !getenv("GEFORCES") ? 3 : id; }
 
-// By name, as it is linked: where bpy has loaded its own build, both then mean that one.
+// Finds a function of the real library. The library is opened by the name it is linked with, so if
+// bpy has already loaded its own build, wrapped and unwrapped calls both go to that build.
 static void *real(const char *name) {
     return dlsym(dlopen("libOpenImageDenoise.so.2", RTLD_NOW), name);
 }
@@ -42,7 +44,7 @@ int oidnGetDeviceInt(void *device, const char *name) {
   return ((int (*)(void *, const char *))real("oidnGetDeviceInt"))(device, name);
 }
 
-// Any other storage would have a GPU read its images over the bus.
+// Requires device storage. With any other kind, a GPU would read its images over the bus.
 void *oidnNewBufferWithStorage(void *device, size_t size, int storage) {
   if (storage != ON_DEVICE) abort();
   return ((void *(*)(void *, size_t, int))real("oidnNewBufferWithStorage"))(device, size, storage);

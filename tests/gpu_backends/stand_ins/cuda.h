@@ -1,11 +1,11 @@
-// CUDA C++ for the host's compiler: the keywords, types and intrinsics that the kernels use.
+// Lets the host's compiler build the CUDA kernels: the keywords, types and intrinsics they use.
 #pragma once
 
 #define __device__
 #define __global__
 #define __forceinline__ inline
 #define __launch_bounds__(...)
-// Blocks run one after another, so they can all have the same memory.
+// Blocks run one after another, so one static variable serves as the shared memory of them all.
 #define __shared__ static
 
 struct alignas(8) uint2 { unsigned x, y; };
@@ -35,7 +35,8 @@ void __syncthreads();
 float __shfl_xor_sync(unsigned mask, float value, int distance);
 unsigned __cvta_generic_to_shared(const void* pointer);
 
-// The PTX instructions, with their operands in the order of the manual. compiler.py calls them.
+// Emulated PTX instructions, with operands in the order of the PTX manual. compiler.py replaces
+// each `asm` statement with a call to one of these.
 void cvt_rn_f16_f32(unsigned short& d, float a);
 void cvt_f32_f16(float& d, unsigned short a);
 inline void mov_b32(unsigned& d, unsigned short a, unsigned short b) { d = a | unsigned(b) << 16; }
@@ -50,13 +51,13 @@ void mma_sync_aligned_m16n8k8_row_col_f32_f16_f16_f32(
     float& d0, float& d1, float& d2, float& d3, unsigned a0, unsigned a1, unsigned b0, float c0,
     float c1, float c2, float c3);
 
-// As the driver does it, each parameter is read through a pointer to its value.
+// Calls a kernel as the CUDA driver does, reading each parameter through a pointer to its value.
 template <typename... Parameters>
 void call_kernel(void (*kernel)(Parameters...), void** arguments) {
   struct Call {
     Call(void (*kernel)(Parameters...), Parameters... values) { kernel(values...); }
   };
-  Call{kernel, *static_cast<Parameters*>(*arguments++)...};  // braces go from left to right
+  Call{kernel, *static_cast<Parameters*>(*arguments++)...};  // braces evaluate in order
 }
 
 template <typename... Parameters>
