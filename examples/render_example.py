@@ -1,4 +1,4 @@
-"""Render `noisy.exr`, and draw it beside Quell's picture of it for the README.
+"""Render `noisy.exr`, and draw the README's picture of it before and after denoising.
 
 Needs `bpy` and Pillow. From the checkout's root: python -m examples.render_example
 """

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Renders a shot on Deadline 10 as two Command Line jobs: one traces, and the next finishes.
+# Renders a shot on Deadline 10 as two Command Line jobs: the trace and finish stages.
 #
 #   deadline.sh BLENDER BLEND FIRST-LAST[:STEP] OUTPUT [DEADLINECOMMAND_OPTION...]
 #
-# OUTPUT is as for Blender's -o. CHUNK in the environment is the most frames that a task finishes.
-# RETAKE=1 traces these frames again after an edit, and keeps the others.
+# OUTPUT is as for Blender's -o. The variable CHUNK sets the frames per finish task (default 20).
+# RETAKE=1 traces the given frames again after an edit, and keeps the shot's other traces.
 # Further options, such as -pool cycles, go to both jobs.
 set -euo pipefail
 
@@ -22,7 +22,7 @@ first=$((10#${BASH_REMATCH[1]})) last=$((10#${BASH_REMATCH[2]})) step=$((10#${BA
 ((first <= last && step > 0)) || fail "There are no frames in $range."
 [[ $chunk =~ ^[1-9][0-9]*$ ]] || fail "CHUNK is $chunk. Give a whole number from 1 up."
 [[ -f $blend ]] || fail "There is no file $blend."
-# Tasks start in another folder.
+# Make the paths absolute, since tasks start in another folder.
 [[ $blender == /* || $blender != */* ]] || blender=$PWD/$blender
 [[ $blend == /* ]] || blend=$PWD/$blend
 [[ $output == /* ]] || output=$PWD/$output
@@ -40,11 +40,11 @@ check="import bpy; assert hasattr(bpy.types.Scene, 'quell'), 'Quell is not enabl
 arguments="-b $(quoted "$blend") --python-exit-code 1 --python-expr $(quoted "$check")"
 arguments+=" -o $(quoted "$output") -s <STARTFRAME> -e <ENDFRAME> -j $step -a"
 
-# Takes a stage, its frames for each task and options for deadlinecommand, and prints the job's ID.
+# submit STAGE FRAMES_PER_TASK [OPTION...]: submits a job and prints its ID.
 submit() {
     local stage=$1 size=$2 said job
     shift 2
-    # A task gets an unbroken span of frames, through which Blender steps.
+    # A task gets a continuous frame range, and Blender applies the frame step within it.
     said=$(deadlinecommand -SubmitCommandLineJob -executable "$blender" -arguments "$arguments" \
         -frames "$first-$last" -chunksize $((size * step)) -name "${blend##*/} ($stage)" \
         -prop "EnvironmentKeyValue0=QUELL_STAGE=$stage" "$@") || fail "$said"

@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# Renders a shot on Slurm as two job arrays: one traces, and the next finishes.
+# Renders a shot on Slurm as two job arrays: the trace and finish stages.
 #
 #   slurm.sh BLENDER BLEND FIRST-LAST[:STEP] OUTPUT [SBATCH_OPTION...]
 #
-# OUTPUT is as for Blender's -o. CHUNK in the environment is the most frames that a task finishes.
-# RETAKE=1 traces these frames again after an edit, and keeps the others.
-# Each task asks for the following, unless options such as --mem=32G say otherwise.
+# OUTPUT is as for Blender's -o. The variable CHUNK sets the frames per finish task (default 20).
+# RETAKE=1 traces the given frames again after an edit, and keeps the shot's other traces.
+# The lines below are each task's defaults. Options such as --mem=32G override them.
 #SBATCH --ntasks=1
 #SBATCH --cpus-per-task=8
 #SBATCH --mem=16G
@@ -14,7 +14,7 @@
 #SBATCH --output=%x-%A_%a.log
 set -euo pipefail
 
-# Slurm runs a copy of this script as each task. Paths reach it as arguments, so they stay text.
+# Each task runs a copy of this script. Paths are passed as arguments, so no shell parses them.
 if [[ ${1-} == --task ]]; then
     stage=$2 size=$3 blender=$4 blend=$5 first=$6 last=$7 step=$8 output=$9
     start=$((first + SLURM_ARRAY_TASK_ID * size * step))
@@ -42,16 +42,16 @@ first=$((10#${BASH_REMATCH[1]})) last=$((10#${BASH_REMATCH[2]})) step=$((10#${BA
 ((first <= last && step > 0)) || fail "There are no frames in $range."
 [[ $chunk =~ ^[1-9][0-9]*$ ]] || fail "CHUNK is $chunk. Give a whole number from 1 up."
 [[ -f $blend ]] || fail "There is no file $blend."
-# Tasks may start in another folder.
+# Make the paths absolute, since tasks may start in another folder.
 [[ $blender == /* || $blender != */* ]] || blender=$PWD/$blender
 [[ $blend == /* ]] || blend=$PWD/$blend
 [[ $output == /* ]] || output=$PWD/$output
 
-# Takes a stage, its frames for each task and options for sbatch, and prints the job's number.
+# submit STAGE FRAMES_PER_TASK [OPTION...]: submits a job array and prints its ID.
 submit() {
     local stage=$1 size=$2 count=$(((last - first) / step + 1))
     shift 2
-    # By default Slurm allows no array index above 1000, so the tasks of a long shot take more.
+    # By default Slurm allows no array index above 1000, so a long shot gets more frames per task.
     ((size * 1000 >= count)) || size=$(((count + 999) / 1000))
     sbatch --job-name="quell-$stage" "$@" --parsable --array="0-$(((count - 1) / size))" \
         "${BASH_SOURCE[0]}" --task "$stage" "$size" "$blender" "$blend" \
@@ -61,6 +61,6 @@ submit() {
 [[ ${RETAKE-} == 1 ]] && stage=retake || stage=trace
 trace=$(submit "$stage" 1 "$@")
 echo "Job $trace traces."
-# After a trace task has failed, finishing would otherwise wait in the queue for good.
+# Cancel the finish job if a trace task fails. It would otherwise stay in the queue for ever.
 finish=$(submit finish "$chunk" "$@" --dependency="afterok:$trace" --kill-on-invalid-dep=yes)
 echo "Job $finish finishes."

@@ -107,7 +107,7 @@ steps:
     script:
       actions:
         onRun:
-          # Parameters reach the script as arguments, so they stay text.
+          # Parameters are passed to the script as arguments, so the shell does not parse them.
           command: bash
           args:
             - "{{Task.File.Finish}}"
