@@ -39,17 +39,17 @@ unpack() {
     rm -r "$state"
 }
 
-# The programs get the folder's own loader and libraries. LD_LIBRARY_PATH would also reach the
-# system's programs that Blender starts, and break them.
+# Points the programs at the folder's own loader and libraries. LD_LIBRARY_PATH would also affect
+# the system programs that Blender starts, and break them.
 relocate() {
     local loader=$libraries/ld-linux-x86-64.so.2 python
     local search=$root/usr/lib:$libraries:$libraries/pulseaudio
     local patchelf=("$loader" --library-path "$search" "$root/usr/bin/patchelf")
     "${patchelf[@]}" --set-interpreter "$loader" --force-rpath --set-rpath "$search" \
         "$root/usr/bin/blender"
-    # These have a search path of their own, which would lead them to the system's libraries.
+    # These libraries have their own rpath, which would load the system's libraries.
     "${patchelf[@]}" --remove-rpath "$libraries"/lib{pulse,pulse-simple,LLVM}.so.*.*
-    # Python does not survive patchelf.
+    # patchelf breaks the Python executable, so a script starts it through the loader instead.
     python=$(realpath "$root/usr/bin/python3")
     mv "$python" "$python.elf"
     write_script "$python" "exec '$loader' --library-path '$search' --argv0 '$python' '$python.elf'"
@@ -58,7 +58,7 @@ relocate() {
 write_launcher() {
     local variables="BLENDER_SYSTEM_RESOURCES='$root/usr/share/blender'"
     variables+=" BLENDER_SYSTEM_PYTHON='$root/usr'"
-    # Two versions of Mesa that share a cache cut each other's index short, and crash.
+    # Use a separate shader cache. Two Mesa versions that share one truncate its index and crash.
     variables+=" MESA_SHADER_CACHE_DIR='$folder/shaders'"
     write_script "$folder/blender" "$variables exec '$root/usr/bin/blender'"
 }
@@ -68,7 +68,7 @@ write_script() {
     chmod +x "$1"
 }
 
-# The launcher comes last, so an interrupted run is taken up again.
+# The launcher is written last, so a missing one also means that an earlier run was interrupted.
 if [ ! -x "$folder/blender" ]; then
     { download; unpack; relocate; write_launcher; } >&2
 fi

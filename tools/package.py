@@ -19,13 +19,13 @@ PLATFORMS = ("linux-x64", "windows-x64", "macos-arm64")
 FILES = ("__init__.py", "LICENSE")
 FOLDERS = ("denoise_core", "operators", "ui", "weights")
 WHEELS = ("platformdirs==4.16.0", "tqdm==4.70.2")
-"""What Quell needs and Blender lacks. They are pure Python, so one file serves every platform."""
+"""Dependencies that Blender lacks. They are pure Python, so one wheel serves every platform."""
 
 Command = Sequence[str | Path]
 
 
 def extension_command(blender: str | None) -> Command:
-    """Blender's `extension` command. The bpy module holds it as a script."""
+    """Return Blender's `extension` command, or the equivalent script in the bpy module."""
     if blender:
         return [blender, "--factory-startup", "--command", "extension"]
     if (bpy := importlib.util.find_spec("bpy")) and bpy.origin:
@@ -57,7 +57,7 @@ def read_manifest() -> str:
 
 
 def package(platforms: Sequence[str], extension: Command, output: Path) -> None:
-    """Nothing reaches `output` until Blender has validated every zip."""
+    """Build the zips and their index, and copy them to `output` once all zips are validated."""
     fill_weights()
     stem = "{id}-{version}".format_map(tomllib.loads(read_manifest()))
     with TemporaryDirectory() as scratch:

@@ -1,4 +1,4 @@
-"""Builds all that a release has: the zips and their index, the wheels, and its notes."""
+"""Builds the files of a release: the zips and their index, the wheels and the release notes."""
 
 import argparse
 import os
@@ -13,7 +13,7 @@ from package import PLATFORMS, ROOT, extension_command, package, read_manifest
 
 
 def notes_for(tag: str) -> str:
-    """The changelog's section. The manifest has to be of this version, if a tag is given."""
+    """Return this version's section of the changelog. A tag, if given, must match the manifest."""
     version = tomllib.loads(read_manifest())["version"]
     if tag and tag != f"v{version}":
         raise SystemExit(f"The tag is {tag}, but blender_manifest.toml says {version}.")

@@ -1,4 +1,4 @@
-"""Run by Blender 5 for screenshots.py: arranges the window for each picture in turn."""
+"""Arranges Blender's window for each screenshot. screenshots.py runs this script in Blender 5."""
 
 import os
 import traceback
@@ -10,7 +10,7 @@ import bpy
 
 ADDON = "bl_ext.user_default.quell"
 Steps = Iterator[None]
-"""Blender draws at each `yield`."""
+"""A sequence of interface actions. Blender redraws at each `yield`."""
 
 context: Any = bpy.context
 ops: Any = bpy.ops
@@ -28,7 +28,7 @@ def picture(name: str, area: Any, top: int = 0, height: int | None = None) -> St
 
 
 def click(area: Any, top: int) -> Steps:
-    """On a panel's title."""
+    """Click a panel's header, `top` pixels below the top of the area."""
     place = {"x": area.x + 100, "y": area.y + area.height - top}
     for event in ("MOUSEMOVE", "NOTHING"), ("LEFTMOUSE", "PRESS"), ("LEFTMOUSE", "RELEASE"):
         window.event_simulate(*event, **place)
@@ -110,7 +110,7 @@ def preferences(area: Any) -> Steps:
 
 
 def split(direction: str, factor: float) -> Steps:
-    """Leaves the 3D viewport with the first part, and gives the rest to an editor that is cheap."""
+    """Split the 3D viewport, and make the smaller part an Info editor, which is quick to draw."""
     old = set(window.screen.areas)
     with inside(area := area_of("VIEW_3D")):
         ops.screen.area_split(direction=direction, factor=factor)

@@ -13,7 +13,10 @@ WIDTH, HEIGHT = 1920, 1080
 
 
 def retake(blender: str, folder: Path) -> None:
-    """Blender poses, names a picture and its box on stdout, and waits for a line on stdin."""
+    """Start Blender and save each screenshot that it sets up.
+
+    Blender prints a screenshot's name and rectangle, then waits for a line on stdin.
+    """
     with TemporaryDirectory(prefix="blender-") as user:
         extensions = Path(user, "extensions", "user_default")
         extensions.mkdir(parents=True)

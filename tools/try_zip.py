@@ -14,7 +14,8 @@ import numpy as np
 from kernels import this_platform
 from package import ROOT, read_manifest
 
-# With whole pixels both run one network on the same samples, and differ by rounding alone.
+# The PSNR, in decibels, from which two renders count as equal. Without subpixels, Quell and Blender
+# run the same network on the same samples, and differ only by rounding.
 _LEAST_LIKENESS = 50
 _ADDON = "bl_ext.user_default.quell"
 
@@ -53,7 +54,7 @@ def compare(bpy: Any, folder: Path) -> bool:
 
 
 def compare_stages(bpy: Any, folder: Path) -> bool:
-    """Whether a short shot comes out of the two stages as it does from one render."""
+    """Check that the trace and finish stages give the same frames as an ordinary render."""
     scene, shots = bpy.context.scene, []
     scene.frame_end, scene.quell.subpixels, scene.quell.temporal = 3, 0, 1
     scene.quell.traces, cube = str(folder / "traces"), bpy.data.objects["Cube"]
@@ -71,7 +72,7 @@ def compare_stages(bpy: Any, folder: Path) -> bool:
 
 
 def reinstall(bpy: Any, archive: Path, folder: Path) -> bool:
-    """Whether the add-on can be replaced while its kernels are loaded, as in an update."""
+    """Check that the add-on can be replaced while its kernels are loaded, as in an update."""
     before = render(bpy, folder / "before.exr")
     mark = Path(import_module(_ADDON).__path__[0], "denoise_core/backends/cpu/lib/replaced")
     mark.touch()

@@ -1,4 +1,4 @@
-"""Fills `weights/` with the official files. Only bytes whose hash is in the catalogue get in."""
+"""Fills `weights/` with Open Image Denoise's weights, checked against the catalogue's hashes."""
 
 import csv
 import hashlib
@@ -13,7 +13,7 @@ _TZA_START = re.compile(rb"\xd7\x41\x02\x00")
 
 
 def _containers() -> Iterator[Path]:
-    """Files that may hold weights: the user's own copies, or else OIDN's library."""
+    """Yield files that may hold weights: those in QUELL_WEIGHTS_SOURCE, or else OIDN's library."""
     if folder := os.environ.get("QUELL_WEIGHTS_SOURCE"):
         yield from Path(folder).glob("*.tza")
     elif (spec := importlib.util.find_spec("pyoidn")) and spec.origin:

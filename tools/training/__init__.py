@@ -1,1 +1,1 @@
-"""Trains the networks that are Quell's own, on random scenes that Cycles renders."""
+"""Trains Quell's own networks on random scenes rendered with Cycles."""

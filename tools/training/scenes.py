@@ -13,7 +13,7 @@ from .temporal import SIDE
 
 FRAMES = 6
 _SHAPES = ("cube", "uv_sphere", "monkey", "torus", "cone", "cylinder")
-# Keys lie outside the shot, so that its first and last frames are blurred like the others.
+# Keyframes lie outside the shot, so that its first and last frames get full motion blur.
 _BEFORE, _AFTER = -1, FRAMES + 2
 
 
@@ -96,7 +96,7 @@ def random_surface(random: Generator, *, opaque: bool = False, scale: float = 1)
 
 
 def mottle(tree: Any, random: Generator, scale: float) -> Any:
-    """The socket of a pattern of two colours that does not repeat."""
+    """Add a two-colour noise texture to a node tree, and return its output socket."""
     noise, ramp = tree.nodes.new("ShaderNodeTexNoise"), tree.nodes.new("ShaderNodeValToRGB")
     noise.inputs["Scale"].default_value = scale
     noise.inputs["Detail"].default_value = random.uniform(0, 3)
@@ -119,7 +119,7 @@ def _clouds(world: Any, random: Generator) -> None:
 def _lamp(random: Generator, name: str, liveliness: float) -> None:
     kind = str(random.choice(["POINT", "AREA", "AREA", "SPOT"]))
     at = triple(random.uniform((-4, -4, 1), (4, 4, 4.5)))
-    # Some shine on a wall, since bounced light is the noisiest.
+    # Some lamps point at a wall, since indirect light is the noisiest.
     target = triple(random.normal(0, random.choice([1, 6]), 3))
     power = log_uniform(random, 30, 500) * (1 if kind == "AREA" else 3)
     lamp = kit.light(kind, at, power, triple(np.sqrt(random_color(random))), name, target)
@@ -154,7 +154,7 @@ def _camera(random: Generator, is_locked: bool) -> Any:
 def add_specks(
     random: Generator, camera: Any, *, fly: bool, sizes: tuple[float, float] = (0.3, 1.5)
 ) -> None:
-    """Sparks, snow or flies: each is about a pixel wide, and too small for optical flow."""
+    """Add sparks, snow or flies: specks about a pixel wide, too small for optical flow."""
     distance = random.uniform(1.5, 3)
     pixel, count = distance * 36 / camera.data.lens / SIDE, int(log_uniform(random, 3, 40))
     centres = random.uniform(-0.6 * SIDE, 0.6 * SIDE, (count, 1, 3)) * (1, 1, 0.1)
@@ -172,7 +172,7 @@ def add_specks(
 
 
 def drift(thing: Any, attribute: str, random: Generator, pace: float) -> None:
-    """Change a vector by about `pace` a frame, along a bent path."""
+    """Animate a vector attribute along a bent path, by about `pace` per frame."""
     middle, step = np.array(getattr(thing, attribute)), random.normal(0, pace, 3) * (1, 1, 0.5)
     bend, half = random.normal(0, pace / 3, 3), FRAMES // 2
     path = {
@@ -188,7 +188,6 @@ def random_color(random: Generator) -> Any:
 
 
 def log_uniform(random: Generator, low: float, high: float) -> float:
-    """Even on a logarithmic scale."""
     return float(np.exp(random.uniform(np.log(low), np.log(high))))
 
 

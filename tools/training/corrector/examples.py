@@ -1,4 +1,4 @@
-"""Turning rendered crops into examples, through the very code that denoises users' frames."""
+"""Turns rendered crops into training examples, using the same code that denoises users' frames."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -19,7 +19,7 @@ from denoise_core.options import Options
 from denoise_core.passes.buffers import RenderBuffers
 from denoise_core.pipeline import denoise_still
 
-# Earlier batches are denoised whole, as frames without the pass of direct light are.
+# Earlier batches drop the Diffuse Direct pass, to cover frames that lack it.
 _FIRST_WITH_DIRECT_LIGHT = 46
 _OTHER_SETTINGS: tuple[dict[str, Any], ...] = (
     {"quality": "fast"},
@@ -35,20 +35,20 @@ _UNKNOWN_FOCUS = 0.2
 
 
 class Example(NamedTuple):
-    """Images are rows x columns x channels, and exposed for viewing."""
+    """One training example. Its images are rows x columns x channels, and exposed for viewing."""
 
     uncorrected: Tensor
     noisy: Tensor
     inputs: Tensor
-    """One image for direct light and one for the rest, or one for all light."""
+    """The network's inputs: one image for direct light and one for the rest, or one for all."""
     candidates: Tensor
-    """Likewise, with an axis of candidates before that of the channels."""
+    """The corrections to weigh, split like `inputs`, with a candidate axis before the channels."""
     focus: Tensor
-    """The inputs that all pixels share."""
+    """The two defocus inputs, which all pixels share."""
     references: Tensor
-    """Two, with noise of their own each."""
+    """Two reference renders with independent noise."""
     anchor: Tensor
-    """The best guess at the picture that shares no noise with the references."""
+    """The denoised render with the most samples. It shares no noise with the references."""
 
 
 def examples_of(runner: Runner, path: Path) -> Iterator[Example]:
@@ -75,7 +75,7 @@ def examples_of(runner: Runner, path: Path) -> Iterator[Example]:
 def recorded_candidates(
     runner: Runner, buffers: RenderBuffers, settings: Mapping[str, Any]
 ) -> tuple[Array, list[Candidates]]:
-    """The colour without the corrector, and what the corrector would have been given."""
+    """Return the colour denoised without the corrector, and what the corrector would be given."""
     seen, settings = [], dict(settings)
 
     def record(candidates: Candidates) -> Array:
@@ -118,7 +118,7 @@ def _inputs(candidates: Candidates) -> Tensor:
 
 
 def _candidates(candidates: Candidates) -> Array:
-    """The kernel shows each when a network gives it the weight 1, and all others none."""
+    """Extract each candidate from the kernel, with a network that gives it 1 and the others 0."""
 
     def shown(weights: Array) -> Array:
         layers = [np.zeros((n + 1, CANDIDATES), np.float32) for n in (INPUTS, *[CANDIDATES] * 2)]

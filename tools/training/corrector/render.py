@@ -1,4 +1,4 @@
-"""Render crops to learn from. Several of these may share a folder."""
+"""Render the corrector's training crops. Several processes may share one output folder."""
 
 import argparse
 from collections.abc import Iterator
@@ -20,14 +20,14 @@ from denoise_core.filter.arrays import Array
 from . import BATCHES, MORE_INTERIORS, OUT_OF_FOCUS, POINTS_OF_LIGHT, SIDE
 
 _CROPS_A_BATCH = 6
-# The most samples that a crop is traced with, for each kind of scene.
+# A crop's highest sample count is drawn from one of these, by the kind of scene.
 _GENERATED_SAMPLES = (32, 32, 48, 64, 64, 64, 96, 128, 192, 256) * 3 + (512, 1024)
 _INTERIOR_SAMPLES = (24, 32, 32, 64, 64, 64, 64, 256)
 _ADAPTIVE_SHARE = 0.6
 
 
 def render_crop(scene: Any, most_samples: int, random: Generator, path: Path) -> dict[str, Array]:
-    """Two references, and traces with the most samples, a quarter of them, and few."""
+    """Render two references, and trace the crop at up to three sample counts."""
     import bpy
 
     from benchmarks.quality.renders import render
@@ -54,7 +54,8 @@ def render_crop(scene: Any, most_samples: int, random: Generator, path: Path) ->
         is_adaptive = samples > 32 * scale**2 and random.random() < _ADAPTIVE_SHARE
         scene.cycles.use_adaptive_sampling = is_adaptive
         scene.cycles.adaptive_threshold = random.choice([0.1, 0.03, 0.01])
-        # Files bring subpixels that the add-on would not trace, such as a shadow catcher's.
+        # Force subpixels even where the add-on avoids them, as with a shadow catcher, since files
+        # from elsewhere can have them.
         choice = import_module(f"{ADDON}.operators.render.scale")
         with mock.patch.object(choice, "obstacle", return_value=None), recorded() as traces:
             shoot(samples, by_quell=True)
@@ -90,7 +91,7 @@ def main() -> None:
             folder, random = arguments.folder / f"{batch:03}", np.random.default_rng([1, batch])
             if folder.exists():
                 continue
-            folder.mkdir(parents=True)  # Claims it.
+            folder.mkdir(parents=True)  # Other processes now skip this batch.
             for index, view in enumerate(islice(_views(batch, random), _CROPS_A_BATCH)):
                 crop: dict[str, Any] = render_crop(*view, random, Path(scratch, "crop.exr"))
                 np.savez(folder / f"{index}.npz", **crop)

@@ -1,4 +1,4 @@
-"""Views to learn from: random scenes with what denoisers find hard, and artists' interiors."""
+"""The corrector's training scenes: random ones that are hard to denoise, and artists' interiors."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,12 +22,12 @@ from ..scenes import (
 from . import SIDE
 
 INTERIORS = Path(__file__).resolve().parents[4] / "shared" / "data" / "scenes" / "training"
-# In metres. What is nearer fills the view with one flat patch.
+# The least distance to a camera's target, in metres. A nearer surface fills the view as one patch.
 _NEAREST = 0.5
 
 
 def generated(random: Generator) -> Any:
-    """From a whole scene in one crop, to the close view that a crop of a large frame has."""
+    """Build a random scene, framed anywhere from a wide view to a small crop of a large frame."""
     scene = random_shot(random)
     scene.frame_set(3)
     scene.cycles.max_bounces = random.choice([2, 3, 6])
@@ -45,7 +45,7 @@ def generated(random: Generator) -> Any:
 
 
 def with_points_of_light(random: Generator) -> Any:
-    """Stars, sparks, neon or a caustic, which few of the other scenes have in view."""
+    """Build a random scene with stars, sparks, neon or a caustic, which the others seldom show."""
     scene = generated(random)
     scene.render.film_transparent = False
     (_stars, _stars, _sparks, _neon, _caustic, _caustic)[random.integers(6)](scene, random)
@@ -53,7 +53,7 @@ def with_points_of_light(random: Generator) -> Any:
 
 
 def out_of_focus(random: Generator) -> Any:
-    """Small lamps before a plain sky. Their scattered samples look like stars, and are none."""
+    """Build small defocused lamps on a plain sky. Their sparse samples can pass for stars."""
     scene = kit.new_scene(triple(random_color(random) * log_uniform(random, 0.01, 0.5)))
     distance, lens, focus = 6, 85, 1
     pixel = distance * 36 / lens / SIDE
@@ -68,7 +68,7 @@ def out_of_focus(random: Generator) -> Any:
 
 
 def interior(random: Generator) -> Iterator[Any]:
-    """One scene, with some materials replaced, from ever new cameras."""
+    """Open an interior, replace some materials, and yield it with a new camera view each time."""
     kit.new_scene(kit.WHITE)
     bpy.ops.wm.open_mainfile(filepath=_any_file(INTERIORS, "*.blend", random))
     scene: Any = bpy.context.scene
@@ -83,7 +83,7 @@ def interior(random: Generator) -> Iterator[Any]:
     depsgraph, home = bpy.context.evaluated_depsgraph_get(), np.array(scene.camera.matrix_world)
 
     def seen(start: Any) -> Any:
-        """A random point of the room in front of the artist's camera."""
+        """Return a random surface point seen from `start`, roughly along the original view."""
         while True:
             direction = home[:3, :3] @ (*random.normal(0, (0.55, 0.35)), -1)
             is_hit, point, *_ = scene.ray_cast(depsgraph, start, direction)
@@ -101,7 +101,7 @@ def interior(random: Generator) -> Iterator[Any]:
 
 
 def _sky(scene: Any, random: Generator) -> None:
-    """One of the photographed skies that come with Blender."""
+    """Light the scene with one of Blender's bundled HDRIs."""
     folder = Path(bpy.utils.resource_path("LOCAL"), "datafiles", "studiolights", "world")
     tree = scene.world.node_tree
     texture = tree.nodes.new("ShaderNodeTexEnvironment")
@@ -133,7 +133,7 @@ def _neon(scene: Any, random: Generator) -> None:
 
 
 def _gobo(scene: Any, random: Generator) -> None:
-    """A lamp with a pattern, which neither guide shows."""
+    """Add a lamp that projects a pattern, which shows in neither the albedo nor the normal."""
     at = triple(random.uniform((-2, -2, 2), (2, 2, 4)))
     lamp = kit.light("POINT", at, log_uniform(random, 300, 2000), kit.WHITE, "gobo").data
     lamp.shadow_soft_size, lamp.use_nodes = 0, True
@@ -163,7 +163,7 @@ def _shadow_catcher(scene: Any, random: Generator) -> None:
 
 
 def _stars(scene: Any, random: Generator) -> None:
-    """Specks of light, which half of the time have a night sky to themselves."""
+    """Add specks of light. Half of the time, hide all other objects to leave a night sky."""
     if random.random() < 0.5:
         for each in scene.objects:
             each.hide_render = True
@@ -179,7 +179,7 @@ def _sparks(scene: Any, random: Generator) -> None:
 
 
 def _caustic(scene: Any, random: Generator) -> None:
-    """A glass ball under a small lamp, with nothing clamped or blurred."""
+    """Add a glass ball under a small lamp, with indirect clamping and Filter Glossy off."""
     cycles, spot = scene.cycles, random.uniform((-1, -1, 0), (1, 1, 0))
     cycles.max_bounces, cycles.sample_clamp_indirect, cycles.blur_glossy = 6, 0, 0
     kit.shape("uv_sphere", triple(np.add(spot, (0, 0, 0.7))), 0.6, kit.glass(kit.WHITE))
@@ -195,7 +195,7 @@ def _any_file(folder: Path, pattern: str, random: Generator) -> str:
 
 
 def in_view(scene: Any, random: Generator) -> tuple[kit.Triple, float]:
-    """A point in front of the camera, and the width of a pixel there."""
+    """Return a random point in the camera's view, and the width of a pixel at that distance."""
     distance = random.uniform(2, 4)
     width = distance * scene.camera.data.sensor_width / scene.camera.data.lens
     local = (*random.uniform(-width / 2, width / 2, 2), -distance, 1)

@@ -18,35 +18,41 @@ from .examples import Example, examples_of
 
 _HIDDEN, _STEPS, _BATCH, _PATCH = 32, 3000, 48, 16
 _LEARNING_RATE, _WEIGHT_DECAY = 4e-3, 0.05
-# A candidate and a feature, by their places in `corrector.c`.
+# Indices in `corrector.c`: the candidate for the whole-pixel result, and the emitter feature.
 _TO_PIXELS, _EMITTER = 2, 14
-# How steeply an example counts for more when subpixels have harmed it.
+# The exponent that raises an example's weight when subpixels do worse than whole pixels.
 _HARM = 2
-# What the light of emitters counts for. Under the tone curve, dimming a star would be a gain.
+# The weight of the loss on emitters' light. Without it, the tone curve would reward dimming stars.
 _LIGHT = 1
-# A reference that is further than this from the anchor, after tone mapping, has a firefly.
+# A reference's tone-mapped distance from the anchor is clamped to this, to limit fireflies.
 _FIREFLY = 1
-# Bokeh counts so many times, since few of the other crops have any.
+# Bokeh examples are repeated this many times, since few other crops have any.
 _BOKEH = 4
-# One batch of crops in so many is kept for the report.
+# One batch of crops in this many is held out for validation.
 _HELD_OUT = 7
 
 
 def toned(image: Tensor) -> Tensor:
-    """The benchmarks' curve, lifted off black, where its slope has no bound."""
+    """Apply the benchmarks' tone curve, offset from black, where its slope is infinite."""
     lifted = image.clamp(min=0) + 2e-3
     return (lifted / (1 + lifted)) ** (1 / 2.2) + image.clamp(max=0) / 2
 
 
 def targets(example: Example) -> Tensor:
-    """The references under the curve's tangent. The curve itself would darken their noise."""
+    """Tone map the references along the curve's tangent at the anchor.
+
+    The curve itself would bias noisy pixels towards black.
+    """
     anchor = example.anchor.clamp(min=0)
     slope = (toned(1.01 * anchor + 1e-5) - toned(anchor)) / (0.01 * anchor + 1e-5)
     return toned(anchor) + (slope * (example.references - anchor)).clamp(-_FIREFLY, _FIREFLY)
 
 
 def squared_error(example: Example, image: Tensor) -> float:
-    """The references' noise cancels in the product. A little of it bounds what is left."""
+    """Estimate an image's tone-mapped mean squared error from the two references.
+
+    Their noise cancels in the product. A small share of it is added back as a lower bound.
+    """
     one, other = (toned(image) - targets(example))[:, 2:-2, 2:-2]
     return float((one * other).mean().clamp(min=0) + 0.015 * (one - other).square().mean() + 2e-6)
 
@@ -91,23 +97,24 @@ def train(data: Sequence[Example]) -> nn.Sequential:
 
 
 def _weight(example: Example) -> float:
-    """Each counts by its gain in decibels, and for more where whole pixels would be better."""
+    """Return an example's loss weight: 1 / its error, and more if whole pixels would do better."""
     in_pixels = example.uncorrected + example.candidates[..., _TO_PIXELS, :].sum(0)
     ours, theirs = (squared_error(example, each) for each in (example.uncorrected, in_pixels))
     return float(np.clip(ours / theirs, 1, 1.5) ** _HARM / ours)
 
 
 def _true_light(example: Example) -> tuple[Tensor, Tensor]:
-    """The light that emitters are to keep, and where the picture shows one.
+    """Return the light that emitters should keep, and a mask of the emitters.
 
-    A star keeps that of its own samples. Bokeh that did so would be as lumpy as they are.
+    In focus, the target is the noisy render. Out of focus it is the references, since the noisy
+    render would make bokeh lumpy.
     """
     light = example.noisy.lerp(example.references.mean(0), example.focus[1])
     return light, (example.inputs[0, ..., _EMITTER, None] > 0.5).float()
 
 
 def _light_error(after: Tensor, noisy: Tensor, emitters: Tensor) -> Tensor:
-    """In the squares of 8 pixels that have an emitter in them."""
+    """Return the squared error of the mean light in 8 x 8 blocks that contain an emitter."""
 
     def pooled(images: Tensor) -> Tensor:
         return functional.avg_pool2d(images.permute(0, 3, 1, 2), 8, 4)
@@ -128,7 +135,7 @@ def report(network: nn.Module, held_out: Sequence[Example]) -> str:
 
 
 def export(network: nn.Sequential, path: Path = WEIGHTS) -> None:
-    """As the kernel reads them: a row for each input, and then a row of biases."""
+    """Save the layers as the kernel reads them: a row for each input, then a row of biases."""
     linear = (each for each in network if isinstance(each, nn.Linear))
     layers = [torch.cat([each.weight.T, each.bias[None]]).detach() for each in linear]
     np.savez(path, *(each.contiguous().numpy() for each in layers))

@@ -2,4 +2,4 @@
 
 SIDE = 80
 JUDGED = (2, 3)
-"""The indices of the frames that have a reference. Flicker takes two."""
+"""The indices of the frames that have a reference. Measuring flicker needs two."""

@@ -1,4 +1,4 @@
-"""Turning rendered shots into examples, through the very code that denoises users' frames."""
+"""Turns rendered shots into training examples, using the same code that denoises users' frames."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -29,17 +29,17 @@ _COLOR = ROLES.color
 _PASSES = _COLOR, "Denoising Albedo", "Denoising Normal"
 
 Example = dict[str, Array]
-"""Images of the two judged frames, as frames x pictures x channels x height x width."""
+"""Named images of the two scored frames, as frames x pictures x channels x height x width."""
 Candidates = Callable[[Runner, Neighbourhood], tuple[Decomposition, list[Comparison]]]
-"""What a network has to blend for a frame, given its neighbours."""
+"""A function that returns what a network blends: a frame, and the pictures compared with it."""
 
 
 class Shot(NamedTuple):
     frames: list[PreparedFrame]
     references: list[tuple[Array, Array]]
-    """Of the judged frames, as rendered and denoised."""
+    """Each scored frame's reference, as rendered and as denoised."""
     motion: Array
-    """The exact vectors from the second of those to the first."""
+    """The exact motion vectors from the second scored frame to the first."""
 
 
 def neighbours(runner: Runner, near: Neighbourhood) -> tuple[Decomposition, list[Comparison]]:
@@ -60,16 +60,16 @@ def prepared_shots(runner: Runner, paths: Sequence[Path]) -> Iterator[Shot]:
         traced = dict(np.load(path))
         light = _lighting(random, len(frames := as_frames(traced)))
         frames = list(map(light, frames))
-        if random.random() < 0.12:  # A cut.
+        if random.random() < 0.12:  # Simulate a cut to another shot.
             shots = (as_frames(np.load(each)) for each in (*paths[index + 1 :], *paths))
             stranger = next(
                 each for each in shots if each[0].pixel_filter == frames[0].pixel_filter
             )
             beyond = [slice(JUDGED[0]), slice(JUDGED[1] + 1, None)][random.integers(2)]
             frames[beyond] = stranger[beyond]
-        if (source := random.random()) < 0.25:  # From files, which have no shared sample.
+        if (source := random.random()) < 0.25:  # Simulate files, which have no shared sample.
             frames = [replace(frame, shared_sample=None) for frame in frames]
-        if source < 0.06:  # Another renderer's, with a colour alone.
+        if source < 0.06:  # Simulate another renderer's files, which have only a colour pass.
             frames = [replace(frame, roles=Roles(_COLOR)) for frame in frames]
         options = Options.of(quality=random.choice(["high", "high", "high", "balanced", "fast"]))
         references = []
@@ -88,9 +88,10 @@ def example(runner: Runner, shot: Shot, candidates: Candidates) -> Example:
         near.add(by_distance[1 : 2 * RADIUS + 1])
         images = _images(*candidates(runner, near)) | {
             "alone": [own.decompositions[_COLOR].sqrt_color[..., :3]],
-            # Noise only slows learning, whereas the denoiser's blur would be learned.
+            # The target keeps half the noise: noise only slows learning, but blur is learned.
             "truth": [np.sqrt((noisy + clean) / 2)],
-            # That blur is the same in both frames, and noise would drown their flicker.
+            # Flicker is measured against the denoised reference. Its blur is the same in both
+            # frames, whereas noise would hide the flicker.
             "calm": [np.sqrt(clean)],
             "vectors": [shot.motion],
         }
@@ -102,11 +103,11 @@ def example(runner: Runner, shot: Shot, candidates: Candidates) -> Example:
 
 
 def _lighting(random: Generator, count: int) -> Callable[[RenderBuffers], RenderBuffers]:
-    """Changes the light of a frame in place. The renders seldom have a lamp switch."""
+    """Return a function that relights a frame in place, since few renders have changing light."""
     exposures, numbers = _exposures(random, count), np.arange(count)
     switch = (numbers - random.integers(count - 1)) / random.choice([1, 1, 3])
     shares = switch.clip(0, 1)[:: random.choice([1, -1])] * (random.random() < 0.2)
-    if not shares.any() and random.random() < 0.2:  # It flickers or fades.
+    if not shares.any() and random.random() < 0.2:  # The lamp flickers or fades.
         shares = (
             random.uniform(0, 0.4) * (random.random(count), numbers / count)[random.integers(2)]
         )
@@ -128,7 +129,7 @@ def _lighting(random: Generator, count: int) -> Callable[[RenderBuffers], Render
 
 
 def _exposures(random: Generator, count: int) -> Array:
-    """For each frame: mostly even, or else a fade or a flash."""
+    """Return an exposure for each frame: usually constant, sometimes a fade or a flash."""
     exposures, kind = np.ones(count), random.random()
     if kind < 0.08:
         exposures *= random.uniform(0.7, 1.4) ** (np.arange(count) - count / 2)

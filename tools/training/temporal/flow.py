@@ -1,4 +1,4 @@
-"""Show how optical flow's test for standing still trades false motion against missed motion."""
+"""Sweep optical flow's thresholds for still areas, and print the false and the missed motion."""
 
 import argparse
 from collections.abc import Sequence

@@ -12,7 +12,8 @@ from denoise_core.temporal.comparison import FEATURES
 
 Parameters = dict[str, Tensor]
 
-# Inputs and outputs. The layers are those of Open Image Denoise, so every back end runs them.
+# Input and output channels of each layer. The layout is Open Image Denoise's, so every back end can
+# run the network.
 _LAYERS = {
     "enc_conv0": (FEATURES, 16),
     "enc_conv1": (16, 16),
@@ -25,7 +26,7 @@ _LAYERS = {
     "dec_conv1b": (16, 16),
     "dec_conv0": (16, 3),
 }
-# The two coarsest levels would see across a whole example, and are left empty.
+# The two coarsest levels would see beyond a training crop, so their weights are exported as zeros.
 _EMPTY = {
     "enc_conv3": (32, 16),
     "enc_conv4": (16, 16),
@@ -59,7 +60,10 @@ def exported(parameters: Parameters) -> Tensors:
 
 
 def run_network(parameters: Parameters, features: Tensor, leak: float) -> Tensor:
-    """With a `leak`, a unit that is never active can still learn. The back ends have none."""
+    """Run the U-Net with leaky ReLUs of slope `leak`.
+
+    The leak lets inactive units learn. The back ends use plain ReLU.
+    """
 
     def layers(x: Tensor, names: str) -> Tensor:
         for name in names.split():
@@ -72,7 +76,7 @@ def run_network(parameters: Parameters, features: Tensor, leak: float) -> Tensor
     def joined(coarse: Tensor, skip: Tensor) -> Tensor:
         return torch.cat([functional.interpolate(coarse, scale_factor=2), skip], 1)
 
-    # The last three take the place of a normal, which is signed.
+    # The last three features go in the normal's input, which back ends map from -1..1 to 0..1.
     full = torch.cat([features[:, :6], features[:, 6:] / 2 + 0.5], 1)
     full = full.contiguous(memory_format=torch.channels_last)
     half = functional.max_pool2d(layers(full, "enc_conv0 enc_conv1"), 2)
@@ -82,7 +86,7 @@ def run_network(parameters: Parameters, features: Tensor, leak: float) -> Tensor
 
 
 def _clamped(x: Tensor) -> Tensor:
-    """A value that has left the range can still find its way back."""
+    """Clamp to 0..1, but keep a small gradient outside, so that values can return to the range."""
     fixed = x.detach()
     slope = torch.where((fixed < 0) | (fixed > 1), 0.05 * (fixed.abs() < 2), 1)
     return fixed.clamp(0, 1) + slope * (x - fixed)
@@ -91,12 +95,15 @@ def _clamped(x: Tensor) -> Tensor:
 def blend(
     parameters: Parameters, batch: Mapping[str, Tensor], most_weight: Tensor, leak: float = 0
 ) -> Tensor:
-    """Blend in square roots. Images are frames x pictures x channels x height x width."""
+    """Blend each frame with its candidates, working on the square root of the colour.
+
+    Images are frames x pictures x channels x height x width.
+    """
     own, sqrt_color = batch["own"], batch["sqrt_color"]
     side = own.shape[-1]
 
     def enlarged(images: Tensor) -> Tensor:
-        """Bilinear, as two products, which are much faster on a processor."""
+        """Upsample bilinearly with two matrix products, which is much faster on a CPU."""
         along = functional.interpolate(torch.eye(images.shape[-1])[None], side, mode="linear")[0]
         return along.T @ (images @ along)
 

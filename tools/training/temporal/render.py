@@ -1,4 +1,4 @@
-"""Render random shots to learn from. Several of these may share a folder."""
+"""Render random training shots. Several processes may share one output folder."""
 
 import argparse
 from pathlib import Path
@@ -21,7 +21,7 @@ _SHOTS, _FINE_DETAIL_FROM = 215, 180
 
 
 def render_shot(seed: int, scratch: Path) -> dict[str, Any]:
-    """What the add-on traces, and for the judged frames their references and exact vectors."""
+    """Trace a shot with the add-on, and render the scored frames' references and motion vectors."""
     from benchmarks.quality.renders import render
 
     from .scenes import generated, past_fine_detail, through_an_interior
@@ -37,7 +37,7 @@ def render_shot(seed: int, scratch: Path) -> dict[str, Any]:
     shot = trace(scene, numbers, samples, 2 if random.random() < _SUBPIXEL_SHARE else 1)
 
     def plain(number: int, samples: int, *names: Any) -> Array:
-        """With one seed, so that what stands still has the same reference in both frames."""
+        """Render passes without Quell. The seed is fixed, so still areas match between frames."""
         scene.frame_set(number)
         render(scene, scratch, samples, (SIDE, SIDE), denoise=False)
         passes = read_frames(scratch)[0].passes
@@ -63,7 +63,7 @@ def main() -> None:
         for seed in range(arguments.shots):
             path = arguments.folder / f"{seed:04}.npz"
             if not path.exists():
-                path.touch()  # Claims it.
+                path.touch()  # Other processes now skip this shot.
                 np.savez(path, **render_shot(seed, Path(scratch, "frame.exr")))
 
 

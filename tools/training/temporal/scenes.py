@@ -1,4 +1,4 @@
-"""Shots to learn from: random scenes with flickering light, glass and glints, and interiors."""
+"""Temporal training shots: random scenes with flickering light, glass and glints, and interiors."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ def generated(random: Generator) -> Any:
 
 
 def through_an_interior(random: Generator) -> Any:
-    """A crop of an artist's room, which the camera passes at up to eight pixels a frame."""
+    """Build a crop of an artist's interior, with a camera that moves up to eight pixels a frame."""
     scene = next(interior(random))
     scene.render.use_motion_blur, scene.render.resolution_percentage = random.random() < 0.8, 100
     scene.cycles.use_adaptive_sampling, optics = False, scene.camera.data
@@ -33,7 +33,7 @@ def through_an_interior(random: Generator) -> Any:
 
 
 def past_fine_detail(random: Generator) -> Any:
-    """A poster with little noise and detail as fine as a pixel, which reprojection would soften."""
+    """Build a poster with little noise and pixel-sized detail, which reprojection would soften."""
     scene = kit.new_scene(triple(random_color(random)), bounces=4)
     scene.frame_end, scene.render.use_motion_blur = FRAMES, random.random() < 0.3
     camera, pixel = kit.camera((0, -5, 0), (0, 0, 0), 50), 5 * 36 / 50 / SIDE
@@ -46,7 +46,7 @@ def past_fine_detail(random: Generator) -> Any:
         tree.links.new(mottle(tree, random, 4 / size), tree.nodes["Shader"].inputs[0])
     poster = kit.shape("plane", (0, 0, 0), 2, surface)
     poster.rotation_euler = random.normal((np.pi / 2, 0, 0), (0.3, 1, 0.3))
-    if random.random() < 0.4:  # Cycles gives the pane's motion for what lies behind it.
+    if random.random() < 0.4:  # A glass pane. The Vector pass shows its motion, not the poster's.
         kit.shape("cube", (0, -random.uniform(0.3, 2), 0), (2, 0.02, 2), kit.glass(kit.WHITE))
     if random.random() < 0.5:  # A highlight, which slides over its surface.
         at = triple(random.uniform((-1, -2, -1), (1, -1, 1)))
@@ -57,7 +57,7 @@ def past_fine_detail(random: Generator) -> Any:
 
 
 def _candle(scene: Any, random: Generator) -> None:
-    """A small lamp just in front of something that the camera sees."""
+    """Add a small flickering lamp just in front of a visible surface."""
     eye, depsgraph = scene.camera.matrix_world.translation, bpy.context.evaluated_depsgraph_get()
     is_hit, point, normal, *_ = scene.ray_cast(
         depsgraph, eye, np.subtract(in_view(scene, random)[0], eye)
@@ -80,7 +80,7 @@ def _screen(scene: Any, random: Generator) -> None:
 
 
 def _glass(scene: Any, random: Generator) -> None:
-    """Its guides are as noisy as its light."""
+    """Add a glass object, whose albedo and normal passes are as noisy as its colour."""
     at, pixel = in_view(scene, random)
     surface = kit.glass(kit.WHITE, random.choice([0, 0, 0.1, 0.3]))
     kind = str(random.choice(["monkey", "uv_sphere", "torus"]))

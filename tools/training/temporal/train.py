@@ -25,42 +25,43 @@ class Training(NamedTuple):
     network: BlendNetwork
     steps: int
     flicker: float
-    """What it counts for beside the error."""
+    """The weight of flicker in the loss, relative to the error."""
     harm: float
-    """Likewise for patches that get worse than the frame alone."""
+    """The weight in the loss of patches that blending makes worse."""
     grain: float = 1
-    """Of the truth, which has half the reference's noise and half its denoiser's blur."""
+    """How much of the reference's noise the target keeps: 1 is half, and 2 is all of it."""
 
 
-# The second learns from what the first makes. It has detail to bring back that the denoised
-# reference lacks, so the blur, and the flicker that is measured against it, would mislead it.
+# The detail network trains on the neighbour network's output. It restores detail that the denoised
+# reference lacks, so it uses the raw reference, and gives little weight to flicker, which is
+# measured against the denoised one.
 NETWORKS = {
     "neighbour": Training(examples.neighbours, NEIGHBOUR, 6000, flicker=0.8, harm=8),
     "detail": Training(examples.detail, DETAIL, 2000, flicker=0.1, harm=1.5, grain=2),
 }
 _HELD_OUT = 10
-"""One shot in so many is kept for the report."""
+"""One shot in this many is held out for validation."""
 _BATCH, _CROP, _PATCH = 4, 64, 16
 _LEARNING_RATE = 1e-3
-# The slope below zero at the start, and the share of the steps in which it falls to none.
+# The leaky ReLU's initial slope, and the fraction of the steps over which it falls to zero.
 _LEAK, _LEAKING = 0.2, 0.7
-# What the light in 4 x 4 pixels counts for in the error.
+# The weight, within the error, of the mean light of 4 x 4 blocks.
 _LIGHT = 0.5
-# The share of a frame's own flicker, squared, below which less is hardly better.
+# A floor under the relative squared flicker in the loss. Going below it gains little.
 _CALM = 0.003
 
 Batch = Mapping[str, Tensor]
 
 
 def toned(sqrt_color: Tensor) -> Tensor:
-    """About the benchmark's curve, but it goes on rising, so that highlights count too."""
+    """Tone map much as the benchmarks do, but without levelling off, so that highlights count."""
     return sqrt_color * torch.rsqrt(1 + sqrt_color**2) + 0.05 * torch.log1p(sqrt_color)
 
 
 def measures(
     sqrt_color: Tensor, batch: Batch, exposure: Tensor, grain: float = 1
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Each example's squared error, squared flicker and harm, as shares of the frames' alone."""
+    """Return each example's squared error, squared flicker and harm, relative to no blending."""
     truth, calm, alone = (
         toned(batch[name][:, 0] * exposure) for name in ("truth", "calm", "alone")
     )
@@ -75,7 +76,7 @@ def measures(
         return ((errors[1::2] - before) * seen).square().mean((1, 2, 3)) + 1e-7
 
     def light(sqrt_color: Tensor) -> Tensor:
-        """Averaged before the curve, under which a spark is a small matter."""
+        """Average 4 x 4 blocks before tone mapping, which would hide a spark's lost light."""
         return toned((functional.avg_pool2d(sqrt_color**2, 4) + 1e-8).sqrt() * exposure)
 
     def patches(image: Tensor, its_sqrt_color: Tensor) -> Tensor:
@@ -91,7 +92,7 @@ def measures(
 
 
 def varied(example: Example, random: np.random.Generator) -> Example:
-    """A crop, mirrored or turned."""
+    """Return a random crop of an example, randomly flipped and transposed."""
     top, left = 4 * random.integers((SIDE - _CROP) // 4 + 1, size=2)
     (across, down), turned = random.choice([1, -1], 2), random.random() < 0.5
     result = {}
