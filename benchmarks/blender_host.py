@@ -14,7 +14,10 @@ ADDON = "bl_ext.user_default.quell"
 
 @contextmanager
 def installed() -> Iterator[None]:
-    """Import `bpy` only inside this: Blender looks for its user folder once."""
+    """Link the checkout into a temporary Blender user folder.
+
+    Import `bpy` only inside this context, since Blender looks up its user folder only once.
+    """
     with tempfile.TemporaryDirectory() as folder:
         os.environ["BLENDER_USER_RESOURCES"] = folder
         repository = Path(folder, "extensions", "user_default")
@@ -33,7 +36,7 @@ def seconds(work: Callable[[], object]) -> float:
 def timed(
     owner: Any, name: str, clock: Callable[[], float] = time.perf_counter
 ) -> Iterator[list[float]]:
-    """The list gets the time of each call of a function."""
+    """Patch a function, and yield a list that collects the duration of each call."""
     function, times = getattr(owner, name), []
 
     def call(*arguments: Any) -> Any:

@@ -12,7 +12,7 @@ from .blender_host import ADDON, installed, seconds
 
 
 def add_groups_up(bpy: Any, scene: Any, quality: str, prefilter: str) -> list[Any]:
-    """A compositor that sums the light groups. Gives the Denoise node on each."""
+    """Build a compositor tree that denoises and sums the light groups. Return its Denoise nodes."""
     if bpy.app.version >= (5, 0):
         tree = scene.compositing_node_group = bpy.data.node_groups.new("Sum", "CompositorNodeTree")
         tree.interface.new_socket("Image", in_out="OUTPUT", socket_type="NodeSocketColor")

@@ -1,4 +1,4 @@
-"""Every Render through `oidn` beside Cycles' own denoiser, both on the processor.
+"""Time Every Render with the `oidn` back end against Cycles' own denoiser, both on the CPU.
 
 Run it with a Python that has `bpy`: `python -m benchmarks.blender_oidn`.
 """
@@ -25,12 +25,12 @@ def measure(arguments: argparse.Namespace, undo: ExitStack) -> str:
         arguments.quality.upper(),
     )
     scene.quell.enabled, scene.render.resolution_percentage = True, 5
-    render()  # Has the self-test done, and loads the modules and the weights.
+    render()  # Runs the self-test, and loads the modules and the weights.
     scene.render.resolution_percentage = 100
     in_library = undo.enter_context(
         timed(import_module(f"{ADDON}.denoise_core.backends.oidn.api").Filter, "execute")
     )
-    # Giving the network's tensors back is slow only where they lie in main memory.
+    # Freeing the network's tensors is slow only on the CPU, so it does not count as overhead.
     releasing = undo.enter_context(
         timed(import_module(f"{ADDON}.denoise_core.backends.oidn.backend").Oidn, "release")
     )

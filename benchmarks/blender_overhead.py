@@ -1,4 +1,4 @@
-"""What the add-on costs beside the denoising itself. Run it with a Python that has `bpy`."""
+"""Time the add-on's overhead on top of the denoising. Run it with a Python that has `bpy`."""
 
 import argparse
 import os
@@ -21,7 +21,7 @@ addon_utils.disable({ADDON!r})
 
 
 def enabling_time() -> float:
-    """In a new process each time. The first leaves the compiled modules for the others."""
+    """Time enabling the add-on in new processes. The first run only fills the bytecode cache."""
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ["PYTHONPYCACHEPREFIX"] = os.environ["BLENDER_USER_RESOURCES"]
     command = [sys.executable, "-c", "import bpy" + ENABLE]
@@ -30,7 +30,7 @@ def enabling_time() -> float:
 
 
 def time_the_core() -> list[float]:
-    """The list gets the time of each piece of work on the back end. All else counts as overhead."""
+    """Return a list that collects the time of each back end job. All other time is overhead."""
     runner, times = import_module(f"{ADDON}.denoise_core.filter.runner").Runner, []
     attempt = runner.attempt
 

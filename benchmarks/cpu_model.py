@@ -1,4 +1,4 @@
-"""The kernel's thread loop, replayed on cores whose time follows the arithmetic alone."""
+"""Simulates the CPU kernel's thread scheduling, with time proportional to arithmetic alone."""
 
 import heapq
 
@@ -19,7 +19,7 @@ class Model:
             self._untaken.append(dict(enumerate(times)))
 
     def busy(self) -> float:
-        """The share of their time that the cores work."""
+        """Run the simulation, and return the fraction of the time that the cores are busy."""
         total = sum(sum(blocks.values()) for blocks in self._untaken)
         running: list[tuple[int, int, int]] = []
         idle, now = set(range(self._threads)), 0

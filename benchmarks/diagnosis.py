@@ -26,7 +26,7 @@ def alarms(folder: Path) -> None:
 
 
 def harm() -> None:
-    """Two by two bright pixels are not lone, so the network gets to see them."""
+    """Print how many pixels a bright spot spoils. At 2 x 2 it is not removed as a spike."""
     color = np.random.default_rng(0).gamma(8, 1 / 32, (96, 128, 3)).astype(np.float32)
     denoiser = Denoiser()
     usual = denoiser.denoise(color)

@@ -16,12 +16,12 @@ from .blender_host import installed
 from .quality.sheets import sheet, shown
 
 SAMPLES, CONVERGED, PERCENTAGE = 16, 1024, 25
-# In pixels of that frame, from its lower left corner.
+# The close-up's place in the rendered frame, in pixels from the lower left corner.
 LEFT, BOTTOM, SIDE = 100, 330, 120
 
 
 def close_up(folder: str, denoiser: str, samples: int) -> tuple[Array, float]:
-    """With the processor's seconds for the frame. What is not denoised is traced only there."""
+    """Return the close-up and the frame's CPU time. The reference renders only the close-up."""
     from .equal_time.crops import Crop, Mode, measure, open_scene, pixels_of
 
     scene = open_scene(Crop("staircase", "", 0.5, 0.5))

@@ -1,6 +1,7 @@
-"""The speed that Quell's NVIDIA back ends aim at: `python -m benchmarks.gpu_targets`.
+"""Check the speed targets of Quell's NVIDIA back ends: `python -m benchmarks.gpu_targets`.
 
-A 1080p frame beside Open Image Denoise's CUDA device, in one run. It exits with 1 if one is missed.
+It times a 1080p frame against Open Image Denoise's CUDA device, and exits with 1 if a target is
+missed.
 """
 
 import argparse
@@ -9,7 +10,7 @@ import sys
 from denoise_core.diagnostics.race import race
 
 FULL_HD, REPEATS = (1080, 1920), 50
-# Times OIDN's speed: `network` is on the device, `arrays` from host to host.
+# Target speed-ups over OIDN. `network` is timed on the device, and `arrays` from host to host.
 TARGETS = {"cudnn": {"network": 1.0, "arrays": 1.5}, "cuda": {"network": 2.0, "arrays": 1.5}}
 
 

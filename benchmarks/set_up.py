@@ -1,7 +1,7 @@
-"""A frame's set-up with Every Render, as a share of the ordinary render's.
+"""Time a frame's set-up with Every Render, relative to an ordinary render.
 
-The scene has 90,000 instances and a keyed object, and next to no rays. The stages' check of
-the scene's state is timed on it too, and on any .blend files that are given as arguments.
+The scene has 90,000 instances, one animated object and very few rays. The scene state check of the
+farm stages is timed on it too, and on any .blend files that are given as arguments.
 """
 
 import sys
@@ -42,7 +42,7 @@ def with_every_render(bpy: Any, scene: Any) -> str:
 
 
 def state_check(bpy: Any, scene: Any) -> str:
-    """A task of the stages takes it once, with nothing known of Blender's types yet."""
+    """Time the scene state check with cold caches, as a farm task runs it."""
     walk = import_module(f"{ADDON}.operators.state.walk")
     scene.quell.enabled = scene.cycles.use_denoising = scene.render.use_motion_blur = False
     scene.render.resolution_x, scene.render.resolution_y, scene.cycles.samples = 32, 24, 1

@@ -1,6 +1,6 @@
-"""Peak memory of `quell denoise` beside what `--dry-run` foretells.
+"""Compare the peak memory of `quell denoise` with the estimate from `--dry-run`.
 
-`python -m benchmarks.shot_memory [CASE…]`, on Linux. Files are of half floats with light groups.
+`python -m benchmarks.shot_memory [CASE…]`, on Linux. The files are half-float, with light groups.
 """
 
 import sys
@@ -22,7 +22,7 @@ class Case(NamedTuple):
     frames: int = 2
     temporal: int = 0
     has_floats: bool = False
-    """A depth in full floats, as Blender saves it, has all the channels held as floats."""
+    """Add a full-float Depth pass, as Blender does. All channels are then loaded as full floats."""
 
 
 CASES = {
@@ -36,7 +36,7 @@ CASES = {
 
 
 def write_frame(path: Path, case: Case, seed: int = 0, compression: str = "none") -> int:
-    """Gives its uncompressed size."""
+    """Write a noisy frame with light groups, and return its uncompressed size in bytes."""
     (width, height), random = case.size, np.random.default_rng(seed)
     waves = np.sin(np.arange(width, dtype=np.float32) / 9 + seed / 3)[:, None]
     albedo = np.broadcast_to(0.5 + 0.3 * waves, (height, width, 3))

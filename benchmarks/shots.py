@@ -2,7 +2,7 @@
 
 length:   a shot of 200 frames against one of 20, in time and in memory
 overhead: a shot of large EXRs against its denoising plus a plain copy through the EXR library
-refusal:  time and memory to refuse files that claim much, or are cut short
+refusal:  time and memory to refuse files that claim a huge size, or are truncated
 
 Every run of the command has a process of its own. The peak memory needs Linux.
 """
@@ -36,7 +36,7 @@ print(json.dumps([status, time.perf_counter() - start, peak / 1000]))
 
 
 def command(*words: object, status: int = 0) -> tuple[float, float]:
-    """Seconds after the imports, and peak megabytes."""
+    """Run `quell denoise` in a new process. Return its seconds after imports and its peak MB."""
     arguments = [sys.executable, "-c", _CHILD, "denoise", *map(str, words)]
     ran = subprocess.run(arguments, capture_output=True, text=True, check=True)
     ended, seconds, megabytes = json.loads(ran.stdout)
@@ -45,7 +45,7 @@ def command(*words: object, status: int = 0) -> tuple[float, float]:
 
 
 def write_frame(path: Path, size: Sequence[int], passes: int) -> list[Array]:
-    """Noisy gradients in 32 bits with ZIP, as Blender saves them. Returns colour and guides."""
+    """Write noisy gradients as a 32-bit ZIP EXR, as Blender does. Return the colour and guides."""
     (width, height), random = size, np.random.default_rng(0)
     ramp = np.linspace(0.1, 0.9, width, dtype=np.float32)[:, None]
     names = ["Combined", "Denoising Albedo", "Denoising Normal"]

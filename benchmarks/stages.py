@@ -1,4 +1,6 @@
-"""A shot traced a frame a process and finished in chunks, beside the same shot rendered whole.
+"""Compare a shot rendered in farm stages with the same shot rendered in one go.
+
+Each frame is traced in a process of its own, and the frames are finished in chunks.
 
 Run it with a Python that has `bpy`, on Linux: `python -m benchmarks.stages scene.blend`.
 With `--size` it traces one frame at 1080p instead, and gives the size of its file.
@@ -35,7 +37,7 @@ def opened(path: Path) -> Any:
 
 
 def prepare(source: Path, shot: Path, height: int, samples: int) -> float:
-    """The camera pans. Gives the panel's estimate of a frame's bytes."""
+    """Save the scene as a panning shot, and return the panel's estimate of a trace file's bytes."""
     bpy = opened(source)
     scene = bpy.context.scene
     scene.frame_start, scene.frame_end, scene.cycles.samples = 1, FRAMES, samples

@@ -18,7 +18,7 @@ _TITLES = (
 
 
 def brightness(x: Array, y: Array) -> Array:
-    """A pixel that a slanted edge crosses."""
+    """Return the true brightness at points within a pixel that a slanted edge crosses."""
     return np.where(y + 0.6 * x > 0.75, _LIGHT, _DARK)
 
 

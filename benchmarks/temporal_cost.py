@@ -28,7 +28,7 @@ def panning_frame(number: int, roles: Roles) -> RenderBuffers:
 
 
 def seconds_a_frame(frames: list[RenderBuffers], radius: int) -> float:
-    """Among the frames that have every neighbour and bring one new frame into the window."""
+    """Return the median time of frames that have all neighbours and add one frame to the window."""
     options, times = Options.of(quality="high", temporal=radius), []
     for outcome in denoise_frames(Runner(options), options, frames):
         assert isinstance(outcome, Denoised)

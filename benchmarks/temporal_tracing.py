@@ -15,11 +15,11 @@ SIZE, SAMPLES, FRAMES = (256, 160), 64, 6
 
 
 def seconds_a_frame(build: Callable[[], Any], radius: int, folder: str) -> float:
-    """Going to a frame ahead counts as tracing."""
+    """Return the mean time to trace a frame, including the time spent visiting later frames."""
     bpy, scene = import_module("bpy"), build()
     scene.render.resolution_x, scene.render.resolution_y = SIZE
     scene.cycles.samples, scene.render.filepath = SAMPLES, f"{folder}/"
-    # So that the same frames are traced, with the neighbours beyond the range.
+    # Handles are traced too, so shorten the range to trace the same frames at every radius.
     scene.frame_start, scene.frame_end = 1 + radius, FRAMES - radius
     bpy.ops.preferences.addon_enable(module=ADDON)
     scene.quell.enabled, scene.quell.subpixels, scene.quell.temporal = True, 1, radius

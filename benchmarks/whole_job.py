@@ -1,7 +1,7 @@
-"""The share of a whole job that no network takes: `python -m benchmarks.whole_job`.
+"""Measure the share of a job's time spent outside the networks: `python -m benchmarks.whole_job`.
 
-1080p with ten light groups, `passes="all"` and `high`: from files, and in Blender less its tracing.
-It needs `bpy`.
+The job is 1080p with ten light groups, `passes="all"` and quality `high`. It runs from files, and
+in Blender, where tracing time is not counted. It needs `bpy`.
 """
 
 import tempfile

@@ -1,1 +1,1 @@
-"""Temporal denoising beside Blender's denoiser. `docs/dev/measuring.md` has the method."""
+"""Compares temporal denoising with Blender's denoiser. `docs/dev/measuring.md` has the method."""

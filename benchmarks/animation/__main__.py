@@ -1,4 +1,4 @@
-"""Print the tables of shots and draw the film. The first run renders for about half an hour."""
+"""Print the shots' tables and save a comparison clip. The first run renders for half an hour."""
 
 import argparse
 from ast import literal_eval

@@ -1,4 +1,4 @@
-"""All that is rendered of a shot. It is kept in a folder, so that only denoising is repeated."""
+"""The renders of a shot, cached in a folder so that only the denoising is repeated."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
@@ -20,24 +20,24 @@ from .shots import JUDGED, STILL, Shot
 from .traces import RADIUS, as_frames, trace
 
 SAMPLES = 16
-# Pixels around a crop that are denoised but not judged, since a real frame goes on there.
+# Pixels around a crop that are denoised but not scored. They give the context of a full frame.
 _MARGIN = 16
 
 
 class Footage:
-    """Each part of it is rendered when it is first asked for."""
+    """A shot's references and traces, each rendered on first use."""
 
     def __init__(self, folder: Path, shot: Shot) -> None:
         self.shot, self.folder = shot, folder
 
     @property
     def references(self) -> Any:
-        """Two, with noise of their own, of each judged frame."""
+        """Two references of each scored frame, with independent noise."""
         return self._seen(self._without_quell["references"])
 
     @property
     def blenders(self) -> Any:
-        """What Blender's denoiser makes of the judged frames: with a fixed seed, and animated."""
+        """The scored frames from Blender's denoiser, with a fixed and with an animated seed."""
         return self._seen(self._without_quell["blender"])
 
     @property
@@ -45,8 +45,8 @@ class Footage:
         return self._without_quell["vectors"]
 
     def traced(self, subpixels: int, radius: int = RADIUS) -> list[RenderBuffers]:
-        """The judged frames and their neighbours."""
-        # In a set that stands still, a pulse would show within one round of the frames' samples.
+        """Return the scored frames and their neighbours, as the add-on traces them."""
+        # A still shot gets a full cycle of the frames' samples, so that any pulsing shows.
         numbers = range(JUDGED[0], JUDGED[1] + 1 + (2 * radius if self.shot in STILL else 0))
         arrays = self._kept(
             f"{self.shot.name} {subpixels} {radius}",
@@ -55,7 +55,7 @@ class Footage:
         return as_frames(arrays)
 
     def denoised(self, subpixels: int, radius: int) -> Any:
-        """Each frame that has all its neighbours, the judged ones first. 0 is without Temporal."""
+        """Denoise each frame that has all its neighbours. A radius of 0 turns Temporal off."""
         frames = self.traced(subpixels, radius or RADIUS)
         return self._seen(denoised(frames, radius, handles=radius or RADIUS))
 
@@ -76,7 +76,7 @@ class Footage:
 
 
 def denoised(frames: Sequence[RenderBuffers], radius: int, handles: int) -> Array:
-    """The colour of all but so many frames at either end."""
+    """Return the frames' denoised colour, leaving out `handles` frames at each end."""
     options, images = Options.of(temporal=radius), []
     wanted = [each.number for each in frames[handles:-handles]]
     for outcome in denoise_frames(Runner(options), options, frames, wanted=wanted):
@@ -89,7 +89,7 @@ def denoised(frames: Sequence[RenderBuffers], radius: int, handles: int) -> Arra
 def rendered(
     scene: Any, path: Path, numbers: Iterable[int], samples: int, name: str = "Combined", **how: Any
 ) -> Array:
-    """One pass of these frames, without Quell."""
+    """Render the given frames without Quell, and return one pass of each."""
     images = []
     for number in numbers:
         scene.frame_set(number)
@@ -108,7 +108,7 @@ def _scene_of(shot: Shot) -> Any:
 
 
 def _widened(scene: Any) -> Any:
-    """The scene with a margin around its crop."""
+    """Widen the scene's render region by the margin."""
     for axis in "xy":
         step = _MARGIN / getattr(scene.render, f"resolution_{axis}")
         for name, sign in ((f"border_min_{axis}", -1), (f"border_max_{axis}", 1)):

@@ -1,7 +1,7 @@
 """The animated shots. Each function builds one in Blender and returns the scene.
 
-The tolerance for surfaces is tuned on the specks.
-The networks learn from the shots in `tools/training`.
+The SPECKS shots are used to tune temporal denoising's tolerance for surfaces.
+The networks are trained on other shots, which are in `tools/training`.
 """
 
 from collections.abc import Callable, Sequence
@@ -26,12 +26,12 @@ class Shot:
     name: str
     build: Callable[[], Any]
     size: tuple[int, int] = (192, 128)
-    """Of what is judged. A scene with a border is a crop of its own frame."""
+    """The size of the scored image. A scene with a render region keeps its own resolution."""
     reference_samples: int = 160
     subpixels: tuple[int, ...] = (0,)
-    """The settings to measure."""
+    """The values of the `subpixels` option to measure. 0 is automatic."""
     steady: "Shot | None" = None
-    """For one with keyed light: the same shot without."""
+    """For a shot with an animated light, the same shot with that light held constant."""
 
 
 def still_glass() -> Any:
@@ -53,7 +53,7 @@ def figures() -> Any:
 
 
 def walk() -> Any:
-    """The camera crosses the room of the figures."""
+    """The camera moves through the `figures` scene."""
     scene = figures()
     start, end = ((1.6, -2.65, 1.4), (-0.8, 2, 1)), ((0.1, -2, 1.2), (0.1, 2, 1))
     fly(scene.camera, {0: start, 13: end})
@@ -90,7 +90,7 @@ def events() -> Any:
 
 
 def local_light(source: str, levels: Sequence[float], *, moves: bool) -> Any:
-    """The lit room, with a small lamp or a screen near a wall. Its levels repeat from frame 0."""
+    """The interior with a small lamp or a screen whose strength cycles through `levels`."""
     scene, frames = scenes.interior(), dict(enumerate(np.resize(levels, 12)))
     if source == "screen":
         glow = material("Emission", scenes.COOL)
@@ -161,7 +161,7 @@ def embers() -> Any:
 
 
 def _swarm(scene: Any, surface: Any, speed: float) -> None:
-    """Squares about a pixel wide, which fly so many pixels a frame past a locked-off camera."""
+    """Add squares about a pixel wide, which fly past the camera at `speed` pixels a frame."""
     random, pixel = np.random.default_rng(0), 0.02
     centres = random.uniform((-1, -0.7, -2.1), (1, 0.7, -1.9), (60, 1, 3))
     square = pixel / 2 * np.array([(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)])
@@ -172,7 +172,7 @@ def _swarm(scene: Any, surface: Any, speed: float) -> None:
 
 
 def tracked(build: Callable[[], Any], pace: float, blur: bool = False) -> Any:
-    """The camera moves aside and ahead, by this share of what it sees across each frame."""
+    """Build a scene whose camera moves sideways and forward, by `pace` view widths a frame."""
     scene = build()
     scene.render.use_motion_blur |= blur
     camera, depsgraph = scene.camera, bpy.context.evaluated_depsgraph_get()
@@ -227,7 +227,8 @@ KEYED = [
     for moves in (False, True)
     for name, (source, levels) in _KEYS.items()
 ]
-# Blender draws strokes after Cycles is done, so the footage has none.
+# Freestyle and Grease Pencil are left out: their strokes are drawn after Cycles, so no trace has
+# them.
 GALLERY = [
     Shot(each.__name__, partial(tracked, each, 0.015), _SMALL)
     for each in gallery.SCENES

@@ -1,4 +1,4 @@
-"""The measurements on shots: each function gives the rows of one shot."""
+"""The measurements on shots. Each public function yields one shot's rows of a table."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -27,7 +27,10 @@ _WITH_SMALL_LIGHTS = ("sparks", "stars", "glints")
 
 
 def still(footage: Footage) -> Rows:
-    """With its fixed seed, Blender's picture does not change at all."""
+    """Measure how much a still shot changes between frames, relative to Blender's denoiser.
+
+    Blender's seed is animated here, since with a fixed seed its frames do not change at all.
+    """
     theirs = rms(np.diff(tone_map(footage.blenders[1]), axis=0))
     for subpixels in footage.shot.subpixels:
         ours = footage.denoised(subpixels, RADIUS)
@@ -63,7 +66,7 @@ def moving(footage: Footage) -> Rows:
 
 
 def specks(footage: Footage) -> Rows:
-    """Only they move, so what is left of the change between frames is their contrast."""
+    """Measure the contrast that moving specks keep, from the change between two frames."""
     truth = footage.references.mean(axis=0)
     for subpixels in footage.shot.subpixels:
         ours = footage.denoised(subpixels, RADIUS)
@@ -76,7 +79,7 @@ def specks(footage: Footage) -> Rows:
 
 
 def keyed(footage: Footage) -> Rows:
-    """The share that is left of what the keys do to the frames' samples."""
+    """Measure how much of an animated light's change survives temporal denoising."""
     assert footage.shot.steady
     shots = footage.traced(0), Footage(footage.folder, footage.shot.steady).traced(0)
     noisy = [np.stack([each.noisy("Combined") for each in shot[RADIUS:-RADIUS]]) for shot in shots]
@@ -101,7 +104,7 @@ def _gain(footage: Footage, images: Array) -> str:
 
 
 def _light(footage: Footage, images: Array) -> str:
-    """As a share of what Blender keeps."""
+    """Return the light that bright specks keep, relative to Blender's denoiser."""
 
     def light(frames: Array) -> float:
         references = np.resize(footage.references.mean(axis=0), frames.shape)

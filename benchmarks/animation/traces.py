@@ -17,9 +17,9 @@ RADIUS = 2
 def trace(
     scene: Any, numbers: Sequence[int], samples: int, subpixels: int, radius: int = RADIUS
 ) -> dict[str, Array]:
-    """These frames and their neighbours. Each array's name is its frame, a slash and its pass.
+    """Trace the given frames and their neighbours, and return arrays named "frame/pass".
 
-    It needs `blender_host.installed`. With 0, the subpixels are automatic.
+    Call this inside `blender_host.installed`. `subpixels=0` is automatic.
     """
     import bpy
 
@@ -37,7 +37,7 @@ def trace(
 
 
 def as_frames(traced: Mapping[str, Array]) -> list[RenderBuffers]:
-    """What `trace` gave, in order. Arrays with other names are passed over."""
+    """Convert the arrays from `trace` to buffers in frame order, ignoring any other arrays."""
     frames: dict[int, Trace] = defaultdict(dict)
     for key, array in traced.items():
         number, _, name = key.partition("/")

@@ -1,4 +1,4 @@
-"""Print the gains at equal time. The first run takes one to three hours."""
+"""Print Quell's gains over Blender's denoiser at equal time. The first run takes 1 to 3 hours."""
 
 import argparse
 from ast import literal_eval
@@ -19,25 +19,25 @@ if TYPE_CHECKING:
     from .crops import Crop, Mode
 
 SETTINGS = ((16, 0), (64, 0), (256, 0), (4096, 0.03), (4096, 0.01))
-"""Samples, and the threshold of adaptive sampling."""
+"""Pairs of a sample count and an adaptive sampling threshold, where 0 is off."""
 CONVERGED = 2048
-# With more samples than these, denoising takes no longer.
+# Denoising time stops growing at this sample count.
 FULL_EFFORT = 48
-# Either denoiser lacks context this near a crop's edge.
+# The scored part of a crop. Near the edges both denoisers lack context.
 INSIDE = np.s_[6:-6, 6:-6]
-# In the model of a graphics card, rays and networks are so many times as fast.
+# The modelled GPU traces rays and runs networks this many times as fast as the CPU.
 CARD = 30
 
 
 @cache
 def overhead(folder: Path, denoiser: str, samples: int, scale: int, speed: int = 1) -> float:
-    """The seconds that a frame takes besides its rays, with networks so many times as fast."""
+    """Return the seconds that denoising adds to a frame, with networks `speed` times as fast."""
     from .crops import Mode, empty_frame
 
     samples = min(samples, FULL_EFFORT) // scale**2 * scale**2
     ours, bare = Mode(denoiser, samples, subpixels=scale), Mode("none", samples)
     (seconds, networks), (rays, _) = (empty_frame(folder, each) for each in (ours, bare))
-    # Blender's denoiser runs wholly on a card, whereas Quell leaves work for the processor.
+    # Blender's denoiser runs entirely on a GPU, whereas Quell leaves some work to the CPU.
     networks = networks if denoiser == "Quell" else seconds - rays
     return seconds - rays - networks + networks / speed
 
@@ -45,9 +45,9 @@ def overhead(folder: Path, denoiser: str, samples: int, scale: int, speed: int =
 def gains(
     folder: Path, crop: "Crop", ours: "Mode", reference: int, ladder: Sequence["Mode"]
 ) -> tuple[float, float, float]:
-    """In decibels: at equal samples or threshold, at equal time, and at that on a modelled card.
+    """Return the gains in decibels: at equal sampling, equal CPU time and equal modelled GPU time.
 
-    The `ladder` is the renders from which Blender's curve of decibels against time is taken.
+    `ladder` lists the renders to which Blender's curve of quality against time is fitted.
     """
     from .crops import FRAME_PIXELS, HEIGHT, WIDTH, Mode, rendered
 
@@ -68,7 +68,7 @@ def gains(
         return set_up + frame / speed + added
 
     def handicap(speed: int) -> float:
-        """What Blender would make of the difference in time."""
+        """Return the decibels that Blender would gain if it had Quell's extra time."""
         times = [np.log(seconds(each, speed)) for each in ladder]
         slope = np.polyfit(times, [decibels(each) for each in ladder], 1)[0]
         return float(slope * np.log(seconds(ours, speed) / seconds(theirs, speed)))

@@ -1,6 +1,6 @@
-"""Rendering crops of 1080p frames. Each render is kept in a folder, with what it cost.
+"""Renders crops of 1080p frames, and caches each in a folder with its render time.
 
-Quell's are kept as they were traced, and are denoised by the present code.
+Quell's renders are cached before denoising, so that the current code denoises them.
 """
 
 import time
@@ -29,7 +29,7 @@ ARTISTS = Path(__file__).resolve().parents[3] / "shared" / "data" / "scenes"
 
 class Crop(NamedTuple):
     scene: str
-    """An artist's file, or a function in `quality.scenes`."""
+    """The name of an artist's .blend file, or of a function in `quality.scenes`."""
     name: str
     x: float
     y: float
@@ -50,7 +50,7 @@ CROPS = (
     Crop("fog", "mist", 0.5, 0.5),
 )
 TUNING = CROPS[:8]
-"""Settings are chosen on these."""
+"""The crops that settings are tuned on."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Mode:
     """Quell, Blender or none."""
     samples: int
     threshold: float = 0
-    """Of adaptive sampling."""
+    """The noise threshold of adaptive sampling. 0 turns it off."""
     subpixels: int = 0
     seed: int = 0
 
@@ -67,7 +67,7 @@ class Mode:
 class Rendered(NamedTuple):
     pixels: Array
     seconds: float
-    """Of the processor, without Quell's denoising."""
+    """The CPU time of the render, without Quell's denoising."""
     scale: int
 
 
@@ -90,7 +90,7 @@ def open_scene(crop: Crop) -> Any:
         while scene.view_layers[0].lightgroups:
             bpy.ops.scene.view_layer_remove_lightgroup()
     else:
-        kit.new_scene(kit.WHITE)  # Without the add-on.
+        kit.new_scene(kit.WHITE)  # Resets Blender, which disables the add-on.
         bpy.ops.wm.open_mainfile(filepath=str(ARTISTS / f"{crop.scene}.blend"))
         scene = bpy.context.scene
     settings = scene.render
@@ -122,12 +122,12 @@ def measure(path: Path, scene: Any, mode: Mode) -> dict[str, Any]:
 
 
 def empty_frame(folder: Path, mode: Mode) -> tuple[float, float]:
-    """Processor seconds for a frame of sky and one thin post, and for Quell's networks in it."""
+    """Return the CPU seconds of a nearly empty frame: in total, and in Quell's networks."""
     path = folder / f"empty {mode.denoiser} {mode.samples} {mode.subpixels}.npy"
     if not path.exists():
         scene = kit.new_scene(kit.WHITE)
         kit.camera((0, 0, 0), (0, 1, 0))
-        # Without direct light in each band, Quell would skip the runs for it.
+        # A thin post puts direct light in every band. Quell would otherwise skip denoising it.
         kit.shape("cube", (0, 5, 0), (0.002, 0.002, 5), kit.matte((0.5, 0.5, 0.5)))
         scene.cycles.samples, scene.cycles.use_denoising = mode.samples, mode.denoiser != "none"
         if mode.denoiser == "Quell":

@@ -1,1 +1,1 @@
-"""Small, awkward Cycles scenes, in none of which Quell's defaults may lose to Blender's."""
+"""Small, difficult Cycles scenes. Quell's defaults must not lose to Blender's denoiser in any."""

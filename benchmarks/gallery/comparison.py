@@ -1,4 +1,4 @@
-"""One scene through Blender's denoiser and through Quell's defaults, against converged renders."""
+"""Compares Blender's denoiser and Quell's defaults on one scene, against converged renders."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +16,7 @@ from ..quality.renders import Builder, render
 
 SIZE, SAMPLES, CONVERGED = (96, 64), (16, 256), 2048
 MOST_LOSS = 0.3
-"""In decibels."""
+"""How far Quell may fall below Blender's denoiser in a scene, in decibels."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Score:
     """The RMS error after tone mapping."""
     alpha: float
     light: float
-    """The share of the converged render's."""
+    """The picture's total light, as a fraction of the converged render's."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Comparison:
 
     @property
     def gains(self) -> tuple[float, float]:
-        """Of the colour and of the alpha, in decibels."""
+        """Quell's gains over Blender's denoiser in colour and in alpha, in decibels."""
         ratios = self.blender.color / self.quell.color, self.blender.alpha / self.quell.alpha
         color, alpha = 20 * np.log10(ratios)
         return float(color), float(alpha)
@@ -45,7 +45,7 @@ class Comparison:
 def compare(
     folder: Path, build: Builder, samples: int, converged: int, seed: int = 0
 ) -> Comparison:
-    """The converged renders are kept in the folder, and used again."""
+    """Render and score a scene with both denoisers. Converged renders are cached in `folder`."""
 
     def picture(scene: Any, kind: str, count: int, seed: int = seed) -> Array:
         path = folder / f"{build.__name__}_{kind}_{count}_{seed}.exr"
@@ -53,7 +53,7 @@ def compare(
             render(scene, path, count, SIZE, denoise=kind != "converged", seed=seed)
         return exposure_of(scene) * read_passes(path)["ViewLayer", ""]["Combined"]
 
-    # Blender orders a primitive's faces anew each time, so only one build gives the same rays.
+    # Build the scene only once: Blender orders a primitive's faces differently each time.
     scene = build()
     one, other = (picture(scene, "converged", converged, each) for each in (0, 1))
     pictures = {"Blender": picture(scene, "blender", samples)}
@@ -69,7 +69,7 @@ def exposure_of(scene: Any) -> Array:
 
 
 def score(image: Array, one: Array, other: Array) -> Score:
-    """The noise of the two references cancels in the product of the differences."""
+    """Score an image against two references, whose noise cancels in the product of the errors."""
 
     def seen(rgba: Array) -> Array:
         return np.dstack([np.sign(rgba[..., :3]) * tone_map(np.abs(rgba)), rgba[..., 3]])

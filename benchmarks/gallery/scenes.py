@@ -1,4 +1,4 @@
-"""Each function builds one scene in Blender and returns it."""
+"""The gallery's scenes. Each function builds one in Blender and returns it."""
 
 from typing import Any
 
@@ -61,7 +61,7 @@ def _specks(count: int, size: float, centre: Any, spread: Any, strength: float) 
 
 
 def shadow_catcher() -> Any:
-    """Without its pass, the shadow is in the alpha."""
+    """A shadow catcher without the Shadow Catcher pass, so the shadow is in the alpha."""
     scene = _props(_stage(transparent=True))
     _thing("Floor").is_shadow_catcher = True
     return scene
@@ -86,7 +86,7 @@ def holdout() -> Any:
 
 
 def fence() -> Any:
-    """An alpha of hard, thin edges, which has converged after few samples."""
+    """Thin posts on transparent film. Their hard alpha edges converge after a few samples."""
     scene = _stage(0.6, transparent=True)
     _thing("Floor").hide_render = True
     for index, x in enumerate(np.arange(-2.4, 2.5, 0.3)):
@@ -96,7 +96,7 @@ def fence() -> Any:
 
 
 def veil() -> Any:
-    """A fine pattern that lies in the alpha alone."""
+    """A dark cloth whose fine pattern shows only in the alpha."""
     scene = _props(_stage(transparent=True))
     _thing("Floor").hide_render = True
     cloth = paint((0.02, 0.02, 0.02))
@@ -138,7 +138,7 @@ def smoke() -> Any:
 
 
 def fire() -> Any:
-    """Light without alpha."""
+    """An emissive volume, which adds light but no alpha."""
     scene = _props(_stage(0.05, transparent=True))
     _thing("Floor").hide_render = True
     shape("cone", (0.3, 0.5, 1), 1, material("Emission", WARM, "Volume", Strength=1.5))
@@ -153,7 +153,7 @@ def beams() -> Any:
 
 
 def thick_fog() -> Any:
-    """It hides the props, and leaves a smooth picture with much noise."""
+    """Fog that hides the props, and leaves a smooth but very noisy picture."""
     scene = _props(_stage(0.3))
     shape("cube", (0, 0, 1.5), (5, 3, 1.6), material("VolumeScatter", WHITE, "Volume", Density=1))
     return scene
@@ -175,7 +175,7 @@ def neon() -> Any:
 
 
 def textured_lamp() -> Any:
-    """Its pattern is as fine as noise, and is in neither guide."""
+    """A lamp that projects a pattern as fine as noise, which neither guide shows."""
     scene = _stage(0.0, 0)
     lamp = light("POINT", (0, 0, 3), 500, WHITE, "gobo").data
     lamp.shadow_soft_size, lamp.use_nodes = 0, True
@@ -186,7 +186,7 @@ def textured_lamp() -> Any:
 
 
 def stars() -> Any:
-    """Each is smaller than a pixel."""
+    """Stars that are smaller than a pixel."""
     scene = new_scene((0.002, 0.002, 0.004))
     _specks(150, 0.012, (0, 0, 0), (1.6, 0.1, 1.1), 60)
     camera((0, -5, 0), (0, 0, 0))
@@ -202,7 +202,7 @@ def bokeh() -> Any:
 
 
 def faint_bokeh() -> Any:
-    """Few rays find these lamps, so each disc is a scatter of bright samples."""
+    """Defocused lamps that few rays hit, so each disc is a scatter of bright samples."""
     scene = new_scene((0.02, 0.025, 0.04))
     for x, z in (-0.9, 0.3), (0.1, -0.3), (0.8, 0.4):
         shape("ico_sphere", (x, 0, z), 0.012, material("Emission", WARM, Strength=200))
@@ -229,7 +229,7 @@ def glints() -> Any:
 
 
 def caustics() -> Any:
-    """Fireflies: nothing is clamped or blurred."""
+    """A glass ball's caustic, with fireflies: indirect clamping and Filter Glossy are off."""
     scene = _stage(0.02, 20)
     scene.cycles.max_bounces, scene.cycles.caustics_reflective = 6, True
     scene.cycles.sample_clamp_indirect = scene.cycles.blur_glossy = 0
@@ -283,7 +283,7 @@ def grease_pencil() -> Any:
 
 
 def wide_gamut() -> Any:
-    """A small object is redder than Rec.709 can be without a negative green."""
+    """A small red emitter outside the Rec.709 gamut, so its green channel is negative."""
     scene = _props(_stage())
     laser = material("Emission", WHITE)
     color = laser.node_tree.nodes.new("ShaderNodeCombineXYZ")
@@ -347,7 +347,7 @@ SCENES = (
 
 
 def from_second_camera(build: Builder) -> Builder:
-    """The same scene from further to the right and through a longer lens."""
+    """Wrap a builder so that it shows its scene from further right, through a longer lens."""
 
     def turned() -> Any:
         scene = build()

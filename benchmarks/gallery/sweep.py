@@ -1,4 +1,4 @@
-"""What other values of a tuned constant give on the gallery, which has to be rendered first.
+"""Score other values of a tuned constant on the gallery, which has to be rendered first.
 
 python -m benchmarks.gallery.sweep denoise_core.passes.recombine._AGREEMENT 0.02 0.04 0.1
 """
@@ -20,7 +20,7 @@ from .scenes import SCENES, freestyle, grease_pencil
 
 
 def gains(folder: Path, build: Builder, samples: int) -> list[float]:
-    """On Blender's denoiser, in decibels: of the colour, with all passes too, and of the alpha."""
+    """Return the dB gained over Blender's denoiser: colour, colour with all passes, and alpha."""
 
     def load(kind: str, count: int, seed: int = 0) -> dict[str, Array]:
         path = folder / f"{build.__name__}_{kind}_{count}_{seed}.exr"

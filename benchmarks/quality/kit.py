@@ -1,4 +1,4 @@
-"""Short ways to build a scene in Blender."""
+"""Helpers that build scenes in Blender."""
 
 from typing import Any
 
@@ -32,7 +32,7 @@ def _nodes(owner: Any) -> Any:
 
 
 def material(shader: str, color: Triple, output: str = "Surface", **inputs: float) -> Any:
-    """One shader node, such as "BsdfDiffuse", with its inputs."""
+    """Create a material with one shader node, such as "BsdfDiffuse", and set its inputs."""
     made: Any = bpy.data.materials.new(shader)
     nodes = _nodes(made)
     nodes.remove(nodes["Principled BSDF"])
@@ -62,7 +62,7 @@ def glass(color: Triple, roughness: float = 0.0) -> Any:
 
 
 def patterned(base: Any, pattern: str, other: Triple, scale: float) -> Any:
-    """The material with a "Checker" or "Brick" pattern of a second colour."""
+    """Add a "Checker" or "Brick" pattern of a second colour to a material, and return it."""
     nodes, links = base.node_tree.nodes, base.node_tree.links
     texture, color = nodes.new(f"ShaderNodeTex{pattern}"), nodes["Shader"].inputs[0]
     texture.inputs["Color1"].default_value = color.default_value
@@ -74,7 +74,7 @@ def patterned(base: Any, pattern: str, other: Triple, scale: float) -> Any:
 
 
 def shape(kind: str, at: Triple, size: float | Triple, surface: Any, turn: float = 0.0) -> Any:
-    """One of Blender's primitives, such as "cube" or "monkey", turned about the vertical."""
+    """Add a mesh primitive, such as "cube" or "monkey", rotated by `turn` radians about Z."""
     getattr(bpy.ops.mesh, f"primitive_{kind}_add")(location=at, rotation=(0, 0, turn))
     made: Any = bpy.context.object
     made.scale = size if isinstance(size, tuple) else (size,) * 3
@@ -86,7 +86,7 @@ def shape(kind: str, at: Triple, size: float | Triple, surface: Any, turn: float
 
 
 def scatter(corners: Any, surface: Any) -> Any:
-    """A mesh of loose faces, from an array of faces x corners x 3."""
+    """Add a mesh of loose faces, from an array of faces x corners x 3."""
     mesh = bpy.data.meshes.new("Faces")
     faces = np.arange(corners[..., 0].size).reshape(corners.shape[:2])
     mesh.from_pydata(corners.reshape(-1, 3).tolist(), [], faces.tolist())
@@ -95,7 +95,7 @@ def scatter(corners: Any, surface: Any) -> Any:
 
 
 def hair(strands: Any, radius: float, surface: Any) -> Any:
-    """Curves, from an array of strands x points x 3."""
+    """Add hair curves, from an array of strands x points x 3."""
     curves: Any = bpy.data.hair_curves.new("Hair")
     curves.add_curves([strands.shape[1]] * len(strands))
     curves.points.foreach_set("position", strands.ravel())
@@ -108,7 +108,7 @@ def hair(strands: Any, radius: float, surface: Any) -> Any:
 def light(
     kind: str, at: Triple, power: float, color: Triple, group: str, target: Triple = (0, 0, 0)
 ) -> Any:
-    """A light in a light group of its own."""
+    """Add a light in a light group of its own."""
     lamp: Any = bpy.data.lights.new(group, kind)  # type: ignore[arg-type]
     lamp.energy, lamp.color, lamp.shadow_soft_size = power, color, 0.15
     made = _place(lamp, at)
@@ -139,14 +139,14 @@ def aim(thing: Any, at: Triple, target: Triple) -> None:
 
 
 def animate(thing: Any, attribute: str, values: dict[int, Any]) -> None:
-    """Give an attribute a value at each of some frames."""
+    """Keyframe an attribute. `values` maps frame numbers to values."""
     for frame, value in values.items():
         setattr(thing, attribute, value)
         thing.keyframe_insert(attribute, frame=frame)
 
 
 def fly(thing: Any, stations: dict[int, tuple[Triple, Triple]]) -> None:
-    """Give a camera its place and its target at each of some frames."""
+    """Keyframe a camera. `stations` maps frame numbers to its location and target."""
     for frame, (at, target) in stations.items():
         aim(thing, at, target)
         for attribute in ("location", "rotation_euler"):

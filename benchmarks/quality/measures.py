@@ -1,4 +1,4 @@
-"""How close pictures come to a converged render."""
+"""Measures of how close a picture is to a converged render."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +10,8 @@ from denoise_core.filter.arrays import Array
 from denoise_core.filter.regions import blur, spread
 
 PATCH = 32
-# The square of a quarter of a level of 255. Noise in the references hides less.
+# The smallest squared error that counts, a quarter of an 8-bit level squared. Smaller errors are
+# lost in the references' noise.
 UNSEEN = 1e-6
 
 
@@ -28,7 +29,7 @@ def psnr(image: Array, reference: Array) -> float:
 
 
 def squared_error(image: Array, one: Array, other: Array) -> float:
-    """Against two references with noise of their own each, which cancels in the product."""
+    """Return the mean squared error against two references, whose noise cancels in the product."""
     return float(np.mean(_squared_errors(image, one, other)))
 
 
@@ -38,9 +39,9 @@ def _squared_errors(image: Array, one: Array, other: Array) -> Array:
 
 
 def worst_patch(image: Array, rival: Array, one: Array, other: Array) -> tuple[float, float]:
-    """The least gain on a rival in any square, in decibels: as measured, and beyond doubt.
+    """Return the lowest gain over `rival` in any patch, in decibels: as measured, and with margin.
 
-    The latter gives each square two standard errors of what the references' noise does to it.
+    The margin allows each patch two standard errors of the references' noise.
     """
 
     def sums(values: Array) -> Array:
@@ -61,7 +62,7 @@ def worst_patch(image: Array, rival: Array, one: Array, other: Array) -> tuple[f
 
 
 def small_light(image: Array, reference: Array) -> float:
-    """How much light an image has above the background, around the reference's bright specks."""
+    """Sum an image's light above the background, around the reference's bright specks."""
     truth = reference[..., :3].sum(2)
     background = np.median(sliding_window_view(np.pad(truth, 5, "edge"), (11, 11)), (2, 3))
     near = spread(truth > 2 * background + truth.mean(), 1)
@@ -69,14 +70,14 @@ def small_light(image: Array, reference: Array) -> float:
 
 
 def change_kept(pair: Array, references: Array) -> float:
-    """The share that two frames show of what visibly changes between their references."""
+    """Return the fraction of the references' visible change that a pair of frames keeps."""
     (ours,), (truth,) = (np.diff(tone_map(each), axis=0) for each in (pair, references))
     visible = np.abs(truth) > 0.05
     return float((ours * truth)[visible].sum() / np.square(truth[visible]).sum())
 
 
 def light_kept(changes: Array, true_changes: Array) -> float:
-    """The share that frames show of a change of light, which may be noisy where it is true."""
+    """Return the fraction of a lighting change that frames keep. `true_changes` may be noisy."""
     ours, truth = (
         np.array([blur(blur(each[..., :3], 2), 2) for each in frames])
         for frames in (changes, true_changes)
@@ -87,7 +88,10 @@ def light_kept(changes: Array, true_changes: Array) -> float:
 def squared_flicker(
     pair: Sequence[Array], one: Sequence[Array], other: Sequence[Array], vectors: Array
 ) -> float:
-    """How the error changes from one frame to the next, followed along the latter's vectors."""
+    """Return the mean squared change of the error between two frames, along motion vectors.
+
+    `vectors` belongs to the second frame. `one` and `other` are independent references.
+    """
     height, width, _ = vectors.shape
     y, x = np.indices((height, width)) + np.moveaxis(vectors[..., 1::-1], 2, 0)
     seen = (x > -0.5) & (x < width - 0.5) & (y > -0.5) & (y < height - 0.5)
@@ -100,7 +104,7 @@ def squared_flicker(
 
 
 def interpolated(x: float, xs: Sequence[float], ys: Any) -> float:
-    """Along the nearest segment, also beyond the ends."""
+    """Interpolate linearly, and extrapolate beyond the ends."""
     end = int(np.clip(np.searchsorted(xs, x), 1, len(xs) - 1))
     return float(np.polyval(np.polyfit(xs[end - 1 : end + 1], ys[end - 1 : end + 1], 1), x))
 

@@ -1,4 +1,4 @@
-"""Rendering the scenes with Cycles, once: the files are kept in a folder."""
+"""Renders the scenes with Cycles, and caches the files in a folder."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -14,7 +14,7 @@ STILL_REFERENCE_SAMPLES = 512
 
 
 def still(folder: Path, build: Builder, samples: int) -> Path:
-    """Every pass of a scene. Combined is denoised by Blender, and Noisy Image is the raw one."""
+    """Return an EXR of a scene's passes. Blender has denoised Combined, and Noisy Image is raw."""
     path = folder / f"{build.__name__}_{samples}.exr"
     if not path.exists():
         scene = build()
@@ -42,7 +42,7 @@ def render(
     seed: int = 0,
 ) -> None:
     """Write the current frame as a multilayer EXR with the guide passes."""
-    # The seed follows the sample count, so that a reference shares no noise with what it judges.
+    # The seed depends on the sample count, so a reference shares no noise with other renders.
     scene.cycles.samples, scene.cycles.seed = samples, samples + seed
     scene.cycles.use_denoising = denoise
     scene.view_layers[0].cycles.denoising_store_passes = True

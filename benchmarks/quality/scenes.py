@@ -226,4 +226,4 @@ def lantern() -> Any:
 
 REPORTED = (interior, glassware, foliage, fog, studio)
 TUNING = (toys, fluff, lantern)
-"""Settings are chosen on these, and never on the reported ones."""
+"""The scenes that settings are tuned on. The reported scenes are never used for tuning."""

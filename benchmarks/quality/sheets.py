@@ -1,4 +1,4 @@
-"""Pictures side by side, with captions, and tables."""
+"""Draws contact sheets of captioned pictures, and prints Markdown tables."""
 
 from collections.abc import Mapping, Sequence
 
@@ -14,7 +14,7 @@ Row = Mapping[str, Array]
 
 
 def shown(image: Array) -> Array:
-    """The picture as a screen should show it, with a little more contrast than it is judged at."""
+    """Tone map a picture for display, with a little more contrast than the measures use."""
     return tone_map(image) ** 1.4 * 1.15
 
 

@@ -24,17 +24,18 @@ def load(path: Path) -> Passes:
 
 @dataclass(frozen=True)
 class Reference:
-    """A converged picture, raw: a denoised one would favour whatever errs as its denoiser did."""
+    """A converged render. It is not denoised, since that would favour the denoiser used on it."""
 
     pixels: Array
     noise: float
-    """Its own mean square error. It adds to that of every picture, and flattens differences."""
+    """The reference's own mean squared error, which is subtracted from every picture's."""
 
     @classmethod
     def of(cls, raw: Array, denoised: Array, earlier: Array) -> "Reference":
-        """`earlier` is the noisy render with the most samples."""
+        """Estimate a converged render's noise. `earlier` is the noisy render with most samples."""
         ratio = renders.STILL_REFERENCE_SAMPLES / max(renders.STILL_SAMPLES)
-        # The first takes lost detail for noise, and the second underrates Cycles' sampling.
+        # Both estimates are too high, so take the lower. The first counts lost detail as noise, and
+        # the second underrates how fast Cycles converges.
         return cls(raw, min(_error(denoised, raw), _error(earlier, raw) / (1 + ratio)))
 
     def psnr(self, image: Array) -> float:
@@ -46,7 +47,7 @@ def _error(image: Array, other: Array) -> float:
 
 
 def measure(folder: Path, build: renders.Builder, samples: int) -> tuple[dict[str, str], Row]:
-    """A row of the table, and a row of pictures."""
+    """Measure a scene, and return its row of the table and its row of pictures."""
     noisy = load(renders.still(folder, build, samples))
     converged = load(renders.still(folder, build, renders.STILL_REFERENCE_SAMPLES))
     earlier = load(renders.still(folder, build, max(renders.STILL_SAMPLES)))
@@ -93,7 +94,7 @@ def _groups(passes: Passes) -> dict[str, Array]:
 
 
 def _products(passes: Passes) -> dict[str, Array]:
-    """What each light pass adds to the picture, under the names of Blender 4 or 5."""
+    """Return what each light pass adds to Combined. Pass names may be Blender 4's or 5's."""
     opaque = passes["Combined"][..., 3].min() > 0.999
     plain = ("Emit", "Emission", *(("Env", "Environment") if opaque else ()))
     products = {name: passes[name] for name in plain if name in passes}
@@ -112,7 +113,7 @@ def _products(passes: Passes) -> dict[str, Array]:
 def _gains_of_parts(
     denoiser: Denoiser, noisy: Passes, clean: Passes, converged: Passes, earlier: Passes
 ) -> dict[str, float]:
-    """Decibels that each group and light pass gains on denoising it alone."""
+    """Return the decibels that each light group and light pass gains over being denoised alone."""
     before, after, truth, rough = (
         _groups(each) | _products(each) for each in (noisy, clean, converged, earlier)
     )
@@ -127,7 +128,10 @@ def _gains_of_parts(
 
 
 def _sum_error(denoiser: Denoiser, noisy: Passes) -> float:
-    """The largest relative error of either sum, with a group added for the light that has none."""
+    """Return the largest relative error of the light groups' or light passes' sum from Combined.
+
+    An extra group is added for the light that is in no group.
+    """
     rest = np.maximum(noisy["Noisy Image"][..., :3] - sum(_groups(noisy).values()), 0)
     clean = denoiser.denoise_passes({**noisy, "Combined_rest": rest})
     whole, sums = clean["Combined"][..., :3], (_groups(clean), _products(clean))

@@ -1,4 +1,4 @@
-"""Frames as the add-on traces them, kept as arrays that can be denoised again and again."""
+"""Records frames as the add-on traces them, so that they can be denoised without a new render."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -33,7 +33,7 @@ Trace = dict[str, Array]
 
 @contextmanager
 def recorded() -> Iterator[dict[int, Trace]]:
-    """A render inside this is not denoised. The dictionary gets each frame that is traced."""
+    """Yield a dictionary that collects the frames that the add-on traces, and skip denoising."""
     traces: dict[int, Trace] = {}
 
     def record(runner: Any, options: Any, window: Any, monitor: Any) -> dict[str, Array]:
@@ -51,7 +51,7 @@ def recorded() -> Iterator[dict[int, Trace]]:
 
 
 def as_buffers(trace: Mapping[str, Array], number: int = 0) -> RenderBuffers:
-    """What `recorded` gave, as the pipeline takes it."""
+    """Convert a trace from `recorded` to the pipeline's buffers."""
     scale = int(trace["scale"])
     floats = {name: each.astype(np.float32) for name, each in trace.items()}
     return RenderBuffers(
@@ -65,7 +65,7 @@ def as_buffers(trace: Mapping[str, Array], number: int = 0) -> RenderBuffers:
 
 
 def denoised(trace: Mapping[str, Array]) -> Array:
-    """The colour of what `recorded` gave, with the default options."""
+    """Denoise a trace from `recorded` with the default options, and return its colour."""
     return denoise_still(_runner(), Options.of(), as_buffers(trace)).passes[ROLES.color]
 
 
