@@ -98,7 +98,7 @@ class StripPlan:
         widths = zip(self.stages[:-1], self.block_widths[1:], strict=False)
         slots = [width // TILE * _matrix_columns(stage) for stage, width in widths]
         # Slots: one for each point, one to work in place, and one for a point's integer inputs.
-        return max([(POINTS + 2) * slot for slot in slots] + [4 * _PIXEL_BLOCK])
+        return max([(POINTS + 2) * slot for slot in slots] + [10 * _PIXEL_BLOCK])
 
     @property
     def zero_row_size(self) -> int:

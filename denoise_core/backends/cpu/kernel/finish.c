@@ -19,7 +19,9 @@ void pack_finish(const Stage *stage) {
 
 static void convolve_row(const Stage *stage, count y, count x, count width, float *rgb) {
   const Ring *ring = &stage->operands[0].ring;
-  const float *rows[3], *bias = stage->bias;
+  const float *rows[3];
+  float biases[LINE];
+  for (int i = 0; i < LINE; i++) biases[i] = stage->bias[i % 3];
   for (int row = 0; row < 3; row++) rows[row] = pixel_at(ring, y + row - 1, x - 1);
 
   for (count start = 0; start < width; start += TILE) {
@@ -37,10 +39,9 @@ static void convolve_row(const Stage *stage, count y, count x, count width, floa
         }
       }
     }
-    UNROLL for (int i = 0; i < TILE * 3; i += 4) {
-      const quad sum = totals(sums[i], sums[i + 1], sums[i + 2], sums[i + 3]);
-      const quad biases = {bias[i % 3], bias[(i + 1) % 3], bias[(i + 2) % 3], bias[i % 3]};
-      *(loose_quad *)(rgb + start * 3 + i) = sum + biases;
+    add_lanes(sums, TILE * 3);
+    UNROLL for (int i = 0; i < TILE * 3; i += LANES) {
+      store(rgb + start * 3 + i, sums[i / LANES] + load(biases + i));
     }
   }
 }

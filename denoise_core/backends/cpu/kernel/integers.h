@@ -11,7 +11,7 @@ static const float NORM = 32000;
 
 typedef uint32_t unsigned_bits __attribute__((vector_size(4 * LANES)));
 typedef int32_t loose_bits __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
-typedef int16_t shorts __attribute__((vector_size(2 * LANES), aligned(2), may_alias));
+typedef int16_t shorts __attribute__((vector_size(4 * LANES), aligned(2), may_alias));
 typedef int32_t pair __attribute__((may_alias));
 
 // Adding this leaves the nearest integer in a float's low bits. There a NaN has zeros.
@@ -55,10 +55,10 @@ INLINE void measure_tiles(const float *cell, count lines, float *to) {
       squares[at / LINE] += load(cell + at) * load(cell + at);
     }
   }
-  UNROLL for (int t = 0; t < SCALES; t += 4) {
-    const quad sums = totals(squares[t], squares[t + 1], squares[t + 2], squares[t + 3]);
-    const quad units = {unit_for(sums[0]), unit_for(sums[1]), unit_for(sums[2]), unit_for(sums[3])};
-    *(loose_quad *)(to + t) = units, *(loose_quad *)(to + SCALES + t) = 1 / units;
+  add_lanes(squares, SCALES);
+  UNROLL for (int t = 0; t < SCALES; t++) {
+    const float unit = unit_for(squares[t / LANES][t % LANES]);
+    to[t] = unit, to[SCALES + t] = 1 / unit;
   }
 }
 
@@ -74,9 +74,11 @@ INLINE void quantise(Product p, float *to) {
     vec scales[GROUP];
     UNROLL for (int t = 0; t < GROUP; t++) scales[t] = splat(to[SCALES + t]);
     for (count line = 0; line < lines; line++, cell += STACK) {
-      UNROLL for (int at = 0; at < CELL; at += LANES) {
-        const vec value = load(cell + at) * scales[at / LINE] + ROUNDER;
-        *rounded++ = __builtin_convertvector((bits)value, shorts);
+      UNROLL for (int at = 0; at < CELL; at += 2 * LANES) {
+        const vec a = load(cell + at) * scales[at / LINE] + ROUNDER;
+        const vec b = load(cell + at + LANES) * scales[(at + LANES) / LINE] + ROUNDER;
+        *rounded++ =
+            __builtin_shufflevector((shorts)a, (shorts)b, EVERY_OTHER(0), EVERY_OTHER(2 * LANES));
       }
     }
   }

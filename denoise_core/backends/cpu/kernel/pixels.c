@@ -32,16 +32,6 @@ INLINE vec inverse(vec x, count transfer) {
   return transfer == LOG ? exponential(x * LOG_MAX) - 1 : x;
 }
 
-// Copies pixels of three channels between any two layouts.
-INLINE void copy_pixels(const float *restrict from, count from_pixel, count from_channel,
-                        float *restrict to, count to_pixel, count to_channel, count pixels) {
-  for (count x = 0; x < pixels; x++) {
-    UNROLL for (int c = 0; c < 3; c++) {
-      to[x * to_pixel + c * to_channel] = from[x * from_pixel + c * from_channel];
-    }
-  }
-}
-
 static void encode_values(const Pixels *pixels, count source, float *values, count length) {
   const float scale = source ? 1 : (float)pixels->scale;
   const float high = !source && pixels->hdr ? FLT_MAX : 1;
@@ -53,18 +43,50 @@ static void encode_values(const Pixels *pixels, count source, float *values, cou
   }
 }
 
-void encode(const Pixels *pixels, const Ring *input, Block block, float *scratch) {
-  for (count y = block.y; y < block.y + TILE; y++) {
-    float *row = pixel_at(input, y, block.x);
-    for (count i = 0; i < block.width * LINE; i += LANES) store(row + i, splat(0));
-    const ImageView *from = pixels->sources;
-    const count width = y < from->height ? most(least(block.width, from->width - block.x), 0) : 0;
-    for (count source = 0; width && source < pixels->source_count; source++, from++) {
-      copy_pixels(picture_at(from, y, block.x), from->pixel_stride, from->channel_stride,  //
-                  scratch, 3, 1, width);
-      encode_values(pixels, source, scratch, 3 * width);
-      copy_pixels(scratch, 3, 1, row + 3 * source, LINE, 1, width);
+// Copies part of a source's row into `to`, three floats a pixel, and prefetches the row below.
+static void read_row(const ImageView *from, count y, count x, count width, float *restrict to) {
+  const float *row = picture_at(from, y, x);
+  const count stride = from->pixel_stride;
+  for (count i = 0; i < width; i++) {
+    const float *pixel = row + i * stride;
+    __builtin_prefetch(pixel + from->row_stride, 0, 2);
+    // Four floats are copied faster than three, but at the row's ends the fourth may not exist.
+    if (from->channel_stride == 1 && stride && i > 0 && i < width - 1) {
+      *(loose_quad *)(to + 3 * i) = *(const loose_quad *)pixel;
+    } else {
+      UNROLL for (int c = 0; c < 3; c++) to[3 * i + c] = pixel[c * from->channel_stride];
     }
+  }
+}
+
+// Each source is encoded in the scratch memory. A pixel of the ring then takes three channels from
+// each, and zeros for the rest.
+void encode(const Pixels *pixels, const Ring *input, Block block, float *scratch) {
+  static const float CHANNELS[LINE] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  const ImageView *sources = pixels->sources;
+  const count stride = 3 * block.width + LINE;  // between the sources' rows in the scratch memory
+  const count inside = most(least(block.width, sources->width - block.x), 0);
+  for (count y = block.y; y < block.y + TILE; y++) {
+    const count width = y < sources->height ? inside : 0;
+    for (count source = 0; width && source < pixels->source_count; source++) {
+      read_row(sources + source, y, block.x, width, scratch + source * stride);
+      encode_values(pixels, source, scratch + source * stride, 3 * width);
+    }
+    float *row = pixel_at(input, y, block.x);
+    for (count x = 0; x < width; x++) {
+      UNROLL for (int at = 0; at < LINE; at += LANES) {
+        const vec channels = load(CHANNELS + at);
+        vec value = splat(0);
+        UNROLL for (int source = 2; source >= 0; source--) {
+          const float end = 3 * least(source + 1, pixels->source_count);
+          const vec own = load(scratch + source * (stride - 3) + 3 * x + at);
+          value = choose(channels < end, own, value);
+        }
+        __builtin_prefetch(row + input->row_stride + x * LINE, 0, 2);
+        store(row + x * LINE + at, value);
+      }
+    }
+    for (count i = width * LINE; i < block.width * LINE; i += LANES) store(row + i, splat(0));
   }
 }
 
@@ -82,7 +104,11 @@ void decode(const Pixels *pixels, float *rgb, count y, count x, count width) {
     value = (pixels->hdr ? value : smaller(value, splat(1))) * unscale;
     store(rgb + i, smaller(value, splat(FLT_MAX)));
   }
-  copy_pixels(rgb, 3, 1, picture_at(to, y, x), to->pixel_stride, to->channel_stride, width);
+  const count stride = to->pixel_stride, channel_stride = to->channel_stride;
+  float *pixel = picture_at(to, y, x);
+  ROLLED for (count i = 0; i < width; i++, pixel += stride) {
+    UNROLL for (int c = 0; c < 3; c++) pixel[c * channel_stride] = rgb[3 * i + c];
+  }
 }
 
 // The mean luminance of each bin, in rows `first` to `end` of a grid of bins.

@@ -3,14 +3,21 @@
 #include <stdint.h>
 
 // LANES floats make a vector. The matrix product keeps GROUP x PANEL vectors in registers.
+// EVERY_OTHER lists LANES indices for a shuffle.
+#define FOUR_FROM(i) i, i + 2, i + 4, i + 6
 #if defined(__AVX512F__) || defined(QUELL_AVX512_SHAPES)
 enum { LANES = 16, PANEL = 4 };
+#define EVERY_OTHER(i) FOUR_FROM(i), FOUR_FROM(i + 8), FOUR_FROM(i + 16), FOUR_FROM(i + 24)
 #elif defined(__AVX2__)
 enum { LANES = 8, PANEL = 2 };
-#elif defined(__aarch64__)
+#define EVERY_OTHER(i) FOUR_FROM(i), FOUR_FROM(i + 8)
+#else
+#define EVERY_OTHER FOUR_FROM
+#if defined(__aarch64__)
 enum { LANES = 4, PANEL = 4 };
 #else
 enum { LANES = 4, PANEL = 2 };
+#endif
 #endif
 enum { GROUP = 6 };
 
@@ -29,20 +36,15 @@ INLINE vec load(const float *from) { return *(const loose_vec *)from; }
 INLINE void store(float *to, vec value) { *(loose_vec *)to = value; }
 INLINE vec splat(float value) { return value - (vec){0}; }
 
-INLINE quad fold(vec v) {
-  const union {
-    vec whole;
-    quad parts[LANES / 4];
-  } split = {v};
-  quad sum = split.parts[0];
-  UNROLL for (int part = 1; part < LANES / 4; part++) sum += split.parts[part];
-  return sum;
-}
-INLINE quad add_pairs(quad a, quad b) {
-  return __builtin_shufflevector(a, b, 0, 2, 4, 6) + __builtin_shufflevector(a, b, 1, 3, 5, 7);
-}
-INLINE quad totals(vec a, vec b, vec c, vec d) {
-  return add_pairs(add_pairs(fold(a), fold(b)), add_pairs(fold(c), fold(d)));
+// Adds up the lanes of each of `n` vectors, and leaves the totals side by side from `vectors[0]` on.
+INLINE void add_lanes(vec vectors[], int n) {
+  UNROLL for (int added = 1; added < LANES; added *= 2, n = (n + 1) / 2) {
+    UNROLL for (int i = 0; i < n; i += 2) {
+      const vec a = vectors[i], b = vectors[i + 1 < n ? i + 1 : i];
+      vectors[i / 2] = __builtin_shufflevector(a, b, EVERY_OTHER(0)) +
+                       __builtin_shufflevector(a, b, EVERY_OTHER(1));
+    }
+  }
 }
 
 INLINE vec choose(bits mask, vec yes, vec no) {

@@ -113,7 +113,7 @@ INLINE void transform_input(float *const rows[SPAN], count offset, count ahead, 
   UNROLL for (int y = 0; y < span; y++) {
     const float *row = rows[y] + offset;
     UNROLL for (int x = 0; x < span; x++) from[x] = load(row + x * LINE);
-    UNROLL for (int x = 0; x < step; x++) __builtin_prefetch(row + ahead + x * LINE, 0, 2);
+    UNROLL for (int x = 0; x < step; x++) __builtin_prefetch(row + ahead + x * LINE);
     doubled ? from_doubled_inputs(from, half[y]) : from_inputs(from, half[y]);
   }
   UNROLL for (int x = 0; x < SPAN; x++) {
@@ -145,7 +145,7 @@ INLINE void transform_output(const float *from, vec bias, float *const rows[TILE
       const vec value = !pooled ? out[y][x]
                                 : larger(larger(out[y - 1][2 * x], out[y - 1][2 * x + 1]),
                                          larger(out[y][2 * x], out[y][2 * x + 1]));
-      __builtin_prefetch(row + ahead + x * LINE, 0, 2);
+      __builtin_prefetch(row + ahead + x * LINE);
       store(row + x * LINE, larger(value, splat(0)));
     }
   }
