@@ -12,14 +12,18 @@ import numpy as np
 from denoise_core import Denoiser
 from denoise_core.correct.spikes import find_spikes
 
+from .animation.traces import as_frames
+
 
 def alarms(folder: Path) -> None:
     counts: Counter[str] = Counter()
     for path in sorted(each for each in folder.glob("*.npz") if each.stat().st_size):
         shot = np.load(path)
-        versions = {"noisy": shot["frames"][0].astype(np.float32), "cleaner": shot["references"][0]}
-        for name, pixels in versions.items():
-            color, *guides = np.split(pixels, 3, axis=2)
+        first = as_frames(shot)[0]
+        roles = first.roles.color, first.roles.albedo, first.roles.normal
+        noisy = [first.traced(name) for name in roles if name]
+        versions = {"noisy": noisy, "cleaner": np.split(shot["references"][0], 3, axis=2)}
+        for name, (color, *guides) in versions.items():
             counts[f"{name}: all"] += 1
             counts[f"{name}: spikes"] += find_spikes(color, guides.copy, 1) is not None
     print(*(f"{name}: {count}" for name, count in sorted(counts.items())), sep="\n")

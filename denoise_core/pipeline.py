@@ -1,7 +1,6 @@
 """The pipeline of all features: denoise a frame's parts, blend them over time, and make passes."""
 
 from collections.abc import Container, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -54,14 +53,13 @@ def _denoise(
     alone, over_time, mattes = monitor.split(costs)
 
     if options.temporal:
+        # Quell's CPU kernel already uses every thread that the options allow.
+        if runner.backend.name in EXTERNAL:
+            start_comparing(window)
         waiting = window.waiting
-        with ThreadPoolExecutor(1, "quell") as pool:
-            # Compare neighbours in the background only beside an external back end. Quell's CPU
-            # kernel already uses every thread that the options allow.
-            begun = start_comparing(window, pool) if runner.backend.name in EXTERNAL else None
-            for frame, step in zip(waiting, alone.split([1] * len(waiting)), strict=True):
-                _denoise_ahead(runner, options, frame, step)
-        cleaned = blend_over_time(runner, window, begun, over_time)
+        for frame, step in zip(waiting, alone.split([1] * len(waiting)), strict=True):
+            _denoise_ahead(runner, options, frame, step)
+        cleaned = blend_over_time(runner, window, over_time)
     else:
         cleaned = denoise_parts(runner, options, buffers, alone)
     passes = put_back(runner, options, buffers, cleaned, mattes)

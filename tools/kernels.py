@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 _CORE = Path(__file__).resolve().parents[1] / "denoise_core"
 SOURCES = sorted(_CORE.glob("**/kernel/*.c"))
 LIBRARIES = _CORE / "backends" / "cpu" / "lib"
-_ARITHMETIC = ("-O3", "-ffp-contract=fast", "-fno-math-errno")
+_ARITHMETIC = ("-O3", "-ffp-contract=on", "-fno-math-errno")
 FLAGS = ("-std=c11", *_ARITHMETIC, "-Wall", "-Werror", "-fvisibility=hidden")
 
 _X86 = {

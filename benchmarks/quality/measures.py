@@ -1,7 +1,6 @@
 """Measures of how close a picture is to a converged render."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -22,10 +21,6 @@ def tone_map(image: Array) -> Array:
 
 def rms(values: Array) -> float:
     return float(np.sqrt(np.mean(np.square(values, dtype=np.float64))))
-
-
-def psnr(image: Array, reference: Array) -> float:
-    return float(-20 * np.log10(rms(tone_map(image) - tone_map(reference))))
 
 
 def squared_error(image: Array, one: Array, other: Array) -> float:
@@ -101,12 +96,6 @@ def squared_flicker(
         return (now - _bilinear(before, x.clip(0, width - 1), y.clip(0, height - 1)))[seen]
 
     return float(np.mean(change(one) * change(other)))
-
-
-def interpolated(x: float, xs: Sequence[float], ys: Any) -> float:
-    """Interpolate linearly, and extrapolate beyond the ends."""
-    end = int(np.clip(np.searchsorted(xs, x), 1, len(xs) - 1))
-    return float(np.polyval(np.polyfit(xs[end - 1 : end + 1], ys[end - 1 : end + 1], 1), x))
 
 
 def _bilinear(image: Array, x: Array, y: Array) -> Array:

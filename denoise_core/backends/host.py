@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from .device_arrays import to_host
 from .protocol import Image
 
+_VALUES_A_BAND = 500_000
+
 
 class HostMemory:
     is_on_a_card = False
@@ -31,7 +33,13 @@ class HostMemory:
         return image
 
     def are_finite(self, images: Sequence[Image]) -> list[bool]:
-        return [bool(np.isfinite(image).all()) for image in images]
+        return list(map(_is_finite, images))
+
+
+def _is_finite(image: Image) -> bool:
+    """Search the image in bands, whose temporary masks stay in the cache."""
+    bands = np.array_split(image, image.size // _VALUES_A_BAND + 1)
+    return all(np.isfinite(band).all() for band in bands)
 
 
 HOST = HostMemory()

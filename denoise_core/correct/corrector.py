@@ -40,7 +40,7 @@ _CONTEXT = np.convolve(np.full(4, 1 / 4), np.full(9, 1 / 9))
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    """What the networks have made of one picture, in main memory and at the output's size."""
+    """What the networks have made of one picture, in main memory and without alpha."""
 
     fine: Image
     """The result in subpixels, filtered down."""
@@ -51,32 +51,32 @@ class Candidates:
     to_halves: Image
     """The result at half the output's size, minus the result in subpixels averaged to that size."""
     albedos: Sequence[Image]
-    """Three images of the albedo, or none: prefiltered, noisy, and its subpixels' excess over 1."""
+    """Three images of the albedo, or none: prefiltered, noisy, and its subpixels' emission."""
     pixel_filter: PixelFilter
     defocus: float | None = None
     """The diameter, in pixels, that depth of field gives a distant point, if that is known."""
 
     def corrected(self) -> Image:
-        """Return the corrected picture, without an alpha channel."""
+        """Return the corrected picture."""
         by_bands = replace(self.pixel_filter, count=1).by_bands
         return by_bands(self.fine.shape, lambda rows: self._band(rows)._corrected(), _BAND)
 
     def weighed(self, layers: list[Image]) -> Image:
         """Return `fine` plus the candidates, weighed by a network of these three layers.
 
-        Each layer has a row for each input, and then a row of biases.
+        Each layer has a row for each input, then a row of biases, and 16 or 32 outputs.
         """
         # Out of focus there are no stars, and a lone bright sample is part of a lamp's disc.
         in_focus = min(_BOKEH / max(self.defocus or 0, 1e-3), 10)
         pictures = round(_SPECK_IN_BOKEH * (1 + in_focus**6)), self._pictures, self._noise
         given = *pictures, self.features, [each[..., None] for each in layers]
-        return fill("correct", self._threads, *given, blank(self.fine), cost=4, is_portable=False)
+        return fill("correct", self._threads, *given, blank(self.fine, self.fine.shape[2]), cost=4)
 
     @cached_property
     def features(self) -> list[Image]:
         """The network's inputs: four images each for the pixel, its neighbours and its context."""
         own = [blank(self.fine) for _ in range(4)]
-        fill("describe", self._threads, self._pictures, self._noise, own, cost=4, is_portable=False)
+        fill("describe", self._threads, self._pictures, self._noise, own, cost=4)
         near = [self._filtered(each, _TENT) for each in own]
         return [*own, *near, *(self._filtered(each, _CONTEXT, 4) for each in own)]
 
@@ -104,19 +104,18 @@ class Candidates:
         return self.pixel_filter.threads
 
     def _corrected(self) -> Image:
-        fine = self.fine[..., :3]
-        light = self.weighed(_layers_for(self.defocus))[..., : fine.shape[2]]
+        fine, light = self.fine, self.weighed(_layers_for(self.defocus))
 
         # Beside a light thousands of times as bright, a slightly wrong weight would give black.
         def keep_some_light(rows: slice) -> None:
-            noisy = np.minimum(fine[rows] + self.residual[rows, :, :3], fine[rows])
+            noisy = np.minimum(fine[rows] + self.residual[rows], fine[rows])
             least = _LEAST_KEPT * np.maximum(noisy, fine[rows] / 3)
             np.maximum(light[rows], least, out=light[rows])
 
         in_bands(keep_some_light, fine.shape, self._threads)
         if self.albedos and self.albedos[2].any():
             emitters = spread(channel_sum(self.albedos[2]) > 0, 1)
-            light *= _emitter_gain(light, fine + self.residual[..., :3], emitters)
+            light *= _emitter_gain(light, fine + self.residual, emitters)
         return light
 
     def _band(self, rows: slice) -> "Candidates":

@@ -7,7 +7,7 @@ results.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -43,12 +43,12 @@ def denoise_subpixels(
         for each in pictures
     ]
     bands, top = down.bands(pictures[0].pixels.shape), 0
-    results = [np.empty(each.pixels.shape, np.float32) for each in pictures]
+    results = [each.pixels.astype(np.float32) for each in pictures]  # The copies keep their alpha.
     for band, step in zip(bands, monitor.split([1] * len(bands)), strict=True):
         made = _denoised_band(runner, guidance, down, pictures, recipes, band.traced, step)
         for result, pixels in zip(results, made, strict=True):
             kept = pixels[band.kept]
-            result[top : top + len(kept)] = kept
+            result[top : top + len(kept), :, :3] = kept
         top += len(kept)
     return results
 
@@ -62,7 +62,7 @@ def _denoised_band(
     rows: slice,
     monitor: Monitor,
 ) -> Iterator[Image]:
-    """Denoise these rows of subpixels, and yield them for each picture at the output's size."""
+    """Denoise these rows of subpixels, and yield each picture's pixels without alpha."""
     backend, box, halve = runner.backend, down.box.apply, replace(down, count=2).box.apply
     prefilters = [
         prefilter_recipes(runner, guidance.options, len(guidance.guides), size)
@@ -77,56 +77,62 @@ def _denoised_band(
 
     guides = [backend.upload(guide.traced(rows)) for guide in guidance.guides]
     in_subpixels = runs(guides, down.count, prefilters[0])
-    emission = [box(np.maximum(each, _EMISSIVE_ALBEDO)) - _EMISSIVE_ALBEDO for each in guides[:1]]
+    emission = [_emission(each, down) for each in guides[:1]]
     guides = list(map(box, guides))
     in_pixels = runs(guides, 1, prefilters[1])
     in_halves = runs(list(map(halve, in_pixels.guides)), 1 / 2, [])
     albedos = [backend.download(each) for each in (*in_pixels.guides[:1], *guides[:1], *emission)]
     surplus = surplus_of(guidance.counts(rows), down) if guidance.counts else None
 
-    def denoised(picture: Picture, recipe: Recipe, traced: Image) -> Image:
-        """Denoise, filter down and correct one image. Its subpixels never leave a GPU."""
+    def corrected(picture: Picture, recipe: Recipe, traced: Image) -> Image:
+        """Denoise, filter down and correct light. Its subpixels never leave a GPU."""
         fine = in_subpixels.denoise(picture, traced, recipe)
-        result = down.apply(fine)
-        if not _is_corrected(picture, recipe):
-            return backend.download(result)
-        noisy, mean, once = box(traced), box(fine), replace(recipe, runs=1)
+        result, mean, gain = down.apply(fine), box(fine), None
+        if surplus is not None and picture.kind is not Kind.SHADE:
+            gain = backend.download(gain_for(traced, fine, backend.upload(surplus), down))
+        del fine  # The images that follow reuse its memory.
+        noisy, once = box(traced), replace(recipe, runs=1)
         differences = (
             down.apply(traced) - result,
             in_pixels.denoise(replace(picture, mirrored=not picture.mirrored), noisy, once) - mean,
             in_halves.denoise(picture, halve(noisy), once) - halve(mean),
         )
+        del noisy, mean
         result, residual, to_pixels, to_halves = map(backend.download, (result, *differences))
         shown = albedos if picture.kind is not Kind.SHADE else []
         candidates = Candidates(
             result, residual, to_pixels, to_halves, shown, down, guidance.defocus
         )
         light = candidates.corrected()
-        if surplus is not None and picture.kind is not Kind.SHADE:
-            light *= backend.download(gain_for(traced, fine, backend.upload(surplus), down))
-        result[..., :3] = light if recipe.encoding.hdr else np.minimum(light, 1)
-        return result
+        if gain is not None:
+            light *= gain
+        return light if recipe.encoding.hdr else np.minimum(light, 1)
 
     for picture, recipe in zip(pictures, recipes, strict=True):
-        result, *direct = (
-            denoised(picture, recipe, backend.upload(each)) for each in _shares(picture, rows)
-        )
-        for each in direct:
-            result[..., :3] += each
-        yield result
+        shares = [backend.upload(each)[..., :3] for each in _shares(picture, rows)]
+        if _is_corrected(picture, recipe):
+            yield reduce(np.add, (corrected(picture, recipe, each) for each in shares))
+        else:
+            yield backend.download(down.apply(in_subpixels.denoise(picture, shares[0], recipe)))
+
+
+def _emission(albedo: Image, down: PixelFilter) -> Image:
+    """Return the mean of what each pixel's subpixels have beyond the albedo of any surface."""
+    if albedo.max() <= _EMISSIVE_ALBEDO:
+        return np.zeros_like(albedo[:: down.count, :: down.count])
+    return down.box.apply(np.maximum(albedo, _EMISSIVE_ALBEDO)) - _EMISSIVE_ALBEDO
 
 
 def _shares(picture: Picture, rows: slice) -> list[Image]:
-    """Split these rows of subpixels into the rest, with the alpha, and direct light if it has any.
+    """Split the light in these rows of subpixels into direct light, if it has any, and the rest.
 
     Direct light has little noise, so by itself it keeps detail that the network would smooth away.
     """
     traced = picture.traced(rows)
     if not picture.direct:
         return [traced]
-    direct, rest = np.minimum(picture.direct(rows), traced[..., :3]).clip(0), traced.copy()
-    rest[..., :3] -= direct
-    return [rest, direct] if direct.any() else [rest]
+    direct = np.minimum(picture.direct(rows), traced[..., :3]).clip(0)
+    return [traced[..., :3] - direct, direct] if direct.any() else [traced]
 
 
 def _is_corrected(picture: Picture, recipe: Recipe) -> bool:

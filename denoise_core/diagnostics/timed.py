@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from timeit import timeit
 from typing import Any
 
@@ -58,9 +59,11 @@ def _memory(name: str, options: Options) -> int:
         return open_device(options.device or 0).used_memory()
     if sys.platform == "win32":
         return 0
-    resource = import_module("resource")
-    peak: int = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak if sys.platform == "darwin" else peak * 1024
+    if sys.platform == "darwin":
+        return int(import_module("resource").getrusage(0).ru_maxrss)
+    # On Linux, `ru_maxrss` would start from the parent's peak.
+    status = Path("/proc/self/status").read_text()
+    return 1024 * int(status.partition("VmHWM:")[2].split()[0])
 
 
 def _quell(images: list[Image], settings: dict[str, Any]) -> Jobs:

@@ -18,18 +18,13 @@ _BANDS_A_THREAD = 4
 
 
 def fill(
-    function: str,
-    threads: int,
-    *arguments: int | Image | list[Image],
-    cost: int = 1,
-    is_portable: bool = True,
+    function: str, threads: int, *arguments: int | Image | list[Image], cost: int = 1
 ) -> Image:
     """Call the C function `quell_<function>` on bands of rows, to fill the last image it is given.
 
-    Return that image. `cost` is how many pixels' worth of work each of its pixels takes. The
-    portable build rounds alike on all processors, so that they all find the same motion.
+    Return that image. `cost` is how many pixels' worth of work each of its pixels takes.
     """
-    kernel = load_kernel("portable" if is_portable else instruction_sets()[0])
+    kernel = load_kernel(instruction_sets()[0])
     native, last = getattr(kernel, f"quell_{function}"), arguments[-1]
     result = last[-1] if isinstance(last, list) else last
     assert isinstance(result, np.ndarray)
@@ -58,7 +53,7 @@ def filtered(
 
     The axes in `wraps` wrap around, and the others repeat their edges.
     """
-    taps = np.array(weights, np.float32).repeat(4).reshape(1, -1, 4)
+    taps = np.array(weights, np.float32).reshape(1, -1, 1)
     result = blank(image, image.shape[2], scale)
     given = scale, 0 in wraps, 1 in wraps, taps, floats(image), result
     return fill("filter", threads, *given, cost=scale)

@@ -19,8 +19,8 @@ from . import names
 from .buffers import LazyPasses
 from .stored import StoredPass, Subpixel, enlarged_blank, place
 
-MEMORY_BUDGET = 2_000_000_000
-"""The bytes that all weaves together may keep in memory: 1080p at 3 x 3 with eight passes."""
+MEMORY_BUDGET = 2_600_000_000
+"""The bytes that all weaves together may keep in memory: a window of five 1080p frames at 2 x 2."""
 
 # The size in bytes of each weave that is in memory. A weave lives as long as its passes do.
 _in_memory: weakref.WeakKeyDictionary["Weave", int] = weakref.WeakKeyDictionary()

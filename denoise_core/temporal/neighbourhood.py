@@ -24,9 +24,13 @@ class Neighbourhood:
                 self.warps[other] = warp_field(self.own, other, self.warps)
 
     def having(self, name: str) -> list[PreparedFrame]:
-        """List the neighbours that have this picture, with the same channels as the frame."""
-        shape = self.own.cleaned[name].clean.shape
-        alike = (other for other in self.warps if name in other.cleaned)
+        """List the neighbours that have this picture, with the same channels as the frame.
+
+        The closest come first, whatever the order of adding, so that sums always round alike.
+        """
+        shape, number = self.own.cleaned[name].clean.shape, self.own.number
+        in_order = sorted(self.warps, key=lambda other: (abs(other.number - number), other.number))
+        alike = (other for other in in_order if name in other.cleaned)
         return [other for other in alike if other.cleaned[name].clean.shape == shape]
 
     def compare_ahead(self) -> None:

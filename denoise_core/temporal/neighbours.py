@@ -1,6 +1,6 @@
 """Blending a frame with those of its neighbours that fit it."""
 
-from concurrent.futures import Executor, Future
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import takewhile
 
@@ -15,11 +15,15 @@ from .seeds import share_their_noise
 from .window import Window
 
 
-def start_comparing(window: Window, pool: Executor) -> Future[Neighbourhood] | None:
-    """Compare the frame with the neighbours that are ready, while a GPU denoises the rest."""
+def start_comparing(window: Window) -> None:
+    """Begin to compare the frame with the neighbours that are denoised, on another thread.
+
+    Call it when a graphics card is about to trace or denoise the remaining ones.
+    """
     own, ready = window.own.prepared, []
-    if not isinstance(own, PreparedFrame):
-        return None
+    if window.own.comparing or not isinstance(own, PreparedFrame):
+        return
+    # A neighbour's motion continues that of the next closer one, so none may be skipped.
     for other in takewhile(bool, (each.prepared for each in window.neighbours)):
         if isinstance(other, PreparedFrame) and not _mismatch(own, other):
             ready.append(other)
@@ -30,12 +34,13 @@ def start_comparing(window: Window, pool: Executor) -> Future[Neighbourhood] | N
         near.compare_ahead()
         return near
 
-    return pool.submit(compared)
+    pool = ThreadPoolExecutor(1, "quell")
+    window.own.comparing = pool.submit(compared)
+    pool.shutdown(wait=False)
 
 
-def blend_over_time(
-    runner: Runner, window: Window, begun: Future[Neighbourhood] | None, monitor: Monitor
-) -> CleanedFrame:
+def blend_over_time(runner: Runner, window: Window, monitor: Monitor) -> CleanedFrame:
+    begun, window.own.comparing = window.own.comparing, None
     own = window.own.prepared
     if isinstance(own, QuellError):
         raise own

@@ -1,11 +1,13 @@
 """Holding just the frames that the next outcome depends on."""
 
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 
 from ..errors import QuellError
 from ..options import Options
 from ..passes.buffers import RenderBuffers
+from .neighbourhood import Neighbourhood
 from .prepared import PreparedFrame
 
 
@@ -18,6 +20,8 @@ class WindowFrame:
     warnings: list[str] = field(default_factory=list)
     options: Options | None = None
     """The options that the frame was prepared with."""
+    comparing: Future[Neighbourhood] | None = None
+    """The frame's comparison with its neighbours, if another thread has begun it."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Window:
         options = replace(options, strength=1, grain=0)
         for frame in (self.own, *self.neighbours):
             if frame.options not in (None, options):
-                frame.prepared, frame.warnings = None, []
+                frame.prepared, frame.comparing, frame.warnings = None, None, []
             frame.options = options
 
     @property

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from bpy.types import Depsgraph
 
 from ...denoise_core.passes.buffers import RenderBuffers
+from ...denoise_core.temporal.neighbours import start_comparing
 from ...denoise_core.temporal.window import SlidingWindow, Window
 from ..cycles.render import RefusedError
 from ..cycles.scripted import state_of
@@ -32,6 +33,9 @@ class Lookahead:
 
     def windows(self, tracer: Tracer, number: int) -> list[Window]:
         """Trace what this frame needs, and return its temporal window for each view."""
+        if tracer.scene.cycles.device == "GPU":  # The processor is idle while a card traces.
+            for window in self._frames.windows(number):
+                start_comparing(window)
         self.trace(tracer, number, range(number - self.radius, number + self.radius + 1))
         return self._frames.windows(number)
 

@@ -2,6 +2,7 @@
 
 import gc
 import re
+import threading
 
 import av
 import bpy
@@ -185,6 +186,25 @@ def test_chunks_steps_and_a_resumed_render_equal_one_whole_run(scene, tmp_path, 
     assert parts.keys() == whole.keys()
     for number in whole:
         renders.assert_same(parts[number], whole[number])
+
+
+@pytest.mark.parametrize("step", [1, 2])
+def test_neighbours_are_compared_while_a_card_traces(scene, tmp_path, quell, monkeypatch, step):
+    scene.quell.temporal, scene.frame_step = 2, step
+    expected = render_into(tmp_path / "processor", scene)
+    neighbourhood, threads = quell("denoise_core.temporal.neighbourhood"), []
+    compare = neighbourhood.compare
+
+    def noting(*arguments):
+        threads.append(threading.current_thread().name)
+        return compare(*arguments)
+
+    monkeypatch.setattr(neighbourhood, "compare", noting)
+    scene.cycles.device = "GPU"  # Without a card, Cycles uses the processor.
+    for number, frame in render_into(tmp_path / "card", scene).items():
+        renders.assert_same(frame, expected[number])
+    ahead = sum(name.startswith("quell") for name in threads)
+    assert (ahead, len(threads)) == ((4 - step) * (len(expected) - 1), 4 * len(expected))
 
 
 def test_stereo_views_are_denoised_each_by_itself(scene, tmp_path):

@@ -9,6 +9,7 @@ from support.pictures import noisy_render, psnr
 from denoise_core import Denoiser, denoise
 from denoise_core.correct import corrector
 from denoise_core.correct.corrector import CANDIDATES, INPUTS, Candidates
+from denoise_core.filter import native
 from denoise_core.filter.pixel_filter import PixelFilter
 from denoise_core.filter.regions import blur
 from denoise_core.options import Options
@@ -23,6 +24,23 @@ def made_up(height=40, width=56, exposure=1.0):
     images = fine, noisy - fine, to_pixels, to_pixels[::2, ::2]
     lights = (np.float32(exposure) * each for each in images)
     return Candidates(*lights, [blur(albedo, 1), albedo, (2 * albedo - 1).clip(0)], DOWN)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (9, 7), (37, 53)])
+def test_every_build_corrects_alike(size, monkeypatch):
+    expected = made_up(*size).corrected()
+    for build in native.instruction_sets()[1:]:
+        monkeypatch.setattr(native, "instruction_sets", [build].copy)
+        np.testing.assert_allclose(made_up(*size).corrected(), expected, rtol=1e-5)
+
+
+def test_a_mirrored_picture_has_mirrored_features():
+    candidates = made_up(48, 80)
+    images = candidates.fine, candidates.residual, candidates.to_pixels, candidates.to_halves
+    albedos = [each[::-1, ::-1] for each in candidates.albedos]
+    mirrored = Candidates(*(each[::-1, ::-1] for each in images), albedos, DOWN)
+    for ours, theirs in zip(candidates.features, mirrored.features, strict=True):
+        np.testing.assert_allclose(ours, theirs[::-1, ::-1], atol=1e-4)
 
 
 def test_the_kernel_computes_the_layers_as_numpy_does():

@@ -102,7 +102,7 @@ def test_where_the_vectors_are_empty_motion_is_estimated():
 
 
 @pytest.mark.parametrize("speed", [(0, 0), (0.4, -0.7), (9.5, 3.25), (-22, 0)])
-def test_optical_flow_finds_the_motion(speed):
+def test_optical_flow_finds_the_same_motion_on_every_processor(speed, monkeypatch):
     def image(number):
         rows, columns = np.indices((120, 200))
         x, y = columns - number * speed[0], rows - number * speed[1]
@@ -110,8 +110,11 @@ def test_optical_flow_finds_the_motion(speed):
         planes = [sum(np.sin(a * x + b * y + c) for a, b, c in each) for each in waves]
         return np.stack(planes, axis=2, dtype=np.float32) / 12
 
-    errors = np.abs(flow.estimate(image(0), image(1), threads=1) - speed)[16:-16, 32:-32]
-    assert np.percentile(errors, 99) < 0.1
+    motion = flow.estimate(image(0), image(1), threads=1)
+    assert np.percentile(np.abs(motion - speed)[16:-16, 32:-32], 99) < 0.1
+    for build in native.instruction_sets()[1:]:
+        monkeypatch.setattr(native, "instruction_sets", [build].copy)
+        np.testing.assert_array_equal(flow.estimate(image(0), image(1), threads=1), motion)
 
 
 @settings(max_examples=20)

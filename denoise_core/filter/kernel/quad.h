@@ -2,6 +2,11 @@
 #pragma once
 #include "../../backends/cpu/kernel/kernel.h"
 
+// Without fused multiply-adds every processor rounds alike, and so finds the same motion.
+#ifdef __clang__
+#pragma STDC FP_CONTRACT OFF
+#endif
+
 typedef int32_t quad_bits __attribute__((vector_size(16)));
 
 // Without `restrict`, the strides would be read again after each store.

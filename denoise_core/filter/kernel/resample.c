@@ -2,7 +2,7 @@
 // Each function fills rows `first` to `end` of its last image.
 #include "quad.h"
 
-// Both are on the stack, and more would take a probe of it on Windows.
+// These size arrays on the stack, and larger ones would need a stack probe on Windows.
 enum { MOST_TAPS = 96, STRETCH = 160 };
 
 INLINE count continued(count index, count size, count wraps) {
@@ -10,42 +10,52 @@ INLINE count continued(count index, count size, count wraps) {
   return wraps ? (index % size + size) % size : within(index, size);
 }
 
-// A stretch of one row. Weights are applied to differences from the middle, so that what is even
-// stays exactly so.
+// Sets `to` to the weighted mean of `value`, which is an expression of `tap`. Weights are applied to
+// differences from the middle tap, so that an even area stays exactly even.
+#define WEIGHTED_MEAN(type, to, value)                       \
+  do {                                                       \
+    count tap = taps / 2;                                    \
+    const type middle = (value);                             \
+    type sum = {0};                                          \
+    for (tap = 0; tap < taps; tap++) {                       \
+      if (tap != taps / 2) sum += weights[tap] * ((value) - middle); \
+    }                                                        \
+    to = middle + sum;                                       \
+  } while (0)
+
+// Filters a stretch of one row: down the source's columns first, and then along the row.
 INLINE void filter_stretch(const ImageView source, const float *const rows[], count wraps,
-                           count scale, const loose_quad *weights, const count taps, count left,
+                           count scale, const float *restrict weights, const count taps, count left,
                            count pixels, const ImageView result, float *row) {
   const count start = left * scale - (taps - scale) / 2, length = (pixels - 1) * scale + taps;
-  const int is_plain = has_quads(source) && start >= 0 && start + length < source.width;
-  quad columns[STRETCH];
-  for (count i = 0, at = start * source.pixel_stride; is_plain && i < length; i++) {
-    const quad middle = *(const loose_quad *)(rows[taps / 2] + at);
-    quad sum = {0};
-    for (count tap = 0; tap < taps; tap++) {
-      if (tap != taps / 2) sum += weights[tap] * (*(const loose_quad *)(rows[tap] + at) - middle);
+  // Pixels that lie close together are filtered several at a time, with any gaps between them.
+  const int is_dense = source.channel_stride == (source.channels > 1) &&
+                       source.pixel_stride >= source.channels && source.pixel_stride <= 4;
+  const count stride = is_dense ? source.pixel_stride : 4, at_a_time = LANES / stride;
+  const count dense_end = is_dense ? least(source.width - at_a_time - 1 - start, length) : 0;
+  float columns[4 * STRETCH + LANES];
+  for (count i = 0; i < length; i++) {
+    for (; start + i >= 0 && i < dense_end; i += at_a_time) {
+      const count at = (start + i) * stride;
+      WEIGHTED_MEAN(vec, *(loose_vec *)(columns + i * stride), load(rows[tap] + at));
     }
-    columns[i] = middle + sum, at += source.pixel_stride;
-  }
-  for (count i = 0; !is_plain && i < length; i++) {
+    if (i >= length) break;
     const count x = continued(start + i, source.width, wraps);
-    const quad middle = read_pixel(source, rows[taps / 2], x);
-    quad sum = {0};
-    for (count tap = 0; tap < taps; tap++) {
-      if (tap != taps / 2) sum += weights[tap] * (read_pixel(source, rows[tap], x) - middle);
-    }
-    columns[i] = middle + sum;
+    WEIGHTED_MEAN(quad, *(loose_quad *)(columns + i * stride), read_pixel(source, rows[tap], x));
   }
-  for (count x = 0; x < pixels; x++) {
-    const quad *around = columns + x * scale, middle = around[taps / 2];
-    quad sum = {0};
-    for (count tap = 0; tap < taps; tap++) {
-      if (tap != taps / 2) sum += weights[tap] * (around[tap] - middle);
-    }
-    write_pixel(result, row, left + x, middle + sum);
+  count x = 0;
+  for (; scale == 1 && stride == result.channels && x + at_a_time < pixels; x += at_a_time) {
+    loose_vec *to = (loose_vec *)(row + (left + x) * stride);
+    WEIGHTED_MEAN(vec, *to, load(columns + (x + tap) * stride));
+  }
+  for (; x < pixels; x++) {
+    quad mean;
+    WEIGHTED_MEAN(quad, mean, *(loose_quad *)(columns + (x * scale + tap) * stride));
+    write_pixel(result, row, left + x, mean);
   }
 }
 
-// The same weights along both axes, centred on each `scale` x `scale` pixels. They come as quads.
+// Filters with the same weights along both axes, centred on each `scale` x `scale` pixels.
 EXPORT void quell_filter(count first, count end, count scale, count wraps_rows, count wraps_columns,
                          View weights, View from, View to) {
   const ImageView source = *from, result = *to;
@@ -56,13 +66,15 @@ EXPORT void quell_filter(count first, count end, count scale, count wraps_rows, 
       rows[tap] = picture_at(&source, continued(top + tap, source.height, wraps_rows), 0);
     }
     for (count left = 0; left < result.width; left += most_pixels) {
-#define WITH(taps)                                                                       \
-  filter_stretch(source, rows, wraps_columns, scale, quad_at(weights, 0, 0), taps, left, \
+#define WITH(taps)                                                                \
+  filter_stretch(source, rows, wraps_columns, scale, weights->data, taps, left, \
                  least(most_pixels, result.width - left), result, picture_at(&result, y, 0))
-      // The usual ones get loops of their own.
+      // The usual numbers of taps get unrolled loops of their own.
       if (taps == 2) WITH(2);
       else if (taps == 3) WITH(3);
       else if (taps == 4) WITH(4);
+      else if (taps == 5) WITH(5);
+      else if (taps == 6) WITH(6);
       else WITH(taps);
     }
   }
