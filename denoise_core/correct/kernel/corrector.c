@@ -195,7 +195,6 @@ static OUTLINE void correct(const Pictures *from, const ImageView *noise, float 
 
 // Adds the candidates to the result in subpixels, each with the weight that the network gives it.
 // `brightest_speck` limits what a pixel takes from its own samples, in its likely errors.
-// The steps are not inlined, since a stack frame of over 4 KB would need a probe on Windows.
 EXPORT void quell_correct(count first, count end, count brightest_speck, const Pictures *from,
                           const ImageView *noise, const ImageView *features,
                           const ImageView *layers, const ImageView *result) {

@@ -2,7 +2,7 @@
 // Each function fills rows `first` to `end` of its last image.
 #include "quad.h"
 
-// These size arrays on the stack, and larger ones would need a stack probe on Windows.
+// A row is filtered in stretches of so many source pixels, which stay in the first-level cache.
 enum { MOST_TAPS = 96, STRETCH = 160 };
 
 INLINE count continued(count index, count size, count wraps) {
