@@ -77,7 +77,7 @@ def main() -> None:
     parser.add_argument("--size", type=int, nargs=2, default=(960, 540), metavar=("W", "H"))
     parser.add_argument("--quality", default="high", choices=("high", "balanced", "fast"))
     parser.add_argument("--prefilter", default="accurate", choices=("accurate", "fast", "none"))
-    parser.add_argument("--runs", type=int, default=1, help="the fastest counts")
+    parser.add_argument("--runs", type=int, default=1, help="runs, of which the fastest counts")
     arguments = parser.parse_args()
     with installed():
         print(*measure(arguments), sep="\n")

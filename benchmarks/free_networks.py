@@ -89,7 +89,7 @@ def main() -> None:
 
     parser = argparse.ArgumentParser("python -m benchmarks.free_networks", description=__doc__)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--repeats", type=int, default=3, help="the quickest of them counts")
+    parser.add_argument("--repeats", type=int, default=3, help="runs, of which the fastest counts")
     arguments, rows = parser.parse_args(), []
     import_module("bpy").ops.preferences.addon_enable(module=ADDON)
     quell_seconds(Case((64, 64), 2), _SAMPLES)  # Loads the modules and the weights.

@@ -128,8 +128,8 @@ def main() -> None:
     )
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--size", nargs=2, type=int, metavar=("WIDTH", "HEIGHT"))
-    parser.add_argument("--frames", type=int, help="of the shorter or only shot")
-    parser.add_argument("--quality", default="fast", help="the faster, the more the rest weighs")
+    parser.add_argument("--frames", type=int, help="the length of the shorter or only shot")
+    parser.add_argument("--quality", default="fast", help="the networks' quality")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         measures[arguments.measure](Path(folder, "frame.exr"), arguments)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from .backends import EXTERNAL
 from .backends.protocol import DeviceError, Image
-from .correct.stage import denoise_parts, put_back
+from .correct.steps import denoise_parts, put_back
 from .errors import Cancelled, NoMemoryError, OptionError, QuellError, enough_memory
 from .filter.arrays import Array
 from .filter.runner import Runner

@@ -18,9 +18,13 @@ def main() -> None:
     from .footage import Footage
 
     parser = argparse.ArgumentParser("python -m benchmarks.animation", description=__doc__)
-    parser.add_argument("names", nargs="*", help='only shots that begin so, or "film"')
-    parser.add_argument("--folder", type=Path, default=Path("build/animation"), help="for renders")
-    parser.add_argument("--constant", nargs=2, help="a dotted name, and a value to try")
+    parser.add_argument(
+        "names", nargs="*", help='the shots to run, by the start of their names, or "film"'
+    )
+    parser.add_argument(
+        "--folder", type=Path, default=Path("build/animation"), help="where renders are kept"
+    )
+    parser.add_argument("--constant", nargs=2, help="a constant's dotted name, and its value")
     arguments = parser.parse_args()
     if arguments.constant:
         mock.patch(arguments.constant[0], literal_eval(arguments.constant[1])).start()

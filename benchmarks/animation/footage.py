@@ -16,7 +16,7 @@ from denoise_core.pipeline import Failed, denoise_frames
 
 from ..gallery.comparison import exposure_of
 from ..quality.renders import render
-from .shots import JUDGED, STILL, Shot
+from .shots import SCORED_FRAMES, STILL, Shot
 from .traces import RADIUS, as_frames, trace
 
 SAMPLES = 16
@@ -36,7 +36,7 @@ class Footage:
         return self._seen(self._without_quell["references"])
 
     @property
-    def blenders(self) -> Any:
+    def by_blender(self) -> Any:
         """The scored frames from Blender's denoiser, with a fixed and with an animated seed."""
         return self._seen(self._without_quell["blender"])
 
@@ -47,7 +47,9 @@ class Footage:
     def traced(self, subpixels: int, radius: int = RADIUS) -> list[RenderBuffers]:
         """Return the scored frames and their neighbours, as the add-on traces them."""
         # A still shot gets a full cycle of the frames' samples, so that any pulsing shows.
-        numbers = range(JUDGED[0], JUDGED[1] + 1 + (2 * radius if self.shot in STILL else 0))
+        numbers = range(
+            SCORED_FRAMES[0], SCORED_FRAMES[1] + 1 + (2 * radius if self.shot in STILL else 0)
+        )
         arrays = self._kept(
             f"{self.shot.name} {subpixels} {radius}",
             lambda _: trace(_widened(_scene_of(self.shot)), numbers, SAMPLES, subpixels, radius),
@@ -117,22 +119,22 @@ def _widened(scene: Any) -> Any:
 
 
 def _render(shot: Shot, path: Path) -> dict[str, Any]:
-    scene, judged = _scene_of(shot), JUDGED[:1] if shot in STILL else JUDGED
+    scene, scored = _scene_of(shot), SCORED_FRAMES[:1] if shot in STILL else SCORED_FRAMES
     settings, cycles = scene.render, scene.cycles
     references = [
-        rendered(scene, path, judged, shot.reference_samples, denoise=False, seed=seed)
+        rendered(scene, path, scored, shot.reference_samples, denoise=False, seed=seed)
         for seed in (0, 1)
     ]
     arrays = {"references": np.stack(references), "exposure": exposure_of(scene)}
 
     blur, settings.use_motion_blur = settings.use_motion_blur, False
     settings.use_persistent_data, scene.view_layers[0].use_pass_vector = False, True
-    (arrays["vectors"],) = rendered(scene, path, JUDGED[1:], 1, "Vector", denoise=False)
+    (arrays["vectors"],) = rendered(scene, path, SCORED_FRAMES[1:], 1, "Vector", denoise=False)
     settings.use_motion_blur, scene.view_layers[0].use_pass_vector = blur, False
     settings.use_persistent_data = True
 
     theirs = []
     _widened(scene)
     for cycles.use_animated_seed in (False, True):
-        theirs.append(rendered(scene, path, JUDGED, SAMPLES, denoise=True))
+        theirs.append(rendered(scene, path, SCORED_FRAMES, SAMPLES, denoise=True))
     return arrays | {"blender": np.stack(theirs)}

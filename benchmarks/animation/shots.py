@@ -18,7 +18,7 @@ from ..gallery import scenes as gallery
 from ..quality import scenes
 from ..quality.kit import animate, fly, light, material, matte, metal, scatter, shape
 
-JUDGED = (3, 4)
+SCORED_FRAMES = (3, 4)
 
 
 @dataclass(frozen=True)
@@ -168,7 +168,7 @@ def _swarm(scene: Any, surface: Any, speed: float) -> None:
     specks = scatter(centres + square, surface)
     specks.parent = scene.camera
     step = speed * pixel * np.array([0.8, 0.6, 0])
-    animate(specks, "location", {frame: step * (frame - JUDGED[0]) for frame in (0, 7)})
+    animate(specks, "location", {frame: step * (frame - SCORED_FRAMES[0]) for frame in (0, 7)})
 
 
 def tracked(build: Callable[[], Any], pace: float, blur: bool = False) -> Any:
@@ -176,11 +176,13 @@ def tracked(build: Callable[[], Any], pace: float, blur: bool = False) -> Any:
     scene = build()
     scene.render.use_motion_blur |= blur
     camera, depsgraph = scene.camera, bpy.context.evaluated_depsgraph_get()
-    turn, start = camera.matrix_world.to_quaternion(), camera.matrix_world.translation.copy()
-    is_hit, hit, *_ = scene.ray_cast(depsgraph, start, turn @ Vector((0, 0, -1)))
+    rotation, start = camera.matrix_world.to_quaternion(), camera.matrix_world.translation.copy()
+    is_hit, hit, *_ = scene.ray_cast(depsgraph, start, rotation @ Vector((0, 0, -1)))
     view = ((hit - start).length if is_hit else 5) * 36 / camera.data.lens
-    step = turn @ Vector((0.9, 0.2, -0.4)) * pace * view
-    animate(camera, "location", {frame: start + step * (frame - JUDGED[0]) for frame in (0, 7)})
+    step = rotation @ Vector((0.9, 0.2, -0.4)) * pace * view
+    animate(
+        camera, "location", {frame: start + step * (frame - SCORED_FRAMES[0]) for frame in (0, 7)}
+    )
     return scene
 
 

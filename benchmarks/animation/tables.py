@@ -31,7 +31,7 @@ def still(footage: Footage) -> Rows:
 
     Blender's seed is animated here, since with a fixed seed its frames do not change at all.
     """
-    theirs = rms(np.diff(tone_map(footage.blenders[1]), axis=0))
+    theirs = rms(np.diff(tone_map(footage.by_blender[1]), axis=0))
     for subpixels in footage.shot.subpixels:
         ours = footage.denoised(subpixels, RADIUS)
         changes = [rms(each) / theirs for each in np.diff(tone_map(ours), axis=0)]
@@ -48,7 +48,7 @@ def moving(footage: Footage) -> Rows:
     one, other = footage.references
     ours, alone = (footage.denoised(0, radius) for radius in (RADIUS, 0))
     flicker, *theirs = (
-        squared_flicker(each, one, other, footage.vectors) for each in (ours, *footage.blenders)
+        squared_flicker(each, one, other, footage.vectors) for each in (ours, *footage.by_blender)
     )
     patches = [worst_patch(*each) for each in zip(ours, alone, one, other, strict=True)]
     yield {
@@ -74,7 +74,7 @@ def specks(footage: Footage) -> Rows:
             "Shot": footage.shot.name,
             "Subpixels": str(subpixels or "automatic"),
             "Gain": _gain(footage, ours),
-            "Contrast": f"{change_kept(ours, truth) / change_kept(footage.blenders[0], truth):.2f}",
+            "Contrast": f"{change_kept(ours, truth) / change_kept(footage.by_blender[0], truth):.2f}",
         }
 
 
@@ -91,8 +91,8 @@ def keyed(footage: Footage) -> Rows:
     yield row
 
 
-def _blenders(footage: Footage) -> Array:
-    return np.concatenate(footage.blenders)
+def _best_by_blender(footage: Footage) -> Array:
+    return np.concatenate(footage.by_blender)
 
 
 def _gain(footage: Footage, images: Array) -> str:
@@ -100,7 +100,7 @@ def _gain(footage: Footage, images: Array) -> str:
         one, other = (np.resize(each, frames.shape) for each in footage.references)
         return squared_error(frames, one, other)
 
-    return f"{10 * np.log10(error(_blenders(footage)) / error(images)):+.2f}"
+    return f"{10 * np.log10(error(_best_by_blender(footage)) / error(images)):+.2f}"
 
 
 def _light(footage: Footage, images: Array) -> str:
@@ -110,4 +110,4 @@ def _light(footage: Footage, images: Array) -> str:
         references = np.resize(footage.references.mean(axis=0), frames.shape)
         return float(np.mean(list(map(small_light, frames, references))))
 
-    return f"{light(images) / light(_blenders(footage)):.2f}"
+    return f"{light(images) / light(_best_by_blender(footage)):.2f}"

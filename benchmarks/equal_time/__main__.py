@@ -82,11 +82,17 @@ def main() -> None:
     from .crops import CROPS, TUNING, Mode
 
     parser = argparse.ArgumentParser("python -m benchmarks.equal_time", description=__doc__)
-    parser.add_argument("--scales", action="store_true", help="try each, on the crops for tuning")
-    parser.add_argument("--constant", nargs=2, default=(), help="a dotted name, and a value to try")
+    parser.add_argument(
+        "--scales", action="store_true", help="try each scale on the crops for tuning"
+    )
+    parser.add_argument(
+        "--constant", nargs=2, default=(), help="a constant's dotted name, and its value"
+    )
     parser.add_argument("--crops", nargs="+", choices=[each.name for each in CROPS])
-    parser.add_argument("--sampling", nargs="+", type=float, help="other counts or thresholds")
-    parser.add_argument("--reference", type=int, default=CONVERGED, help="its samples")
+    parser.add_argument(
+        "--sampling", nargs="+", type=float, help="sample counts or noise thresholds"
+    )
+    parser.add_argument("--reference", type=int, default=CONVERGED, help="the references' samples")
     parser.add_argument("--renders", type=Path, default=Path("build/equal_time"))
     arguments = parser.parse_args()
     folder = arguments.renders.resolve()

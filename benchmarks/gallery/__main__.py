@@ -14,12 +14,16 @@ def main() -> int:
     from .scenes import SCENES, from_second_camera
 
     parser = argparse.ArgumentParser("python -m benchmarks.gallery", description=__doc__)
-    parser.add_argument("scenes", nargs="*", help="only these")
-    parser.add_argument("--folder", type=Path, default=Path("build/gallery"), help="for renders")
-    parser.add_argument("--second-camera", action="store_true", help="which had no part in tuning")
+    parser.add_argument("scenes", nargs="*", help="the scenes to run (default: all)")
+    parser.add_argument(
+        "--folder", type=Path, default=Path("build/gallery"), help="where renders are kept"
+    )
+    parser.add_argument(
+        "--second-camera", action="store_true", help="use a view that nothing is tuned on"
+    )
     parser.add_argument("--samples", type=int, nargs="+", default=SAMPLES)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--reference", type=int, default=CONVERGED, help="its samples")
+    parser.add_argument("--reference", type=int, default=CONVERGED, help="the references' samples")
     arguments = parser.parse_args()
     folder = arguments.folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)

@@ -11,8 +11,12 @@ from .sheets import print_table, sheet
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.quality", description=__doc__)
     parser.add_argument("--tuning", action="store_true", help="use the stills meant for tuning")
-    parser.add_argument("--renders", type=Path, default=Path("build/quality"), help="their cache")
-    parser.add_argument("--pictures", type=Path, default=Path("build/quality"), help="their folder")
+    parser.add_argument(
+        "--renders", type=Path, default=Path("build/quality"), help="where renders are kept"
+    )
+    parser.add_argument(
+        "--pictures", type=Path, default=Path("build/quality"), help="where pictures are saved"
+    )
     arguments = parser.parse_args()
     folder, pictures = arguments.renders.resolve(), arguments.pictures
     for each in (folder, pictures):

@@ -73,9 +73,9 @@ def patterned(base: Any, pattern: str, other: Triple, scale: float) -> Any:
     return base
 
 
-def shape(kind: str, at: Triple, size: float | Triple, surface: Any, turn: float = 0.0) -> Any:
-    """Add a mesh primitive, such as "cube" or "monkey", rotated by `turn` radians about Z."""
-    getattr(bpy.ops.mesh, f"primitive_{kind}_add")(location=at, rotation=(0, 0, turn))
+def shape(kind: str, at: Triple, size: float | Triple, surface: Any, rotation: float = 0.0) -> Any:
+    """Add a mesh primitive, such as "cube" or "monkey", rotated by `rotation` radians about Z."""
+    getattr(bpy.ops.mesh, f"primitive_{kind}_add")(location=at, rotation=(0, 0, rotation))
     made: Any = bpy.context.object
     made.scale = size if isinstance(size, tuple) else (size,) * 3
     made.data.materials.append(surface)

@@ -43,15 +43,18 @@ def worst_patch(image: Array, rival: Array, one: Array, other: Array) -> tuple[f
         squares = sliding_window_view(values, (PATCH, PATCH))[:: PATCH // 4, :: PATCH // 4]
         return squares.sum((2, 3))
 
-    def doubt(noise: Array) -> Array:
+    def two_standard_errors(noise: Array) -> Array:
         return 2 * np.sqrt(sums(np.square(noise.mean(2)))) / PATCH**2
 
     ours, theirs = (
         sums(_squared_errors(each, one, other).mean(2)) / PATCH**2 for each in (image, rival)
     )
     noise, loss = tone_map(one) - tone_map(other), ours - theirs
-    sure_loss = loss - doubt((tone_map(image) - tone_map(rival)) * noise)
-    losses = loss / theirs.clip(UNSEEN), sure_loss / (theirs + doubt(noise**2 / 2)).clip(UNSEEN)
+    sure_loss = loss - two_standard_errors((tone_map(image) - tone_map(rival)) * noise)
+    losses = (
+        loss / theirs.clip(UNSEEN),
+        sure_loss / (theirs + two_standard_errors(noise**2 / 2)).clip(UNSEEN),
+    )
     measured, sure = (float(-10 * np.log10(max(1 + each.max(), UNSEEN))) for each in losses)
     return measured, max(sure, measured)
 

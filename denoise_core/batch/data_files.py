@@ -20,7 +20,13 @@ from ..files.image import Header, read_header, read_image
 from ..files.layout import Place, find_passes
 from ..files.passes import pass_of
 from ..filter.arrays import Array
-from ..passes.names import holds_data, is_color_pass, is_denoising_data, is_light, meaning
+from ..passes.names import (
+    canonical,
+    holds_no_light,
+    is_color_pass,
+    is_denoising_data,
+    is_light_pass,
+)
 from ..passes.roles import could_be, find_role
 from .arguments import GUIDES
 from .inputs import Input
@@ -70,7 +76,7 @@ def contents_of(sequences: Sequence[Sequence[Input]], *, in_place: bool = False)
     for files, own in zip(sequences, labels, strict=True):
         for label in own:
             for file in files:
-                passes[_shot_name(file.path, label)].add(meaning(label.name))
+                passes[_shot_name(file.path, label)].add(canonical(label.name))
 
     def is_sure(files: Sequence[Input], label: _Label) -> bool:
         """Return whether the label surely names a pass, so that the pixels need no checking.
@@ -203,7 +209,7 @@ def _may_hold(name: str, rows: Array, is_unsigned: bool, in_place: bool) -> bool
 
     A colourful picture called `morning_mist`, for example, cannot be a mist pass.
     """
-    plain, lit = meaning(name), rows.any(axis=2)
+    plain, lit = canonical(name), rows.any(axis=2)
     needs_proof = _is_lookalike(name)
     if re.search("albedo|^crypto.", plain) and not needs_proof:
         return True
@@ -242,7 +248,12 @@ def _labels(path: Path) -> list[_Label]:
 def _names_a_pass(name: str, following: Collection[str] = ()) -> bool:
     if len(name) < 3 and not all(map(_is_frame_or_view, following)):
         return False  # A short word counts only at the end: the p of p01_shot is no pass.
-    return _is_data(name) or is_light(name) or could_be("color", name) or name.lower() == "diffuse"
+    return (
+        _is_data(name)
+        or is_light_pass(name)
+        or could_be("color", name)
+        or name.lower() == "diffuse"
+    )
 
 
 def _is_data(name: str) -> bool:
@@ -254,7 +265,7 @@ def _is_data(name: str) -> bool:
         return True
     is_guide = any(could_be(role, name) for role in GUIDES)
     # Only V-Ray calls its albedo diffuse.
-    return (holds_data(name) or is_guide) and name not in ("diffuse", "denoising")
+    return (holds_no_light(name) or is_guide) and name not in ("diffuse", "denoising")
 
 
 def _is_lookalike(name: str) -> bool:

@@ -62,7 +62,7 @@ def execute(
 
     for warning in plan.warnings:
         monitor.warn(warning)
-    for result in plan.settled:
+    for result in plan.known_results:
         collect(result)
     if arguments.dry_run:
         runner = runner_for(options)
@@ -70,7 +70,7 @@ def execute(
             for job in shot.wanted:
                 collect(dry_run_result(job, shot, runner))
         return results
-    targets = [job.target for job in plan.wanted] + [result.output for result in plan.settled]
+    targets = [job.target for job in plan.wanted] + [result.output for result in plan.known_results]
     with removing_stale_partials(filter(None, targets)):
         if plan.shots and arguments.scheduler:
             denoise_on_farm(arguments.scheduler, plan.shots, advance, collect)

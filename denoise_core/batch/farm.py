@@ -14,7 +14,7 @@ from uuid import uuid4
 from ..errors import QuellError
 from ..monitor import Progress, log
 from . import worker
-from .jobs import FileResult, FileTask, OnResult, Shot
+from .jobs import FileJob, FileResult, OnResult, Shot
 
 _RUNS_PER_WORKER = 4
 _CONNECT_SECONDS = 10
@@ -173,7 +173,7 @@ def _runs(shot: Shot, length: int) -> Iterator[Shot]:
 def _for_worker(shot: Shot) -> Shot:
     """Copy a shot for a worker: paths become absolute, and the long list of inputs is dropped."""
 
-    def moved(job: FileTask) -> FileTask:
+    def moved(job: FileJob) -> FileJob:
         guides = {role: path.absolute() for role, path in job.guide_files.items()}
         target = job.target and job.target.absolute()
         return replace(job, source=job.source.absolute(), target=target, guide_files=guides)

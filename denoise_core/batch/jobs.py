@@ -35,7 +35,7 @@ OnResult = Callable[[FileResult], object]
 
 
 @dataclass(frozen=True)
-class FileTask:
+class FileJob:
     source: Path
     target: Path | None
     """Where to write the output, or None if the file is read only as a neighbour."""
@@ -51,16 +51,16 @@ class FileTask:
 class Shot:
     """Files of one sequence, with rising numbers."""
 
-    jobs: tuple[FileTask, ...]
+    jobs: tuple[FileJob, ...]
     span: range
     """The frame numbers of the whole sequence, from its first to its last, with its step."""
     arguments: ShotArguments
 
     @property
-    def wanted(self) -> list[FileTask]:
+    def wanted(self) -> list[FileJob]:
         return [job for job in self.jobs if job.target]
 
-    def part(self, wanted: Sequence[FileTask]) -> "Shot":
+    def part(self, wanted: Sequence[FileJob]) -> "Shot":
         """Return a shot that writes only the `wanted` files, with the neighbours that they need.
 
         Their outputs are exactly those that the whole shot would give.
@@ -76,7 +76,7 @@ class Shot:
         return replace(self, jobs=tuple(jobs))
 
 
-def _number(job: FileTask) -> int:
+def _number(job: FileJob) -> int:
     return job.number or 0
 
 

@@ -5,14 +5,14 @@
 
 import numpy as np
 
-from ..files.frames import Guides, frames_in_outline
+from ..files.frames import PassChoice, frames_in_outline
 from ..files.image import Header, read_header
 from ..filter.recipes import color_recipe
 from ..filter.runner import MEGABYTE, Runner
 from ..options import Options
 from ..passes import names
 from ..passes.selection import select
-from .jobs import FileTask, Shot
+from .jobs import FileJob, Shot
 
 # The memory of Python itself, with NumPy and OpenImageIO loaded.
 _PROGRAM = 90 * MEGABYTE
@@ -43,11 +43,11 @@ def size_in_memory(header: Header) -> int:
     )
 
 
-def peak_bytes(job: FileTask, shot: Shot, runner: Runner) -> int:
+def peak_bytes(job: FileJob, shot: Shot, runner: Runner) -> int:
     """Estimate the peak of main memory, assuming that all files of the shot are like this one."""
     options, files = shot.arguments.options, len(shot.jobs)
     header = read_header(job.source)
-    frames = frames_in_outline(header, Guides(shot.arguments.pass_names))
+    frames = frames_in_outline(header, PassChoice(shot.arguments.pass_names))
     height, width = max((spec.height, spec.width) for spec in header.specs)
     traced = height * width
     pixels, stored = traced // options.subpixels**2, size_in_memory(header)
@@ -60,7 +60,7 @@ def peak_bytes(job: FileTask, shot: Shot, runner: Runner) -> int:
         color_recipe(runner, options, guides).network, height, width
     )
     peak = _PROGRAM + min(needed, (options.max_memory or np.inf) * MEGABYTE) + _FRAME * traced
-    peak += _LIGHT_PASS * pixels * max(sum(map(names.is_light, each)) for each in chosen)
+    peak += _LIGHT_PASS * pixels * max(sum(map(names.is_light_pass, each)) for each in chosen)
     window = min(2 * options.temporal + 1, files)
     peak += stored * (_BUFFERS + min(window + 2 * may_read_ahead(header, options), files))
     if options.temporal:

@@ -12,7 +12,7 @@ from ..files.fields import change_field, read_field
 from ..files.image import Header, read_header, read_image
 from ..files.record import FROM_RENDER, is_fresh, read_record
 from .arguments import ShotArguments
-from .jobs import FileTask, Shot
+from .jobs import FileJob, Shot
 
 _COPY = "c"
 
@@ -25,11 +25,11 @@ class Fingerprint:
     """The input's size, modification time and inode, taken before it was read."""
 
     @classmethod
-    def of(cls, job: FileTask) -> "Fingerprint":
+    def of(cls, job: FileJob) -> "Fingerprint":
         state, guides = _state(job.source), (path for _, path in sorted(job.guide_files.items()))
         return cls(_digest(job.source, *guides), state)
 
-    def check(self, job: FileTask) -> None:
+    def check(self, job: FileJob) -> None:
         if _state(job.source) != self.state:
             raise QuellError(
                 "It changed while it was being denoised, and stays as it is now. Run again."
@@ -53,7 +53,7 @@ def made_from(arguments: ShotArguments, digests: Mapping[int, str]) -> dict[str,
 
 
 def is_done(
-    job: FileTask, shot: Shot, digest_of: Callable[[Path], str], size_of: Callable[[Path], object]
+    job: FileJob, shot: Shot, digest_of: Callable[[Path], str], size_of: Callable[[Path], object]
 ) -> bool:
     """Return whether the job's output is undamaged, and is what denoising would give now.
 

@@ -10,7 +10,7 @@ from ..errors import QuellError, enough_memory
 from ..files.atomic import replacing
 from ..files.drop import drop_passes, unwanted_by
 from ..files.formats import converts
-from ..files.frames import Guides, SourceFile, frames_in_outline, read_source
+from ..files.frames import PassChoice, SourceFile, frames_in_outline, read_source
 from ..files.image import read_header
 from ..files.output import Delivery, full_name, replaced_names, write_denoised
 from ..files.record import earlier_denoising
@@ -20,7 +20,7 @@ from ..filter.runner import MEGABYTE, Runner
 from ..passes.selection import select
 from ..pipeline import Denoised, Failed
 from .arguments import ShotArguments
-from .jobs import FileResult, FileTask, Shot
+from .jobs import FileJob, FileResult, Shot
 from .memory import peak_bytes
 from .origin import Fingerprint, made_from, mark_as_copy
 from .trace_files import check_subpixels
@@ -31,7 +31,7 @@ _WAY_OUT = "Start from the noisy file, or give --again."
 
 @dataclass(frozen=True, eq=False)
 class OpenFile:
-    job: FileTask
+    job: FileJob
     source: SourceFile
     fingerprint: Fingerprint
     outcomes: list[Denoised | Failed] = field(default_factory=list)
@@ -43,7 +43,7 @@ class OpenFile:
         return spec.full_width, spec.full_height
 
 
-def load(job: FileTask, shot: Shot) -> OpenFile | FileResult:
+def load(job: FileJob, shot: Shot) -> OpenFile | FileResult:
     """Read a file for denoising. If it is unreadable or already denoised, return its result."""
     arguments, pixel_filter = shot.arguments, PixelFilter.of(shot.arguments.options)
     try:
@@ -89,7 +89,7 @@ def save(
     return job.result("denoised", passes=passes, warnings=tuple(notes), backend=backend)
 
 
-def dry_run_result(job: FileTask, shot: Shot, runner: Runner) -> FileResult:
+def dry_run_result(job: FileJob, shot: Shot, runner: Runner) -> FileResult:
     """Return a dry run's result: what denoising the file would do. Only headers are read."""
     options = shot.arguments.options
     passes, guides = [], list(map(str, job.guide_files.values()))
@@ -108,7 +108,7 @@ def dry_run_result(job: FileTask, shot: Shot, runner: Runner) -> FileResult:
     return replace(planned, backend=runner.description, peak_memory=peak)
 
 
-def _earlier(job: FileTask, arguments: ShotArguments) -> Mapping[str, object] | None:
+def _earlier(job: FileJob, arguments: ShotArguments) -> Mapping[str, object] | None:
     """Return the options that the file was denoised with, or None if it is to be denoised now."""
     if arguments.again:
         return None
@@ -117,9 +117,9 @@ def _earlier(job: FileTask, arguments: ShotArguments) -> Mapping[str, object] | 
     )
 
 
-def _guides(job: FileTask, arguments: ShotArguments) -> Guides:
+def _guides(job: FileJob, arguments: ShotArguments) -> PassChoice:
     wanted = arguments.options.lightmap == "none"
-    return Guides(arguments.pass_names, job.guide_files, wanted=wanted)
+    return PassChoice(arguments.pass_names, job.guide_files, wanted=wanted)
 
 
 def _for_shot(source: SourceFile, shot: Shot) -> SourceFile:
@@ -134,7 +134,7 @@ def _for_shot(source: SourceFile, shot: Shot) -> SourceFile:
     return replace(source, pictures=pictures)
 
 
-def _pass_on(job: FileTask, arguments: ShotArguments, earlier: Mapping[str, object]) -> FileResult:
+def _pass_on(job: FileJob, arguments: ShotArguments, earlier: Mapping[str, object]) -> FileResult:
     """Copy a file that is already denoised to its output, so that the shot is complete.
 
     Raise if the arguments ask for something that a copy cannot give.

@@ -14,7 +14,7 @@ from ..monitor import QUIET, Progress
 from .arguments import GUIDES, ShotArguments
 from .data_files import Content, contents_of, guides_beside
 from .inputs import Input, find_sequences, guide_finder
-from .jobs import FileResult, FileTask, Shot
+from .jobs import FileJob, FileResult, Shot
 from .origin import Fingerprint, is_done
 from .per_file import OpenFile, load
 from .sequences import missing_frames, parse_frames, span_of
@@ -27,12 +27,12 @@ _IF_PICTURE = "If it is a picture, name it alone: as a file, or as in shot_####.
 @dataclass(frozen=True)
 class Plan:
     shots: tuple[Shot, ...]
-    settled: tuple[FileResult, ...]
+    known_results: tuple[FileResult, ...]
     """The results known before any work: those of skipped files and of missing frames."""
     warnings: tuple[str, ...]
 
     @property
-    def wanted(self) -> list[FileTask]:
+    def wanted(self) -> list[FileJob]:
         return [job for shot in self.shots for job in shot.wanted]
 
 
@@ -65,8 +65,8 @@ def plan_shots(arguments: ShotArguments, progress: Progress = QUIET.progress) ->
         refuse_to_overwrite(targets.values(), resume=arguments.resume)
 
     shots, warnings = [], []
-    settled = [result for each in pictures for result in _missing(each.files, ranges or [])]
-    settled += [
+    known_results = [result for each in pictures for result in _missing(each.files, ranges or [])]
+    known_results += [
         FileResult(f.path, f.path, f.number, "skipped", f"It is a link to {links[f.path]}.")
         for f in wanted
         if f.path in links
@@ -75,21 +75,21 @@ def plan_shots(arguments: ShotArguments, progress: Progress = QUIET.progress) ->
         whole, remarks = as_traced(untraced)
         warnings += remarks
         done = _done(whole, progress)
-        settled += [job.result("skipped", "The output is up to date.") for job in done]
+        known_results += [job.result("skipped", "The output is up to date.") for job in done]
         sources = {job.source for job in done}
         if stale := [job for job in whole.wanted if job.source not in sources]:
             shots.append(whole.part(stale))
     for each in data:
         reason = f"It holds data ({each.data}), which denoising would falsify."
         warnings.append(f"{each.files[0].path} and its like are left out. {reason} {_IF_PICTURE}")
-        settled += [
+        known_results += [
             FileResult(f.path, None, f.number, "skipped", reason)
             for f in each.files
             if ranges is None or _is_in(ranges, f)
         ]
     if arguments.options.temporal:
         warnings += _about_neighbours(shots)
-    return Plan(tuple(shots), tuple(settled), tuple(warnings))
+    return Plan(tuple(shots), tuple(known_results), tuple(warnings))
 
 
 def _about_neighbours(shots: Sequence[Shot]) -> Iterator[str]:
@@ -132,11 +132,11 @@ def _shot(
         given = {role: find(file) for role, find in finders.items()}
         return given if is_chosen else beside.get(file.path, {})
 
-    jobs = (FileTask(f.path, targets.get(f.path), f.number, guides(f)) for f in files)
+    jobs = (FileJob(f.path, targets.get(f.path), f.number, guides(f)) for f in files)
     return Shot(tuple(jobs), span_of([file.number or 0 for file in files]), arguments)
 
 
-def _done(shot: Shot, progress: Progress) -> list[FileTask]:
+def _done(shot: Shot, progress: Progress) -> list[FileJob]:
     # With --in-place, loading finds the files that are done, by the record inside each.
     if shot.arguments.in_place or not shot.arguments.resume:
         return []

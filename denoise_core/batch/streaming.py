@@ -12,7 +12,7 @@ from ..filter.runner import Runner
 from ..monitor import Progress
 from ..passes.buffers import RenderBuffers
 from ..pipeline import Denoised, Failed, denoise_frames
-from .jobs import FileResult, FileTask, OnResult, Shot
+from .jobs import FileJob, FileResult, OnResult, Shot
 from .memory import may_read_ahead
 from .per_file import OpenFile, load, save
 from .trace_files import lacking_neighbours
@@ -116,7 +116,7 @@ class _ShotRun:
         for job in self.shot.jobs:
             yield from self._opened(job, next(inbox))
 
-    def _opened(self, job: FileTask, content: OpenFile | FileResult) -> Iterable[RenderBuffers]:
+    def _opened(self, job: FileJob, content: OpenFile | FileResult) -> Iterable[RenderBuffers]:
         if isinstance(content, FileResult):
             self._unusable[job.number] = content.message
             if job.target:

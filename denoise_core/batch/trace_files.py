@@ -9,7 +9,7 @@ from ..files.image import peek_header
 from ..files.retakes import Retakes
 from ..files.traces import TraceNote, peek_note
 from ..options import Options
-from .jobs import FileTask, Shot
+from .jobs import FileJob, Shot
 
 
 def as_traced(shot: Shot) -> tuple[Shot, list[str]]:
@@ -37,7 +37,7 @@ def as_traced(shot: Shot) -> tuple[Shot, list[str]]:
     return replace(shot, jobs=tuple(jobs), arguments=arguments), warnings
 
 
-def check_subpixels(job: FileTask, note: TraceNote | None, options: Options) -> None:
+def check_subpixels(job: FileJob, note: TraceNote | None, options: Options) -> None:
     if note and (note.subpixels, note.in_options(options)) != (options.subpixels, options):
         raise QuellError(f"{job.source} has other subpixels than the shot's first trace file.")
 

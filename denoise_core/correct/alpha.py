@@ -28,11 +28,11 @@ def alpha_pictures(color: Picture) -> list[Picture]:
 
     They are alpha as coverage, its negative as coverage, and alpha as a colour.
     """
-    alpha = Picture("alpha", color.pixels, subpixels=color.subpixels).derived(lambda x: x[..., 3:])
+    alpha = Picture("alpha", color.pixels, subpixels=color.subpixels).changed(lambda x: x[..., 3:])
     return [
         replace(alpha, kind=Kind.COVERAGE),
         # The network is more careful with dark values, so it sees the negative too.
-        alpha.derived(lambda values: 1 - values, kind=Kind.COVERAGE, mirrored=True),
+        alpha.changed(lambda values: 1 - values, kind=Kind.COVERAGE, mirrored=True),
         replace(alpha, kind=Kind.COLOR),
     ]
 

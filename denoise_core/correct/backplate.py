@@ -42,7 +42,7 @@ def find_backplate(
 
     If there is such a backplate, the albedo is changed to show it. If not, the guides stay.
     """
-    found = {names.meaning(name): name for name in buffers.passes}
+    found = {names.canonical(name): name for name in buffers.passes}
     if buffers.pixel_filter or len(guides) < 2 or {"shadowcatcher", "environment"} - found.keys():
         return None, guides
     others = (buffers.noisy(found[name]) for name in ("environment", "shadowcatcher"))

@@ -58,12 +58,12 @@ def remove_outliers(
     """Take the spikes out of a picture, and then make its negative light positive."""
     picture, stars, negative = original, None, None
     if spikes:
-        picture = original.remade(spikes.removed, down)
-        with_stars = original.remade(partial(spikes.removed, keep_real=True), down)
+        picture = original.changed_by_rows(spikes.removed, down)
+        with_stars = original.changed_by_rows(partial(spikes.removed, keep_real=True), down)
         stars = (with_stars.pixels - picture.pixels)[..., :3]
     if original.is_signed:
-        negative = picture.derived(_overshoot, down, kind=Kind.COLOR, direct=None)
-        picture = picture.derived(_magnitude, down)
+        negative = picture.changed(_overshoot, down, kind=Kind.COLOR, direct=None)
+        picture = picture.changed(_magnitude, down)
     return WithoutOutliers(original, picture, stars, negative)
 
 

@@ -28,7 +28,7 @@ _MIDDLE_GREY = 0.18
 # A spike is real if a guide differs there by this much from the pixels around it.
 _MARKED = 0.02
 # Surroundings that vary by less than this share have no noise, and so no fireflies.
-_CALM = 0.02
+_EVEN = 0.02
 _BATCH = 400_000
 
 
@@ -104,13 +104,13 @@ def find_spikes(
     at, around = _places(color, found, step * np.array(NEIGHBOURS))
     levels = _level(color[around])
     ordinary = levels < _level(color[at])[:, None] / _LONE
-    calm = np.ptp(np.sort(levels)[:, :-1], axis=1) <= _CALM * np.median(levels, axis=1)
+    is_even = np.ptp(np.sort(levels)[:, :-1], axis=1) <= _EVEN * np.median(levels, axis=1)
     helpers = guides()
-    # A surface may be black for lack of samples, so black neighbours there do not count as calm.
+    # A surface may be black for lack of samples, so black neighbours there do not count as even.
     for normal in helpers[1:]:
-        calm &= levels.min(axis=1).astype(bool) | ~normal[at][:, :3].any(axis=1)
+        is_even &= levels.min(axis=1).astype(bool) | ~normal[at][:, :3].any(axis=1)
     marks = [_stands_out(guide[at][:, None, :3], guide[around][..., :3]) for guide in helpers]
-    return Spikes(at, around, ordinary, np.any([calm, *marks], axis=0))
+    return Spikes(at, around, ordinary, np.any([is_even, *marks], axis=0))
 
 
 def _places(

@@ -18,7 +18,7 @@ from ..passes.roles import NOTHING, find_role, likely_normals
 from . import encoding
 from .image import Header, ImageFile, read_image
 from .layout import Place, find_passes
-from .passes import light_of, pass_of, window_of
+from .passes import pass_of, premultiplied_pass_of, window_of
 from .record import can_restart, noisy_copies
 from .shrink import aligned, shrunk
 from .survey import COMPOSITE, LayerView, guide_in, survey, title
@@ -26,7 +26,7 @@ from .traces import SHARED_SAMPLE, TraceNote, note_of, read_trace, shared_sample
 
 
 @dataclass(frozen=True)
-class Guides:
+class PassChoice:
     """The user's choice of passes and guide files."""
 
     names: Mapping[str, str] = field(default_factory=dict)
@@ -55,10 +55,10 @@ class SourceFile:
 
 def read_frames(path: Path) -> list[RenderBuffers]:
     """Read a file whole, and return a frame for each view of each layer."""
-    return list(read_source(path, Guides()).pictures)
+    return list(read_source(path, PassChoice()).pictures)
 
 
-def frames_in_outline(header: Header, guides: Guides) -> list[RenderBuffers]:
+def frames_in_outline(header: Header, guides: PassChoice) -> list[RenderBuffers]:
     """Return a file's frames with the names and roles of their passes, but no pixels."""
     chosen = {**guides.names, **dict.fromkeys(guides.files, NOTHING)}
     pictures, copies = survey(header, chosen), noisy_copies(header)
@@ -79,7 +79,7 @@ def frames_in_outline(header: Header, guides: Guides) -> list[RenderBuffers]:
 
 def read_source(
     path: Path,
-    guides: Guides,
+    guides: PassChoice,
     number: int = 0,
     pixel_filter: PixelFilter | None = None,
     *,
@@ -115,7 +115,11 @@ def _window(header: Header, picture: LayerView, is_padded: bool) -> oiio.ImageSp
 
 
 def _source(
-    image: ImageFile, guides: Guides, number: int, pixel_filter: PixelFilter | None, is_padded: bool
+    image: ImageFile,
+    guides: PassChoice,
+    number: int,
+    pixel_filter: PixelFilter | None,
+    is_padded: bool,
 ) -> SourceFile:
     note = note_of(image.header)
     others = {role: read_image(file) for role, file in guides.files.items()}
@@ -142,7 +146,7 @@ def _source(
         readers = {roles.albedo: _albedo, roles.normal: _normal}
         window = _window(image.header, picture, is_padded)
         makers: dict[str, Callable[[], Array]] = {
-            name: partial(readers.get(name, light_of), *source, window)
+            name: partial(readers.get(name, premultiplied_pass_of), *source, window)
             for name, source in sources.items()
         }
         shared = makers.pop(SHARED_SAMPLE, None)
@@ -173,7 +177,7 @@ def _source(
 
 
 def _warnings(
-    image: ImageFile, frames: Mapping[RenderBuffers, LayerView], guides: Guides
+    image: ImageFile, frames: Mapping[RenderBuffers, LayerView], guides: PassChoice
 ) -> Iterator[str]:
     header = image.header
     for frame, picture in frames.items():

@@ -33,7 +33,7 @@ def pass_of(image: ImageFile, place: Place, window: oiio.ImageSpec | None = None
     return pixels[::-1]
 
 
-def light_of(image: ImageFile, place: Place, window: oiio.ImageSpec) -> Array:
+def premultiplied_pass_of(image: ImageFile, place: Place, window: oiio.ImageSpec) -> Array:
     """Return a pass as `pass_of` does, but with premultiplied alpha."""
     values = pass_of(image, place, window)
     if place.letters == "rgba" and encoding.has_straight_alpha(image.header.specs[place.part]):
@@ -44,7 +44,7 @@ def light_of(image: ImageFile, place: Place, window: oiio.ImageSpec) -> Array:
 def patch(pixels: Pixels, spec: oiio.ImageSpec, place: Place, values: Array) -> None:
     """Store a pass in a part's pixels, with the file's number type and kind of alpha.
 
-    This is the inverse of `light_of`, except that `values` has rows top-down.
+    This is the inverse of `premultiplied_pass_of`, except that `values` has rows top-down.
     """
     if place.letters == "rgba" and encoding.has_straight_alpha(spec):
         hidden = encoding.to_floats(pixels[..., channel_index(place)])[..., :3]

@@ -130,7 +130,7 @@ def can_restart(header: Header) -> bool:
     if not record or read_field(header, FROM_RENDER):
         return True
     words = [word for full in record["replaced"] for word in full.split(".")]
-    return not any(names.is_light(word) or names.is_group(word) for word in words)
+    return not any(names.is_light_pass(word) or names.is_group(word) for word in words)
 
 
 def earlier_denoising(
@@ -187,7 +187,7 @@ def _unlisted_copies(header: Header, replaced: Iterable[str]) -> dict[str, Copie
     counts.
     """
     is_render = header.specs[0].get_string_attribute(FROM_RENDER)
-    kinds = names.is_light, names.is_group, names.is_color_pass, names.is_shade
+    kinds = names.is_light_pass, names.is_group, names.is_color_pass, names.is_shade
 
     def was_copied(layer: str, name: str, others: Collection[str]) -> bool:
         if any(kind(name) for kind in kinds) or names.cryptomatte_ranks(name, others):

@@ -13,7 +13,7 @@ from ..passes.buffers import LazyPasses
 from ..passes.filter_down import FilterDown, is_picked
 from .image import ImageFile
 from .layout import find_passes
-from .passes import light_of, patch
+from .passes import patch, premultiplied_pass_of
 from .record import noisy_copies
 
 
@@ -51,7 +51,10 @@ def shrunk(image: ImageFile, pixel_filter: PixelFilter, aovs: Collection[str]) -
     for (layer, _), places in find_passes(image.header).items():
         for part in {place.part for place in places.values()}:
             window = image.header.specs[part]
-            makers = {name: partial(light_of, image, at, window) for name, at in places.items()}
+            makers = {
+                name: partial(premultiplied_pass_of, image, at, window)
+                for name, at in places.items()
+            }
             down = FilterDown(LazyPasses(makers), pixel_filter, copies.get(layer, {}), aovs)
             for name, place in places.items():
                 is_filtered = name in aovs or not is_picked(name, len(place.channels))

@@ -62,7 +62,7 @@ class Picture:
     def traced(self, rows: slice = slice(None)) -> Image:
         return self.subpixels(rows) if self.subpixels else self.pixels[rows]
 
-    def derived(
+    def changed(
         self, change: Callable[[Image], Image], pixel_filter: PixelFilter | None = None, **more: Any
     ) -> "Picture":
         """Return a copy with `change` applied to its pixels and subpixels, and `more` fields set.
@@ -70,12 +70,12 @@ class Picture:
         A change that is not linear needs `pixel_filter`, so that the pixels can be filtered down
         from the changed subpixels.
         """
-        return self.remade(lambda image, top: change(image), pixel_filter, **more)
+        return self.changed_by_rows(lambda image, top: change(image), pixel_filter, **more)
 
-    def remade(
+    def changed_by_rows(
         self, change: Callable[[Image, int], Image], pixel_filter: PixelFilter | None, **more: Any
     ) -> "Picture":
-        """Return a changed copy as `derived` does, but also pass `change` the first row's index."""
+        """Work as `changed` does, but also pass `change` the index of its first row."""
 
         def subpixels(rows: slice) -> Image:
             return change(self.traced(rows), rows.start or 0)

@@ -113,7 +113,7 @@ class RenderBuffers:
         """The passes that a denoiser would read: light and guides."""
         roles = self.roles
         own = roles.color, roles.noisy, roles.albedo, roles.normal, *self.copies.values()
-        return [name for name in self.passes if name in own or names.is_lit(name)]
+        return [name for name in self.passes if name in own or names.has_noise(name)]
 
     def with_own_noise(self, clean: Array | None) -> Mapping[str, Array]:
         """Return the passes at the output's size, for keeping as noisy passes.
@@ -131,7 +131,7 @@ class RenderBuffers:
         """Return the name that a pass's noisy pixels have, as denoising in Blender moves them."""
         if name == self.roles.color:
             return self.roles.noisy or name
-        if names.meaning(name) == "shadowcatcher":
+        if names.canonical(name) == "shadowcatcher":
             copy = names.CYCLES_COPIES["Shadow Catcher"]
             return next(iter(names.matching(copy, self.passes)), name)
         return self.copies.get(name, name)

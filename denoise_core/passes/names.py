@@ -54,7 +54,7 @@ CYCLES_COPIES: Copies = {"Combined": "Noisy Image", "Shadow Catcher": "Noisy Sha
 
 
 @lru_cache(maxsize=4096)
-def meaning(name: str) -> str:
+def canonical(name: str) -> str:
     """Normalise a pass's name across letter case, separators, Blender versions and renderers."""
     plain = re.sub(r"[ _.-]", "", name.casefold()).replace("colour", "color")
     return _ALIASES.get(plain, plain)
@@ -65,84 +65,84 @@ def is_group(name: str) -> bool:
 
 
 def is_lobe(name: str) -> bool:
-    return bool(_LOBE.fullmatch(meaning(name)))
+    return bool(_LOBE.fullmatch(canonical(name)))
 
 
-def is_light(name: str) -> bool:
-    return bool(_LIGHT.fullmatch(meaning(name)))
+def is_light_pass(name: str) -> bool:
+    return bool(_LIGHT.fullmatch(canonical(name)))
 
 
 def is_light_source(name: str) -> bool:
-    return meaning(name) in ("emission", "environment")
+    return canonical(name) in ("emission", "environment")
 
 
 def is_sky(name: str) -> bool:
-    return meaning(name) == "environment"
+    return canonical(name) == "environment"
 
 
 def is_color_pass(name: str) -> bool:
-    return bool(_COLOR.fullmatch(meaning(name)))
+    return bool(_COLOR.fullmatch(canonical(name)))
 
 
 def is_shade(name: str) -> bool:
-    return bool(_SHADE.fullmatch(meaning(name)))
+    return bool(_SHADE.fullmatch(canonical(name)))
 
 
 def is_sample_count(name: str) -> bool:
-    return meaning(name) == "debugsamplecount"
+    return canonical(name) == "debugsamplecount"
 
 
 def is_whole_picture(name: str) -> bool:
     """Whether the name is one of Blender's for the combined picture."""
-    return meaning(name) in ("combined", "image", "noisyimage")
+    return canonical(name) in ("combined", "image", "noisyimage")
 
 
 def direct_light(names: Collection[str]) -> list[str]:
     """Find the Diffuse Direct and Diffuse Color passes. Return neither if one is missing."""
-    found = {meaning(name): name for name in sorted(names)}
+    found = {canonical(name): name for name in sorted(names)}
     factors = "diffusedirect", "diffusecolor"
     return [found[each] for each in factors] if found.keys() >= {*factors} else []
 
 
-def is_lit(name: str) -> bool:
+def has_noise(name: str) -> bool:
     """Whether the pass holds light or shade, and so a path tracer's noise."""
-    return is_group(name) or is_light(name) or is_shade(name) or is_copy(name, {})
+    return is_group(name) or is_light_pass(name) or is_shade(name) or is_copy(name, {})
 
 
-def holds_data(name: str) -> bool:
+def holds_no_light(name: str) -> bool:
     """Whether the pass holds something other than light, such as depth or a mask."""
-    plain = meaning(name)
+    plain = canonical(name)
     kinds = _DATA, _ONE_SURFACE, _MOTION, _COLOR, re.compile("mist|alpha")
     return any(each.fullmatch(plain) for each in kinds)
 
 
-def is_data(name: str) -> bool:
+def must_stay_exact(name: str) -> bool:
     """Whether the pass holds data that denoising would falsify, such as depth or IDs."""
-    return bool(_DATA.fullmatch(meaning(name)))
+    return bool(_DATA.fullmatch(canonical(name)))
 
 
-def is_known(name: str) -> bool:
+def may_stay_noisy(name: str) -> bool:
     """Whether the pass is known to hold no light, so that leaving it noisy needs no warning."""
     kinds = _DATA, _OTHER, _COLOR, _ONE_SURFACE, _MOTION, _RANKS
-    return any(each.fullmatch(meaning(name)) for each in kinds)
+    return any(each.fullmatch(canonical(name)) for each in kinds)
 
 
 def is_of_one_surface(name: str) -> bool:
     """Whether the pass is like depth or an ID, where a mean of two surfaces fits neither."""
-    return bool(_ONE_SURFACE.fullmatch(meaning(name.rpartition(".")[2])))
+    return bool(_ONE_SURFACE.fullmatch(canonical(name.rpartition(".")[2])))
 
 
 def is_motion(name: str) -> bool:
     """Whether the pass holds motion, which belongs to one surface and is measured in pixels."""
-    return bool(_MOTION.fullmatch(meaning(name.rpartition(".")[2])))
+    return bool(_MOTION.fullmatch(canonical(name.rpartition(".")[2])))
 
 
 def cryptomatte_ranks(name: str, names: Collection[str]) -> tuple[str, ...]:
     """Return all passes of the Cryptomatte that this pass belongs to, in order, or else none."""
-    if not (own := _RANKS.fullmatch(meaning(name))):
+    if not (own := _RANKS.fullmatch(canonical(name))):
         return ()
-    found = (each for each in names if re.fullmatch(re.escape(own[1]) + r"\d\d", meaning(each)))
-    return tuple(sorted(found, key=meaning))
+    found = (each for each in names if re.fullmatch(re.escape(own[1]) + r"\d\d", canonical(each)))
+    return tuple(sorted(found, key=canonical))
 
 
 def color_of(name: str, names: Collection[str], copies: Copies) -> str | None:
@@ -151,9 +151,9 @@ def color_of(name: str, names: Collection[str], copies: Copies) -> str | None:
     For the noisy copy of a light pass, that is the Color pass's noisy copy, if there is one.
     """
     original = next((each for each, copy in copies.items() if copy == name), name)
-    if not (match := _LIGHT.fullmatch(meaning(original))):
+    if not (match := _LIGHT.fullmatch(canonical(original))):
         return None
-    color = next((each for each in names if meaning(each) == f"{match[1]}color"), None)
+    color = next((each for each in names if canonical(each) == f"{match[1]}color"), None)
     return copies.get(color, color) if color and original != name else color
 
 
@@ -168,20 +168,20 @@ def copy_name(name: str, taken: Collection[str], longest: int = _LONGEST_NAME) -
 
 
 def is_denoising_data(name: str) -> bool:
-    return bool(_DENOISING_DATA.fullmatch(meaning(name)))
+    return bool(_DENOISING_DATA.fullmatch(canonical(name)))
 
 
 def is_copy(name: str, copies: Copies) -> bool:
     """Whether the pass is a noisy copy made by Cycles or Quell, and not just named like one."""
-    return name in copies.values() or meaning(name) in map(meaning, CYCLES_COPIES.values())
+    return name in copies.values() or canonical(name) in map(canonical, CYCLES_COPIES.values())
 
 
 def matching(word: str, names: Collection[str]) -> list[str]:
     """Find the passes that a word names: exactly, or in another spelling, or as a light group."""
     if word in names:
         return [word]
-    return [name for name in names if meaning(name) == meaning(word)] or [
+    return [name for name in names if canonical(name) == canonical(word)] or [
         name
         for name in names
-        if (group := _GROUP.fullmatch(name)) and meaning(group[1]) == meaning(word)
+        if (group := _GROUP.fullmatch(name)) and canonical(group[1]) == canonical(word)
     ]

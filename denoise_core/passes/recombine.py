@@ -130,7 +130,7 @@ def _consensus(
     """
     own = clean[color][..., :3]
     brightness = channel_sum(own)
-    emission = next((name for name in clean if names.meaning(name) == "emission"), None)
+    emission = next((name for name in clean if names.canonical(name) == "emission"), None)
     emitted = channel_sum(clean[emission]) if emission else 0 * brightness
     is_safe = ~spread(2 * emitted > brightness, _EDGE_REACH)
     mean, weights, lit = own.copy(), np.ones_like(brightness), np.ones_like(own, bool)

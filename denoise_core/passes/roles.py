@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..errors import QuellError
-from .names import meaning
+from .names import canonical
 
 NOTHING = "none"
 """The name that a user gives for a guide to denoise without it."""
@@ -125,7 +125,7 @@ def find_role(role: str, names: Collection[str]) -> str | None:
 
 
 def likely_normals(names: Collection[str]) -> list[str]:
-    return [name for name in names if re.search("norm|nrm|^n.{0,2}$", meaning(name))]
+    return [name for name in names if re.search("norm|nrm|^n.{0,2}$", canonical(name))]
 
 
 def could_be(role: str, name: str) -> bool:
@@ -138,7 +138,7 @@ def named(wanted: str, names: Collection[str]) -> str | None:
         return wanted
     if wanted.lower() == NOTHING:
         return None
-    found = [name for name in names if meaning(name) == meaning(wanted)]
+    found = [name for name in names if canonical(name) == canonical(wanted)]
     if len(found) != 1:
         raise QuellError(
             f"There is no pass {wanted!r}. Choose one of: {', '.join(found or names)}."
@@ -154,7 +154,7 @@ def _fit(row: Renderer, names: Collection[str]) -> tuple[int, int]:
 
 def _matches(usual: Iterable[str], names: Collection[str]) -> list[str]:
     """Try the `usual` names in order, and return the passes that match the first one to occur."""
-    for wanted in map(meaning, usual):
-        if found := [name for name in names if meaning(name.rpartition(".")[2]) == wanted]:
+    for wanted in map(canonical, usual):
+        if found := [name for name in names if canonical(name.rpartition(".")[2]) == wanted]:
             return found
     return []

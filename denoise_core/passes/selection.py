@@ -7,17 +7,17 @@ from ..errors import QuellError
 from ..monitor import Monitor
 from .buffers import RenderBuffers
 from .names import (
+    canonical,
     color_of,
     is_copy,
-    is_data,
     is_group,
-    is_known,
-    is_light,
+    is_light_pass,
     is_lobe,
     is_shade,
     is_whole_picture,
     matching,
-    meaning,
+    may_stay_noisy,
+    must_stay_exact,
 )
 
 
@@ -27,24 +27,25 @@ def groups(buffers: RenderBuffers) -> list[str]:
 
 def light_passes(buffers: RenderBuffers) -> dict[str, str | None]:
     """Return the light passes that add up to the picture, each with its Color pass or None."""
-    names = {meaning(name): name for name in _candidates(buffers)}
-    lights = {n: color_of(n, names.values(), {}) for n in names.values() if is_light(n)}
+    names = {canonical(name): name for name in _candidates(buffers)}
+    lights = {n: color_of(n, names.values(), {}) for n in names.values() if is_light_pass(n)}
     lobes = _lobes(buffers)
     whole = [name for name in lobes if name not in split_lobes(buffers)]
     if lobes and "background" in names:
         whole.append(names["background"])
     # A whole lobe includes its Direct and Indirect passes, so those must not be counted again.
-    held = {meaning(name) + step for name in whole for step in ("direct", "indirect")}
-    return {n: color for n, color in lights.items() if meaning(n) not in held} | dict.fromkeys(
+    held = {canonical(name) + step for name in whole for step in ("direct", "indirect")}
+    return {n: color for n, color in lights.items() if canonical(n) not in held} | dict.fromkeys(
         whole
     )
 
 
 def split_lobes(buffers: RenderBuffers) -> dict[str, list[str]]:
     """Map each of Arnold's lobes to its direct and indirect pass, if the frame has both."""
-    names = {meaning(name): name for name in _candidates(buffers)}
+    names = {canonical(name): name for name in _candidates(buffers)}
     steps = {
-        name: [meaning(name) + step for step in ("direct", "indirect")] for name in _lobes(buffers)
+        name: [canonical(name) + step for step in ("direct", "indirect")]
+        for name in _lobes(buffers)
     }
     return {
         lobe: [names[n] for n in both] for lobe, both in steps.items() if set(both) <= names.keys()
@@ -60,7 +61,7 @@ def _lobes(buffers: RenderBuffers) -> list[str]:
 def select(buffers: RenderBuffers, wanted: str | Collection[str]) -> list[str]:
     """Return the passes to denoise, starting with the colour. No pixels are read."""
     # The caught shadows are part of the finished picture, and Cycles denoises them with it too.
-    catchers = [name for name in _candidates(buffers) if meaning(name) == "shadowcatcher"]
+    catchers = [name for name in _candidates(buffers) if canonical(name) == "shadowcatcher"]
     chosen, wanted = [buffers.roles.color, *catchers], buffers.selection or wanted
     for word in [wanted] if isinstance(wanted, str) else wanted:
         chosen += _named(buffers, word)
@@ -95,7 +96,9 @@ def warn_of_unknown_passes(
     if "all" not in map(str.lower, [wanted] if isinstance(wanted, str) else wanted):
         return
     chosen = select(buffers, wanted)
-    if unknown := [name for name in _candidates(buffers) if not (name in chosen or is_known(name))]:
+    if unknown := [
+        name for name in _candidates(buffers) if not (name in chosen or may_stay_noisy(name))
+    ]:
         monitor.warn(
             f"These passes stay noisy, since Quell cannot tell what they hold: "
             f"{', '.join(unknown)}. If one holds light, name it: all,{unknown[0]}"
@@ -113,14 +116,14 @@ def _candidates(buffers: RenderBuffers) -> list[str]:
 
 def _named(buffers: RenderBuffers, word: str) -> list[str]:
     if word.lower() == "all":
-        others = (name for name in _candidates(buffers) if is_light(name) or is_shade(name))
+        others = (name for name in _candidates(buffers) if is_light_pass(name) or is_shade(name))
         return [*groups(buffers), *light_passes(buffers), *split_lobes(buffers), *others]
     if word.lower() == "beauty":
         return []
     word = word.removeprefix(f"{buffers.layer}.")
     requested = [name for name in buffers.passes if name not in buffers.unrequested]
     found = matching(word, requested)
-    if found == [buffers.roles.color] or (not found and meaning(word) == "combined"):
+    if found == [buffers.roles.color] or (not found and canonical(word) == "combined"):
         return []
     if not found and not matching(word, buffers.elsewhere):
         # Names in brackets are Quell's own, for guides that came beside the passes.
@@ -131,7 +134,7 @@ def _named(buffers: RenderBuffers, word: str) -> list[str]:
         raise QuellError(
             f"The pass {word!r} could be any of: {', '.join(found)}. Name one exactly."
         )
-    if found and (found[0] not in _candidates(buffers) or is_data(found[0])):
+    if found and (found[0] not in _candidates(buffers) or must_stay_exact(found[0])):
         raise QuellError(
             f"The pass {found[0]!r} holds data, which denoising would falsify. Leave it out."
         )

@@ -96,7 +96,7 @@ def split(
         has_noisy_alpha=options.alpha == "denoise" and is_coverage(seen),
     )
     if buffers.straight_alpha and not others and seen.shape[2] == 4:
-        picture = picture.derived(unpremultiplied, buffers.pixel_filter, is_straight=True)
+        picture = picture.changed(unpremultiplied, buffers.pixel_filter, is_straight=True)
     parts.by_name[color] = Part(picture)
     if others:
         add_parts(parts, buffers, light, others, bad, monitor)

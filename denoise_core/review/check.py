@@ -20,13 +20,13 @@ Key = tuple[str, int]
 
 
 @dataclass(frozen=True)
-class Findings:
+class Report:
     faults: list[str]
     remarks: list[str]
     """Notes on things that the user should know, though they may well be intended."""
 
 
-def findings(views: Views, ranges: list[range] | None) -> Findings:
+def findings(views: Views, ranges: list[range] | None) -> Report:
     """Check the frames within `ranges`, or else all from the shot's first file to its last."""
     frames = {
         (view, number): path
@@ -66,7 +66,7 @@ def findings(views: Views, ranges: list[range] | None) -> Findings:
     if unknown:
         where = "Blender notes it only in EXR, PNG and JPEG"
         faults.append(f"Perhaps not denoised ({where}): {_listed(unknown, views)}.")
-    return Findings([*faults, *_odd_ones(settings, views)], [*remarks, *_states(states, views)])
+    return Report([*faults, *_odd_ones(settings, views)], [*remarks, *_states(states, views)])
 
 
 def _span(numbers: Sequence[int], shots: Counter[str]) -> tuple[range, list[str]]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..errors import QuellError
 from ..files import encoding
 from ..files.convert import converted
-from ..files.frames import Guides, read_source
+from ..files.frames import PassChoice, read_source
 from ..files.image import read_header
 from ..files.layout import find_passes
 from ..files.output import full_name
@@ -80,7 +80,9 @@ def _shown(
     """
     try:
         color = color or _composite(path)
-        source = read_source(path, Guides({"albedo": "none"} | ({"color": color} if color else {})))
+        source = read_source(
+            path, PassChoice({"albedo": "none"} | ({"color": color} if color else {}))
+        )
         frame, picture = next(iter(source.pictures.items()))
         if frame.layer:
             on_pass(full_name(frame, frame.roles.color))

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import takewhile
 
-from ..correct.stage import CleanedFrame
+from ..correct.steps import CleanedFrame
 from ..errors import QuellError
 from ..filter.runner import Runner
 from ..monitor import Monitor

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..backends.protocol import Image
 from ..correct.outliers import Cleaned
-from ..correct.stage import CleanedFrame
+from ..correct.steps import CleanedFrame
 from ..filter.arrays import as_array, check_same_size
 from ..filter.native import blank, fill, floats
 from ..filter.picture import Picture

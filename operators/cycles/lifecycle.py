@@ -120,7 +120,7 @@ class SceneInProgress:
         # Cycles leaks a session whose engine is still referred to when Blender frees it.
         del self._update
         render = self._render
-        render.traced.add(self._scene.name)
+        render.finished_scenes.add(self._scene.name)
         history().note(self._scene, engine.get_result(), render.scene)
         for step in render.steps:
             with self._noting_failure(engine):

@@ -34,7 +34,7 @@ class Render:
         self.steps: list[Step] = []
         self.thread: int | None = None
         """The thread that is rendering a frame; None between frames."""
-        self.traced: set[str] = set()
+        self.finished_scenes: set[str] = set()
         """The names of the scenes that are finished for this frame."""
         self.metadata: dict[Any, dict[str, str]] = {}
         """The metadata that Quell has given this frame, by scene, for the File Output nodes."""
@@ -75,7 +75,7 @@ class Render:
 
     def begin_frame(self) -> None:
         self.thread, self.stopped = threading.get_ident(), False
-        self.traced.clear()
+        self.finished_scenes.clear()
         if not self._has_begun:  # From here on Blender is sure to announce the render's end.
             self._has_begun = True
             self._until_end.enter_context(holding_interrupts())

@@ -76,7 +76,7 @@ class Tracer:
     ) -> None:
         self.engine, self.depsgraph, self.scene = engine, depsgraph, scene
         self.layer: Any = scene.view_layers[depsgraph.view_layer.name]
-        self.traced: int | None = None
+        self.frame_in_result: int | None = None
         """The frame whose pixels are in the result."""
         self.announce: Callable[[int, int], None] = lambda index, count: None
         """Called before each of a frame's traces, with its index and their number."""
@@ -159,7 +159,7 @@ class Tracer:
         with self._overridden(overrides):
             self._guard.allow(True)
             self._render()
-        self.traced = number
+        self.frame_in_result = number
         if self._tiled or (combined := passes["Combined"])[0, 0, 3] == _UNTRACED:
             self._tiled = True
             self._guard.allow(False)

@@ -107,7 +107,7 @@ class FileOutputs(Step):
                 scene = self.render.scene
                 yield self._of_pass(scene, scene.view_layers[0].name, "Image")
             elif node.type == "R_LAYERS":
-                if not (names.holds_data(name) or name in _DRAWN):
+                if not (names.holds_no_light(name) or name in _DRAWN):
                     yield self._of_pass(node.scene, node.layer, name)
             elif is_quell_node(node) and not node.mute:
                 yield self._of_node(links, origin.instance)

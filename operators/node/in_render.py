@@ -72,7 +72,7 @@ class Nodes(Step):
         cache, render = node_cache(), self.render
 
         def next_batch() -> Any:
-            batch = cache.next_batch(render.scene, render.traced)
+            batch = cache.next_batch(render.scene, render.finished_scenes)
             for plan in cache.plans:
                 if plan.error:
                     raise QuellError(status.about(plan.node, plan.error))

@@ -27,7 +27,7 @@ def traced(source: Source) -> Traced | None:
     originals = {copy: name for name, copy in with_cycles(copies).items()}
     name = originals.get(source.name, source.name)
     # Direct and Indirect are filtered down multiplied by their Color, which a node does not get.
-    is_divided = names.is_light(name) and not names.is_light_source(name)
+    is_divided = names.is_light_pass(name) and not names.is_light_source(name)
     if not buffers or name not in buffers.passes or is_divided or source.name in originals.values():
         return None
     return buffers, name

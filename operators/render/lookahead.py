@@ -77,7 +77,7 @@ class Lookahead:
 
         A manifest cannot be read back, only made again by a trace.
         """
-        if self._matte_names.get(tracer.traced) != self._matte_names.get(number):
+        if self._matte_names.get(tracer.frame_in_result) != self._matte_names.get(number):
             tracer.visit(number)
             overrides = without_denoiser(tracer)
             one_sample = {**overrides.scene, "samples": 1, "use_layer_samples": "IGNORE"}

@@ -50,7 +50,9 @@ class Record:
 def write_denoised(tracer: Tracer, outcome: Denoised, record: Record) -> None:
     buffers = outcome.buffers
     target, noisy = tracer.views[buffers.view], outcome.noisy
-    is_in_result = tracer.traced is not None and not (buffers.pixel_filter or record.temporal)
+    is_in_result = tracer.frame_in_result is not None and not (
+        buffers.pixel_filter or record.temporal
+    )
     rest = () if is_in_result else noisy.keys() - outcome.passes
     for name in rest:
         target.write(name, noisy[name])

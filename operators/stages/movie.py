@@ -24,7 +24,7 @@ class PartialMovie:
         """Move the video into place, unless it was cut short and would replace another."""
         for each in self._folder.glob("*"):
             target = self._folder.with_name(each.name)
-            if self._render.traced and not (self._render.stopped and target.exists()):
+            if self._render.finished_scenes and not (self._render.stopped and target.exists()):
                 each.replace(target)
         with suppress(OSError):
             shutil.rmtree(self._folder)

@@ -95,6 +95,6 @@ def _exact(scene: Any, layer: Any, buffers: RenderBuffers) -> set[str]:
     """Return the passes to store in 32 bits, since no noise would hide their rounding to 16."""
     if not is_denoised(scene, layer):
         return set(buffers.passes)
-    rough = {"Combined", *GUIDES, *filter(names.is_lit, buffers.passes)}
+    rough = {"Combined", *GUIDES, *filter(names.has_noise, buffers.passes)}
     rough |= set() if layer.use_pass_vector else {"Vector"}
     return buffers.passes.keys() - (rough - {*buffers.aovs})

@@ -6,7 +6,7 @@ import pytest
 from support import nodes, renders, scenes
 from support.renders import LAYER
 
-from denoise_core.passes.names import meaning
+from denoise_core.passes.names import canonical
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def scene(scene):
 
 
 def diffuse_passes(passes):
-    return {meaning(name) for name in passes if "diff" in name.lower()}
+    return {canonical(name) for name in passes if "diff" in name.lower()}
 
 
 def test_the_picture_is_the_same_whether_or_not_the_artist_asks_for_those_passes(scene, tmp_path):

@@ -6,14 +6,14 @@ import pytest
 
 from denoise_core import cli
 from denoise_core.files.passes import read_passes
-from denoise_core.passes.names import meaning
+from denoise_core.passes.names import canonical
 
 LOBES = ("diffuse", "glossy", "transmission")
 
 
 def load(path):
     (passes,) = read_passes(path).values()
-    return {meaning(name): np.float64(image[..., :3]) for name, image in passes.items()}
+    return {canonical(name): np.float64(image[..., :3]) for name, image in passes.items()}
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 from support import renders
 from support.pictures import psnr
 
-from denoise_core.passes.names import meaning
+from denoise_core.passes.names import canonical
 
 
 @pytest.mark.parametrize("setup", renders.SETUPS)
@@ -52,7 +52,7 @@ def test_light_passes_come_out_clean_and_add_up_in_every_layer_and_view(scene, t
         for name in "Combined_key", "Combined_sky":
             assert not np.array_equal(ours[name], noisy[name])
             np.testing.assert_array_equal(ours[f"Noisy {name}"], noisy[name])
-        by = {meaning(name): image[..., :3] for name, image in ours.items()}
+        by = {canonical(name): image[..., :3] for name, image in ours.items()}
         lobes = [
             (by[f"{lobe}direct"] + by[f"{lobe}indirect"]) * by[f"{lobe}color"]
             for lobe in ("diffuse", "glossy")

@@ -17,7 +17,7 @@ from support.pictures import psnr
 from support.renders import LAYER
 
 from denoise_core.files.image import read_header
-from denoise_core.passes.names import direct_light, meaning
+from denoise_core.passes.names import canonical, direct_light
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def scene(scene):
 
 
 def by_meaning(passes):
-    return {meaning(name): image for name, image in passes.items()}
+    return {canonical(name): image for name, image in passes.items()}
 
 
 def both(scene, folder):

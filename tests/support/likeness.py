@@ -27,7 +27,7 @@ def differences(ours, first, second, region):
             found.append(f"{name} is missing")
         elif "Crypto" not in name or name.endswith("00"):
             images = [_linear(each, name, ids)[region][inside] for each in (ours, first, second)]
-            is_light = names.is_light(name) or names.is_group(name)
+            is_light = names.is_light_pass(name) or names.is_group(name)
             # A pass with a few stray samples is held to the light of the whole picture.
             least = 0.1 * first["Combined"][..., :3].mean() if is_light else 0.01
             found += [f"{name} {each}" for each in _compared(*images, least)]
@@ -43,7 +43,7 @@ def _linear(passes, name, ids):
     if color := names.color_of(name, passes, {}):
         return image * passes[color]
     # However little of a pixel a surface covers, these have its whole value.
-    if name == "Vector" or re.fullmatch("(diffuse|glossy|trans).*direct", names.meaning(name)):
+    if name == "Vector" or re.fullmatch("(diffuse|glossy|trans).*direct", names.canonical(name)):
         return image * np.linalg.norm(passes["Denoising Normal"], axis=2, keepdims=True)
     return np.minimum(image, 30) if "Depth" in name else image
 

@@ -135,8 +135,8 @@ def _lamp(random: Generator, name: str, liveliness: float) -> None:
 
 
 def _camera(random: Generator, is_locked: bool) -> Any:
-    turn, distance = random.uniform(0, 2 * np.pi), random.uniform(3.5, 6)
-    at = (distance * np.cos(turn), distance * np.sin(turn), random.uniform(0.5, 3))
+    angle, distance = random.uniform(0, 2 * np.pi), random.uniform(3.5, 6)
+    at = (distance * np.cos(angle), distance * np.sin(angle), random.uniform(0.5, 3))
     # The frames are small, so a long lens shows what a crop of a real frame would.
     lens = log_uniform(random, 35, 170)
     f_stop = log_uniform(random, 0.1, 1) * (lens / 60) ** 2 if random.random() < 0.3 else None

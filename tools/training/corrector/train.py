@@ -144,7 +144,7 @@ def export(network: nn.Sequential, path: Path = WEIGHTS) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m tools.training.corrector.train")
     parser.description = __doc__
-    parser.add_argument("folder", type=Path, help="of the rendered crops")
+    parser.add_argument("folder", type=Path, help="the folder of rendered crops")
     runner = Runner(Options.of(threads=1))
     data: list[Example] = []
     held_out: list[Example] = []

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from benchmarks.animation.traces import RADIUS, as_frames
 from benchmarks.quality.traces import ROLES
-from denoise_core.correct.stage import denoise_parts
+from denoise_core.correct.steps import denoise_parts
 from denoise_core.filter.arrays import Array
 from denoise_core.filter.runner import Runner
 from denoise_core.monitor import QUIET
@@ -23,7 +23,7 @@ from denoise_core.temporal.neighbourhood import Neighbourhood
 from denoise_core.temporal.picture import blend_neighbours, denoise_again
 from denoise_core.temporal.prepared import Decomposition, PreparedFrame, prepare
 
-from . import JUDGED, SIDE
+from . import SCORED_INDICES, SIDE
 
 _COLOR = ROLES.color
 _PASSES = _COLOR, "Denoising Albedo", "Denoising Normal"
@@ -65,7 +65,9 @@ def prepared_shots(runner: Runner, paths: Sequence[Path]) -> Iterator[Shot]:
             stranger = next(
                 each for each in shots if each[0].pixel_filter == frames[0].pixel_filter
             )
-            beyond = [slice(JUDGED[0]), slice(JUDGED[1] + 1, None)][random.integers(2)]
+            beyond = [slice(SCORED_INDICES[0]), slice(SCORED_INDICES[1] + 1, None)][
+                random.integers(2)
+            ]
             frames[beyond] = stranger[beyond]
         if (source := random.random()) < 0.25:  # Simulate files, which have no shared sample.
             frames = [replace(frame, shared_sample=None) for frame in frames]
@@ -73,7 +75,7 @@ def prepared_shots(runner: Runner, paths: Sequence[Path]) -> Iterator[Shot]:
             frames = [replace(frame, roles=Roles(_COLOR)) for frame in frames]
         options = Options.of(quality=random.choice(["high", "high", "high", "balanced", "fast"]))
         references = []
-        for at, pixels in zip(JUDGED, traced["references"].astype(np.float32), strict=True):
+        for at, pixels in zip(SCORED_INDICES, traced["references"].astype(np.float32), strict=True):
             passes = dict(zip(_PASSES, np.split(pixels, 3, axis=2), strict=True))
             references.append(_reference(runner, light(RenderBuffers(passes, ROLES, at + 1))))
         yield Shot([_prepared(runner, options, f) for f in frames], references, traced["motion"])
@@ -81,7 +83,7 @@ def prepared_shots(runner: Runner, paths: Sequence[Path]) -> Iterator[Shot]:
 
 def example(runner: Runner, shot: Shot, candidates: Candidates) -> Example:
     judged = []
-    for number, (noisy, clean) in zip(JUDGED, shot.references, strict=True):
+    for number, (noisy, clean) in zip(SCORED_INDICES, shot.references, strict=True):
         own = shot.frames[number]
         by_distance = sorted(shot.frames, key=lambda each: abs(each.number - own.number))
         near = Neighbourhood(own)
@@ -92,7 +94,7 @@ def example(runner: Runner, shot: Shot, candidates: Candidates) -> Example:
             "truth": [np.sqrt((noisy + clean) / 2)],
             # Flicker is measured against the denoised reference. Its blur is the same in both
             # frames, whereas noise would hide the flicker.
-            "calm": [np.sqrt(clean)],
+            "smooth": [np.sqrt(clean)],
             "vectors": [shot.motion],
         }
         judged.append(images)

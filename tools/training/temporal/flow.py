@@ -11,14 +11,14 @@ from denoise_core.filter.runner import Runner
 from denoise_core.options import Options
 from denoise_core.temporal import flow
 
-from . import JUDGED
+from . import SCORED_INDICES
 from .examples import Shot, prepared_shots
 
 
 def report(shots: Sequence[Shot]) -> str:
     false, errors = [], []
     for shot in shots:
-        before, now = (shot.frames[each].motion_features for each in JUDGED)
+        before, now = (shot.frames[each].motion_features for each in SCORED_INDICES)
         found = flow.estimate(now, before, threads=1)
         moves = np.abs(shot.motion).max(axis=2) > 1e-3
         if moves.any():
@@ -39,6 +39,6 @@ def sweep(shots: Sequence[Shot]) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m tools.training.temporal.flow", description=__doc__)
-    parser.add_argument("folder", type=Path, help="of the rendered shots")
+    parser.add_argument("folder", type=Path, help="the folder of rendered shots")
     paths = sorted(parser.parse_args().folder.glob("*.npz"))
     sweep(list(prepared_shots(Runner(Options.of()), paths)))

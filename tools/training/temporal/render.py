@@ -13,7 +13,7 @@ from benchmarks.quality.traces import ROLES
 from denoise_core.files.frames import read_frames
 from denoise_core.filter.arrays import Array
 
-from . import JUDGED, SIDE
+from . import SCORED_INDICES, SIDE
 
 _SUBPIXEL_SHARE = 0.7
 _ONE_INTERIOR_IN = 6
@@ -33,7 +33,7 @@ def render_shot(seed: int, scratch: Path) -> dict[str, Any]:
     scene.render.use_persistent_data = True
     scene.render.resolution_x = scene.render.resolution_y = SIDE
     samples = int(random.choice([4, 8, 16, 16, 16, 32]))
-    numbers = [index + 1 for index in JUDGED]
+    numbers = [index + 1 for index in SCORED_INDICES]
     shot = trace(scene, numbers, samples, 2 if random.random() < _SUBPIXEL_SHARE else 1)
 
     def plain(number: int, samples: int, *names: Any) -> Array:

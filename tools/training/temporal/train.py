@@ -48,7 +48,7 @@ _LEAK, _LEAKING = 0.2, 0.7
 # The weight, within the error, of the mean light of 4 x 4 blocks.
 _LIGHT = 0.5
 # A floor under the relative squared flicker in the loss. Going below it gains little.
-_CALM = 0.003
+_LEAST_FLICKER = 0.003
 
 Batch = Mapping[str, Tensor]
 
@@ -62,10 +62,10 @@ def measures(
     sqrt_color: Tensor, batch: Batch, exposure: Tensor, grain: float = 1
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Return each example's squared error, squared flicker and harm, relative to no blending."""
-    truth, calm, alone = (
-        toned(batch[name][:, 0] * exposure) for name in ("truth", "calm", "alone")
+    truth, smooth, alone = (
+        toned(batch[name][:, 0] * exposure) for name in ("truth", "smooth", "alone")
     )
-    ours, truth = toned(sqrt_color * exposure), calm + grain * (truth - calm)
+    ours, truth = toned(sqrt_color * exposure), smooth + grain * (truth - smooth)
     side = sqrt_color.shape[-1]
     grid = torch.stack(torch.meshgrid(*[torch.arange(side)] * 2, indexing="xy"), -1)
     places = (grid + batch["vectors"][1::2, 0].permute(0, 2, 3, 1)) / (side - 1) * 2 - 1
@@ -87,7 +87,7 @@ def measures(
     true_light = light(batch["truth"][:, 0])
     now, before = patches(ours, sqrt_color), patches(alone, batch["alone"][:, 0])
     harm = torch.log1p((now - before).relu() / (before + before.mean(1, keepdim=True) / 10))
-    left = flicker(ours - calm) / flicker(alone - calm)
+    left = flicker(ours - smooth) / flicker(alone - smooth)
     return now.mean(1) / before.mean(1), left, harm.mean(1)
 
 
@@ -133,7 +133,7 @@ def train(data: Sequence[Example], held_out: Sequence[Example], how: Training) -
         error, flicker, harm = measures(
             sqrt_color, batch, exposure.repeat_interleave(2)[:, None, None, None], how.grain
         )
-        loss = error.log() + how.flicker * (flicker + _CALM).log() + how.harm * harm
+        loss = error.log() + how.flicker * (flicker + _LEAST_FLICKER).log() + how.harm * harm
         optimiser.zero_grad()
         loss.mean().backward()
         torch.nn.utils.clip_grad_norm_(parameters.values(), 1)
@@ -158,7 +158,7 @@ def report(parameters: Parameters, held_out: Sequence[Example], most_weight: int
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m tools.training.temporal.train", description=__doc__)
-    parser.add_argument("folder", type=Path, help="of the rendered shots")
+    parser.add_argument("folder", type=Path, help="the folder of rendered shots")
     parser.add_argument("--steps", type=int, help="in place of each network's own number")
     parser.add_argument("--only", choices=NETWORKS)
     arguments = parser.parse_args()
