@@ -70,11 +70,12 @@ def specks(footage: Footage) -> Rows:
     truth = footage.references.mean(axis=0)
     for subpixels in footage.shot.subpixels:
         ours = footage.denoised(subpixels, RADIUS)
+        by_blender = change_kept(footage.by_blender[0], truth)
         yield {
             "Shot": footage.shot.name,
             "Subpixels": str(subpixels or "automatic"),
             "Gain": _gain(footage, ours),
-            "Contrast": f"{change_kept(ours, truth) / change_kept(footage.by_blender[0], truth):.2f}",
+            "Contrast": f"{change_kept(ours, truth) / by_blender:.2f}",
         }
 
 
