@@ -8,7 +8,8 @@
 
 enum { CPU = 1, CUDA = 3, HIP = 4, OUT_OF_MEMORY = 4, ON_DEVICE = 2 };
 
-static const char *names[] = {"Radeon Stand-in", "GeForce Stand-in", "GeForce Stand-in", "Processor"};
+static const char *names[] = {"Radeon Stand-in", "GeForce Stand-in", "GeForce Stand-in",
+                              "Processor"};
 static const int types[] = {HIP, CUDA, CUDA, CPU};
 static __thread int error;
 static int device_id;

@@ -1,5 +1,6 @@
-// The corrector's loops. `corrector.py` prepares their pictures, which all have four channels.
-// Each function fills rows `first` to `end` of its last image.
+// The corrector's features, network and candidates, computed for LANES neighbouring pixels at a
+// time. `corrector.py` prepares the pictures, which have no alpha but are padded to four channels.
+// Each exported function fills rows `first` to `end` of its last image.
 #include "pixels.h"
 
 enum { LEVELS = 5, INPUTS = 48, MOST_HIDDEN = 32, CANDIDATES = 16 };
@@ -21,7 +22,8 @@ typedef struct {
   vec emitter, guide_noise;
 } Differences;
 
-// No albedo counts as darker than this, since little light is proportional to so dark a one.
+// This is added to an albedo before dividing by it, since the light of a darker surface is hardly
+// proportional to its albedo.
 static const float DARKEST_ALBEDO = 0.03f;
 
 // Makes light safe to divide by: a black channel counts as a dim one.
@@ -35,7 +37,8 @@ INLINE Channels share_of_albedo(Channels difference, Channels albedo) {
   return share_of(difference, RGB(positive(albedo.at[c]) + DARKEST_ALBEDO));
 }
 
-// Bright samples count as light too, so that a star which the network has lost has a finite share.
+// Returns the light by which a pixel's differences are divided. It includes the noisy samples, so
+// that the share stays finite at a star which the network has removed.
 INLINE Channels light_of(Channels fine, Channels blurred, Channels blurred_residual) {
   return lit(RGB(0.4f * (fine.at[c] + blurred.at[c]) +
                  0.2f * absolute(blurred.at[c] + blurred_residual.at[c])));
@@ -85,7 +88,7 @@ EXPORT void quell_measure_noise(count first, count end, const Pictures *from,
   }
 }
 
-// Gives the share of its light by which the network may be off, from the noise's mean square.
+// Estimates the denoiser's error as a share of the pixel's light, from the noise's mean square.
 INLINE vec likely_error(vec noise) {
   return 0.25f * squashed(root(clamp(noise, 0, 1e6f)), splat(1)) + 1e-4f;
 }
@@ -98,7 +101,8 @@ static OUTLINE void describe(const Differences *d, const ImageView *noise, count
       {{grey(d->residual[0]) / 4, grey(d->residual[2]), grey(d->residual[3]),
         2 * grey(d->to_blur[0])}},
       {{rms(d->to_pixels[0]), rms(d->to_blur[0]), rms(d->to_halves), rms(d->texture)}},
-      // The last two measures tell whether the samples lie on the side of a candidate.
+      // The last two measures tell whether the noisy samples differ from the result in the same
+      // direction as a candidate does.
       {{2 * grey(d->to_pixels[1]), 3 * rms(chroma(d->residual[4])) * error / chroma_error,
         3 * mean_product(d->to_pixels[1], d->residual[2]) / error,
         mean_product(d->to_blur[0], d->residual[0]) / (3 * error)}},
@@ -140,7 +144,8 @@ static OUTLINE void dense(const ImageView *layer, float floor, const vec *from, 
   }
 }
 
-// `features` has its four images three times: as they are, blurred, and at a quarter of the size.
+// Applies the first layer. `features` has twelve images: the four from `quell_describe`, the same
+// blurred, and the same at a quarter of the size.
 static OUTLINE void first_layer(const ImageView *features, const ImageView *layer, count y, count x,
                                 vec *to) {
   Channels inputs[INPUTS / 4];
@@ -155,14 +160,15 @@ static OUTLINE void last_layers(const ImageView *layers, const vec *from, vec we
   dense(layers + 1, -__builtin_inff(), hidden, weights);
 }
 
-// Leaves a share as it is while it is small, and keeps its length below the limit.
+// Limits a share softly: a small one stays as it is, and no result's RMS exceeds `limit`.
 INLINE Channels limited(Channels share, vec limit) {
   const vec factor = limit / root(limit * limit + mean_product(share, share));
   return RGB(share.at[c] * factor);
 }
 
-// Only the samples may change a pixel by much more than its likely error. So may the result in
-// whole pixels where light is lost: in subpixels the network takes the samples of bokeh for noise.
+// Adds the weighted candidates to the result in subpixels. Most that do not come from the noisy
+// samples are limited to a few times the likely error. The exception is the result in whole pixels
+// where light was lost, since in subpixels the denoiser mistakes the samples of bokeh for noise.
 static OUTLINE void weigh(const Differences *d, vec error, float brightest_speck,
                           const vec w[CANDIDATES], const ImageView *result, count y, count x) {
   const vec lost = absolute(grey(d->residual[3]));
@@ -193,8 +199,8 @@ static OUTLINE void correct(const Pictures *from, const ImageView *noise, float 
   weigh(&differences, error, brightest_speck, weights, result, y, x);
 }
 
-// Adds the candidates to the result in subpixels, each with the weight that the network gives it.
-// `brightest_speck` limits what a pixel takes from its own samples, in its likely errors.
+// Adds the candidates to the result in subpixels, each with the weight that the network gives it. A
+// pixel takes at most `brightest_speck` times its likely error from its own samples.
 EXPORT void quell_correct(count first, count end, count brightest_speck, const Pictures *from,
                           const ImageView *noise, const ImageView *features,
                           const ImageView *layers, const ImageView *result) {

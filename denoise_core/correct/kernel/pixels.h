@@ -1,4 +1,5 @@
-// LANES neighbouring pixels at a time, with a vector for each channel, and arithmetic on colours.
+// Reading, writing and colour arithmetic for LANES neighbouring pixels at a time. Each channel of
+// those pixels is one vector.
 #pragma once
 #include "../../backends/cpu/kernel/kernel.h"
 
@@ -7,11 +8,11 @@ typedef struct {
 } Channels;
 
 // The colour whose red, green and blue are `expression`, with `c` as the channel's index.
-#define RGB(expression)                                            \
-  ({                                                               \
-    Channels rgb = {0};                                            \
-    UNROLL for (int c = 0; c < 3; c++) rgb.at[c] = (expression);   \
-    rgb;                                                           \
+#define RGB(expression)                                          \
+  ({                                                             \
+    Channels rgb = {0};                                          \
+    UNROLL for (int c = 0; c < 3; c++) rgb.at[c] = (expression); \
+    rgb;                                                         \
   })
 
 INLINE vec positive(vec x) { return larger(x, splat(0)); }
@@ -21,7 +22,7 @@ INLINE vec root(vec x) {
   return x;
 }
 
-// Maps x to between -1 and 1. It is half way there where its size is `unit`.
+// Maps x to between -1 and 1, so that `unit` becomes 0.5.
 INLINE vec squashed(vec x, vec unit) { return x / (absolute(x) + unit + 1e-30f); }
 
 INLINE vec grey(Channels a) { return (a.at[0] + a.at[1] + a.at[2]) * (1 / 3.f); }
@@ -30,7 +31,7 @@ INLINE vec rms(Channels a) { return root(mean_product(a, a)); }
 INLINE Channels chroma(Channels a) { return RGB(a.at[c] - grey(a)); }
 INLINE Channels minus(Channels a, Channels b) { return RGB(a.at[c] - b.at[c]); }
 
-// Sorts four vectors of whole pixels into a vector for each channel.
+// Rearranges four vectors of interleaved pixels into one vector for each channel.
 INLINE Channels deinterleaved(Channels from) {
   UNROLL for (int round = 0; round < 2; round++) {
     const Channels was = from;
@@ -62,17 +63,19 @@ static OUTLINE void copy_clamped(const ImageView *image, count y, count x, float
   }
 }
 
-// Loads whole pixels of an image with four channels and no gaps. Its edges repeat outwards.
+// Loads LANES pixels, still interleaved, from an image with four channels and no gaps. Beyond the
+// image, its edge pixels repeat.
 INLINE Channels load_pixels(const ImageView *image, count y, count x, float *spare) {
   y = most(least(y, image->height - 1), 0);
   const float *from = spare;
   if (x >= 0 && x + LANES <= image->width) from = picture_at(image, y, x);
   else copy_clamped(image, y, x, spare);
-  return (Channels){{load(from), load(from + LANES), load(from + 2 * LANES), load(from + 3 * LANES)}};
+  return (Channels){
+      {load(from), load(from + LANES), load(from + 2 * LANES), load(from + 3 * LANES)}};
 }
 
-// Reads the pixels from x on, which is a multiple of LANES. An image that is 2, 4 or 8 times
-// `smaller` than the output is interpolated bilinearly.
+// Reads LANES pixels from column x on, where x is a multiple of LANES. An image that is 2, 4 or 8
+// times `smaller` than the output is interpolated bilinearly.
 INLINE Channels read_pixels(const ImageView *image, const int smaller, count y, count x) {
   float spare[4 * LANES];
   if (smaller == 1) return deinterleaved(load_pixels(image, y, x, spare));
@@ -94,7 +97,7 @@ INLINE Channels read_pixels(const ImageView *image, const int smaller, count y, 
   return rows;
 }
 
-// Writes the pixels from x on into an image of up to four channels, as far as its row goes.
+// Writes LANES pixels from column x on, or up to the row's end. The image has up to four channels.
 INLINE void write_pixels(const ImageView *image, count y, count x, Channels channels) {
   float *to = picture_at(image, y, x);
   if (image->channels == 4 && x + LANES <= image->width) {

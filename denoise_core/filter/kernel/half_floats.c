@@ -1,5 +1,6 @@
-// Between half and full floats, which NumPy converts one value at a time.
-// Each function fills rows `first` to `end` of its last image. Strides count values of either size.
+// Converting between half and full floats, which NumPy does slowly, one value at a time.
+// Each function fills rows `first` to `end` of its last image. An image's strides are counted in
+// its own values, whether half or full floats.
 #include "quad.h"
 
 INLINE quad_bits either(quad_bits mask, quad_bits yes, quad_bits no) {
@@ -14,7 +15,8 @@ INLINE quad widened(quad_bits half) {
                 ((half >> 15) & 1) * INT32_MIN);
 }
 
-// To the nearest, or else the even one. What is too large becomes the largest.
+// Rounds to the nearest half float, with ties to even. Values that are too large, including Inf,
+// become the largest finite half.
 INLINE quad_bits narrowed(quad value) {
   const quad_bits size = (quad_bits)value & INT32_MAX, largest = 0x477fe000 + (quad_bits){0};
   const quad_bits fit = either(size > largest, largest, size);

@@ -1,8 +1,10 @@
-// Pixels as vectors of four channels, and reading them between their centres.
+// Helpers that treat a pixel as a "quad", a vector of four channels, and that sample images between
+// pixel centres.
 #pragma once
 #include "../../backends/cpu/kernel/kernel.h"
 
-// Without fused multiply-adds every processor rounds alike, and so finds the same motion.
+// Fused multiply-adds are turned off in every file that includes this one. So the builds for all
+// instruction sets round alike, and temporal denoising finds the same motion on every processor.
 #ifdef __clang__
 #pragma STDC FP_CONTRACT OFF
 #endif
@@ -16,29 +18,31 @@ typedef struct {
   float x, y;
 } Point;
 
-// Of an image with four adjacent channels.
+// Points to a pixel of an image that has four adjacent channels.
 INLINE loose_quad *quad_at(View image, count y, count x) {
   return (loose_quad *)picture_at(image, y, x);
 }
 
-// Its first two channels.
+// Points to the first two channels of a pixel, as an x and a y.
 INLINE Point *point_at(View image, count y, count x) {
   return (Point *)picture_at(image, y, x);
 }
 
-// Of any image. One channel stands for all.
+// Reads a pixel of an image with any strides. A single channel is repeated in all four lanes, and
+// with three channels the fourth lane is 0.
 INLINE quad gather(View image, count y, count x) {
   const float *pixel = picture_at(image, y, x);
   const count step = image->channel_stride;
   return (quad){pixel[0], pixel[step], pixel[2 * step], image->channels == 3 ? 0 : pixel[3 * step]};
 }
 
-// Whether a pixel can be read as one quad, if it is not the last of its row.
+// Whether the image's pixels can each be read with one load, except the last of a row.
 INLINE int has_quads(const ImageView image) {
   return image.channel_stride == 1 && (image.channels == 4 || image.pixel_stride > 2);
 }
 
-// Of any image. One channel stands for all, and other lanes beyond its channels hold anything.
+// Reads pixel x of a row, with one load where possible. A single channel is repeated in all four
+// lanes. Otherwise the lanes beyond the image's channels may hold anything.
 INLINE quad read_pixel(const ImageView image, const float *row, count x) {
   const float *pixel = row + x * image.pixel_stride;
   if (has_quads(image) && x + 1 < image.width) return *(const loose_quad *)pixel;
@@ -46,7 +50,8 @@ INLINE quad read_pixel(const ImageView image, const float *row, count x) {
   return (quad){pixel[0], pixel[step], pixel[least(2, last) * step], pixel[last * step]};
 }
 
-// Into an image without gaps, from left to right: a whole quad may spill into the next pixel.
+// Writes pixel x of a row that has no gaps between pixels. Write each row from left to right, since
+// the spare lanes may spill into the following pixels.
 INLINE void write_pixel(const ImageView image, float *row, count x, quad value) {
   float *pixel = row + x * image.channels;
   if ((image.width - x) * image.channels >= 4) {
@@ -65,10 +70,10 @@ INLINE quad square_roots(quad q) { return (quad){root(q[0]), root(q[1]), root(q[
 INLINE float magnitude(float x) { return __builtin_fabsf(x); }
 INLINE count within(count index, count size) { return most(least(index, size - 1), 0); }
 
-// Between -1 and 1, and half way there where `x` is `unit`.
+// Maps x to between -1 and 1, so that `unit` becomes 0.5.
 INLINE float squashed(float x, float unit) { return x / (magnitude(x) + unit + 1e-30f); }
 
-// NaN becomes `low`.
+// Clamps x between `low` and `high`. NaN becomes `low`.
 INLINE float bounded(float x, float low, float high) { return x > low ? x < high ? x : high : low; }
 
 INLINE Point inside(View image, Point p) {
@@ -90,7 +95,7 @@ INLINE quad bilinear(View image, Point p) {
   return lower + v * (b + u * (*quad_at(image, above, right) - b) - lower);
 }
 
-// Where a pixel's centre lies in an image that is `scale` times its size.
+// Returns where a pixel's centre lies in an image that is `scale` times as large as its own.
 INLINE Point scaled(float x, float y, float scale) {
   return (Point){(x + 0.5f) * scale - 0.5f, (y + 0.5f) * scale - 0.5f};
 }

@@ -2,7 +2,7 @@
 // Each function fills rows `first` to `end` of its last image.
 #include "quad.h"
 
-// A row is filtered in stretches of so many source pixels, which stay in the first-level cache.
+// A row is filtered in stretches of up to STRETCH source pixels, which fit the first-level cache.
 enum { MOST_TAPS = 96, STRETCH = 160 };
 
 INLINE count continued(count index, count size, count wraps) {
@@ -10,17 +10,17 @@ INLINE count continued(count index, count size, count wraps) {
   return wraps ? (index % size + size) % size : within(index, size);
 }
 
-// Sets `to` to the weighted mean of `value`, which is an expression of `tap`. Weights are applied to
-// differences from the middle tap, so that an even area stays exactly even.
-#define WEIGHTED_MEAN(type, to, value)                       \
-  do {                                                       \
-    count tap = taps / 2;                                    \
-    const type middle = (value);                             \
-    type sum = {0};                                          \
-    for (tap = 0; tap < taps; tap++) {                       \
+// Sets `to` to the weighted mean of `value`, which is an expression of `tap`. The weights apply to
+// differences from the middle tap, so that a constant area stays exactly constant.
+#define WEIGHTED_MEAN(type, to, value)                               \
+  do {                                                               \
+    count tap = taps / 2;                                            \
+    const type middle = (value);                                     \
+    type sum = {0};                                                  \
+    for (tap = 0; tap < taps; tap++) {                               \
       if (tap != taps / 2) sum += weights[tap] * ((value) - middle); \
-    }                                                        \
-    to = middle + sum;                                       \
+    }                                                                \
+    to = middle + sum;                                               \
   } while (0)
 
 // Filters a stretch of one row: down the source's columns first, and then along the row.
@@ -28,7 +28,7 @@ INLINE void filter_stretch(const ImageView source, const float *const rows[], co
                            count scale, const float *restrict weights, const count taps, count left,
                            count pixels, const ImageView result, float *row) {
   const count start = left * scale - (taps - scale) / 2, length = (pixels - 1) * scale + taps;
-  // Pixels that lie close together are filtered several at a time, with any gaps between them.
+  // If pixels are at most four floats apart, a vector filters several at once, padding included.
   const int is_dense = source.channel_stride == (source.channels > 1) &&
                        source.pixel_stride >= source.channels && source.pixel_stride <= 4;
   const count stride = is_dense ? source.pixel_stride : 4, at_a_time = LANES / stride;
@@ -55,7 +55,8 @@ INLINE void filter_stretch(const ImageView source, const float *const rows[], co
   }
 }
 
-// Filters with the same weights along both axes, centred on each `scale` x `scale` pixels.
+// Applies a separable filter, with the same weights along both axes. Each result is centred on a
+// square of `scale` x `scale` source pixels.
 EXPORT void quell_filter(count first, count end, count scale, count wraps_rows, count wraps_columns,
                          View weights, View from, View to) {
   const ImageView source = *from, result = *to;
@@ -66,7 +67,7 @@ EXPORT void quell_filter(count first, count end, count scale, count wraps_rows, 
       rows[tap] = picture_at(&source, continued(top + tap, source.height, wraps_rows), 0);
     }
     for (count left = 0; left < result.width; left += most_pixels) {
-#define WITH(taps)                                                                \
+#define WITH(taps)                                                              \
   filter_stretch(source, rows, wraps_columns, scale, weights->data, taps, left, \
                  least(most_pixels, result.width - left), result, picture_at(&result, y, 0))
       // The usual numbers of taps get unrolled loops of their own.
@@ -86,7 +87,7 @@ INLINE count reflected(count index, count size) {
   return phase < size ? phase : period - phase;
 }
 
-// The source in the middle, and its mirror images around it.
+// Pads an image: copies it into the middle of the result, and mirrors it at its edges.
 EXPORT void quell_mirror(count first, count end, View from, View to) {
   const ImageView source = *from, result = *to;
   const count top = (result.height - source.height) / 2, left = (result.width - source.width) / 2;

@@ -1,11 +1,11 @@
-// What the blending networks see of a reprojected picture, and what is done with their answer.
-// Pictures are square roots, and residuals are what denoising took from the noisy values.
+// Computing the blending networks' inputs from a reprojected picture, and applying their outputs.
+// Pictures hold the square roots of denoised values. A residual is noisy minus denoised values.
 #include "../../filter/kernel/quad.h"
 
-// Contrasts, which are differences over sums. Those within the first of each other agree, and
-// light beyond the second, a factor of 2 in square roots, is not made to match.
+// A contrast is the difference of two values over their sum. Contrasts that lie within AGREEING of
+// each other count as alike. Relighting stops at MOST_CONTRAST, a factor of 2 in square roots.
 static const float AGREEING = 0.05f, MOST_CONTRAST = 1 / 3.f;
-// Vectors that differ by less than so many pixels, and half their length, are the same motion.
+// Two vectors are different motions once they differ by this many pixels plus half their length.
 static const float SAME_MOTION = 0.1f;
 
 INLINE int is_outside(View image, Point p) {
@@ -13,7 +13,7 @@ INLINE int is_outside(View image, Point p) {
            p.y <= image->height - 0.5f);
 }
 
-// A pixel less the mean of its four neighbours.
+// Returns a pixel minus the mean of its four neighbours.
 INLINE quad detail_at(View image, count y, count x) {
   const quad beside =
       *quad_at(image, y, most(x - 1, 0)) + *quad_at(image, y, least(x + 1, image->width - 1));
@@ -22,8 +22,9 @@ INLINE quad detail_at(View image, count y, count x) {
   return *quad_at(image, y, x) - (beside + over) / 4;
 }
 
-// How far one pixel's surface lies outside all that another frame has around a place, and a share
-// of their range: where there is detail, the guides have noise of their own.
+// Returns the squared distance by which `surface` lies outside the range of the 3 x 3 pixels around
+// (x, y) in `others`. That range is widened by `share` of itself, since the guides are noisy where
+// they have detail.
 INLINE float novelty(quad surface, View others, count y, count x, float share) {
   quad below = {1, 1, 1, 1}, above = below;
   UNROLL for (int i = 0; i < 9; i++) {
@@ -36,8 +37,8 @@ INLINE float novelty(quad surface, View others, count y, count x, float share) {
   return dot(beyond, beyond);
 }
 
-// Sets the warp's third channel: from 0 to 1, whether both frames show the same surface. A speck
-// that only one has may be fainter than the noise in the light, but stands out in the guides.
+// Sets the warp's third channel to how surely both frames show the same surface, from 0 to 1. A
+// speck in only one frame may be fainter than the noise in the light, but stands out in the guides.
 EXPORT void quell_match_surfaces(count first, count end, View own, View other, View tolerance,
                                  View warp) {
   const float unit = tolerance->data[0] * tolerance->data[0], share = tolerance->data[1];
@@ -47,7 +48,7 @@ EXPORT void quell_match_surfaces(count first, count end, View own, View other, V
       const count row = (count)(p.y + 0.5f), column = (count)(p.x + 0.5f);
       const quad ours = *quad_at(own, y, x), theirs = *quad_at(other, row, column);
       float match = !is_outside(other, place);
-      if (2 * dot(ours - theirs, ours - theirs) > unit) {  // Most pixels are spared the search.
+      if (2 * dot(ours - theirs, ours - theirs) > unit) {  // Only pixels that differ are searched.
         const float novel =
             novelty(ours, other, row, column, share) + novelty(theirs, own, y, x, share);
         match *= bounded(unit / (novel + 1e-30f), 0, 1) * bounded(unit / (novel + 1e-30f), 0, 1);
@@ -64,22 +65,22 @@ INLINE float largest(quad q) {
 }
 
 // Lowers the warp's third channel where the two frames' Vector passes disagree. A speck that covers
-// a part of a pixel hardly shows in the guides, but gives the pixel a share of its motion.
+// part of a pixel hardly shows in the guides, but it does change the pixel's vector.
 EXPORT void quell_match_vectors(count first, count end, View own, View other, View warp) {
   for (count y = first; y < end; y++) {
     for (count x = 0; x < warp->width; x++) {
       const quad ours = *quad_at(own, y, x), theirs = bilinear(other, *point_at(warp, y, x));
       const float speed = largest((quad){largest(ours), largest(theirs)});
-      // The test sets in gradually, since a trace file rounds the vectors.
+      // The weight falls gradually, so that a trace file's rounding of the vectors changes little.
       const float excess = largest(ours - theirs) / (SAME_MOTION + speed / 2);
       picture_at(warp, y, x)[2] *= bounded(2 - 2 * excess, 0, 1);
     }
   }
 }
 
-// The share by which the other picture would have to grow to have the own one's light.
-// Both are at half size, and the result at a quarter. Pixels that disagree with those around them
-// count for little, or a highlight that moves would light up its surroundings.
+// Finds the share by which `other` would have to grow to be as bright as `own`. Both pictures are
+// at half size, and the result is at a quarter. Pixels that disagree with those around them get
+// little weight, so that a moving highlight does not brighten its surroundings.
 EXPORT void quell_find_relighting(count first, count end, View own, View other, View faint,
                                   View relighting) {
   enum { SIDE = 6 };
@@ -107,8 +108,16 @@ EXPORT void quell_find_relighting(count first, count end, View own, View other, 
   }
 }
 
-// Nine features for each two by two pixels. None depends on the exposure. `shared` is the result of
-// `quell_compare_shared`, if `has_shared`.
+// Computes the network's nine features for each 2 x 2 pixels. None depends on the exposure.
+//   0     the difference between the two pictures, relative to the noise
+//   1     the frame's own detail, relative to the noise
+//   2     the noise, relative to the brightness
+//   3     how much the guides differ, and the result of the surface test
+//   4     how far the pixel has moved or, if it has not, how much the shared sample differs
+//   5     whether the other picture is sharper or softer
+//   6     the difference that is left after relighting
+//   7, 8  whether the frame's residual, and the other's, point in the direction of the difference
+// If `has_shared` is set, `shared` is the result of `quell_compare_shared`.
 EXPORT void quell_compare(count first, count end, count has_shared, View shared, View own,
                           View own_residual, View own_motion_features, View noise, View reprojected,
                           View residual, View motion_features, View relighting, View warp,
@@ -143,7 +152,7 @@ EXPORT void quell_compare(count first, count end, count has_shared, View shared,
       to[0] = squashed(change, 0.5f * unit);
       to[1] = squashed(detail, 0.5f * unit);
       to[2] = squashed(unit, 0.1f * value);
-      // Each of the next two tells of two things, since the network has only nine inputs.
+      // Features 3 and 4 each carry two measures, since the network has only nine inputs.
       const float guide = squashed(root(guides[1] + guides[2] + guides[3]), 0.1f);
       to[3] = outside ? 1 : 0.5f * (guide + 1 - match);
       to[4] = outside ? 1 : 0.5f + 0.5f * squashed(distance, 4);
@@ -158,11 +167,15 @@ EXPORT void quell_compare(count first, count end, count has_shared, View shared,
   }
 }
 
-// Adds the weighted picture to `sums` and `weights`. `blend_weights` is at half size: the weight of
-// a pixel that agrees, how fast that falls with its squared difference, and how far to apply
-// `relighting`, which is at a quarter size. No weight exceeds `most_weight`, so all that agree well
-// enough count exactly alike. `factors` gets the weight last, and before it what the picture's
-// squares count for.
+// Adds the weighted picture to `sums`, and its weight to `weights`.
+//
+// `blend_weights` is at half size, with four channels: the weight of a pixel that agrees, how fast
+// that weight falls with the squared difference, how much of `relighting` to apply, and the noise.
+// `relighting` is at a quarter size. Weights are capped at `most_weight`, so all pictures that
+// agree well enough count exactly alike.
+//
+// `factors` receives the weight in its fourth channel. The first three get the weights for the
+// picture's linear values, which include the relighting and the gain.
 EXPORT void quell_weigh(count first, count end, count most_weight, View own, View reprojected,
                         View warp, View blend_weights, View relighting, View gain, View sums,
                         View weights, View factors) {

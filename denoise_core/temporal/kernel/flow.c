@@ -5,11 +5,11 @@
 
 enum { PATCH = 8, STEPS = 3 };
 
-// A patch keeps still unless moving cuts its mismatch to this share, as noise alone may.
+// A motion is accepted only if it cuts the mismatch to this share, since noise can explain less.
 static const float WORTH_MOVING = 0.8f;
-// Added to squared gradients and differences, so that what is flat does not follow its noise.
+// This is added to squared gradients and differences, so that flat areas do not follow their noise.
 static const float FLAT = 1e-4f;
-// In pixels. Motions this close count as one.
+// Motions that differ by less than this many pixels count as the same.
 static const float SAME = 0.05f;
 
 typedef struct {
@@ -20,14 +20,15 @@ typedef struct {
 typedef struct {
   Point motion;
   float mismatch;
-  Point slope;  // of the mismatch
+  Point slope;  // the gradient of the mismatch with respect to the motion
 } Match;
 
 INLINE int are_close(Point a, Point b, float by) {
   return magnitude(a.x - b.x) < by && magnitude(a.y - b.y) < by;
 }
 
-// The first channel is light, which may change: its mean does not count.
+// Turns a patch's sum into the mean of its first channel, the light, with zeros in the others. That
+// mean is subtracted when patches are compared, since the lighting may change between frames.
 INLINE quad light_only(quad q) { return (quad){q[0] / (PATCH * PATCH)}; }
 
 static Match try_motion(const Patch *patch, View target, Point motion) {
@@ -55,7 +56,7 @@ static Match try_motion(const Patch *patch, View target, Point motion) {
 
 INLINE Match better(Match a, Match b) { return b.mismatch < a.mismatch ? b : a; }
 
-// Also gives the matrix of Lucas and Kanade's method, as xx, xy and yy.
+// Copies a patch and its gradients from the source. Returns the Lucas-Kanade matrix: xx, xy and yy.
 static quad cut_patch(Patch *patch, View source) {
   quad across = {0}, down = {0}, xx = {0}, xy = {0}, yy = {0};
   count columns[PATCH + 2];
@@ -82,7 +83,7 @@ static quad cut_patch(Patch *patch, View source) {
   return (quad){total(xx) + damping, total(xy), total(yy) + damping};
 }
 
-// The motion, the mismatch that it leaves, and that of standing still.
+// Finds a patch's motion. Returns its x and y, its mismatch, and the mismatch without any motion.
 static quad align(Patch *patch, View source, View target, View coarser, count reach) {
   const quad m = cut_patch(patch, source);
   static const int AROUND[5][2] = {{0, 0}, {1, 0}, {-1, 0}, {0, 1}, {0, -1}};
@@ -114,13 +115,15 @@ static quad align(Patch *patch, View source, View target, View coarser, count re
     if (next.mismatch >= best.mismatch) break;
     best = next;
   }
-  // Where the patch is flat, all motions fit, and the coarser level knows best.
+  // A small motion must fit clearly better than none. A large one is kept unless it fits clearly
+  // worse, since on a flat patch all motions fit and the coarser level's guess is the best.
   const int is_near = are_close(best.motion, still.motion, 1);
   if (still.mismatch * (is_near ? WORTH_MOVING : 1 / WORTH_MOVING) < best.mismatch) best = still;
   return (quad){best.motion.x, best.motion.y, best.mismatch, still.mismatch};
 }
 
-// The patches' centres lie `stride` pixels apart. `reach` is how far to look around the best guess.
+// Finds the motion of each patch. The patches' centres lie `stride` pixels apart, and the search
+// reaches `reach` pixels around the best guess from the coarser level.
 EXPORT void quell_match_patches(count first, count end, count stride, count reach, View source,
                                 View target, View coarser, View patches) {
   Patch patch;

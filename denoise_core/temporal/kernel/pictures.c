@@ -1,15 +1,16 @@
-// Plain work on whole pictures for temporal denoising, in one sweep where NumPy would take several.
+// Simple operations on whole pictures for temporal denoising, each in one pass over the memory
+// where NumPy would take several.
 // Each function fills rows `first` to `end` of its last image.
 #include "../../filter/kernel/quad.h"
 
-// Even a picture without noise may be off by this share of its squared values.
+// The least variance that is assumed for the noise, as a share of a pixel's light.
 static const float LEAST_NOISE = 1e-4f;
-// No light is brighter, and products of such values still fit a float.
+// Light is clamped to this value, so that products of two values still fit a float.
 static const float BRIGHTEST = 1e12f;
-// A normal turns faster across a picture than an albedo changes, and is noisier.
+// The normal's weight beside the albedo. It is lower, since normals vary faster and are noisier.
 static const float NORMAL_SHARE = 0.3f;
 
-// Reads a pixel of any image. One channel stands for three.
+// Reads a pixel of any image. A single channel is repeated three times, and a missing fourth is 0.
 INLINE quad wide_at(View image, count y, count x) {
   return (quad)((quad_bits)gather(image, y, x) & (quad_bits){-1, -1, -1, -(image->channels == 4)});
 }
@@ -29,7 +30,7 @@ EXPORT void quell_widen(count first, count end, View source, View result) {
   }
 }
 
-// The mean of each two by two pixels.
+// Halves an image's size, by taking the mean of each 2 x 2 pixels.
 EXPORT void quell_halve(count first, count end, View source, View result) {
   for (count y = first; y < end; y++) {
     const count above = least(2 * y + 1, source->height - 1);
@@ -42,7 +43,7 @@ EXPORT void quell_halve(count first, count end, View source, View result) {
   }
 }
 
-// Clamps values to at least 0, and to where their products cannot overflow.
+// Clamps values to between 0 and BRIGHTEST.
 EXPORT void quell_bound_light(count first, count end, View source, View result) {
   for (count y = first; y < end; y++) {
     for (count x = 0; x < result->width; x++) *quad_at(result, y, x) = light_at(source, y, x);
@@ -67,7 +68,7 @@ EXPORT void quell_scale_light(count first, count end, View gain, View picture) {
   }
 }
 
-// Fills the images of a `Decomposition`. The noise is at half size, and yet to be blurred.
+// Fills the images of a `Decomposition`. The noise is at half size, and the caller blurs it.
 EXPORT void quell_separate(count first, count end, View noisy, View clean, View sqrt_color,
                            View residual, View noise) {
   for (count row = first; row < end; row++) {
@@ -105,7 +106,8 @@ EXPORT void quell_describe_frame(count first, count end, count guides, View sqrt
   }
 }
 
-// Turns sums into means, which it may square. The sums may be subpixels of the weights.
+// Divides the sums by their weights in place, and squares the means if `squared` is set. The sums
+// may be in subpixels while the weights are in whole pixels.
 EXPORT void quell_divide(count first, count end, count squared, View weights, View sums) {
   const count fine = sums->width / weights->width;
   for (count y = first; y < end; y++) {

@@ -1,14 +1,15 @@
-// Reading another frame where this one's pixels lie in it, which a warp field tells.
+// Reprojecting another frame onto this one. A warp gives each pixel's position in that frame.
 // Each function fills rows `first` to `end` of its last image.
 #include "../../filter/kernel/quad.h"
 
-// In `pictures.c`.
+// These two functions are defined in `pictures.c`.
 EXPORT void quell_widen(count first, count end, View source, View result);
 EXPORT void quell_divide(count first, count end, count squared, View weights, View sums);
 
-// Keys' parameter. A little sharper than Catmull-Rom, for the pixel filter leaves some aliasing.
+// The parameter of Keys' cubic filter. It is a little sharper than Catmull-Rom (-0.5), since the
+// pixel filter leaves some aliasing.
 static const float SHARPNESS = -0.6f;
-// Lengths in pixels. In the vectors of what stands still, rounding leaves less than the first.
+// A vector of up to NO_MOTION pixels is only rounding error. Vectors are clamped to FARTHEST.
 static const float NO_MOTION = 1e-3f, FARTHEST = 1e6f;
 
 INLINE quad cubic_weights(float after) {
@@ -17,7 +18,7 @@ INLINE quad cubic_weights(float after) {
   return (quad){first, 1 - step - last, step - first, last};
 }
 
-// Reads any image between its pixels. With three channels, the result's fourth means nothing.
+// Samples any image with a bicubic filter. With three channels, the fourth lane may hold anything.
 INLINE quad bicubic(View image, Point p) {
   p = inside(image, p);
   const count x = (count)p.x, y = (count)p.y;
@@ -41,7 +42,8 @@ INLINE quad bicubic(View image, Point p) {
   return sum;
 }
 
-// Two channels of the Vector pass, times `sign`. Where they tell of no motion, it is NaN.
+// Reads the motion from two channels of the Vector pass, times `sign`. Where the pass shows no
+// motion, the result is NaN, which stands for unknown.
 EXPORT void quell_read_vectors(count first, count end, count sign, View vectors, View motion) {
   for (count y = first; y < end; y++) {
     for (count x = 0; x < motion->width; x++) {
@@ -55,7 +57,7 @@ EXPORT void quell_read_vectors(count first, count end, count sign, View vectors,
   }
 }
 
-// Moves the warp on by one more frame's motion.
+// Extends a warp by one more frame, by adding that frame's motion at each position.
 EXPORT void quell_advance(count first, count end, View motion, View warp, View result) {
   for (count y = first; y < end; y++) {
     for (count x = 0; x < result->width; x++) {
@@ -66,7 +68,8 @@ EXPORT void quell_advance(count first, count end, View motion, View warp, View r
   }
 }
 
-// Reads the source at the warp. Its values are square roots, which must not become negative.
+// Samples the source at the warp's positions, and multiplies by `gain`. The values are square
+// roots, so the filter's negative overshoot is clamped to 0.
 EXPORT void quell_reproject(count first, count end, View source, View warp, View gain,
                             View result) {
   for (count y = first; y < end; y++) {
@@ -77,7 +80,7 @@ EXPORT void quell_reproject(count first, count end, View source, View warp, View
   }
 }
 
-// Rounds a shift within any picture to the nearest whole number.
+// Rounds a shift to the nearest whole number, after clamping it to more than any picture's size.
 INLINE count rounded(float shift) {
   return (count)(bounded(shift, -0x1p17f, 0x1p17f) + (0x1p17 + 0.5)) - (1 << 17);
 }
@@ -103,9 +106,12 @@ INLINE void add_row(count y, count smooth, const ImageView source, const ImageVi
   }
 }
 
-// The weighted mean of a picture and its neighbours, a row at a time so that it stays in the cache.
-// Pictures may be subpixels of the warps and weights. Noise is read without `smooth`, since the
-// network takes noise that neighbouring pixels share for detail.
+// Computes the weighted mean of a picture and its neighbours, a row at a time so that the row stays
+// in the cache. The pictures may be in subpixels while the warps and weights are in whole pixels.
+//
+// `smooth` selects the bicubic filter instead of the nearest pixel. It is off for noisy light,
+// since a filter would spread the noise over adjacent pixels, where the network mistakes it for
+// detail.
 EXPORT void quell_accumulate(count first, count end, count smooth, count neighbours, View sources,
                              View warps, View weights, View own, View total, View mean) {
   for (count y = first; y < end; y++) {

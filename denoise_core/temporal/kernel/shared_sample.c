@@ -1,17 +1,17 @@
-// Comparing the sample that all frames share. Its pictures have four channels, the last one empty.
+// Comparing two frames' shared samples. Their pictures have four channels, of which the last is 0.
 #include "../../filter/kernel/quad.h"
 
-// Rounding leaves less than the first share between equal samples. Noise and texture leave more
-// than the second between neighbouring pixels.
+// Both thresholds are shares of a pixel's light. Samples that differ by less than EQUAL differ only
+// by rounding. Adjacent pixels that differ by more than VARIED show noise or texture.
 static const float EQUAL = 1.5e-3f, VARIED = 0.02f;
 
 INLINE int differ(quad a, quad b, float share) {
   return total(positive(a - b) + positive(b - a)) > share * total(a);
 }
 
-// Fills rows `first` to `end` of the result. For each two by two pixels it has: the sum of the
-// squared differences of the square roots, the share of pixels that differ, and the share that
-// differ from the next pixel of their own frame.
+// Fills rows `first` to `end` of the result, which has three channels for each 2 x 2 pixels: the
+// sum of the squared differences of the square roots, the share of pixels that differ between the
+// frames, and the share that differ from the pixel to their right in `own`.
 EXPORT void quell_compare_shared(count first, count end, View own, View other, View result) {
   for (count row = first; row < end; row++) {
     for (count column = 0; column < result->width; column++) {

@@ -1,10 +1,10 @@
-// The first convolution of a lone image, done directly. With three inputs Winograd saves little,
-// and this is the layer whose rounding errors the network magnifies most.
+// The first convolution of a network without guides, computed directly. With three input channels
+// Winograd saves little, and this is the layer whose rounding errors the network magnifies most.
 #include "multiply.h"
 
 enum { INPUTS = 3, DEPTH = 9 * INPUTS };
 
-// Panel by panel, tap by tap, input by input. `packed` starts as zeros.
+// Packs the weights in order of panel, then tap, then input. `packed` must start as zeros.
 void pack_begin(const Stage *stage) {
   const count outputs = stage->output.planes * LINE;
   float *packed = stage->packed;

@@ -1,8 +1,9 @@
-// The last convolution. Three outputs cannot fill a vector, so here the inputs do: it is a direct
-// convolution whose lanes are added up at the end.
+// The last convolution, computed directly. Its three outputs cannot fill a vector, so the lanes
+// hold input channels instead, and are added up at the end.
 #include "kernel.h"
 
-// Row by row, vector by vector, column by column, output by output. `packed` starts as zeros.
+// Packs the weights in order of tap row, vector of inputs, tap column, and output. `packed` must
+// start as zeros.
 void pack_finish(const Stage *stage) {
   const Operand *operand = stage->operands;
   const count vectors = operand->ring.planes * LINE / LANES;

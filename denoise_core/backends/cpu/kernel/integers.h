@@ -1,9 +1,9 @@
-// The matrix product of `multiply.h` in 16-bit integers, which does two channels in each lane.
+// The matrix product of `multiply.h` in 16-bit integers, with two channels in each lane.
 //
 // No sum can overflow. A tile's row of inputs is scaled to a Euclidean norm of at most NORM, and a
-// column of weights to at most twice that. Rounding adds at most half the root of their length,
-// which is under 767 for any layer that fits in memory. So by Cauchy and Schwarz no partial sum
-// reaches 32,767 x 65,534, which is less than 2^31.
+// column of weights to at most twice that. Rounding raises a norm by at most half the square root
+// of the number of channels, which is under 767 for any layer that fits in memory. So by the
+// Cauchy-Schwarz inequality no partial sum reaches 32,767 x 65,534, which is less than 2^31.
 #pragma once
 #include "multiply.h"
 
@@ -14,16 +14,19 @@ typedef int32_t loose_bits __attribute__((vector_size(4 * LANES), aligned(4), ma
 typedef int16_t shorts __attribute__((vector_size(4 * LANES), aligned(2), may_alias));
 typedef int32_t pair __attribute__((may_alias));
 
-// Adding this leaves the nearest integer in a float's low bits. There a NaN has zeros.
+// Adding this to a float leaves the nearest integer in the sum's low 16 bits. A NaN gives 0.
 static const float ROUNDER = 0x1.8p23f;
 
-// What 1 stands for, given the sum of the values' squares. The floor covers those that underflow.
+// Returns the unit of some values, which is what the integer 1 stands for, from the sum of their
+// squares. The small constant makes up for squares that underflow.
 INLINE float unit_for(float squares) { return __builtin_sqrtf(squares + 1e-30f) * (1 / NORM); }
 
-// With AVX-512, integers gain nothing without VNNI.
+// Only the AVX2 build has the product both with and without VNNI. With AVX-512, integers are no
+// faster than floats unless the processor has VNNI.
 enum { HAS_BOTH_PRODUCTS = LANES == 8 };
 
-// In each lane, adds the products of the low halves and of the high halves.
+// In each lane, multiplies the 16-bit halves of `a` by those of `b`, and adds both products to
+// `sums`. `fused` selects the VNNI instruction.
 INLINE bits add_products(bits sums, bits a, bits b, const int fused) {
 #if defined(__AVX512F__)
   __asm__("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
@@ -36,7 +39,7 @@ INLINE bits add_products(bits sums, bits a, bits b, const int fused) {
             : "+x"(sums), "=&x"(products)
             : "x"(a), "x"(b));
   }
-#else  // Only the tests run this, where a sanitiser watches for overflow.
+#else  // Only the tests run this branch, so that a sanitiser can watch for overflow.
   for (int lane = 0; lane < LANES; lane++) {
     sums[lane] += (int16_t)a[lane] * (int16_t)b[lane] + (a[lane] >> 16) * (b[lane] >> 16);
   }
@@ -44,7 +47,8 @@ INLINE bits add_products(bits sums, bits a, bits b, const int fused) {
   return sums;
 }
 
-// A group's rows of inputs: line by line, tile by tile, after a line of their units and scales.
+// The quantised inputs of a group of tiles start with one line that holds each tile's unit and,
+// from SCALES on, its reciprocal. The integers follow, in order of line of channels and then tile.
 enum { SCALES = LINE / 2 };
 INLINE count quantised_size(count depth) { return LINE + round_up(depth, LINE) * GROUP / 2; }
 
@@ -62,7 +66,8 @@ INLINE void measure_tiles(const float *cell, count lines, float *to) {
   }
 }
 
-// In two loops, so that the slow roots of one group overlap the work on the next.
+// Rounds the product's inputs to 16 bits. All groups are measured before any is rounded, so that
+// the slow square roots of one group overlap the work on the next.
 INLINE void quantise(Product p, float *to) {
   const count lines = round_up(p.depth, LINE) / LINE, size = quantised_size(p.depth);
   for (count group = 0; group * GROUP < p.tiles; group++) {
@@ -84,7 +89,7 @@ INLINE void quantise(Product p, float *to) {
   }
 }
 
-// A panel is the unit of each output, then its weights for each pair of inputs.
+// A panel of integer weights has one row of the outputs' units, then a row for each pair of inputs.
 INLINE count panel_rows(count depth) { return 1 + round_up(depth, 2) / 2; }
 
 INLINE void accumulate_pairs(bits sums[GROUP][PANEL], const pair *inputs, const float *weights,

@@ -1,4 +1,5 @@
-// What Python hands to the kernel; `abi.py` mirrors it. Sizes and strides count floats.
+// The structures that Python hands to the kernel, which `abi.py` mirrors. Sizes and strides are
+// counted in floats.
 #pragma once
 #include "vector.h"
 
@@ -12,13 +13,13 @@ typedef int64_t count;
 
 enum {
   TILE = 4,          // a Winograd tile gives 4x4 pixels, so a band of rows is 4 high
-  SPAN = TILE + 2,   // from 6x6 pixels
+  SPAN = TILE + 2,   // a tile is computed from 6x6 input pixels
   POINTS = SPAN * SPAN,
   LINE = 16,         // floats in a cache line; channels are padded to whole lines
 };
 
-// The latest rows of a tensor. A row is a plane for each LINE channels, and a plane is its pixels
-// with one of zeros to the left and to the right.
+// A ring buffer of a tensor's latest rows. A row has one plane for every LINE channels. A plane
+// holds those channels of the row's pixels, padded with a zero pixel on the left and the right.
 typedef struct {
   float *data, *zero_row;
   count rows, row_stride, plane_stride;
@@ -41,7 +42,7 @@ typedef struct {
   count operand_count;
   Operand operands[2];
   const float *bias;
-  float *packed;  // the weights in the order of use, from quell_pack
+  float *packed;  // the weights in the order of use, filled by quell_pack
   count outputs, pooled;
   Ring output;
 } Stage;
@@ -57,24 +58,24 @@ enum { LINEAR, SRGB, PU, LOG };
 typedef struct {
   ImageView sources[3], target;
   count source_count;
-  count top, left;  // of the target within the sources
+  count top, left;  // the target's position within the sources
   count transfer, hdr, is_signed;
   double scale;
 } Pixels;
 
-// One band of one stage. Each of its blocks is worked on by one thread.
+// A step is one band of rows in one stage. Each of its blocks is computed by a single thread.
 typedef struct {
   count stage, band;
-  count first_block, blocks;  // its place in Job.taken
-  count counter;      // its place in Job.unfinished
-  count waits[4][2];  // ranges of counters that must reach zero before it starts
+  count first_block, blocks;  // its range of entries in Job.taken
+  count counter;              // its index in Job.unfinished
+  count waits[4][2];          // ranges of counters that must reach zero before it starts
 } Step;
 
 typedef struct {
   const Stage *stages;
   const Step *steps;
-  count *unfinished;  // blocks, for each band of each stage
-  uint8_t *taken;     // for each block, in the order of the steps
+  count *unfinished;  // the number of blocks left, for each band of each stage
+  uint8_t *taken;     // whether a thread has claimed each block, in the order of the steps
   count step_count, workers;
   Pixels pixels;
   count cancelled;
@@ -87,7 +88,7 @@ typedef struct {
   count step, oldest;  // its next step, and the first that it has not seen finished
 } Worker;
 
-// Rows y to y + TILE and columns x to x + width of a stage.
+// A block is rows y to y + TILE and columns x to x + width of a stage.
 typedef struct {
   count y, x, width;
 } Block;

@@ -1,4 +1,4 @@
-// What this processor can do.
+// Detecting the processor's features, measuring its peak speed, and start-up code for Windows.
 #include "kernel.h"
 
 #ifdef __x86_64__
@@ -6,7 +6,7 @@
 
 INLINE int has(uint32_t flags, uint32_t wanted) { return (flags & wanted) == wanted; }
 
-// 3 if the processor and the system run x86-64-v3 (AVX2), 4 for v4 (AVX-512), or else 1.
+// Returns 3 if the processor and the system support x86-64-v3 (AVX2), 4 for v4 (AVX-512), else 1.
 EXPORT count quell_x86_level(void) {
   uint32_t a, b, c, d, saved_registers;
   if (!__get_cpuid(1, &a, &b, &c, &d)) return 1;
@@ -18,7 +18,7 @@ EXPORT count quell_x86_level(void) {
   return has(b, v4) && has(saved_registers, 0xe0) ? 4 : 3;
 }
 
-// For vectors of 512 bits, or of 256.
+// Returns whether the processor has VNNI for vectors of this many bits: 512 or 256.
 EXPORT count quell_has_vnni(count bits) {
   enum { AVX512_VNNI = 1 << 11, AVX_VNNI = 1 << 4 };
   uint32_t a, b, c, d;
@@ -34,7 +34,7 @@ EXPORT count quell_has_amx(void) {
 }
 #endif
 
-// Multiply-adds on registers alone, to be timed. Returns how many it did.
+// Runs multiply-adds on registers alone, to time the processor's peak. Returns how many it did.
 EXPORT count quell_exercise(count rounds) {
   enum { CHAINS = GROUP * PANEL };
   volatile float unknown = 0.5f;  // keeps the compiler from doing the sums itself
@@ -53,8 +53,9 @@ EXPORT count quell_exercise(count rounds) {
 // The library has no C runtime to supply its entry point.
 int DllMainCRTStartup(void *module, unsigned reason, void *reserved) { return 1; }
 
-// Nor its stack probe. Windows grows a stack one page at a time, so a function with a large frame
-// calls this with the size in rax, to have each page touched in turn. It keeps every register.
+// The stack probe, which a C runtime would normally supply. Windows grows a stack one page at a
+// time, so a function with a large frame calls this with the size in rax, to have each page touched
+// in turn. It preserves every register.
 __attribute__((naked)) void ___chkstk_ms(void) {
   __asm__(
       "  push %rax\n"

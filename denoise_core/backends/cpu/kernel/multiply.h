@@ -2,9 +2,10 @@
 #pragma once
 #include "kernel.h"
 
-// The scratch memory holds a matrix for each point, with a row for each tile, cut into cells of
-// GROUP tiles by LINE channels. The same cell of all the points lies together in a stack, so that
-// both the transforms and the product reach their data at constant offsets from one pointer.
+// The scratch memory holds a matrix for each point, with a row for each tile. Each matrix is cut
+// into cells of GROUP tiles by LINE channels. The corresponding cells of all points lie together in
+// a "stack", so that both the transforms and the product reach their data at constant offsets from
+// one pointer.
 enum { CELL = GROUP * LINE, STACK = (POINTS + 1) * CELL };
 
 typedef struct {
@@ -17,15 +18,16 @@ INLINE float *place(Matrices matrices, uint32_t tile, uint32_t channel) {
   return stack + tile % GROUP * LINE + channel % LINE;
 }
 
-// Weights are stored as panels a few vectors wide. A lone vector would starve the multipliers.
+// Returns the width of the next panel, in vectors. Weights are stored in panels a few vectors wide.
+// A last panel of one vector is avoided where possible, as it would leave the multipliers idle.
 INLINE count panel_vectors(count outputs_left) {
   const count vectors = outputs_left / LANES;
   if (PANEL * LANES <= LINE) return PANEL;
   return vectors == PANEL + 1 ? PANEL - 1 : least(vectors, PANEL);
 }
 
-// Calls `work(..., first output, vectors)` with a constant for `vectors`, so that once it is
-// inlined its sums stay in registers.
+// Calls `work(..., first output, vectors)` for each panel. `vectors` is passed as a constant, so
+// that the sums of the inlined `work` stay in registers.
 #define FOR_EACH_PANEL(outputs, work, ...)                                         \
   for (count output = 0, vectors; output < (outputs); output += vectors * LANES) { \
     vectors = panel_vectors((outputs) - output);                                   \
@@ -52,7 +54,7 @@ INLINE void accumulate(vec sums[GROUP][PANEL], const float *inputs, const float 
 INLINE void multiply_panel(Product p, count output, const int vectors) {
   const int width = vectors * LANES;
   const float *panel = p.weights + output * p.depth;
-  // The next panel follows this one, and is fetched a little at each step.
+  // The next panel follows this one in memory, and a little of it is prefetched at each step.
   const float *ahead = panel + p.depth * width;
   const count pace = least(LINE, (uint32_t)(width * GROUP - 1) / (uint32_t)p.tiles + 1);
   for (count group = 0; group * GROUP < p.tiles; group++) {

@@ -1,4 +1,5 @@
-// Exposure, encoding and decoding, as `reference/pixels.py` specifies them.
+// Measuring the exposure, encoding the network's input and decoding its output, as
+// `reference/pixels.py` specifies them.
 #include <float.h>
 
 #include "kernel.h"
@@ -59,8 +60,9 @@ static void read_row(const ImageView *from, count y, count x, count width, float
   }
 }
 
-// Each source is encoded in the scratch memory. A pixel of the ring then takes three channels from
-// each, and zeros for the rest.
+// Encodes a block of the source images into the input ring. Each source's row is first encoded in
+// the scratch memory. A pixel of the ring then takes three channels from each source, and zeros for
+// its other channels.
 void encode(const Pixels *pixels, const Ring *input, Block block, float *scratch) {
   static const float CHANNELS[LINE] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   const ImageView *sources = pixels->sources;
@@ -111,7 +113,7 @@ void decode(const Pixels *pixels, float *rgb, count y, count x, count width) {
   }
 }
 
-// The mean luminance of each bin, in rows `first` to `end` of a grid of bins.
+// Computes the mean luminance of each bin in rows `first` to `end` of a grid over the image.
 EXPORT void quell_bin_luminance(const ImageView *color, count rows, count columns, count first,
                                 count end, float *means) {
   for (count bin = first * columns; bin < end * columns; bin++) {

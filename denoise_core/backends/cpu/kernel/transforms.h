@@ -4,7 +4,7 @@
 #pragma once
 #include "kernel.h"
 
-// Doubled pixels a b b c c d transform to zero at the point -1.
+// The index of the point -1, at which upsampled pixels (a b b c c d) always transform to zero.
 enum { VANISHING = 2 };
 
 INLINE void from_weights(const vec g[3], vec to[SPAN]) {
@@ -28,7 +28,7 @@ INLINE void from_inputs(const vec d[SPAN], vec to[SPAN]) {
   to[5] = (d[5] - d[3]) - 4 * odd2;
 }
 
-// from_inputs of d0 d1 d1 d2 d2 d3.
+// The same as `from_inputs` for the upsampled pixels d0 d1 d1 d2 d2 d3, in fewer operations.
 INLINE void from_doubled_inputs(const vec d[TILE], vec to[SPAN]) {
   vec fall = d[1] - d[2], bend = d[2] - 4 * d[1];
   to[0] = 4 * (d[0] - d[1]) - fall;

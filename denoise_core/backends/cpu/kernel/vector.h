@@ -36,7 +36,8 @@ INLINE vec load(const float *from) { return *(const loose_vec *)from; }
 INLINE void store(float *to, vec value) { *(loose_vec *)to = value; }
 INLINE vec splat(float value) { return value - (vec){0}; }
 
-// Adds up the lanes of each of `n` vectors, and leaves the totals side by side from `vectors[0]` on.
+// Adds up the lanes of each of `n` vectors. The totals end up in consecutive lanes, starting in
+// `vectors[0]`.
 INLINE void add_lanes(vec vectors[], int n) {
   UNROLL for (int added = 1; added < LANES; added *= 2, n = (n + 1) / 2) {
     UNROLL for (int i = 0; i < n; i += 2) {
@@ -53,12 +54,13 @@ INLINE vec choose(bits mask, vec yes, vec no) {
 INLINE vec larger(vec a, vec b) { return choose(a > b, a, b); }
 INLINE vec smaller(vec a, vec b) { return choose(a < b, a, b); }
 
-// NaN becomes 0.
+// Clamps x between `low` and `high`, treating NaN as 0.
 INLINE vec clamp(vec x, float low, float high) {
   return smaller(larger(choose(x == x, x, splat(0)), splat(low)), splat(high));
 }
 
-// For positive x: x = m 2^e with m near 1, and ln m = 2 atanh((m - 1) / (m + 1)) as a series.
+// The natural logarithm of a positive x. It splits x into m 2^e with m near 1, and evaluates ln m =
+// 2 atanh((m - 1) / (m + 1)) as a series.
 INLINE vec logarithm(vec x) {
   bits exponent = ((bits)x - (bits)splat(0.70710678f)) >> 23;
   vec m = (vec)((bits)x - exponent * (1 << 23));
@@ -67,7 +69,7 @@ INLINE vec logarithm(vec x) {
   return __builtin_convertvector(exponent, vec) * 0.69314718f + s * series;
 }
 
-// e^x = 2^n e^r with r near 0. It saturates instead of overflowing.
+// Computes e^x as 2^n e^r with r near 0. The result saturates instead of overflowing.
 INLINE vec exponential(vec x) {
   x = smaller(larger(x, splat(-87)), splat(88));
   bits biased = __builtin_convertvector(x * 1.44269504f + 127.5f, bits);

@@ -5,7 +5,7 @@
 // How the operands' channels lie side by side in a row of the matrix product.
 typedef struct {
   count starts[2];
-  count upsampled;  // leading channels that vanish at 11 of the 36 points
+  count upsampled;  // the number of leading channels that are zero at 11 of the 36 points
   count depth;
 } Channels;
 
@@ -24,7 +24,7 @@ INLINE count first_channel(Channels channels, int point) {
   return vanishes ? least(channels.upsampled, channels.depth) : 0;
 }
 
-// The weights from one input to a vector of outputs, at all 36 points.
+// Transforms the weights from one input to a vector of outputs into the 36 points.
 static void transform_weights(const Operand *operand, count input, count output, count outputs,
                               vec to[SPAN][SPAN]) {
   vec half[3][SPAN];
@@ -43,7 +43,8 @@ INLINE count matrix_rows(const Stage *stage, count depth) {
   return stage->products == FLOATS ? depth : panel_rows(depth);
 }
 
-// For a vector of outputs at each point, what brings its weights to the integers' norm.
+// Finds the factors that scale a vector of outputs' weights to the range of the integers, at each
+// point.
 static void scale_weights(const Stage *stage, Channels channels, count output, vec scales[POINTS]) {
   vec sums[POINTS], largest[POINTS];
   for (int point = 0; point < POINTS; point++) sums[point] = largest[point] = splat(0);
@@ -60,12 +61,14 @@ static void scale_weights(const Stage *stage, Channels channels, count output, v
     }
   }
   for (int point = 0; point < POINTS; point++) {
-    const vec bound = larger(largest[point], sums[point] / 4);  // Each has to fit 16 bits too.
+    // The norm may reach twice NORM, but each single weight must also fit 16 bits.
+    const vec bound = larger(largest[point], sums[point] / 4);
     for (int lane = 0; lane < LANES; lane++) scales[point][lane] = 1 / unit_for(bound[lane]);
   }
 }
 
-// One vector of outputs, which is `column` floats into the panel that begins at output `start`.
+// Packs the weights of one vector of outputs. The vector lies `column` floats into the panel that
+// begins at output `start`.
 static void pack_vector(const Stage *stage, count start, count column, count width) {
   const Channels channels = lay_out(stage);
   vec scales[POINTS], weights[SPAN][SPAN];
@@ -94,7 +97,7 @@ static void pack_vector(const Stage *stage, count start, count column, count wid
   }
 }
 
-// Point by point, panel by panel, input by input. `packed` starts as zeros.
+// Packs the weights in order of point, then panel, then input. `packed` must start as zeros.
 void pack_convolve(const Stage *stage) {
   const count outputs = stage->output.planes * LINE;
   for (count start = 0, width; start < outputs; start += width) {
@@ -105,7 +108,7 @@ void pack_convolve(const Stage *stage) {
   }
 }
 
-// One tile and one vector of channels, from rows of pixels to the 36 points.
+// Transforms one tile's vector of channels from rows of pixels to the 36 points.
 INLINE void transform_input(float *const rows[SPAN], count offset, count ahead, float *to,
                             const int doubled) {
   const int step = TILE >> doubled, span = step + 2;
@@ -126,7 +129,7 @@ INLINE void transform_input(float *const rows[SPAN], count offset, count ahead, 
   }
 }
 
-// And back, with the bias, pooling and ReLU.
+// Transforms one tile's 36 points back to pixels, and applies the bias, pooling and ReLU.
 INLINE void transform_output(const float *from, vec bias, float *const rows[TILE], count offset,
                              count ahead, const int pooled) {
   vec half[SPAN][TILE], points[SPAN], out[TILE][TILE];
@@ -153,7 +156,7 @@ INLINE void transform_output(const float *from, vec bias, float *const rows[TILE
 
 enum { FROM_RING, FROM_COARSER_RING, TO_RING, TO_COARSER_RING };
 
-// Visits the tiles of a block stack by stack, fetching the next stack's pixels meanwhile.
+// Transforms a block's tiles one stack at a time, while prefetching the next stack's pixels.
 INLINE void transform(const Ring *ring, float *const rows[], count tiles, Matrices matrices,
                       const float *bias, const int way) {
   const int coarser = way == FROM_COARSER_RING || way == TO_COARSER_RING;
@@ -193,14 +196,14 @@ static OUTLINE void write_block(const Stage *stage, Block block, Matrices from) 
   const count left = block.x >> shift;
   float *rows[TILE];
   for (int y = 0; y < TILE; y++) {
-    // Rows past the end take their turn in the ring, and are never read.
+    // Rows beyond the tensor's height are written into the ring like any other, but never read.
     const count row = ((block.y >> shift) + y) % ring->rows;
     rows[y] = ring->data + row * ring->row_stride + (left + 1) * LINE;
   }
   if (stage->pooled) transform(ring, rows, tiles, from, stage->bias, TO_COARSER_RING);
   else transform(ring, rows, tiles, from, stage->bias, TO_RING);
 
-  // A tile that overhangs the right edge has written on the zeros there.
+  // A tile that overhangs the right edge has overwritten the zero padding there, so restore it.
   for (int y = 0; y < TILE >> shift && block.width % TILE; y++) {
     for (count plane = 0; plane < ring->planes; plane++) {
       float *edge = rows[y] + plane * ring->plane_stride + (ring->width - left) * LINE;
@@ -228,8 +231,8 @@ void convolve(const Stage *stage, Block block, float *scratch) {
   const count outputs = stage->output.planes * LINE;
   const count tiles = round_up(block.width, TILE * GROUP) / TILE;
   const count group_stride = most(round_up(channels.depth, LINE), outputs) / LINE * STACK;
-  // The inputs lie one point further than the results, so that each product overwrites the inputs
-  // of the one before it, which are still in the cache.
+  // The inputs are stored one point later than the results. So each product overwrites the inputs
+  // of the previous point, which are still in the cache.
   const Matrices results = {scratch, group_stride}, inputs = {scratch + CELL, group_stride};
 
   for (count i = 0; i < stage->operand_count; i++) {

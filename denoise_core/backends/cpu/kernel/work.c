@@ -1,7 +1,8 @@
 // A thread's loop: do its share of each step, and help the others while its next step is not ready.
 #include "kernel.h"
 
-// About 100 microseconds, after which the thread that is being waited for is probably asleep.
+// How many times an idle thread spins before it sleeps. That takes about 100 microseconds, after
+// which the thread that it waits for is probably asleep itself.
 enum { PATIENCE = 1024 };
 
 INLINE count clock_ticks(void) {
@@ -37,7 +38,7 @@ static int is_ready(const Job *job, const Step *step) {
   return 1;
 }
 
-// Works on a block of a step that is ready, unless another thread has taken it.
+// Computes a block of a ready step, unless another thread has taken it. Returns whether it did.
 static int try_block(const Job *job, const Step *step, count index, const Worker *worker) {
   uint8_t *taken = job->taken + step->first_block + index;
   if (__atomic_load_n(taken, __ATOMIC_RELAXED)) return 0;
@@ -55,11 +56,12 @@ static int try_block(const Job *job, const Step *step, count index, const Worker
   return 1;
 }
 
-// A thread keeps to the same columns in every step, since another core's cache can be far away.
+// Does the thread's share of its next step, if that is ready. A thread keeps to the same columns in
+// every step, since reading from another core's cache can be slow.
 static int do_own_share(const Job *job, Worker *worker) {
   const Step *step = &job->steps[worker->step];
   if (worker->step == job->step_count || !is_ready(job, step)) return 0;
-  // With an odd block out, the bands take turns in who gets it.
+  // If the blocks do not divide evenly, the threads that get an extra one change from band to band.
   const count start = worker->number * step->blocks + step->band % job->workers;
   for (count index = start / job->workers; index < (start + step->blocks) / job->workers; index++) {
     try_block(job, step, index, worker);
@@ -68,7 +70,7 @@ static int do_own_share(const Job *job, Worker *worker) {
   return 1;
 }
 
-// Takes one block off those who lag behind.
+// Computes one block on behalf of a thread that lags behind. Returns whether it found one.
 static int help(const Job *job, Worker *worker) {
   const count end = least(worker->step + job->workers, job->step_count);
   for (count at = worker->oldest; at < end; at++) {

@@ -150,7 +150,8 @@ __device__ inline void store_channels(uint2* tensor, Place place, int chunk, int
       make_uint2(pack_halves(v.x, v.y), pack_halves(v.z, v.w));
 }
 
-__device__ __forceinline__ void store_tile(const Sums& sums, uint2* tensor, int slice, Place place) {
+__device__ __forceinline__ void store_tile(const Sums& sums, uint2* tensor, int slice,
+                                           Place place) {
   const int m = threadIdx.x % 32 / 4;
   const int near_x = place.left + column_of(m), far_x = place.left + column_of(m + 8);
 #pragma unroll
