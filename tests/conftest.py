@@ -1,7 +1,9 @@
+import gc
 import os
 import signal
 import tempfile
 
+import pytest
 from hypothesis import settings
 
 # NumPy's own threads only get in the way of tests that run side by side.
@@ -14,3 +16,10 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_garbage_collection():
+    """The stages collect garbage after each frame, and would go through every imported module."""
+    gc.collect()
+    gc.freeze()

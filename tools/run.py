@@ -65,7 +65,8 @@ def test(arguments: list[str]) -> None:
         install("--group", "test-tools", f"bpy=={chosen.blender}.*")
     else:
         install("--group", "gpu-checks" if chosen.gpu_libraries else "test")
-    python("-m", "pytest", "--numprocesses", "auto", "--maxprocesses", "4", *for_pytest)
+    workers = "--numprocesses", "auto", "--maxprocesses", "4", "--dist", "worksteal"
+    python("-m", "pytest", *workers, *for_pytest)
 
 
 def lint(arguments: list[str]) -> None:

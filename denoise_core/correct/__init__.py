@@ -1,1 +1,1 @@
-"""Corrections for what the networks get wrong. `stage` applies them in order."""
+"""Corrections for what the networks get wrong. `steps` applies them in order."""

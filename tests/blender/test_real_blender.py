@@ -51,10 +51,12 @@ def shot(scene, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("xvfb-run"), reason="needs xvfb-run")
-@pytest.mark.parametrize("name", ["use_button.py", "use_compare.py", "use_redraws.py"])
-def test_in_a_window(tmp_path, name):
-    script = Path(__file__).parent / "scripts" / name
-    window = ("--window-geometry", "0", "0", "1400", "800", "--enable-event-simulate")
+@pytest.mark.parametrize(
+    ("name", "size"), [("button", "1400 800"), ("compare", "1400 800"), ("redraws", "400 300")]
+)
+def test_in_a_window(tmp_path, name, size):
+    script = Path(__file__).parent / "scripts" / f"use_{name}.py"
+    window = ("--window-geometry", "0", "0", *size.split(), "--enable-event-simulate")
     screen = ("xvfb-run", "--auto-servernum", "--server-args=-screen 0 1400x800x24 -fbdir .")
     said = blender(tmp_path, *window, "--python", script, launcher=screen)
     assert "All steps done" in said, said
