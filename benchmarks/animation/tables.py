@@ -92,7 +92,7 @@ def keyed(footage: Footage) -> Rows:
     yield row
 
 
-def _best_by_blender(footage: Footage) -> Array:
+def _blenders_frames(footage: Footage) -> Array:
     return np.concatenate(footage.by_blender)
 
 
@@ -101,7 +101,7 @@ def _gain(footage: Footage, images: Array) -> str:
         one, other = (np.resize(each, frames.shape) for each in footage.references)
         return squared_error(frames, one, other)
 
-    return f"{10 * np.log10(error(_best_by_blender(footage)) / error(images)):+.2f}"
+    return f"{10 * np.log10(error(_blenders_frames(footage)) / error(images)):+.2f}"
 
 
 def _light(footage: Footage, images: Array) -> str:
@@ -111,4 +111,4 @@ def _light(footage: Footage, images: Array) -> str:
         references = np.resize(footage.references.mean(axis=0), frames.shape)
         return float(np.mean(list(map(small_light, frames, references))))
 
-    return f"{light(images) / light(_best_by_blender(footage)):.2f}"
+    return f"{light(images) / light(_blenders_frames(footage)):.2f}"

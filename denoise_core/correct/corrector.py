@@ -26,6 +26,9 @@ _BAND = 600_000
 # A corrected pixel keeps at least this share of its light, or down to a third of that if its
 # samples are darker.
 _LEAST_KEPT = 0.75
+# Nor does it lose more than this many times the noise around it.
+# `python -m benchmarks.animation sun_in_view wide_gamut --constant` tries other values.
+_MOST_DARKENING = 2
 # A picture counts as out of focus once a distant point is blurred to a disc of this many pixels.
 _BOKEH = 6
 # Out of focus, a pixel takes at most this many times its likely error from its own samples.
@@ -105,12 +108,15 @@ class Candidates:
 
     def _corrected(self) -> Image:
         fine, light = self.fine, self.weighed(_layers_for(self.defocus))
+        noise = self._noise
 
-        # Beside a light thousands of times as bright, a slightly wrong weight would give black.
+        # Beside a light thousands of times as bright, a slightly wrong weight would give black,
+        # or a dark halo in a clean sky.
         def keep_some_light(rows: slice) -> None:
             noisy = np.minimum(fine[rows] + self.residual[rows], fine[rows])
             least = _LEAST_KEPT * np.maximum(noisy, fine[rows] / 3)
-            np.maximum(light[rows], least, out=light[rows])
+            within_noise = fine[rows] * (1 - _MOST_DARKENING * np.sqrt(noise[rows, :, :1]))
+            np.maximum(light[rows], np.maximum(least, within_noise), out=light[rows])
 
         in_bands(keep_some_light, fine.shape, self._threads)
         if self.albedos and self.albedos[2].any():

@@ -34,6 +34,15 @@ def test_every_build_corrects_alike(size, monkeypatch):
         np.testing.assert_allclose(made_up(*size).corrected(), expected, rtol=1e-5)
 
 
+def test_a_clean_sky_gets_no_dark_halo_beside_a_noisy_highlight():
+    fine, residual, flat = np.zeros((3, 64, 64, 3), np.float32)
+    fine[:], fine[30:34, 28:36], residual[30:34, 28:36] = 0.3, 300, -250
+    residual += np.random.default_rng(0).normal(0, 0.003, residual.shape)
+    corrected = Candidates(fine, residual, flat, flat[::2, ::2], [], DOWN).corrected()
+    corrected[27:37, 25:39] = 0.3
+    assert corrected.min() > 0.285
+
+
 def test_a_mirrored_picture_has_mirrored_features():
     candidates = made_up(48, 80)
     images = candidates.fine, candidates.residual, candidates.to_pixels, candidates.to_halves
