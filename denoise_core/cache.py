@@ -49,14 +49,18 @@ def remember_bytes(kind: str, key: object, content: bytes) -> None:
     If the cache cannot be written to, the bytes are kept in memory until this process ends.
     """
     path = _path(kind, key)
-    draft = path.with_name(uuid.uuid4().hex)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(_digest(content).encode() + b"\n" + content)
-        draft.replace(path)
+        write_whole(path, _digest(content).encode() + b"\n" + content)
         _unwritten.pop(path, None)
     except OSError:
         _unwritten[path] = content
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write a file of the cache, so that no other process ever sees only a part of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (draft := path.with_name(uuid.uuid4().hex)).write_bytes(content)
+    draft.replace(path)
 
 
 def recall(kind: str, key: object) -> Any:

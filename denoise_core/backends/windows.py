@@ -3,7 +3,6 @@
 import hashlib
 import os
 import platform
-import secrets
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -16,16 +15,14 @@ def to_load(library: Path) -> Path:
 
     A loaded DLL cannot be deleted, so Blender could otherwise neither update nor remove the add-on.
     """
-    folder = cache.writable_folder("kernels") if platform.system() == "Windows" else None
-    if folder is None:
-        return library
-    content = library.read_bytes()
-    copy = folder / f"{hashlib.sha256(content).hexdigest()[:16]}-{library.name}"
-    with suppress(OSError):
-        if not (copy.exists() and copy.read_bytes() == content):
-            (draft := folder / secrets.token_hex(8)).write_bytes(content)
-            draft.replace(copy)
-        return copy
+    if platform.system() == "Windows":
+        content = library.read_bytes()
+        name = f"{hashlib.sha256(content).hexdigest()[:16]}-{library.name}"
+        copy = cache.folder().absolute() / "kernels" / name
+        with suppress(OSError):
+            if not (copy.exists() and copy.read_bytes() == content):
+                cache.write_whole(copy, content)
+            return copy
     return library
 
 
