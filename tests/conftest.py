@@ -23,3 +23,7 @@ def quick_garbage_collection():
     """The stages collect garbage after each frame, and would go through every imported module."""
     gc.collect()
     gc.freeze()
+
+
+def pytest_unconfigure():
+    gc.unfreeze()  # OpenImageIO would report its frozen objects as leaks.

@@ -77,6 +77,10 @@ class EveryRender(Step):
             for name, passes in tracer.views.items():
                 if NOISY not in passes:
                     passes.write(NOISY, traced[name]["Combined"])
+        elif tracer.scene.quell.enabled:
+            # Cycles would denoise this layer's tiles only at the frame's end, and not at all if a
+            # later layer has turned its denoiser off. The tracer collects them at once.
+            tracer.trace(Overrides())
         else:
             return False
         return True

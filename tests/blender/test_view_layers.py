@@ -70,6 +70,23 @@ def test_a_layer_that_cycles_is_not_to_denoise_is_traced_as_it_is(scene, tmp_pat
     renders.assert_same(ours[SECOND], plain)
 
 
+@pytest.mark.parametrize("persistent", [False, True])
+@pytest.mark.parametrize("how", ["pixels", "subpixels", "temporal", "stages"])
+def test_a_tiled_layer_that_is_left_to_cycles_is_denoised_by_it(scene, tmp_path, how, persistent):
+    renders.animate(scene, 1)
+    renders.use_tiles(scene)
+    scene.render.use_persistent_data, scene.cycles.use_denoising = persistent, True
+    scene.view_layers.new("Middle").quell.enabled, scene.quell.enabled = False, True
+    scene.view_layers.new("Last")
+    scene.quell.subpixels, scene.quell.temporal = 1 + (how == "subpixels"), int(how == "temporal")
+    scene.quell.traces = str(tmp_path / "traces")
+    for scene.quell.stage in ["trace", "finish"] if how == "stages" else ["whole"]:
+        bpy.ops.render.render(animation=True)
+    layer = read_passes(tmp_path / "frame_0001.exr")["Middle", ""]
+    expected = renders.denoised(layer, scene, "Noisy Image", quality="high", prefilter="accurate")
+    assert psnr(layer["Combined"], expected) > 60
+
+
 def test_the_layers_menu_follows_the_scene_until_it_is_set(scene, quell):
     layer, passes = scene.view_layers[0].quell, quell("operators.settings.options").layer_passes
     scene.quell.pass_menu = "all"

@@ -200,7 +200,9 @@ def test_when_the_gpu_fails_auto_goes_on_with_the_cpu(cudnn, gpu, caplog, failur
 
 def test_the_sticky_errors_are_those_of_cudas_header(real_cudnn):
     roots = map(Path, find_spec("nvidia").submodule_search_locations)
-    (header,) = (file for root in roots for file in root.glob("cuda_runtime/include/driver_types.h"))
+    (header,) = (
+        file for root in roots for file in root.glob("cuda_runtime/include/driver_types.h")
+    )
     errors = re.findall(
         r"/\*\*((?:(?!\*/).)*)\*/\s*cudaError\w+ *= *(\d+)", header.read_text(), re.S
     )
