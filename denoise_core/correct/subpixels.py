@@ -43,13 +43,15 @@ def denoise_subpixels(
         for each in pictures
     ]
     bands, top = down.bands(pictures[0].pixels.shape), 0
-    results = [each.pixels.astype(np.float32) for each in pictures]  # The copies keep their alpha.
+    results = [np.empty(each.pixels.shape, np.float32) for each in pictures]
     for band, step in zip(bands, monitor.split([1] * len(bands)), strict=True):
         made = _denoised_band(runner, guidance, down, pictures, recipes, band.traced, step)
         for result, pixels in zip(results, made, strict=True):
             kept = pixels[band.kept]
             result[top : top + len(kept), :, :3] = kept
         top += len(kept)
+    for result, picture in zip(results, pictures, strict=True):
+        result[..., 3:] = picture.pixels[..., 3:]
     return results
 
 
