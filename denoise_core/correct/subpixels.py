@@ -86,10 +86,13 @@ def _denoised_band(
     albedos = [backend.download(each) for each in (*in_pixels.guides[:1], *guides[:1], *emission)]
     surplus = surplus_of(guidance.counts(rows), down) if guidance.counts else None
 
-    def corrected(picture: Picture, recipe: Recipe, traced: Image) -> Image:
-        """Denoise, filter down and correct light. Its subpixels never leave a GPU."""
+    def denoised(picture: Picture, recipe: Recipe, traced: Image) -> Image:
+        """Denoise, filter down and correct one image. Its subpixels never leave a GPU."""
         fine = in_subpixels.denoise(picture, traced, recipe)
-        result, mean, gain = down.apply(fine), box(fine), None
+        result = down.apply(fine)
+        if not _is_corrected(picture, recipe):
+            return backend.download(result)
+        mean, gain = box(fine), None
         if surplus is not None and picture.kind is not Kind.SHADE:
             gain = backend.download(gain_for(traced, fine, backend.upload(surplus), down))
         del fine  # The images that follow reuse its memory.
@@ -111,11 +114,8 @@ def _denoised_band(
         return light if recipe.encoding.hdr else np.minimum(light, 1)
 
     for picture, recipe in zip(pictures, recipes, strict=True):
-        shares = [backend.upload(each)[..., :3] for each in _shares(picture, rows)]
-        if _is_corrected(picture, recipe):
-            yield reduce(np.add, (corrected(picture, recipe, each) for each in shares))
-        else:
-            yield backend.download(down.apply(in_subpixels.denoise(picture, shares[0], recipe)))
+        shares = (backend.upload(each)[..., :3] for each in _shares(picture, rows))
+        yield reduce(np.add, (denoised(picture, recipe, each) for each in shares))
 
 
 def _emission(albedo: Image, down: PixelFilter) -> Image:

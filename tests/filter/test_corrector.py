@@ -12,7 +12,11 @@ from denoise_core.correct.corrector import CANDIDATES, INPUTS, Candidates
 from denoise_core.filter import native
 from denoise_core.filter.pixel_filter import PixelFilter
 from denoise_core.filter.regions import blur
+from denoise_core.filter.runner import Runner
 from denoise_core.options import Options
+from denoise_core.passes.buffers import RenderBuffers
+from denoise_core.passes.roles import Roles
+from denoise_core.pipeline import denoise_still
 
 DOWN = PixelFilter.of(Options(subpixels=2))
 
@@ -166,3 +170,12 @@ def test_direct_light_that_is_no_part_of_the_picture_adds_no_light(factor):
     passes["DiffDir"] *= factor
     result = Denoiser(subpixels=2, quality="fast").denoise_passes(passes, select="beauty")
     assert result["Combined"].mean() == pytest.approx(truth.mean(), rel=0.02)
+
+
+def test_direct_light_is_kept_in_a_picture_that_is_not_corrected():
+    half = np.full((32, 32, 3), 0.5, np.float32)
+    passes = {"Combined": half, "DiffDir": half, "DiffCol": half}
+    options = Options.of(subpixels=2, lightmap="directional")
+    buffers = RenderBuffers(passes, Roles("Combined"), pixel_filter=DOWN)
+    clean = denoise_still(Runner(options), options, buffers).passes["Combined"]
+    assert clean.mean() == pytest.approx(0.5, abs=0.05)
